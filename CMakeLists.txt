@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.18)
+project(pmcprof VERSION 1.0.0 DESCRIPTION "Sampling profiler for Linux" LANGUAGES C)
+
+option(PMCPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(PMCPROF_STATIC "Link one static program, to copy to a board" OFF)
+option(PMCPROF_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+option(PMCPROF_TESTS "Build the tests where cmocka is installed" ON)
+set(PMCPROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+# Dependencies point one way; tests/CMakeLists.txt links each layer alone to keep it so.
+pmcprof_layer(ringbuf DIRECTORIES ringbuf USES Threads::Threads)
+pmcprof_layer(symbolize DIRECTORIES symbolize symbolize/unwind USES dep_elfutils dep_iberty)
+pmcprof_layer(event DIRECTORIES profiler/event USES dep_pfm m)
+pmcprof_layer(model DIRECTORIES profiler/model USES m)
+pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib)
+pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
+pmcprof_layer(record DIRECTORIES profiler/record
+              USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS profiler/cli/*.c)
+add_executable(pmcprof ${cli_sources})
+target_link_libraries(pmcprof PRIVATE pmc_record pmc_output)
+if(PMCPROF_STATIC)
+  target_link_options(pmcprof PRIVATE -static)
+endif()
+
+if(PMCPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

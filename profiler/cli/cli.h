@@ -1,0 +1,74 @@
+/* What the commands share. Only this layer prints or exits. */
+#ifndef PMC_CLI_CLI_H
+#define PMC_CLI_CLI_H
+
+#include <getopt.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "internal/error.h"
+#include "internal/notices.h"
+#include "internal/progress.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_OWN_FAILURE = 125, /* of record and stat, whose other statuses are the command's */
+};
+
+#define DEFAULT_RECORDING "pmcprof.data"
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *help;                  /* usage, options and examples */
+    int (*run)(int argc, char **argv); /* argv[0] is the command's name */
+};
+
+/* One line on standard error. Control bytes in it are made harmless. */
+PRINTF_LIKE(1) void cli_error(const char *format, ...);
+PRINTF_LIKE(1) void cli_warning(const char *format, ...);
+
+/* Prints the notices from *shown on as warnings, and advances it. */
+void cli_show_notices(const struct notices *notices, size_t *shown);
+
+/* True on a terminal, unless NO_COLOR is set or TERM is dumb. */
+bool cli_wants_color(FILE *stream);
+
+/*
+ * A status line on a terminal's standard error, which appears only once work has taken a moment.
+ * It asks the work to stop when a signal arrives that cli_catch_signals caught after this call.
+ */
+struct progress *cli_progress_begin(void);
+void cli_progress_end(void);
+
+enum {
+    OPTION_END = -1,
+    OPTION_BAD = '?', /* already reported, with the nearest option's name */
+};
+
+/*
+ * getopt_long, with our messages. A leading '+' in `letters` stops at the first operand.
+ * -h and --help print the command's help and exit.
+ */
+int cli_next_option(const struct command *command, int argc, char **argv, const char *letters,
+                    const struct option *options);
+
+/* These report a bad value themselves, naming the option, and return false. */
+bool cli_parse_number(const char *option, const char *text, uint64_t min, uint64_t max,
+                      uint64_t *value);
+bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanoseconds);
+bool cli_parse_choice(const char *option, const char *text, const char *const *choices,
+                      size_t count, int *choice);
+
+/*
+ * Catches SIGINT, SIGTERM, SIGHUP and SIGQUIT, and survives SIGPIPE and SIGXFSZ so that writes
+ * fail instead. Call it after target_open, so that the command keeps the dispositions we were
+ * given. A signal that another process sent is passed on to `command_pid`; the terminal's reach it
+ * anyway.
+ */
+void cli_catch_signals(int32_t command_pid);
+
+/* How many of the four have arrived. */
+unsigned cli_signal_count(void);
+
+#endif

@@ -1,0 +1,7 @@
+/* Each command lives in cmd_NAME.c. */
+#ifndef PMC_CLI_COMMANDS_H
+#define PMC_CLI_COMMANDS_H
+
+#include "profiler/cli/cli.h"
+
+#endif

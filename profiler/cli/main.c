@@ -1,0 +1,64 @@
+#include "internal/spelling.h"
+#include "profiler/cli/commands.h"
+
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("usage: pmcprof COMMAND [OPTION]...\n\n"
+          "A sampling profiler for Linux.\n\n",
+          out);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
+    fputs("\nTo begin:\n"
+          "  pmcprof record --report flame.svg -- ./program\n"
+          "  pmcprof report\n\n"
+          "'pmcprof COMMAND --help' gives options and examples; --version gives the version.\n",
+          out);
+}
+
+static const struct command *find_command(const char *name)
+{
+    struct spelling spelling = {.typed = name};
+
+    for (const struct command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        spelling_offer(&spelling, (*command)->name);
+    }
+    if (spelling.nearest)
+        cli_error("there is no command '%s'; did you mean '%s'?", name, spelling.nearest);
+    else
+        cli_error("there is no command '%s'; 'pmcprof --help' lists them", name);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0) {
+        puts("pmcprof " PMCPROF_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+                      strcmp(argv[1], "help") == 0;
+    if (wants_help && argc == 2) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+
+    const struct command *command = find_command(argv[wants_help ? 2 : 1]);
+    if (!command)
+        return EXIT_USAGE;
+    if (wants_help) {
+        fputs(command->help, stdout);
+        return EXIT_SUCCESS;
+    }
+    return command->run(argc - 1, argv + 1);
+}

@@ -1,0 +1,106 @@
+/* Errors, warnings and the progress line, all on standard error. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "internal/clock.h"
+#include "profiler/cli/cli.h"
+
+#define PROGRESS_DELAY (500 * NS_PER_MS)
+#define PROGRESS_INTERVAL (100 * NS_PER_MS)
+
+static struct {
+    struct progress progress;
+    uint64_t next_draw;
+    unsigned signals_before;
+    bool wanted;
+    bool on_screen;
+} status_line;
+
+bool cli_wants_color(FILE *stream)
+{
+    const char *no_color = getenv("NO_COLOR");
+    const char *term = getenv("TERM");
+
+    return isatty(fileno(stream)) && !(no_color && *no_color) &&
+           !(term && strcmp(term, "dumb") == 0);
+}
+
+/* Paths and names may hold anything: keep them from driving the terminal. */
+static void blank_control_characters(char *text)
+{
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (*at < ' ' || *at == 0x7f)
+            *at = ' ';
+        else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            at[0] = at[1] = ' ';
+    }
+}
+
+void cli_progress_end(void)
+{
+    if (status_line.on_screen)
+        fputs("\r\033[K", stderr);
+    status_line.on_screen = false;
+}
+
+static void print_message(const char *prefix, const char *format, va_list arguments)
+{
+    char line[4096];
+
+    vsnprintf(line, sizeof(line), format, arguments);
+    blank_control_characters(line);
+    cli_progress_end();
+    fprintf(stderr, "pmcprof: %s%s\n", prefix, line);
+}
+
+void cli_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_message("", format, arguments);
+    va_end(arguments);
+}
+
+void cli_warning(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_message("warning: ", format, arguments);
+    va_end(arguments);
+}
+
+void cli_show_notices(const struct notices *notices, size_t *shown)
+{
+    while (*shown < notices->lines.count)
+        cli_warning("%s", notices->lines.items[(*shown)++]);
+}
+
+static bool draw_progress(struct progress *self, const char *activity, uint64_t done,
+                          uint64_t total)
+{
+    (void)self;
+    if (status_line.wanted && monotonic_ns() >= status_line.next_draw) {
+        char text[64];
+
+        snprintf(text, sizeof(text), "%s", activity);
+        blank_control_characters(text);
+        if (total)
+            fprintf(stderr, "\r%s: %.0f%%\033[K", text, 100.0 * (double)done / (double)total);
+        else
+            fprintf(stderr, "\r%s: %" PRIu64 "\033[K", text, done);
+        status_line.on_screen = true;
+        status_line.next_draw = monotonic_ns() + PROGRESS_INTERVAL;
+    }
+    return cli_signal_count() == status_line.signals_before;
+}
+
+struct progress *cli_progress_begin(void)
+{
+    status_line.progress.keep_going = draw_progress;
+    status_line.next_draw = monotonic_ns() + PROGRESS_DELAY;
+    status_line.signals_before = cli_signal_count();
+    status_line.wanted = cli_wants_color(stderr);
+    return &status_line.progress;
+}

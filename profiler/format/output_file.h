@@ -1,0 +1,27 @@
+/* Creates a recording's file without ever harming the previous one. */
+#ifndef PMC_FORMAT_OUTPUT_FILE_H
+#define PMC_FORMAT_OUTPUT_FILE_H
+
+#include <stdbool.h>
+
+#include "internal/error.h"
+
+struct output_file {
+    int fd;
+    char *path;
+    char *temporary_path; /* NULL once published, and for a pipe or device */
+};
+
+/*
+ * Opens a new file of mode 0600 beside `path`, under a temporary name. A pipe or device, and "-"
+ * for standard output, are written to directly. Fails if another recorder is writing to `path`.
+ */
+int output_file_create(const char *path, struct output_file *file, struct error *error);
+
+/* Moves the previous recording to PATH.old, and gives the new one its name. */
+int output_file_publish(struct output_file *file, struct error *error);
+
+/* Removes the file unless it was published. Fails if the last writes did not reach the disk. */
+int output_file_close(struct output_file *file, struct error *error);
+
+#endif

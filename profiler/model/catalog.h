@@ -1,0 +1,153 @@
+/*
+ * Everything that samples refer to: events, modules, functions, locations, stacks and threads.
+ * The tables only grow, and an id is a position in one. Read the fields freely; add through the
+ * functions, which return the id, or NO_ID when memory runs out.
+ *
+ * Strings hold whatever bytes the profiled program chose. Outputs must escape them.
+ */
+#ifndef PMC_MODEL_CATALOG_H
+#define PMC_MODEL_CATALOG_H
+
+#include <stdbool.h>
+
+#include "internal/hash.h"
+#include "internal/notices.h"
+#include "internal/terms.h"
+#include "internal/vec.h"
+
+/* String 0 is always "". */
+typedef uint32_t string_id;
+
+/* Keys: "command", "host", "cpu", "cpus", "kernel", "arch", "started", "recorder". */
+struct fact {
+    string_id key;
+    string_id value;
+};
+
+/* What happened to an event besides its samples. Merged recordings add these up. */
+struct event_totals {
+    uint64_t lost;      /* samples that the kernel or the recorder had no room for */
+    uint64_t throttled; /* times the kernel paused sampling */
+    uint64_t counted;   /* the counter's own total, in the event's unit */
+    bool has_counted;
+};
+
+struct event_info {
+    string_id name;
+    string_id unit;     /* of a period: "nanoseconds", "cycles", "faults", "events", ... */
+    uint64_t frequency; /* samples a second, or 0 with a fixed period */
+    uint64_t period;
+    bool user_only;  /* kernel mode was not sampled */
+    bool is_off_cpu; /* a period is time spent waiting */
+    struct event_totals totals;
+};
+
+struct module_info {
+    string_id path;     /* as the target saw it */
+    string_id name;     /* the file's base name, "[kernel]", "[vdso]", ... */
+    string_id build_id; /* lower-case hex, or "" */
+    string_id problem;  /* why its file could not be used, or "" */
+    uint64_t file_size; /* with mtime, the evidence that is left where there is no build id */
+    uint64_t mtime;     /* seconds since 1970, or 0 */
+    enum module_kind kind;
+    enum arch arch;
+    bool has_file_offsets; /* its locations hold file offsets: the file was not at hand */
+};
+
+struct function {
+    string_id name; /* demangled, or "module+0xSTART" */
+    uint32_t module;
+};
+
+struct source_frame {
+    uint32_t function;
+    string_id file; /* "" when unknown */
+    uint32_t line;  /* 0 when unknown */
+};
+
+/* One address. A caller's lies inside its call instruction. */
+struct location {
+    uint64_t address; /* the ELF address, without the Thumb bit */
+    uint32_t module;
+    uint32_t function; /* the function whose code holds it */
+    /*
+     * Its run in `source_frames`: the innermost inlined call first, `function` itself last.
+     * Empty without debug information.
+     */
+    uint32_t first_source_frame;
+    uint32_t source_frame_count;
+};
+
+/* Stacks share their callers. A parent always has a smaller id than its children. */
+struct stack_node {
+    uint32_t parent; /* NO_ID for the outermost frame */
+    uint32_t location;
+};
+
+/* A thread under one name: renaming it, or exec, makes another entry. */
+struct thread_info {
+    int32_t pid;
+    int32_t tid;
+    string_id name;
+    string_id process_name;
+};
+
+struct catalog {
+    VEC(char *) strings;
+    VEC(struct fact) facts;
+    VEC(struct event_info) events;
+    VEC(struct module_info) modules;
+    VEC(struct function) functions;
+    VEC(struct location) locations;
+    VEC(struct source_frame) source_frames;
+    VEC(struct stack_node) stacks;
+    VEC(struct thread_info) threads;
+    VEC(uint32_t) revised_locations; /* the log of catalog_revise_location, for the writer */
+    struct notices notices;          /* fallbacks and damage: every report shows them */
+    uint64_t duration;               /* nanoseconds */
+    uint32_t stack_epoch;            /* how often the stack table was emptied */
+    bool incomplete;                 /* an input was cut, damaged or still being written */
+
+    struct hash_index string_index, function_index, stack_index, thread_index;
+};
+
+struct catalog *catalog_new(void);
+void catalog_free(struct catalog *catalog);
+
+/* These return the id of an equal entry when there is one. Strings are cut at NAME_MAX_BYTES. */
+string_id catalog_string(struct catalog *catalog, const char *text);
+uint32_t catalog_function(struct catalog *catalog, string_id name, uint32_t module);
+uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t location);
+uint32_t catalog_thread(struct catalog *catalog, const struct thread_info *thread);
+
+/* Events are equal when their names are, so that several inputs merge. Totals are added. */
+uint32_t catalog_event(struct catalog *catalog, const struct event_info *event);
+
+/* These always add an entry: two builds may share a path, and JIT code may reuse an address. */
+uint32_t catalog_add_module(struct catalog *catalog, const struct module_info *module);
+uint32_t catalog_add_location(struct catalog *catalog, uint32_t module, uint64_t address,
+                              uint32_t function);
+
+/*
+ * Gives a location a better name, lines or inlined calls. `frames` is innermost first and not
+ * empty; the last one's function becomes the location's. Returns 0 or -ENOMEM.
+ */
+int catalog_revise_location(struct catalog *catalog, uint32_t location,
+                            const struct source_frame *frames, size_t count);
+
+/* A key keeps its first value. Returns 0 or -ENOMEM. */
+int catalog_add_fact(struct catalog *catalog, const char *key, const char *value);
+
+/* The value, or "". */
+const char *catalog_fact(const struct catalog *catalog, const char *key);
+
+/* Empties the stack table to bound memory. The sink must have been flushed. */
+void catalog_start_stack_epoch(struct catalog *catalog);
+
+/* Valid for as long as the catalog. */
+static inline const char *catalog_text(const struct catalog *catalog, string_id id)
+{
+    return catalog->strings.items[id];
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* Turns the kernel's record bytes into a struct record. */
+#ifndef PMC_RINGBUF_DECODE_H
+#define PMC_RINGBUF_DECODE_H
+
+#include <linux/perf_event.h>
+
+#include "ringbuf/record.h"
+
+/* Knows each event's layout, and which event an id belongs to. Read-only once it is filled. */
+struct record_decoder;
+
+struct record_decoder *record_decoder_new(void);
+void record_decoder_free(struct record_decoder *decoder);
+
+/* Events are numbered from 0 in the order they are added. Both return 0 or -ENOMEM. */
+int record_decoder_add_event(struct record_decoder *decoder, const struct perf_event_attr *attr);
+int record_decoder_add_id(struct record_decoder *decoder, uint32_t event, uint64_t id);
+
+/* `bytes` starts at the header, and `record` points into it. Returns 0 or -EBADMSG. */
+int record_decode(const struct record_decoder *decoder, const void *bytes, size_t size,
+                  struct record *record);
+
+#endif

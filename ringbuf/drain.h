@@ -1,0 +1,38 @@
+/*
+ * The live record source. A thread empties the mmap rings, merges them by time, and hands the
+ * records over through a lock-free queue. It never waits for the consumer: under load it first
+ * shortens stacks, then drops samples, and reports those as RECORD_LOST of their event.
+ */
+#ifndef PMC_RINGBUF_DRAIN_H
+#define PMC_RINGBUF_DRAIN_H
+
+#include "ringbuf/decode.h"
+
+struct drain_ring {
+    void *base;       /* the control page, followed by the data pages */
+    size_t data_size; /* a power of two */
+    int fd;           /* polled for wake-ups; it may hang up while the ring is still written to */
+};
+
+struct drain;
+
+/*
+ * Records must be stamped by CLOCK_MONOTONIC. The rings and the decoder are borrowed until
+ * drain_free. The thread blocks every signal.
+ */
+int drain_start(const struct drain_ring *rings, size_t ring_count,
+                const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,
+                struct error *error);
+
+/* For one consumer thread. */
+struct record_source *drain_source(struct drain *drain);
+
+/*
+ * Call it once the counters are disabled, from any thread. The source then yields all that is
+ * left, dropping nothing more, and ends.
+ */
+void drain_finish(struct drain *drain);
+
+void drain_free(struct drain *drain);
+
+#endif

@@ -1,0 +1,89 @@
+/* A kernel record after decoding, and the source that yields them, live or from perf.data. */
+#ifndef PMC_RINGBUF_RECORD_H
+#define PMC_RINGBUF_RECORD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "internal/error.h"
+#include "internal/hash.h"
+
+enum record_kind {
+    RECORD_OTHER,
+    RECORD_SAMPLE,
+    RECORD_MAP, /* MMAP and MMAP2 */
+    RECORD_NAME,
+    RECORD_FORK,
+    RECORD_EXIT,
+    RECORD_LOST, /* LOST, LOST_SAMPLES, and samples that the queue had to drop */
+    RECORD_THROTTLE,
+    RECORD_SWITCH,
+};
+
+/* The arrays hold 64-bit words that may be misaligned: read them through a cursor. */
+struct record_sample {
+    uint64_t ip;
+    uint64_t period;      /* the attr's own when the sample carries none */
+    const uint8_t *chain; /* with the kernel's context markers; NULL when not sampled */
+    size_t chain_length;
+    const uint8_t *registers; /* one per bit of register_mask; NULL when there are none */
+    uint64_t register_mask;   /* 0 when the event does not sample registers */
+    bool registers_are_32_bit;
+    const uint8_t *stack; /* the valid bytes only, from the stack pointer upward */
+    size_t stack_size;
+    bool stack_shortened; /* the queue cut it under load */
+};
+
+struct record_map {
+    uint64_t start, length, file_offset;
+    const char *path;
+    bool executable;
+    uint32_t device_major, device_minor; /* these four are 0 when the record lacks them */
+    uint64_t inode, inode_generation;
+    uint8_t build_id[20];
+    uint8_t build_id_size; /* 0 when unknown */
+};
+
+struct record {
+    enum record_kind kind;
+    uint32_t event;   /* the source's index of the event that wrote it, or NO_ID */
+    uint64_t time;    /* 0 when it carries none */
+    int32_t pid, tid; /* the task it is about, which is the child in a fork; else -1 */
+    int32_t cpu;      /* -1 when unknown */
+    bool in_kernel;   /* a sample taken, or a mapping made, outside user mode */
+    union {
+        struct record_sample sample;
+        struct record_map map;
+        struct {
+            const char *text;
+            bool by_exec;
+        } name;
+        struct {
+            int32_t parent_pid, parent_tid;
+        } fork;
+        struct {
+            uint64_t count;
+        } lost;
+        struct {
+            bool out, preempted;
+        } context_switch;
+    };
+};
+
+enum source_status {
+    SOURCE_END,
+    SOURCE_RECORD,
+    SOURCE_IDLE, /* live sources only: nothing came within about 100 ms */
+};
+
+/* An implementation embeds this as its first member. */
+struct record_source {
+    /*
+     * Gives the next record in time order. What it points to stays valid until the next call.
+     * Returns an enum source_status, or a negative errno.
+     */
+    int (*next)(struct record_source *self, struct record *record, struct error *error);
+};
+
+#endif

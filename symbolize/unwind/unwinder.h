@@ -1,0 +1,64 @@
+/*
+ * Walks one user stack. The architecture is data, so any host unwinds any target. The walk reads
+ * only the sample and the modules' files, never the live process.
+ */
+#ifndef PMC_UNWIND_UNWINDER_H
+#define PMC_UNWIND_UNWINDER_H
+
+#include "symbolize/address_space.h"
+
+/* What a thread's earlier stacks looked like, for joining. A NULL pointer is an empty history. */
+struct stack_history;
+
+/* Arrays of 64-bit words may be misaligned. */
+struct unwind_input {
+    const struct address_space *space;
+    enum arch kernel_arch; /* decides the order of `registers` */
+    bool task_is_32_bit;
+
+    /* With no registers, the stack is the frame-pointer chain alone. */
+    const uint8_t *registers; /* one word per bit of register_mask */
+    uint64_t register_mask;
+    const uint8_t *stack; /* from the stack pointer upward */
+    size_t stack_size;
+
+    /* The user part of the kernel's frame-pointer chain, without markers, the pc first. */
+    const uint8_t *chain;
+    size_t chain_length;
+
+    struct stack_history **history; /* the thread's own, which the walk updates; or NULL */
+};
+
+struct frame {
+    struct module *module; /* NULL when nothing is mapped there; only the first can be */
+    uint64_t address;      /* the module's own; for a caller, inside its call instruction */
+};
+
+struct unwind_result {
+    const struct frame *frames; /* innermost first; valid until the next walk */
+    size_t count;
+    enum stack_end end;
+    unsigned methods; /* enum stack_method bits */
+};
+
+struct unwinder_statistics {
+    uint64_t frames;
+    uint64_t rule_cache_misses;
+};
+
+struct unwinder;
+
+/* One unwinder serves the modules of one set. NULL when memory runs out. */
+struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+
+/* A stack that cannot be followed is a result, not an error. Returns 0 or -ENOMEM. */
+int unwind(struct unwinder *unwinder, const struct unwind_input *input,
+           struct unwind_result *result);
+
+/* When its thread exits or execs. */
+void stack_history_free(struct unwinder *unwinder, struct stack_history *history);
+
+struct unwinder_statistics unwinder_statistics(const struct unwinder *unwinder);
+
+#endif

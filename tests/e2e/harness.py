@@ -1,0 +1,100 @@
+"""What the end-to-end tests share: running pmcprof, and reading its reports."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
+WORKLOADS = ROOT / "tests" / "workloads"
+SHARED = ROOT.parent / "shared"
+
+
+def need(*programs):
+    """Skips the test unless every program is installed, and returns the first one's path."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    return shutil.which(programs[0])
+
+
+def need_root(purpose):
+    if os.geteuid() != 0:
+        pytest.skip(f"needs root {purpose}")
+
+
+def paranoid_level():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+class Stacks:
+    """A folded report: each stack is a tuple of the thread's name, then frames outermost first."""
+
+    def __init__(self, text):
+        self.weights = {}
+        for line in text.split("\n")[:-1]:
+            stack, weight = line.rsplit(" ", 1)
+            self.weights[tuple(stack.split(";"))] = int(weight)
+        self.total = sum(self.weights.values())
+
+    def weight(self, matches):
+        return sum(weight for stack, weight in self.weights.items() if matches(stack))
+
+    def share(self, *calls):
+        """The percentage of weight in stacks that hold these frames, each calling the next."""
+        def holds(stack):
+            return any(stack[i:i + len(calls)] == calls for i in range(1, len(stack)))
+        return 100 * self.weight(holds) / self.total
+
+    def __repr__(self):
+        heaviest = sorted(self.weights.items(), key=lambda item: -item[1])[:12]
+        return "\n".join(f"{';'.join(stack)[-400:]} {weight}" for stack, weight in heaviest)
+
+
+class Pmcprof:
+    """Runs pmcprof in one directory, as the current user or as nobody."""
+
+    def __init__(self, binary, directory, as_nobody=False):
+        self.binary = binary
+        self.directory = directory
+        self.identity = {}
+        if as_nobody:
+            nobody = pwd.getpwnam("nobody")
+            self.identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+    def spawn(self, *command, **options):
+        """Starts any command as this user, in this directory."""
+        return subprocess.Popen([str(word) for word in command], cwd=self.directory,
+                                **self.identity, **options)
+
+    def start(self, *arguments, **options):
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        return self.spawn(self.binary, *arguments, **{**defaults, **options})
+
+    def run(self, *arguments, status=0, input=None, **options):
+        """Runs to the end and checks the exit status, unless that is None."""
+        options.setdefault("stdin", subprocess.DEVNULL if input is None else subprocess.PIPE)
+        with self.start(*arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate(input)
+            except BaseException:
+                process.kill()
+                raise
+        assert status is None or process.returncode == status, stderr
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def record(self, *arguments, **options):
+        """Samples cpu-clock unless told otherwise, so that results do not depend on a PMU."""
+        event = () if "-e" in arguments else ("-e", "cpu-clock")
+        return self.run("record", *event, *arguments, **options)
+
+    def json(self, *arguments):
+        return json.loads(self.run("report", "--format", "json", *arguments).stdout)
+
+    def stacks(self, *arguments):
+        return Stacks(self.run("report", "--format", "folded", *arguments).stdout)
