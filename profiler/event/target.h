@@ -18,6 +18,12 @@ struct target_spec {
     uint64_t duration;    /* nanoseconds of measuring, or 0 for no limit */
 };
 
+static inline void target_spec_free(struct target_spec *spec)
+{
+    vec_free(&spec->pids);
+    vec_free(&spec->tids);
+}
+
 enum target_phase {
     TARGET_DELAYED,
     TARGET_MEASURED,
