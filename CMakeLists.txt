@@ -14,6 +14,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/layers.cmake)
 
 # Dependencies point one way; tests/CMakeLists.txt links each layer alone to keep it so.
