@@ -11,7 +11,8 @@ foreach(layer IN LISTS layers)
 endforeach()
 
 # unit/LAYER/test_NAME.c is a cmocka program. Other C files beside it are that layer's support code.
-find_library(cmocka_LIBRARY NAMES libcmocka.so cmocka)
+set(CMAKE_FIND_LIBRARY_SUFFIXES .so .a) # Debian has no static cmocka
+find_library(cmocka_LIBRARY cmocka)
 if(NOT cmocka_LIBRARY)
   message(STATUS "Building without the unit tests: libcmocka-dev would add them")
   set(layers "")
