@@ -1,0 +1,65 @@
+/* All that the walk knows of an instruction set. Each has one file that fills this in. */
+#ifndef PMC_UNWIND_ARCHITECTURE_H
+#define PMC_UNWIND_ARCHITECTURE_H
+
+#include "symbolize/address_space.h"
+#include "symbolize/unwind/rule.h"
+
+#define REGISTER_NONE 0xff
+#define RULE_MAX_ATTEMPTS 4
+
+/* A place in code. What a hook says of one is cached, so it must depend on nothing else. */
+struct site {
+    struct module *module; /* its file may be missing */
+    uint64_t address;      /* the module's own; for a caller, its return address less one */
+    bool is_caller;        /* else it was interrupted, by the sample or by a signal */
+    bool is_thumb;         /* bit 0 of an ARM return address; says nothing unless is_caller */
+
+    /* 0 at first. When a doubtful rule leads nowhere, the next attempt may offer another. */
+    uint8_t attempt;
+};
+
+/* `state` is the architecture's own for the site's module, NULL until a hook sets it. */
+typedef bool rule_finder(const struct site *site, void **state, struct rule *rule);
+
+struct architecture {
+    enum arch id;
+    uint8_t word_size;
+    uint8_t sp, pc, fp;
+    uint8_t link_register; /* or REGISTER_NONE where a call pushes its return address */
+    uint64_t callee_saved;
+    uint64_t tracked; /* the registers worth restoring, RULE_MAX_RESTORED at most */
+    bool has_thumb_bit;
+
+    /* The DWARF number, or REGISTER_NONE, for each bit of the kernel's register mask. */
+    const uint8_t *sampled_registers;
+    size_t sampled_register_count;
+
+    /* Each hook may be NULL. A finder gets a zeroed rule, and returns whether it filled it in. */
+    rule_finder *rule_before_cfi; /* for code whose CFI misleads; first attempts only */
+    rule_finder *rule_without_cfi;
+
+    /* Whether a caller's return address follows a call. True where its code is not at hand. */
+    bool (*follows_call)(const struct site *site, void **state);
+
+    /* Whether the kernel's walk finds the caller of a frame with this rule. */
+    bool (*keeps_frame_pointer)(const struct rule *rule);
+
+    /* The target of a direct call at `address`, given the bytes there; 0 for anything else. */
+    uint64_t (*call_target)(const uint8_t *code, size_t size, uint64_t address);
+
+    /* A return address without its signature. */
+    uint64_t (*strip_signature)(const struct address_space *space, uint64_t address);
+
+    void (*free_state)(void *state);
+};
+
+extern const struct architecture architecture_x86_64;
+extern const struct architecture architecture_x86_32;
+extern const struct architecture architecture_arm;
+extern const struct architecture architecture_aarch64;
+
+/* NULL for ARCH_UNKNOWN. */
+const struct architecture *architecture_of(enum arch id);
+
+#endif

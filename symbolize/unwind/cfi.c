@@ -1,0 +1,155 @@
+#include "symbolize/unwind/cfi.h"
+
+#include <dwarf.h>
+#include <gelf.h>
+
+static bool has_debug_frame(Elf *elf)
+{
+    size_t names;
+
+    if (!elf || elf_getshdrstrndx(elf, &names))
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+
+        if (name && header.sh_type != SHT_NOBITS &&
+            (!strcmp(name, ".debug_frame") || !strcmp(name, ".zdebug_frame")))
+            return true;
+    }
+    return false;
+}
+
+static Dwarf_CFI *eh_frame(struct cfi_tables *tables, struct module *module)
+{
+    if (!tables->tried_eh_frame && module_elf(module))
+        tables->eh_frame = dwarf_getcfi_elf(module_elf(module));
+    tables->tried_eh_frame = true;
+    return tables->eh_frame;
+}
+
+/* Opening DWARF inflates every section, so the section headers are asked first. */
+static Dwarf_CFI *debug_frame(struct cfi_tables *tables, struct module *module)
+{
+    if (!tables->tried_debug_frame &&
+        (has_debug_frame(module_elf(module)) || has_debug_frame(module_debug_elf(module))))
+        tables->debug_frame = dwarf_getcfi(module_dwarf(module));
+    tables->tried_debug_frame = true;
+    return tables->debug_frame;
+}
+
+/* Recognises "register + constant" and "CFA + constant", which nearly every location is. */
+static bool as_base_and_offset(const Dwarf_Op *operations, size_t count, struct location *location)
+{
+    uint8_t atom = count ? operations[0].atom : 0;
+    uint64_t base = REGISTER_CFA;
+    uint64_t offset = 0;
+
+    if (count == 2 && atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst) {
+        offset = operations[1].number;
+    } else if (count == 1 && atom == DW_OP_bregx && operations[0].number < REGISTER_COUNT) {
+        base = operations[0].number;
+        offset = operations[0].number2;
+    } else if (count != 1 || atom != DW_OP_call_frame_cfa) {
+        return false;
+    }
+    location->base = (uint8_t)base;
+    location->offset = (int32_t)offset;
+    return (int64_t)offset == location->offset;
+}
+
+/* Returns 0 or -ENOMEM. What cannot be expressed becomes LOCATION_UNKNOWN. */
+static int translate(const Dwarf_Op *operations, size_t count, bool is_value,
+                     struct expression_pool *pool, struct location *location)
+{
+    if (count && operations[count - 1].atom == DW_OP_stack_value) {
+        is_value = true;
+        count--;
+    }
+    if (count == 1 && operations[0].atom == DW_OP_regx && operations[0].number < REGISTER_COUNT) {
+        location->kind = LOCATION_VALUE;
+        location->base = (uint8_t)operations[0].number;
+    } else if (as_base_and_offset(operations, count, location)) {
+        location->kind = is_value ? LOCATION_VALUE : LOCATION_MEMORY;
+    } else if (count) {
+        location->offset = expression_add(pool, operations, count);
+        if (location->offset >= 0)
+            location->kind = is_value ? LOCATION_EXPRESSION_VALUE : LOCATION_EXPRESSION_MEMORY;
+    }
+    return location->kind == LOCATION_UNKNOWN && location->offset == -ENOMEM ? -ENOMEM : 0;
+}
+
+/*
+ * libdw's defaults call some callee-saved registers undefined, so "undefined" is believed only of
+ * the return address, where it marks a thread's first frame.
+ */
+static int translate_register(Dwarf_Frame *frame, unsigned number, struct expression_pool *pool,
+                              struct rule *rule)
+{
+    Dwarf_Op storage[3];
+    Dwarf_Op *operations;
+    size_t count;
+    struct location location = {0};
+
+    if (!dwarf_frame_register(frame, (int)number, storage, &operations, &count)) {
+        if (!count && operations && number == rule->return_register)
+            rule->kind = RULE_THREAD_START;
+        if (!count)
+            return 0;
+        if (translate(operations, count, false, pool, &location))
+            return -ENOMEM;
+    }
+    rule_restore(rule, number, location.kind, location.base, location.offset);
+    return 0;
+}
+
+static int translate_frame(Dwarf_Frame *frame, const struct architecture *architecture,
+                           struct expression_pool *pool, struct rule *rule)
+{
+    bool is_signal;
+    int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (return_register < 0 || return_register >= REGISTER_COUNT ||
+        dwarf_frame_cfa(frame, &operations, &count))
+        return 0;
+    rule->kind = RULE_STEP;
+    rule->flags = is_signal ? RULE_SIGNAL_FRAME : 0;
+    rule->return_register = (uint8_t)return_register;
+    if (translate(operations, count, true, pool, &rule->cfa))
+        return -ENOMEM;
+
+    uint64_t wanted = architecture->tracked | REGISTER_BIT(return_register);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if ((wanted & REGISTER_BIT(number)) && translate_register(frame, number, pool, rule))
+            return -ENOMEM;
+
+    /* libdw spells out that the stack pointer becomes the CFA, which every rule implies. */
+    struct location *sp = rule_location(rule, architecture->sp);
+    if (sp && sp->kind == LOCATION_VALUE && sp->base == REGISTER_CFA && !sp->offset)
+        *sp = rule->restored[--rule->restored_count];
+    return 1;
+}
+
+int cfi_find_rule(struct cfi_tables *tables, const struct architecture *architecture,
+                  const struct site *site, struct expression_pool *pool, struct rule *rule)
+{
+    Dwarf_Frame *frame;
+
+    /* libdw takes a missing table for a miss. */
+    if (dwarf_cfi_addrframe(eh_frame(tables, site->module), site->address, &frame) &&
+        dwarf_cfi_addrframe(debug_frame(tables, site->module), site->address, &frame))
+        return 0;
+
+    int found = translate_frame(frame, architecture, pool, rule);
+    free(frame);
+    return found;
+}
+
+void cfi_tables_close(struct cfi_tables *tables)
+{
+    if (tables->eh_frame)
+        dwarf_cfi_end(tables->eh_frame);
+}

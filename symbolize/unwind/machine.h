@@ -1,0 +1,52 @@
+/* What is known of a thread in one of its frames: some registers, and the copy of its stack. */
+#ifndef PMC_UNWIND_MACHINE_H
+#define PMC_UNWIND_MACHINE_H
+
+#include "internal/cursor.h"
+#include "symbolize/unwind/rule.h"
+
+struct machine {
+    uint64_t registers[REGISTER_COUNT + 1]; /* the last is REGISTER_CFA */
+    uint64_t known;                         /* a bit for each */
+    uint64_t word_mask;
+    size_t word_size;
+
+    const uint8_t *stack;
+    uint64_t stack_start;
+    size_t stack_size;
+};
+
+enum fetch {
+    FETCH_DONE,
+    FETCH_UNKNOWN,    /* it needs a register that is lost, or makes no sense */
+    FETCH_ABOVE_COPY, /* it needs memory past the end of the copy */
+    FETCH_BELOW_COPY,
+};
+
+static inline enum fetch machine_load(const struct machine *machine, uint64_t address, size_t size,
+                                      uint64_t *value)
+{
+    struct cursor cursor = cursor_over(machine->stack, machine->stack_size);
+
+    cursor_take(&cursor, address - machine->stack_start);
+    /* A constant size makes each of the usual cases one load. */
+    *value = size == 8   ? cursor_u64(&cursor)
+             : size == 4 ? cursor_u32(&cursor)
+                         : cursor_uint(&cursor, size);
+    if (!cursor.failed)
+        return FETCH_DONE;
+    return address < machine->stack_start ? FETCH_BELOW_COPY : FETCH_ABOVE_COPY;
+}
+
+static inline bool machine_knows(const struct machine *machine, uint64_t number)
+{
+    return number <= REGISTER_CFA && (machine->known & REGISTER_BIT(number));
+}
+
+static inline void machine_set(struct machine *machine, unsigned number, uint64_t value)
+{
+    machine->registers[number] = value;
+    machine->known |= REGISTER_BIT(number);
+}
+
+#endif

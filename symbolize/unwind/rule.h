@@ -1,0 +1,109 @@
+/* A rule says how to get from one frame's registers to its caller's, at one code address. */
+#ifndef PMC_UNWIND_RULE_H
+#define PMC_UNWIND_RULE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Registers go by their DWARF numbers. AArch64 has the most: x0 to x30, sp and pc. */
+#define REGISTER_COUNT 33
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+
+/* As a base: the canonical frame address, which is the caller's stack pointer. */
+#define REGISTER_CFA REGISTER_COUNT
+
+#define RULE_MAX_RESTORED 18
+
+enum location_kind {
+    LOCATION_UNKNOWN,
+    LOCATION_VALUE,            /* base + offset */
+    LOCATION_MEMORY,           /* the word at base + offset */
+    LOCATION_EXPRESSION_VALUE, /* `offset` is the expression's place in its pool */
+    LOCATION_EXPRESSION_MEMORY,
+};
+
+/* Bases are read as they were before the rule changed any register. */
+struct location {
+    int32_t offset;
+    uint8_t kind;
+    uint8_t base;
+    uint8_t target; /* the register that it restores */
+    uint8_t unused; /* rules are compared as bytes, so they have no padding */
+};
+
+enum rule_kind {
+    RULE_NONE,
+    RULE_STEP,
+    RULE_THREAD_START, /* there is no caller */
+    RULE_STACK_SWITCH, /* the callers are on another stack; the frame pointer leads to them */
+};
+
+enum rule_flag {
+    RULE_SIGNAL_FRAME = 1 << 0, /* the caller was interrupted: it is at, not after, its address */
+    RULE_DOUBTFUL = 1 << 1,     /* believe it only if its return address follows a call */
+    RULE_INEXACT_CFA = 1 << 2,  /* the caller's stack pointer may lie higher than the CFA */
+};
+
+/*
+ * Start from a zeroed one. Registers that it does not restore keep their values, and the stack
+ * pointer becomes the CFA. Then the return register holds the caller's address.
+ */
+struct rule {
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t methods; /* enum stack_method bits; any of them implies RULE_DOUBTFUL */
+    uint8_t return_register;
+    uint32_t restored_count;
+    struct location cfa;
+    struct location restored[RULE_MAX_RESTORED];
+};
+
+/* CFA = base + offset. */
+static inline struct rule rule_step(unsigned base, int32_t offset, unsigned return_register)
+{
+    return (struct rule){
+        .kind = RULE_STEP,
+        .return_register = (uint8_t)return_register,
+        .cfa = {.kind = LOCATION_VALUE, .base = (uint8_t)base, .offset = offset},
+    };
+}
+
+static inline struct location *rule_location(const struct rule *rule, unsigned target)
+{
+    for (uint32_t i = 0; i < rule->restored_count; i++)
+        if (rule->restored[i].target == target)
+            return (struct location *)&rule->restored[i];
+    return NULL;
+}
+
+/* Replaces what the rule said of `target`. Past RULE_MAX_RESTORED it becomes RULE_NONE. */
+static inline void rule_restore(struct rule *rule, unsigned target, enum location_kind kind,
+                                unsigned base, int32_t offset)
+{
+    struct location *location = rule_location(rule, target);
+
+    if (!location && rule->restored_count == RULE_MAX_RESTORED) {
+        rule->kind = RULE_NONE;
+        return;
+    }
+    if (!location)
+        location = &rule->restored[rule->restored_count++];
+    *location = (struct location){
+        .kind = kind, .base = (uint8_t)base, .target = (uint8_t)target, .offset = offset};
+}
+
+/* The usual case: the register was saved at CFA + offset. */
+static inline void rule_saved_at(struct rule *rule, unsigned target, int32_t offset)
+{
+    rule_restore(rule, target, LOCATION_MEMORY, REGISTER_CFA, offset);
+}
+
+/* The caller's values of these registers are lost. */
+static inline void rule_forget(struct rule *rule, uint64_t registers)
+{
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (registers & REGISTER_BIT(number))
+            rule_restore(rule, number, LOCATION_UNKNOWN, 0, 0);
+}
+
+#endif

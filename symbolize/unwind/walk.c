@@ -1,0 +1,274 @@
+#include "symbolize/unwind/walk.h"
+
+/* Not an end: the step reached a caller. */
+#define STEPPED STACK_END_COUNT
+
+/* What a rule gives, held apart from the machine until the caller is believed. */
+struct outcome {
+    uint64_t values[RULE_MAX_RESTORED];
+    uint8_t targets[RULE_MAX_RESTORED];
+    size_t count;
+    uint64_t lost;
+    uint64_t sp, return_address;
+};
+
+bool walk_locate(struct walk *walk, uint64_t address, bool is_caller, struct site *site)
+{
+    const struct architecture *architecture = walk->architecture;
+    bool is_thumb = architecture->has_thumb_bit && (address & 1);
+
+    if (architecture->strip_signature && address - walk->mapping_start >= walk->mapping_size)
+        address = architecture->strip_signature(walk->input->space, address);
+    /* A call can be a function's last instruction, so a caller is looked up inside its call. */
+    address = address - is_thumb - is_caller;
+
+    if (address - walk->mapping_start >= walk->mapping_size) {
+        const struct mapping *mapping = address_space_find(walk->input->space, address);
+
+        /* A signal handler may return to the very start of a page that the kernel supplies. */
+        if (!mapping && is_caller)
+            mapping = address_space_find(walk->input->space, address + 1);
+        if (!mapping)
+            return false;
+        uint64_t inside = address < mapping->start ? mapping->start : address;
+        walk->mapping_start = mapping->start;
+        walk->mapping_size = mapping->end - mapping->start;
+        walk->mapping_bias = inside - mapping_module_address(mapping, inside);
+        walk->mapping_module = mapping->module;
+    }
+    *site = (struct site){.module = walk->mapping_module,
+                          .address = address - walk->mapping_bias,
+                          .is_caller = is_caller,
+                          .is_thumb = is_thumb && is_caller};
+    return true;
+}
+
+bool walk_believes(struct walk *walk, const struct site *caller)
+{
+    const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, caller);
+
+    /* These return addresses were planted, not left by a call. */
+    if (rule->kind == RULE_THREAD_START || (rule->flags & RULE_SIGNAL_FRAME))
+        return true;
+    return rule_cache_ask(walk->rules, walk->architecture, caller, SITE_FOLLOWS_CALL);
+}
+
+static inline enum fetch fetch(const struct walk *walk, struct location location, uint64_t *value)
+{
+    const struct machine *machine = &walk->machine;
+
+    if (location.kind == LOCATION_MEMORY || location.kind == LOCATION_VALUE) {
+        if (!machine_knows(machine, location.base))
+            return FETCH_UNKNOWN;
+        *value = (machine->registers[location.base] + (uint64_t)(int64_t)location.offset) &
+                 machine->word_mask;
+        if (location.kind == LOCATION_VALUE)
+            return FETCH_DONE;
+    } else if (location.kind == LOCATION_UNKNOWN) {
+        return FETCH_UNKNOWN;
+    } else {
+        enum fetch status =
+            expression_evaluate(&walk->rules->expressions, location.offset, machine, value);
+
+        if (status != FETCH_DONE || location.kind == LOCATION_EXPRESSION_VALUE)
+            return status;
+    }
+    return machine_load(machine, *value, machine->word_size, value);
+}
+
+static enum stack_end end_for(enum fetch status)
+{
+    return status == FETCH_ABOVE_COPY ? STACK_COPY_EXHAUSTED : STACK_BAD_FRAME;
+}
+
+static enum fetch find_cfa(const struct walk *walk, const struct rule *rule, uint64_t *cfa)
+{
+    const struct architecture *architecture = walk->architecture;
+
+    if (!walk->sp_is_inexact || rule->cfa.base != architecture->sp)
+        return fetch(walk, rule->cfa, cfa);
+
+    /* The frame pointer points at its own saved value, whose distance from the CFA is known. */
+    const struct location *saved = rule_location(rule, architecture->fp);
+    if (!saved || !architecture->keeps_frame_pointer(rule) ||
+        !machine_knows(&walk->machine, architecture->fp))
+        return FETCH_UNKNOWN;
+    *cfa = walk->machine.registers[architecture->fp] - (uint64_t)(int64_t)saved->offset;
+    return FETCH_DONE;
+}
+
+static enum stack_end apply(struct walk *walk, const struct rule *rule, struct outcome *outcome)
+{
+    struct machine *machine = &walk->machine;
+    enum fetch status = find_cfa(walk, rule, &outcome->sp);
+
+    if (status != FETCH_DONE)
+        return end_for(status);
+    machine_set(machine, REGISTER_CFA, outcome->sp);
+
+    enum fetch returns = machine_knows(machine, rule->return_register) ? FETCH_DONE : FETCH_UNKNOWN;
+    outcome->return_address = machine->registers[rule->return_register];
+    outcome->count = 0;
+    outcome->lost = 0;
+    for (uint32_t i = 0; i < rule->restored_count; i++) {
+        struct location location = rule->restored[i];
+        uint64_t value = 0;
+
+        status = fetch(walk, location, &value);
+        /* In an epilogue, compilers go on describing a slot that has been popped. */
+        if (status == FETCH_BELOW_COPY && !walk->site.is_caller &&
+            location.target != walk->architecture->pc)
+            continue;
+        if (location.target == rule->return_register) {
+            outcome->return_address = value;
+            returns = status;
+        }
+        if (status != FETCH_DONE) {
+            outcome->lost |= REGISTER_BIT(location.target);
+        } else if (location.target == walk->architecture->sp) {
+            outcome->sp = value;
+        } else {
+            outcome->targets[outcome->count] = location.target;
+            outcome->values[outcome->count++] = value;
+        }
+    }
+    if (returns == FETCH_DONE && (outcome->lost & REGISTER_BIT(walk->architecture->sp)))
+        return STACK_COPY_EXHAUSTED;
+    return returns == FETCH_DONE ? STEPPED : end_for(returns);
+}
+
+static void commit(struct walk *walk, const struct outcome *outcome, unsigned flags)
+{
+    const struct architecture *architecture = walk->architecture;
+    struct machine *machine = &walk->machine;
+    uint64_t known = machine->known & architecture->callee_saved & ~outcome->lost;
+
+    for (size_t i = 0; i < outcome->count; i++) {
+        machine->registers[outcome->targets[i]] = outcome->values[i];
+        known |= REGISTER_BIT(outcome->targets[i]);
+    }
+    /* A caller's own call overwrote its link register. */
+    if (!(flags & RULE_SIGNAL_FRAME) && architecture->link_register != REGISTER_NONE)
+        known &= ~REGISTER_BIT(architecture->link_register);
+    machine->known = known;
+    machine_set(machine, architecture->sp, outcome->sp);
+    machine_set(machine, architecture->pc, outcome->return_address);
+    walk->sp_is_inexact = flags & RULE_INEXACT_CFA;
+}
+
+static struct activation activation_of(const struct walk *walk)
+{
+    const struct machine *machine = &walk->machine;
+    uint64_t sum = machine->registers[walk->architecture->pc];
+
+    for (uint64_t left = machine->known & walk->architecture->callee_saved; left; left &= left - 1)
+        sum = (sum << 7 | sum >> 57) + machine->registers[__builtin_ctzll(left)];
+    return (struct activation){.sp = machine->registers[walk->architecture->sp],
+                               .fingerprint = sum ? sum : 1};
+}
+
+/* Only a frame that was interrupted can be empty, and only a signal can change stacks. */
+static bool moves_up(const struct walk *walk, uint64_t caller_sp, unsigned flags)
+{
+    uint64_t sp = walk->machine.registers[walk->architecture->sp];
+
+    return caller_sp > sp || (flags & RULE_SIGNAL_FRAME) ||
+           (caller_sp == sp && !walk->site.is_caller);
+}
+
+static enum stack_end follow(struct walk *walk, const struct rule *rule)
+{
+    /* Vetting the caller may move the rule. */
+    unsigned flags = rule->flags;
+    unsigned methods = rule->methods;
+    struct outcome outcome;
+    struct site caller;
+    enum stack_end end = apply(walk, rule, &outcome);
+
+    if (end != STEPPED)
+        return end;
+    if (!moves_up(walk, outcome.sp, flags) ||
+        !walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller))
+        return STACK_BAD_FRAME;
+    if ((flags & RULE_DOUBTFUL) && caller.is_caller && !walk_believes(walk, &caller))
+        return STACK_BAD_FRAME;
+    commit(walk, &outcome, flags);
+    walk->methods |= methods;
+    return walk_push(walk, &caller, activation_of(walk)) ? STEPPED : STACK_TOO_DEEP;
+}
+
+static enum stack_end without_rule(struct module *module)
+{
+    return module_elf(module) || module_kind(module) == MODULE_JIT ? STACK_NO_RULE : STACK_NO_FILE;
+}
+
+static enum stack_end step(struct walk *walk)
+{
+    struct site site = walk->site;
+    bool ran_out = false;
+
+    for (; site.attempt < RULE_MAX_ATTEMPTS; site.attempt++) {
+        const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &site);
+
+        if (rule->kind == RULE_THREAD_START)
+            return STACK_WHOLE;
+        if (rule->kind == RULE_STACK_SWITCH)
+            return STACK_ALTERNATE_STACK;
+        if (rule->kind == RULE_NONE)
+            break;
+
+        bool is_doubtful = rule->flags & RULE_DOUBTFUL;
+        enum stack_end end = follow(walk, rule);
+        if (!is_doubtful || end == STEPPED || end == STACK_TOO_DEEP)
+            return end;
+        /* A lesser guess must not win because the better one could not be tried. */
+        ran_out = end == STACK_COPY_EXHAUSTED;
+        if (ran_out)
+            break;
+    }
+    return ran_out ? STACK_COPY_EXHAUSTED : without_rule(site.module);
+}
+
+static bool load_registers(struct walk *walk)
+{
+    const struct architecture *architecture = walk->architecture;
+    const struct unwind_input *input = walk->input;
+    struct machine *machine = &walk->machine;
+    struct cursor words =
+        cursor_over(input->registers, (size_t)__builtin_popcountll(input->register_mask) * 8);
+
+    machine->word_size = architecture->word_size;
+    machine->word_mask = architecture->word_size == 4 ? UINT32_MAX : UINT64_MAX;
+    for (uint64_t left = input->register_mask; left; left &= left - 1) {
+        size_t bit = (size_t)__builtin_ctzll(left);
+        uint64_t value = cursor_u64(&words) & machine->word_mask;
+
+        if (bit < architecture->sampled_register_count &&
+            architecture->sampled_registers[bit] != REGISTER_NONE)
+            machine_set(machine, architecture->sampled_registers[bit], value);
+    }
+    machine->stack = input->stack;
+    machine->stack_start = machine->registers[architecture->sp];
+    machine->stack_size = input->stack_size;
+    return machine_knows(machine, architecture->sp) && machine_knows(machine, architecture->pc);
+}
+
+enum stack_end walk_copy(struct walk *walk)
+{
+    struct site first;
+    enum stack_end end;
+
+    if (!load_registers(walk))
+        return STACK_NO_USER_STATE;
+
+    uint64_t pc = walk->machine.registers[walk->architecture->pc];
+    if (!walk_locate(walk, pc, false, &first)) {
+        walk_push(walk, &(struct site){.address = pc}, (struct activation){0});
+        return STACK_NO_FILE;
+    }
+    walk_push(walk, &first, (struct activation){0});
+    do
+        end = step(walk);
+    while (end == STEPPED);
+    return end;
+}

@@ -1,0 +1,56 @@
+/* One walk in progress, as its stages share it. */
+#ifndef PMC_UNWIND_WALK_H
+#define PMC_UNWIND_WALK_H
+
+#include "symbolize/unwind/rule_cache.h"
+#include "symbolize/unwind/unwinder.h"
+
+/* Tells one call in progress from another that returns to the same address. */
+struct activation {
+    uint64_t sp;
+    uint64_t fingerprint; /* of its address and its callee-saved registers; 0 when not known */
+};
+
+struct walk {
+    const struct unwind_input *input;
+    const struct architecture *architecture;
+    struct rule_cache *rules;
+
+    /* Both have room for STACK_MAX_FRAMES. */
+    struct frame *frames;
+    struct activation *activations;
+    size_t count;
+    unsigned methods;
+
+    /* The outermost frame so far. */
+    struct site site;
+    struct machine machine;
+    bool sp_is_inexact;
+
+    /* The mapping last used, as most callers are in their callee's. */
+    uint64_t mapping_start, mapping_size, mapping_bias;
+    struct module *mapping_module;
+};
+
+/* The site of a run-time pc or return address. False when nothing is mapped there. */
+bool walk_locate(struct walk *walk, uint64_t address, bool is_caller, struct site *site);
+
+/* Whether a return address that a doubtful rule gave can be one. */
+bool walk_believes(struct walk *walk, const struct site *caller);
+
+/* Adds a frame, which becomes walk->site. False when there are too many. */
+static inline bool walk_push(struct walk *walk, const struct site *site,
+                             struct activation activation)
+{
+    if (walk->count == STACK_MAX_FRAMES)
+        return false;
+    walk->site = *site;
+    walk->frames[walk->count] = (struct frame){site->module, site->address};
+    walk->activations[walk->count++] = activation;
+    return true;
+}
+
+/* Follows rules through the sample's registers and its copy of the stack. */
+enum stack_end walk_copy(struct walk *walk);
+
+#endif
