@@ -24,4 +24,7 @@ int output_file_publish(struct output_file *file, struct error *error);
 /* Removes the file unless it was published. Fails if the last writes did not reach the disk. */
 int output_file_close(struct output_file *file, struct error *error);
 
+/* Whether a recorder is writing to this open file now. */
+bool output_file_in_use(int fd);
+
 #endif

@@ -1,0 +1,246 @@
+/* Reads a recording's events and samples, and says what was missing from it. */
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "profiler/format/output_file.h"
+#include "profiler/format/recording.h"
+#include "profiler/format/tables.h"
+
+struct file_event {
+    struct event_info info; /* with the newest totals */
+    uint32_t id;
+    uint64_t previous_period;
+};
+
+struct reader {
+    struct catalog *catalog;
+    struct sink *sink;
+    struct chunk_decoder decoder;
+    struct tables tables;
+    VEC(struct file_event) events;
+    uint64_t duration;
+    uint64_t samples;
+    uint64_t samples_written; /* as the trailer says */
+    uint32_t unknown_chunks;
+    bool ended;
+};
+
+static int read_events(struct reader *reader, struct cursor *body, struct error *error)
+{
+    reader->duration = cursor_varint(body);
+    reader->catalog->incomplete |= cursor_varint(body) & 1;
+
+    for (size_t index = 0; body->left; index++) {
+        struct event_info info = {0};
+
+        if (index == FORMAT_MAX_EVENTS)
+            return chunk_refuse(&reader->decoder, "events", FORMAT_MAX_EVENTS, error);
+        info.name = catalog_string(reader->catalog, cursor_string(body));
+        info.unit = catalog_string(reader->catalog, cursor_string(body));
+
+        uint64_t flags = cursor_varint(body);
+        info.user_only = flags & EVENT_FLAG_USER_ONLY;
+        info.is_off_cpu = flags & EVENT_FLAG_OFF_CPU;
+        info.frequency = cursor_varint(body);
+        info.period = cursor_varint(body);
+
+        struct event_totals totals = {.has_counted = flags & EVENT_FLAG_HAS_COUNTED};
+        totals.lost = cursor_varint(body);
+        totals.throttled = cursor_varint(body);
+        totals.counted = cursor_varint(body);
+        if (body->failed)
+            break;
+
+        if (index == reader->events.count) {
+            /* Totals that add nothing for now: the last ones are added at the end. */
+            info.totals.has_counted = true;
+
+            struct file_event event = {.info = info, .id = catalog_event(reader->catalog, &info)};
+            if (event.id == NO_ID || vec_push(&reader->events, event))
+                return error_no_memory(error);
+        }
+        reader->events.items[index].info.user_only |= info.user_only;
+        reader->events.items[index].info.totals = totals;
+    }
+    return 0;
+}
+
+static void decode_quality(uint64_t quality, struct sample *sample)
+{
+    uint8_t end = quality & QUALITY_END_MASK;
+
+    /* A reason from a later release still means that the stack is cut. */
+    sample->end = end < STACK_END_COUNT ? end : STACK_BAD_FRAME;
+    sample->preempted = quality & QUALITY_PREEMPTED;
+    sample->methods = (uint8_t)(quality >> QUALITY_METHODS_SHIFT);
+}
+
+static int read_samples(struct reader *reader, struct cursor *body, struct error *error)
+{
+    struct cursor columns[COLUMN_COUNT];
+    struct sample sample = {0};
+
+    tables_enter_epoch(&reader->tables, cursor_varint(body));
+    uint64_t count = cursor_varint(body);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        columns[i] = cursor_split(body, cursor_varint(body));
+    vec_for_each(event, &reader->events)
+        event->previous_period = 0;
+
+    while (count--) {
+        uint64_t values[COLUMN_COUNT];
+
+        for (size_t i = 0; i < COLUMN_COUNT; i++) {
+            bool is_delta = i == COLUMN_TIME || i == COLUMN_PERIOD;
+
+            values[i] = is_delta ? cursor_delta(&columns[i]) : cursor_varint(&columns[i]);
+            body->failed |= columns[i].failed;
+        }
+        if (body->failed)
+            break;
+        sample.time += values[COLUMN_TIME];
+        if (values[COLUMN_EVENT] >= reader->events.count) {
+            reader->tables.has_gaps = true;
+            continue;
+        }
+
+        struct file_event *event = &reader->events.items[values[COLUMN_EVENT]];
+        sample.event = event->id;
+        sample.period = event->previous_period += values[COLUMN_PERIOD];
+        sample.stack = tables_stack(&reader->tables, values[COLUMN_STACK]);
+        sample.thread = tables_thread(&reader->tables, values[COLUMN_THREAD]);
+        sample.cpu = (int32_t)(values[COLUMN_CPU] & INT32_MAX) - 1;
+        decode_quality(values[COLUMN_QUALITY], &sample);
+        if (reader->tables.out_of_memory)
+            return error_no_memory(error);
+
+        int result = reader->sink->add_sample(reader->sink, &sample, error);
+        if (result < 0)
+            return result;
+        reader->samples++;
+    }
+    return 0;
+}
+
+static int read_chunk(struct reader *reader, uint32_t type, struct cursor *body,
+                      struct error *error)
+{
+    switch (type) {
+    case CHUNK_END:
+        reader->samples_written = cursor_varint(body);
+        reader->ended = true;
+        return 0;
+    case CHUNK_EVENTS:
+        return read_events(reader, body, error);
+    case CHUNK_SAMPLES:
+        return read_samples(reader, body, error);
+    default:
+        reader->unknown_chunks += type < CHUNK_END || type > CHUNK_SAMPLES;
+        return tables_read(&reader->tables, type, body, error);
+    }
+}
+
+static int read_chunks(struct reader *reader, struct progress *progress, struct error *error)
+{
+    struct stat status;
+    bool sized = fstat(fileno(reader->decoder.file), &status) == 0 && S_ISREG(status.st_mode);
+    int result = chunk_decode_file_header(&reader->decoder, error);
+
+    while (result >= 0 && !reader->ended) {
+        struct cursor body;
+        uint32_t type;
+
+        result = chunk_decode(&reader->decoder, &type, &body, error);
+        if (result <= 0)
+            break;
+        result = read_chunk(reader, type, &body, error);
+        reader->decoder.damaged += body.failed;
+        if (!progress_keep_going(progress, "reading", reader->decoder.offset,
+                                 sized ? (uint64_t)status.st_size : 0))
+            return error_set(error, ECANCELED, "reading %s was interrupted", reader->decoder.name);
+    }
+    return result;
+}
+
+static int note_damage(struct reader *reader)
+{
+    char samples[96] = "an unknown number of samples may be missing";
+
+    if (reader->ended && reader->samples_written >= reader->samples)
+        snprintf(samples, sizeof(samples), "%" PRIu64 " of its %" PRIu64 " samples are missing",
+                 reader->samples_written - reader->samples, reader->samples_written);
+    return notices_add(
+        &reader->catalog->notices, "%s is damaged: %s%s; copy it again if there is another copy",
+        reader->decoder.name, samples,
+        reader->tables.has_gaps ? ", and names that were lost show as [damaged]" : "");
+}
+
+/* Fails when a file that is not whole has nothing to report either. */
+static int judge(struct reader *reader, struct error *error)
+{
+    const char *name = reader->decoder.name;
+    struct notices *notices = &reader->catalog->notices;
+    bool damaged = reader->decoder.damaged || reader->tables.has_gaps ||
+                   (reader->ended && reader->samples != reader->samples_written);
+    bool growing = !reader->ended && output_file_in_use(fileno(reader->decoder.file));
+    bool has_tail = reader->ended && fgetc(reader->decoder.file) != EOF;
+    int failed = 0;
+
+    if (!reader->samples && growing)
+        return error_set(error, ENODATA,
+                         "%s is still being written and has no samples yet; try again in a second",
+                         name);
+    if (!reader->samples && (damaged || !reader->ended))
+        return error_set(error, EBADMSG,
+                         "%s is %s, and no sample can be read from it; copy it again, or record "
+                         "again",
+                         name, damaged ? "damaged" : "cut short");
+
+    if (damaged)
+        failed |= note_damage(reader);
+    if (growing)
+        failed |=
+            notices_add(notices, "%s is still being written: this is what it holds so far", name);
+    else if (!reader->ended)
+        failed |= notices_add(notices,
+                              "%s is cut short (the recorder was killed, the disk filled or a "
+                              "copy broke off): its last samples, and lines and inlined calls, "
+                              "may be missing",
+                              name);
+    if (has_tail)
+        failed |= notices_add(notices,
+                              "%s has more bytes after its end, which were ignored; to merge "
+                              "recordings, give each its own -i",
+                              name);
+    if (reader->unknown_chunks)
+        failed |= notices_add(notices,
+                              "%s has %" PRIu32 " chunks of a kind that only a newer pmcprof "
+                              "reads; they were skipped",
+                              name, reader->unknown_chunks);
+    reader->catalog->incomplete |= damaged || !reader->ended || has_tail;
+    return failed ? error_no_memory(error) : 0;
+}
+
+int recording_read(FILE *file, const char *name, struct catalog *catalog, struct sink *sink,
+                   struct progress *progress, struct error *error)
+{
+    struct reader reader = {
+        .catalog = catalog,
+        .sink = sink,
+        .decoder = {.file = file, .name = name},
+        .tables = {.catalog = catalog, .decoder = &reader.decoder},
+    };
+    int result = read_chunks(&reader, progress, error);
+
+    if (result >= 0)
+        result = judge(&reader, error);
+    vec_for_each(event, &reader.events)
+        catalog_event(catalog, &event->info);
+    if (reader.duration > catalog->duration)
+        catalog->duration = reader.duration;
+
+    vec_free(&reader.events);
+    tables_free(&reader.tables);
+    chunk_decoder_free(&reader.decoder);
+    return result;
+}

@@ -1,0 +1,369 @@
+#include "profiler/format/tables.h"
+
+#define DAMAGED_NAME "[damaged]"
+#define NOWHERE SIZE_MAX
+
+static size_t position_of(const struct id_translation *translation, uint64_t id)
+{
+    const struct id_run *runs = translation->runs.items;
+    size_t low = 0;
+    size_t high = translation->runs.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (runs[middle].first <= id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NOWHERE;
+
+    const struct id_run *run = &runs[low - 1];
+    size_t end = low < translation->runs.count ? runs[low].position : translation->ids.count;
+    return id - run->first < end - run->position ? run->position + (size_t)(id - run->first)
+                                                 : NOWHERE;
+}
+
+/* File ids must ascend. Returns false, adding nothing, when this one does not. */
+static bool add_translation(struct tables *tables, struct id_translation *translation,
+                            uint64_t file_id, uint32_t id)
+{
+    struct id_run run = {.first = file_id, .position = translation->ids.count};
+
+    if (file_id < translation->next || file_id >= NO_ID)
+        return false;
+    if (id == NO_ID ||
+        ((file_id > translation->next || !run.position) && vec_push(&translation->runs, run)) ||
+        vec_push(&translation->ids, id)) {
+        tables->out_of_memory = true;
+        return false;
+    }
+    translation->next = file_id + 1;
+    return true;
+}
+
+static void free_translation(struct id_translation *translation)
+{
+    vec_free(&translation->runs);
+    vec_free(&translation->ids);
+    *translation = (struct id_translation){0};
+}
+
+static uint32_t translate(struct tables *tables, struct id_translation *translation, uint64_t id,
+                          uint32_t (*make_placeholder)(struct tables *tables))
+{
+    size_t position = position_of(translation, id);
+
+    if (position != NOWHERE)
+        return translation->ids.items[position];
+    if (!translation->placeholder)
+        translation->placeholder = make_placeholder(tables) + 1;
+    tables->has_gaps = true;
+    tables->out_of_memory |= !translation->placeholder;
+    return translation->placeholder - 1;
+}
+
+static uint32_t damaged_string(struct tables *tables)
+{
+    return catalog_string(tables->catalog, DAMAGED_NAME);
+}
+
+static string_id string_of(struct tables *tables, uint64_t id)
+{
+    return id ? translate(tables, &tables->strings, id, damaged_string) : 0;
+}
+
+static uint32_t damaged_module(struct tables *tables)
+{
+    struct module_info module = {.name = damaged_string(tables)};
+
+    return catalog_add_module(tables->catalog, &module);
+}
+
+static uint32_t module_of(struct tables *tables, uint64_t id)
+{
+    return translate(tables, &tables->modules, id, damaged_module);
+}
+
+static uint32_t damaged_function(struct tables *tables)
+{
+    return catalog_function(tables->catalog, damaged_string(tables), module_of(tables, NO_ID));
+}
+
+static uint32_t function_of(struct tables *tables, uint64_t id)
+{
+    return translate(tables, &tables->functions, id, damaged_function);
+}
+
+static uint32_t damaged_location(struct tables *tables)
+{
+    return catalog_add_location(tables->catalog, module_of(tables, NO_ID), 0,
+                                function_of(tables, NO_ID));
+}
+
+static uint32_t location_of(struct tables *tables, uint64_t id)
+{
+    return translate(tables, &tables->locations, id, damaged_location);
+}
+
+static uint32_t damaged_stack(struct tables *tables)
+{
+    return catalog_stack(tables->catalog, NO_ID, location_of(tables, NO_ID));
+}
+
+uint32_t tables_stack(struct tables *tables, uint64_t id)
+{
+    return translate(tables, &tables->stacks, id, damaged_stack);
+}
+
+static uint32_t damaged_thread(struct tables *tables)
+{
+    string_id name = damaged_string(tables);
+    struct thread_info thread = {.pid = -1, .tid = -1, .name = name, .process_name = name};
+
+    return catalog_thread(tables->catalog, &thread);
+}
+
+uint32_t tables_thread(struct tables *tables, uint64_t id)
+{
+    return translate(tables, &tables->threads, id, damaged_thread);
+}
+
+void tables_enter_epoch(struct tables *tables, uint64_t epoch)
+{
+    if (epoch == tables->stack_epoch)
+        return;
+    tables->stack_epoch = epoch;
+    free_translation(&tables->stacks);
+    tables->stack_depths.count = 0;
+}
+
+/* One chunk being read. The last four fields are what its differences are taken from. */
+struct table_chunk {
+    struct tables *tables;
+    struct cursor *body;
+    struct error *error;
+    uint64_t file_id; /* of the entry being read */
+    uint64_t id, name, address, function;
+};
+
+typedef int entry_reader(struct table_chunk *chunk);
+
+static uint64_t take_change(struct table_chunk *chunk, uint64_t *previous)
+{
+    return *previous += cursor_delta(chunk->body);
+}
+
+/* Whether the entry's fields were all there and all translated. */
+static bool entry_is_sound(const struct table_chunk *chunk)
+{
+    return !chunk->body->failed && !chunk->tables->out_of_memory;
+}
+
+static void define(struct table_chunk *chunk, struct id_translation *translation, uint32_t id)
+{
+    if (!add_translation(chunk->tables, translation, chunk->file_id, id))
+        cursor_fail(chunk->body);
+}
+
+static int refuse(struct table_chunk *chunk, const char *what, uint64_t limit)
+{
+    return chunk_refuse(chunk->tables->decoder, what, limit, chunk->error);
+}
+
+static int read_fact(struct table_chunk *chunk)
+{
+    const char *key = cursor_string(chunk->body);
+    const char *value = cursor_string(chunk->body);
+
+    if (++chunk->tables->fact_count > FORMAT_MAX_FACTS)
+        return refuse(chunk, "facts", FORMAT_MAX_FACTS);
+    if (entry_is_sound(chunk) && catalog_add_fact(chunk->tables->catalog, key, value))
+        chunk->tables->out_of_memory = true;
+    return 0;
+}
+
+static int read_notice(struct table_chunk *chunk)
+{
+    const char *text = cursor_string(chunk->body);
+
+    if (++chunk->tables->notice_count > FORMAT_MAX_NOTICES)
+        return refuse(chunk, "warnings", FORMAT_MAX_NOTICES);
+    if (entry_is_sound(chunk) &&
+        notices_add(&chunk->tables->catalog->notices, "%.*s", NAME_MAX_BYTES, text))
+        chunk->tables->out_of_memory = true;
+    return 0;
+}
+
+static int read_string(struct table_chunk *chunk)
+{
+    const char *text = cursor_string(chunk->body);
+
+    if (strlen(text) > NAME_MAX_BYTES)
+        return refuse(chunk, "bytes in a name", NAME_MAX_BYTES);
+    if (entry_is_sound(chunk))
+        define(chunk, &chunk->tables->strings, catalog_string(chunk->tables->catalog, text));
+    return 0;
+}
+
+static int read_module(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    struct module_info module = {0};
+
+    chunk->file_id = cursor_varint(chunk->body);
+    module.path = string_of(tables, cursor_varint(chunk->body));
+    module.name = string_of(tables, cursor_varint(chunk->body));
+    module.build_id = string_of(tables, cursor_varint(chunk->body));
+    module.problem = string_of(tables, cursor_varint(chunk->body));
+    module.file_size = cursor_varint(chunk->body);
+    module.mtime = cursor_varint(chunk->body);
+
+    uint64_t kind = cursor_varint(chunk->body);
+    uint64_t arch = cursor_varint(chunk->body);
+    module.kind = kind < MODULE_KIND_COUNT ? (enum module_kind)kind : MODULE_UNKNOWN;
+    module.arch = arch < ARCH_COUNT ? (enum arch)arch : ARCH_UNKNOWN;
+    module.has_file_offsets = cursor_varint(chunk->body) & MODULE_FLAG_FILE_OFFSETS;
+    if (!entry_is_sound(chunk))
+        return 0;
+
+    size_t amended = position_of(&tables->modules, chunk->file_id);
+    if (amended != NOWHERE)
+        tables->catalog->modules.items[tables->modules.ids.items[amended]] = module;
+    else if (chunk->file_id >= tables->modules.next)
+        define(chunk, &tables->modules, catalog_add_module(tables->catalog, &module));
+    return 0;
+}
+
+static int read_function(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    string_id name = string_of(tables, take_change(chunk, &chunk->name));
+    uint32_t module = module_of(tables, cursor_varint(chunk->body));
+
+    if (entry_is_sound(chunk))
+        define(chunk, &tables->functions, catalog_function(tables->catalog, name, module));
+    return 0;
+}
+
+static int read_location(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    uint32_t module = module_of(tables, cursor_varint(chunk->body));
+    uint64_t address = take_change(chunk, &chunk->address);
+    uint32_t function = function_of(tables, take_change(chunk, &chunk->function));
+
+    if (entry_is_sound(chunk))
+        define(chunk, &tables->locations,
+               catalog_add_location(tables->catalog, module, address, function));
+    return 0;
+}
+
+static int read_source(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    size_t position = position_of(&tables->locations, take_change(chunk, &chunk->id));
+    uint64_t count = cursor_varint(chunk->body);
+    uint32_t damaged_name = NO_ID;
+    bool all_named = true;
+
+    if (count > FORMAT_MAX_INLINE_DEPTH)
+        return refuse(chunk, "inlined calls at one address", FORMAT_MAX_INLINE_DEPTH);
+    tables->frames.count = 0;
+    while (tables->frames.count < count && entry_is_sound(chunk)) {
+        struct source_frame frame;
+
+        frame.function = function_of(tables, cursor_varint(chunk->body));
+        frame.file = string_of(tables, cursor_varint(chunk->body));
+        frame.line = (uint32_t)cursor_varint(chunk->body);
+        tables->out_of_memory |= vec_push(&tables->frames, frame) != 0;
+        if (tables->has_gaps && entry_is_sound(chunk)) {
+            damaged_name = damaged_name == NO_ID ? damaged_string(tables) : damaged_name;
+            all_named &= tables->catalog->functions.items[frame.function].name != damaged_name;
+        }
+    }
+    /* Where the better names were lost, the location keeps the one it has. */
+    if (count && position != NOWHERE && all_named && entry_is_sound(chunk) &&
+        catalog_revise_location(tables->catalog, tables->locations.ids.items[position],
+                                tables->frames.items, tables->frames.count))
+        tables->out_of_memory = true;
+    return 0;
+}
+
+static int read_thread(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    struct thread_info thread;
+
+    thread.pid = (int32_t)take_change(chunk, &chunk->id);
+    thread.tid = (int32_t)take_change(chunk, &chunk->id);
+    thread.name = string_of(tables, cursor_varint(chunk->body));
+    thread.process_name = string_of(tables, cursor_varint(chunk->body));
+    if (entry_is_sound(chunk))
+        define(chunk, &tables->threads, catalog_thread(tables->catalog, &thread));
+    return 0;
+}
+
+static int read_stack(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    uint64_t distance = cursor_varint(chunk->body);
+    uint32_t location = location_of(tables, cursor_varint(chunk->body));
+    uint32_t parent = NO_ID;
+    unsigned depth = 1;
+
+    if (distance) {
+        size_t position = position_of(&tables->stacks, chunk->file_id - distance);
+
+        parent = tables_stack(tables, chunk->file_id - distance);
+        depth += position == NOWHERE ? 1 : tables->stack_depths.items[position];
+    }
+    if (depth > FORMAT_MAX_STACK_DEPTH)
+        return refuse(chunk, "frames in a stack", FORMAT_MAX_STACK_DEPTH);
+    if (entry_is_sound(chunk))
+        define(chunk, &tables->stacks, catalog_stack(tables->catalog, parent, location));
+    if (entry_is_sound(chunk) && vec_push(&tables->stack_depths, (uint16_t)depth))
+        tables->out_of_memory = true;
+    return 0;
+}
+
+int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struct error *error)
+{
+    static entry_reader *const readers[] = {
+        [CHUNK_FACTS] = read_fact,         [CHUNK_NOTICES] = read_notice,
+        [CHUNK_STRINGS] = read_string,     [CHUNK_MODULES] = read_module,
+        [CHUNK_FUNCTIONS] = read_function, [CHUNK_LOCATIONS] = read_location,
+        [CHUNK_SOURCES] = read_source,     [CHUNK_THREADS] = read_thread,
+        [CHUNK_STACKS] = read_stack,
+    };
+    struct table_chunk chunk = {.tables = tables, .body = body, .error = error};
+
+    if (type >= ARRAY_COUNT(readers) || !readers[type])
+        return 0;
+    if (type == CHUNK_STACKS)
+        tables_enter_epoch(tables, cursor_varint(body));
+    if (type != CHUNK_MODULES)
+        chunk.file_id = cursor_varint(body);
+
+    for (; body->left && !tables->out_of_memory; chunk.file_id++) {
+        int result = readers[type](&chunk);
+
+        if (result < 0)
+            return result;
+    }
+    return tables->out_of_memory ? error_no_memory(error) : 0;
+}
+
+void tables_free(struct tables *tables)
+{
+    free_translation(&tables->strings);
+    free_translation(&tables->modules);
+    free_translation(&tables->functions);
+    free_translation(&tables->locations);
+    free_translation(&tables->threads);
+    free_translation(&tables->stacks);
+    vec_free(&tables->stack_depths);
+    vec_free(&tables->frames);
+}

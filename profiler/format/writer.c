@@ -1,0 +1,404 @@
+/* Appends the catalog's new entries, and then the samples that use them, as chunks. */
+#include <unistd.h>
+
+#include "profiler/format/chunk.h"
+#include "profiler/format/recording.h"
+
+/* Small chunks bound what one damaged byte costs. */
+#define CHUNK_TARGET_SIZE (256U << 10)
+#define SAMPLES_PER_CHUNK 16384
+
+/* How many entries of each table the file already has. */
+struct written {
+    size_t facts, notices, strings, functions, locations, revisions, threads, stacks;
+};
+
+struct recording_writer {
+    struct sink sink;
+    int fd;
+    const char *name;
+    const struct catalog *catalog;
+    struct chunk_encoder encoder;
+    struct buffer body;
+    uint64_t size;
+    int write_errno; /* after a short write, more chunks would only follow a broken one */
+
+    struct written written;
+    uint32_t stack_epoch;
+    VEC(struct module_info) modules; /* as last written, since a module can be amended */
+
+    struct buffer columns[COLUMN_COUNT];
+    uint32_t pending_samples;
+    uint64_t total_samples;
+    uint64_t previous_time;
+    uint64_t previous_period[FORMAT_MAX_EVENTS];
+};
+
+/* What an entry's differences are taken from. Each chunk starts again from zero. */
+struct previous {
+    uint64_t id, name, address, function;
+};
+
+typedef void entry_encoder(const struct catalog *catalog, size_t index, struct previous *previous,
+                           struct buffer *body);
+
+static void put_string(struct buffer *body, const char *text)
+{
+    buffer_append(body, text, strnlen(text, NAME_MAX_BYTES));
+    buffer_uint(body, 0, 1);
+}
+
+static void put_change(struct buffer *body, uint64_t *previous, uint64_t value)
+{
+    buffer_delta(body, value - *previous);
+    *previous = value;
+}
+
+static void end_chunk(struct recording_writer *writer, enum chunk_type type)
+{
+    chunk_encode(&writer->encoder, type, &writer->body);
+    writer->body.size = 0;
+}
+
+static void encode_fact(const struct catalog *catalog, size_t index, struct previous *previous,
+                        struct buffer *body)
+{
+    (void)previous;
+    put_string(body, catalog_text(catalog, catalog->facts.items[index].key));
+    put_string(body, catalog_text(catalog, catalog->facts.items[index].value));
+}
+
+static void encode_notice(const struct catalog *catalog, size_t index, struct previous *previous,
+                          struct buffer *body)
+{
+    bool crowded = index + 1 == FORMAT_MAX_NOTICES;
+
+    (void)previous;
+    put_string(body, crowded ? "there were more warnings than a recording holds"
+                             : catalog->notices.lines.items[index]);
+}
+
+static void encode_string(const struct catalog *catalog, size_t index, struct previous *previous,
+                          struct buffer *body)
+{
+    (void)previous;
+    put_string(body, catalog->strings.items[index]);
+}
+
+static void encode_function(const struct catalog *catalog, size_t index, struct previous *previous,
+                            struct buffer *body)
+{
+    put_change(body, &previous->name, catalog->functions.items[index].name);
+    buffer_varint(body, catalog->functions.items[index].module);
+}
+
+static void encode_location(const struct catalog *catalog, size_t index, struct previous *previous,
+                            struct buffer *body)
+{
+    const struct location *location = &catalog->locations.items[index];
+
+    buffer_varint(body, location->module);
+    put_change(body, &previous->address, location->address);
+    put_change(body, &previous->function, location->function);
+}
+
+static void encode_source(const struct catalog *catalog, size_t index, struct previous *previous,
+                          struct buffer *body)
+{
+    uint32_t id = catalog->revised_locations.items[index];
+    const struct location *location = &catalog->locations.items[id];
+
+    put_change(body, &previous->id, id);
+    buffer_varint(body, location->source_frame_count);
+    for (uint32_t i = 0; i < location->source_frame_count; i++) {
+        const struct source_frame *frame =
+            &catalog->source_frames.items[location->first_source_frame + i];
+
+        buffer_varint(body, frame->function);
+        buffer_varint(body, frame->file);
+        buffer_varint(body, frame->line);
+    }
+}
+
+static void encode_thread(const struct catalog *catalog, size_t index, struct previous *previous,
+                          struct buffer *body)
+{
+    const struct thread_info *thread = &catalog->threads.items[index];
+
+    put_change(body, &previous->id, (uint32_t)thread->pid);
+    put_change(body, &previous->id, (uint32_t)thread->tid);
+    buffer_varint(body, thread->name);
+    buffer_varint(body, thread->process_name);
+}
+
+static void encode_stack(const struct catalog *catalog, size_t index, struct previous *previous,
+                         struct buffer *body)
+{
+    const struct stack_node *node = &catalog->stacks.items[index];
+
+    (void)previous;
+    buffer_varint(body, node->parent == NO_ID ? 0 : index - node->parent);
+    buffer_varint(body, node->location);
+}
+
+/* Each chunk names its first entry's id, so that losing one chunk shifts no later id. */
+static void put_table(struct recording_writer *writer, enum chunk_type type, size_t *written,
+                      size_t count, entry_encoder *encode)
+{
+    while (*written < count) {
+        struct previous previous = {0};
+
+        if (type == CHUNK_STACKS)
+            buffer_varint(&writer->body, writer->stack_epoch);
+        buffer_varint(&writer->body, *written);
+        while (*written < count && writer->body.size < CHUNK_TARGET_SIZE)
+            encode(writer->catalog, (*written)++, &previous, &writer->body);
+        end_chunk(writer, type);
+    }
+}
+
+static bool same_module(const struct module_info *a, const struct module_info *b)
+{
+    return a->path == b->path && a->name == b->name && a->build_id == b->build_id &&
+           a->problem == b->problem && a->file_size == b->file_size && a->mtime == b->mtime &&
+           a->kind == b->kind && a->arch == b->arch && a->has_file_offsets == b->has_file_offsets;
+}
+
+static void put_modules(struct recording_writer *writer)
+{
+    struct buffer *body = &writer->body;
+    size_t count = writer->catalog->modules.count;
+
+    if (vec_reserve(&writer->modules, count)) {
+        writer->encoder.out.failed = true;
+        return;
+    }
+    for (size_t id = 0; id < count; id++) {
+        const struct module_info *module = &writer->catalog->modules.items[id];
+
+        if (id < writer->modules.count && same_module(module, &writer->modules.items[id]))
+            continue;
+        writer->modules.items[id] = *module;
+
+        uint64_t fields[] = {
+            id,
+            module->path,
+            module->name,
+            module->build_id,
+            module->problem,
+            module->file_size,
+            module->mtime,
+            module->kind,
+            module->arch,
+            module->has_file_offsets ? MODULE_FLAG_FILE_OFFSETS : 0,
+        };
+        for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
+            buffer_varint(body, fields[i]);
+        if (body->size >= CHUNK_TARGET_SIZE)
+            end_chunk(writer, CHUNK_MODULES);
+    }
+    writer->modules.count = count;
+    if (body->size)
+        end_chunk(writer, CHUNK_MODULES);
+}
+
+/* Repeated at every flush, names included: totals stay current, and no one copy is vital. */
+static void put_events(struct recording_writer *writer)
+{
+    const struct catalog *catalog = writer->catalog;
+    struct buffer *body = &writer->body;
+
+    buffer_varint(body, catalog->duration);
+    buffer_varint(body, catalog->incomplete);
+    vec_for_each(event, &catalog->events) {
+        put_string(body, catalog_text(catalog, event->name));
+        put_string(body, catalog_text(catalog, event->unit));
+        buffer_varint(body, (event->user_only ? EVENT_FLAG_USER_ONLY : 0) |
+                                (event->is_off_cpu ? EVENT_FLAG_OFF_CPU : 0) |
+                                (event->totals.has_counted ? EVENT_FLAG_HAS_COUNTED : 0));
+        buffer_varint(body, event->frequency);
+        buffer_varint(body, event->period);
+        buffer_varint(body, event->totals.lost);
+        buffer_varint(body, event->totals.throttled);
+        buffer_varint(body, event->totals.counted);
+    }
+    end_chunk(writer, CHUNK_EVENTS);
+}
+
+static void put_catalog(struct recording_writer *writer)
+{
+    const struct catalog *catalog = writer->catalog;
+    struct written *written = &writer->written;
+    size_t notices = catalog->notices.lines.count;
+
+    if (writer->stack_epoch != catalog->stack_epoch) {
+        writer->stack_epoch = catalog->stack_epoch;
+        written->stacks = 0;
+    }
+    put_table(writer, CHUNK_FACTS, &written->facts, catalog->facts.count, encode_fact);
+    put_table(writer, CHUNK_NOTICES, &written->notices,
+              notices < FORMAT_MAX_NOTICES ? notices : FORMAT_MAX_NOTICES, encode_notice);
+    put_events(writer);
+    put_table(writer, CHUNK_STRINGS, &written->strings, catalog->strings.count, encode_string);
+    put_modules(writer);
+    put_table(writer, CHUNK_FUNCTIONS, &written->functions, catalog->functions.count,
+              encode_function);
+    put_table(writer, CHUNK_LOCATIONS, &written->locations, catalog->locations.count,
+              encode_location);
+    put_table(writer, CHUNK_SOURCES, &written->revisions, catalog->revised_locations.count,
+              encode_source);
+    put_table(writer, CHUNK_THREADS, &written->threads, catalog->threads.count, encode_thread);
+    put_table(writer, CHUNK_STACKS, &written->stacks, catalog->stacks.count, encode_stack);
+}
+
+static void put_samples(struct recording_writer *writer)
+{
+    if (!writer->pending_samples)
+        return;
+    buffer_varint(&writer->body, writer->stack_epoch);
+    buffer_varint(&writer->body, writer->pending_samples);
+    for (struct buffer *column = writer->columns; column < writer->columns + COLUMN_COUNT;
+         column++) {
+        buffer_varint(&writer->body, column->size);
+        buffer_append(&writer->body, column->bytes, column->size);
+        writer->body.failed |= column->failed;
+        column->size = 0;
+    }
+    end_chunk(writer, CHUNK_SAMPLES);
+    writer->pending_samples = 0;
+    writer->previous_time = 0;
+    memset(writer->previous_period, 0, writer->catalog->events.count * sizeof(uint64_t));
+}
+
+static const char *write_remedy(int cause)
+{
+    switch (cause) {
+    case ENOSPC:
+    case EDQUOT:
+        return "free some space, or choose another disk with -o";
+    case EFBIG:
+        return "raise the file size limit (ulimit -f)";
+    case EPIPE:
+        return "keep the reader of the pipe running, or write to a file";
+    default:
+        return "check the disk, or choose another with -o";
+    }
+}
+
+static int write_out(struct recording_writer *writer, struct error *error)
+{
+    struct buffer *out = &writer->encoder.out;
+
+    if (out->failed)
+        return error_no_memory(error);
+    for (size_t done = 0; done < out->size && !writer->write_errno;) {
+        ssize_t count = write(writer->fd, out->bytes + done, out->size - done);
+
+        if (count > 0) {
+            done += (size_t)count;
+            writer->size += (uint64_t)count;
+        } else if (count == 0 || errno != EINTR) {
+            writer->write_errno = count ? errno : EIO;
+        }
+    }
+    out->size = 0;
+    if (writer->write_errno)
+        return error_set(error, writer->write_errno, "cannot write %s: %s; %s", writer->name,
+                         strerror(writer->write_errno), write_remedy(writer->write_errno));
+    return 0;
+}
+
+static int check_event_count(const struct recording_writer *writer, struct error *error)
+{
+    if (writer->catalog->events.count > FORMAT_MAX_EVENTS)
+        return error_set(error, E2BIG, "a recording holds at most %d events; choose fewer",
+                         FORMAT_MAX_EVENTS);
+    return 0;
+}
+
+static int flush(struct sink *sink, struct error *error)
+{
+    struct recording_writer *writer = (struct recording_writer *)sink;
+    int result = check_event_count(writer, error);
+
+    if (result < 0)
+        return result;
+    put_catalog(writer);
+    put_samples(writer);
+    return write_out(writer, error);
+}
+
+static int add_sample(struct sink *sink, const struct sample *sample, struct error *error)
+{
+    struct recording_writer *writer = (struct recording_writer *)sink;
+    struct buffer *columns = writer->columns;
+    int result = check_event_count(writer, error);
+
+    if (result < 0)
+        return result;
+    buffer_varint(&columns[COLUMN_EVENT], sample->event);
+    buffer_varint(&columns[COLUMN_STACK], sample->stack);
+    buffer_varint(&columns[COLUMN_THREAD], sample->thread);
+    buffer_varint(&columns[COLUMN_CPU], (uint32_t)sample->cpu + 1);
+    put_change(&columns[COLUMN_TIME], &writer->previous_time, sample->time);
+    put_change(&columns[COLUMN_PERIOD], &writer->previous_period[sample->event], sample->period);
+    buffer_varint(&columns[COLUMN_QUALITY], sample->end |
+                                                (sample->preempted ? QUALITY_PREEMPTED : 0) |
+                                                sample->methods << QUALITY_METHODS_SHIFT);
+    writer->total_samples++;
+    return ++writer->pending_samples < SAMPLES_PER_CHUNK ? 0 : flush(sink, error);
+}
+
+int recording_writer_new(int fd, const char *name, const struct catalog *catalog,
+                         struct recording_writer **writer, struct error *error)
+{
+    struct recording_writer *created = calloc(1, sizeof(*created));
+
+    if (!created)
+        return error_no_memory(error);
+    created->sink = (struct sink){.add_sample = add_sample, .flush = flush};
+    created->fd = fd;
+    created->name = name;
+    created->catalog = catalog;
+    chunk_encode_file_header(&created->encoder);
+
+    int result = write_out(created, error);
+    if (result < 0)
+        recording_writer_free(created);
+    else
+        *writer = created;
+    return result;
+}
+
+struct sink *recording_writer_sink(struct recording_writer *writer)
+{
+    return &writer->sink;
+}
+
+int recording_writer_finish(struct recording_writer *writer, struct error *error)
+{
+    int result = flush(&writer->sink, error);
+
+    if (result < 0)
+        return result;
+    buffer_varint(&writer->body, writer->total_samples);
+    end_chunk(writer, CHUNK_END);
+    return write_out(writer, error);
+}
+
+uint64_t recording_writer_size(const struct recording_writer *writer)
+{
+    return writer->size;
+}
+
+void recording_writer_free(struct recording_writer *writer)
+{
+    if (!writer)
+        return;
+    chunk_encoder_free(&writer->encoder);
+    buffer_free(&writer->body);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        buffer_free(&writer->columns[i]);
+    vec_free(&writer->modules);
+    free(writer);
+}
