@@ -16,7 +16,15 @@ void record_decoder_free(struct record_decoder *decoder);
 int record_decoder_add_event(struct record_decoder *decoder, const struct perf_event_attr *attr);
 int record_decoder_add_id(struct record_decoder *decoder, uint32_t event, uint64_t id);
 
-/* `bytes` starts at the header, and `record` points into it. Returns 0 or -EBADMSG. */
+uint32_t record_decoder_event_count(const struct record_decoder *decoder);
+
+/* The event that owns `id`, or NO_ID. */
+uint32_t record_decoder_event_of(const struct record_decoder *decoder, uint64_t id);
+
+/*
+ * `bytes` starts at the header, and `record` points into it. Returns 0, -EBADMSG, or -ENOENT for
+ * a sample of no known event.
+ */
 int record_decode(const struct record_decoder *decoder, const void *bytes, size_t size,
                   struct record *record);
 

@@ -2,6 +2,7 @@
  * The live record source. A thread empties the mmap rings, merges them by time, and hands the
  * records over through a lock-free queue. It never waits for the consumer: under load it first
  * shortens stacks, then drops samples, and reports those as RECORD_LOST of their event.
+ * A record that cannot be decoded is reported as lost too, with NO_ID for its event.
  */
 #ifndef PMC_RINGBUF_DRAIN_H
 #define PMC_RINGBUF_DRAIN_H
@@ -17,8 +18,9 @@ struct drain_ring {
 struct drain;
 
 /*
- * Records must be stamped by CLOCK_MONOTONIC. The rings and the decoder are borrowed until
- * drain_free. The thread blocks every signal.
+ * Records must be stamped by one clock. The rings and the decoder are borrowed until drain_free.
+ * `queue_bytes` is a cap, of 4 MiB at least: memory is taken only as a backlog builds up.
+ * The thread blocks every signal.
  */
 int drain_start(const struct drain_ring *rings, size_t ring_count,
                 const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,

@@ -21,6 +21,13 @@ enum record_kind {
     RECORD_SWITCH,
 };
 
+/* The counters that a sample read: `length` entries, each with a 64-bit value at its start. */
+struct record_counts {
+    const uint8_t *entries;
+    uint16_t length; /* 0 unless they were sampled along with their ids */
+    uint8_t entry_size, id_offset;
+};
+
 /* The arrays hold 64-bit words that may be misaligned: read them through a cursor. */
 struct record_sample {
     uint64_t ip;
@@ -33,6 +40,10 @@ struct record_sample {
     const uint8_t *stack; /* the valid bytes only, from the stack pointer upward */
     size_t stack_size;
     bool stack_shortened; /* the queue cut it under load */
+    /* The live source passes on neither of these. */
+    struct record_counts counts;
+    const uint8_t *branches; /* three words each: from, to, flags; the newest first */
+    size_t branch_count;
 };
 
 struct record_map {
@@ -52,6 +63,7 @@ struct record {
     int32_t pid, tid; /* the task it is about, which is the child in a fork; else -1 */
     int32_t cpu;      /* -1 when unknown */
     bool in_kernel;   /* a sample taken, or a mapping made, outside user mode */
+    bool in_guest;    /* its addresses are a virtual machine's, not the task's */
     union {
         struct record_sample sample;
         struct record_map map;
@@ -62,8 +74,13 @@ struct record {
         struct {
             int32_t parent_pid, parent_tid;
         } fork;
+        /*
+         * A kernel LOST record counts records of any kind, and its event is the next one that
+         * wrote to the ring, not necessarily the one that lost them.
+         */
         struct {
             uint64_t count;
+            bool by_queue; /* dropped by the drain thread, so in none of the kernel's totals */
         } lost;
         struct {
             bool out, preempted;

@@ -1,0 +1,286 @@
+#include "ringbuf/drain.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "ringbuf/handover.h"
+#include "ringbuf/merge.h"
+
+/* Samples that are too few to reach a watermark are fetched this often. */
+#define IDLE_MS 100
+/* After a pass that found tracking records, their rings may not wake us for this long. */
+#define REST_MS 2
+/* A ring whose descriptor hung up wakes nobody, and is looked at by the clock. */
+#define HUNG_UP_MS 8
+#define BUSY_MS 1
+
+enum drain_phase {
+    DRAIN_RUNNING,
+    DRAIN_FINISHING,
+    DRAIN_ABANDONED, /* nobody will read on */
+};
+
+struct drain {
+    struct record_source source;
+    atomic_int phase;
+    atomic_bool ended;           /* the last record is in the queue */
+    atomic_bool consumer_sleeps; /* or is about to */
+    int phase_fd, consumer_fd;   /* eventfds that wake the thread and the consumer */
+    pthread_t thread;
+    bool has_thread;
+    /* The thread's. */
+    struct merge merge;
+    struct handover handover;
+    int *ring_fds;          /* -1 once hung up */
+    struct pollfd *watched; /* one for each ring, and last phase_fd */
+    /* The consumer's. */
+    bool holds_record;
+};
+
+/* Sleeps until the eventfd is signalled, and resets it. False after a timeout or a signal. */
+static bool await_event(int fd, int timeout_ms)
+{
+    struct pollfd watched = {.fd = fd, .events = POLLIN};
+    eventfd_t count;
+
+    return poll(&watched, 1, timeout_ms) > 0 && eventfd_read(fd, &count) == 0;
+}
+
+/*
+ * Both sides exchange the flag, so one of them comes second and sees what the other did before:
+ * either we see that the consumer sleeps, or it sees our records.
+ */
+static void wake_consumer(struct drain *drain)
+{
+    if (atomic_exchange(&drain->consumer_sleeps, false))
+        eventfd_write(drain->consumer_fd, 1);
+}
+
+/* Once the counters are off, the rings are a safe place to wait in. */
+static void await_room_if_finishing(struct drain *drain)
+{
+    while (atomic_load_explicit(&drain->phase, memory_order_relaxed) == DRAIN_FINISHING &&
+           !handover_is_relaxed(&drain->handover)) {
+        wake_consumer(drain);
+        await_event(drain->phase_fd, BUSY_MS);
+    }
+}
+
+static void run_pass(struct drain *drain)
+{
+    struct merge *merge = &drain->merge;
+    size_t bytes_unannounced = 0;
+    bool has_news = drain->handover.has_dropped;
+
+    merge_begin_pass(merge);
+    for (const struct record *record; (record = merge_peek(merge)); merge_advance(merge)) {
+        await_room_if_finishing(drain);
+        handover_pass(&drain->handover, record);
+        has_news = true;
+        /* A long pass must not fill the queue under a sleeping consumer. */
+        bytes_unannounced += sizeof(*record);
+        if (record->kind == RECORD_SAMPLE)
+            bytes_unannounced += record->sample.stack_size;
+        if (bytes_unannounced > 4 * QUEUE_BLOCK_BYTES) {
+            wake_consumer(drain);
+            bytes_unannounced = 0;
+        }
+    }
+    handover_count_dropped(&drain->handover, NO_ID, merge->undecodable);
+    merge->undecodable = 0;
+    await_room_if_finishing(drain);
+    handover_announce_drops(&drain->handover);
+    if (has_news)
+        wake_consumer(drain);
+}
+
+static bool is_filling_fast(const struct merge_lane *lane)
+{
+    return lane->backlog > lane->ring.size / 8;
+}
+
+/* Tracking rings wake us for every record. In a storm, they are read in batches instead. */
+static bool should_rest_tracking(const struct merge *merge)
+{
+    bool was_active = false;
+
+    for (size_t i = 0; i < merge->lane_count; i++) {
+        const struct merge_lane *lane = &merge->lanes[i];
+
+        if (lane->carries_samples)
+            continue;
+        if (is_filling_fast(lane))
+            return false;
+        was_active |= lane->backlog != 0;
+    }
+    return was_active;
+}
+
+static void await_records(struct drain *drain)
+{
+    size_t count = drain->merge.lane_count;
+    bool resting = should_rest_tracking(&drain->merge);
+    int timeout_ms = resting ? REST_MS : IDLE_MS;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct merge_lane *lane = &drain->merge.lanes[i];
+        int interval_ms = is_filling_fast(lane) ? BUSY_MS : HUNG_UP_MS;
+
+        drain->watched[i].fd = resting && !lane->carries_samples ? -1 : drain->ring_fds[i];
+        if (drain->ring_fds[i] < 0 && interval_ms < timeout_ms)
+            timeout_ms = interval_ms;
+    }
+    if (poll(drain->watched, count + 1, timeout_ms) < 0) {
+        await_event(drain->phase_fd, BUSY_MS);
+        return;
+    }
+    /* These conditions last for ever: polling such a descriptor again would spin. */
+    for (size_t i = 0; i < count; i++)
+        if (drain->watched[i].revents & (POLLHUP | POLLERR | POLLNVAL))
+            drain->ring_fds[i] = -1;
+}
+
+static void *run_thread(void *argument)
+{
+    struct drain *drain = argument;
+
+    for (;;) {
+        /* Read before the pass, which then covers all that was written before drain_finish. */
+        bool is_last = atomic_load(&drain->phase) != DRAIN_RUNNING;
+
+        run_pass(drain);
+        if (is_last)
+            break;
+        if (atomic_load(&drain->phase) == DRAIN_RUNNING)
+            await_records(drain);
+    }
+    atomic_store(&drain->ended, true);
+    wake_consumer(drain);
+    return NULL;
+}
+
+static int next_record(struct record_source *source, struct record *record, struct error *error)
+{
+    struct drain *drain = (struct drain *)source;
+    struct queue *queue = drain->handover.queue;
+    const struct record *queued;
+
+    (void)error;
+    if (drain->holds_record)
+        queue_pop(queue);
+    drain->holds_record = false;
+    while (!(queued = queue_peek(queue))) {
+        (void)atomic_exchange(&drain->consumer_sleeps, true);
+
+        bool ended = atomic_load(&drain->ended);
+        if (queue_peek(queue))
+            continue;
+        if (ended)
+            return SOURCE_END;
+        if (!await_event(drain->consumer_fd, IDLE_MS))
+            return SOURCE_IDLE;
+    }
+    *record = *queued;
+    drain->holds_record = true;
+    return SOURCE_RECORD;
+}
+
+static int allocate(struct drain *drain, const struct drain_ring *rings, size_t count,
+                    const struct record_decoder *decoder, size_t queue_bytes)
+{
+    drain->ring_fds = calloc(count + 1, sizeof(*drain->ring_fds));
+    drain->watched = calloc(count + 1, sizeof(*drain->watched));
+    if (!drain->ring_fds || !drain->watched || merge_init(&drain->merge, count, decoder) ||
+        handover_init(&drain->handover, queue_bytes, record_decoder_event_count(decoder)))
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        if (ring_init(&drain->merge.lanes[i].ring, rings[i].base, rings[i].data_size))
+            return -ENOMEM;
+        drain->ring_fds[i] = rings[i].fd;
+        drain->watched[i].events = POLLIN;
+    }
+    drain->phase_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (drain->phase_fd >= 0)
+        drain->consumer_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (drain->consumer_fd < 0)
+        return error_code(errno);
+    drain->watched[count] = (struct pollfd){.fd = drain->phase_fd, .events = POLLIN};
+    return 0;
+}
+
+static int start_thread(struct drain *drain)
+{
+    sigset_t all, previous;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(&drain->thread, NULL, run_thread, drain);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+
+    drain->has_thread = !failure;
+    return -failure;
+}
+
+int drain_start(const struct drain_ring *rings, size_t ring_count,
+                const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,
+                struct error *error)
+{
+    struct drain *made = calloc(1, sizeof(*made));
+
+    if (!made)
+        return error_no_memory(error);
+    made->source.next = next_record;
+    made->phase_fd = made->consumer_fd = -1;
+
+    int result = allocate(made, rings, ring_count, decoder, queue_bytes);
+    if (!result)
+        result = start_thread(made);
+    if (result) {
+        drain_free(made);
+        return error_set(error, -result,
+                         "cannot start the thread that reads the samples: %s; "
+                         "check the limits on memory, processes and open files (ulimit -a)",
+                         strerror(-result));
+    }
+    *drain = made;
+    return 0;
+}
+
+struct record_source *drain_source(struct drain *drain)
+{
+    return &drain->source;
+}
+
+static void enter_phase(struct drain *drain, enum drain_phase phase)
+{
+    atomic_store(&drain->phase, phase);
+    eventfd_write(drain->phase_fd, 1);
+}
+
+void drain_finish(struct drain *drain)
+{
+    enter_phase(drain, DRAIN_FINISHING);
+}
+
+void drain_free(struct drain *drain)
+{
+    if (!drain)
+        return;
+    if (drain->has_thread) {
+        enter_phase(drain, DRAIN_ABANDONED);
+        pthread_join(drain->thread, NULL);
+    }
+    if (drain->phase_fd >= 0)
+        close(drain->phase_fd);
+    if (drain->consumer_fd >= 0)
+        close(drain->consumer_fd);
+    merge_destroy(&drain->merge);
+    handover_destroy(&drain->handover);
+    free(drain->ring_fds);
+    free(drain->watched);
+    free(drain);
+}

@@ -1,0 +1,108 @@
+#include "ringbuf/merge.h"
+
+int merge_init(struct merge *merge, size_t lane_count, const struct record_decoder *decoder)
+{
+    *merge = (struct merge){
+        .decoder = decoder,
+        .lanes = calloc(lane_count + 1, sizeof(struct merge_lane)),
+        .heap = calloc(lane_count + 1, sizeof(struct merge_lane *)),
+    };
+    if (!merge->lanes || !merge->heap)
+        return -ENOMEM;
+    merge->lane_count = lane_count;
+    return 0;
+}
+
+void merge_destroy(struct merge *merge)
+{
+    for (size_t i = 0; i < merge->lane_count; i++)
+        ring_destroy(&merge->lanes[i].ring);
+    free(merge->lanes);
+    free(merge->heap);
+    *merge = (struct merge){0};
+}
+
+static void step_over_record(struct merge *merge, struct merge_lane *lane)
+{
+    ring_advance(&lane->ring, lane->record_size);
+    if (!lane->due)
+        return;
+    lane->due -= lane->record_size < lane->due ? lane->record_size : lane->due;
+    if (!lane->due)
+        merge->lanes_due--;
+}
+
+/* Decodes the lane's next record of a kind that we use, if it has one. */
+static bool load_record(struct merge *merge, struct merge_lane *lane)
+{
+    while (lane->ring.unread) {
+        const void *bytes = ring_peek(&lane->ring, &lane->record_size);
+
+        if (!bytes || record_decode(merge->decoder, bytes, lane->record_size, &lane->record)) {
+            merge->undecodable++;
+        } else if (lane->record.kind != RECORD_OTHER) {
+            lane->carries_samples |= lane->record.kind == RECORD_SAMPLE;
+            return true;
+        }
+        step_over_record(merge, lane);
+    }
+    return false;
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+    struct merge_lane **heap = merge->heap;
+    struct merge_lane *lane = heap[at];
+
+    for (size_t child; (child = 2 * at + 1) < merge->heap_count; at = child) {
+        if (child + 1 < merge->heap_count &&
+            heap[child + 1]->record.time < heap[child]->record.time)
+            child++;
+        if (lane->record.time <= heap[child]->record.time)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = lane;
+}
+
+/*
+ * The heads cannot all be read at one instant, so a sample may be in sight while the mapping it
+ * needs, in a ring that was read earlier, is not. Hence two looks. What the first one saw is due;
+ * whatever led to those records was complete by then, and so is in sight of the second.
+ * A pass ends with its last due record, and needs neither a clock nor a delay.
+ */
+void merge_begin_pass(struct merge *merge)
+{
+    merge->lanes_due = merge->heap_count = 0;
+    for (size_t i = 0; i < merge->lane_count; i++) {
+        struct merge_lane *lane = &merge->lanes[i];
+
+        ring_refresh(&lane->ring);
+        lane->due = lane->backlog = lane->ring.unread;
+        merge->lanes_due += lane->due != 0;
+    }
+    for (size_t i = 0; i < merge->lane_count; i++) {
+        struct merge_lane *lane = &merge->lanes[i];
+
+        ring_refresh(&lane->ring);
+        if (load_record(merge, lane))
+            merge->heap[merge->heap_count++] = lane;
+    }
+    for (size_t i = merge->heap_count / 2; i-- > 0;)
+        sift_down(merge, i);
+}
+
+const struct record *merge_peek(const struct merge *merge)
+{
+    return merge->lanes_due && merge->heap_count ? &merge->heap[0]->record : NULL;
+}
+
+void merge_advance(struct merge *merge)
+{
+    struct merge_lane *lane = merge->heap[0];
+
+    step_over_record(merge, lane);
+    if (!load_record(merge, lane))
+        merge->heap[0] = merge->heap[--merge->heap_count];
+    sift_down(merge, 0);
+}
