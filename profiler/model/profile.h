@@ -2,7 +2,48 @@
 #ifndef PMC_MODEL_PROFILE_H
 #define PMC_MODEL_PROFILE_H
 
+#include "internal/map.h"
 #include "profiler/model/catalog.h"
+#include "profiler/model/cost.h"
+#include "profiler/model/filter.h"
 #include "profiler/model/sink.h"
+
+/* Each thing kept apart costs memory, so ask only for what the view needs. */
+struct profile_options {
+    const struct sample_filter *filter; /* borrowed; or NULL */
+    bool keep_threads;                  /* else the first thread of each name stands for all */
+    bool keep_cpus;                     /* else every CPU is -1 */
+    uint32_t max_time_buckets;          /* 0 drops the times */
+};
+
+/* Samples that are equal in all that the profile keeps. */
+struct tally {
+    struct sample key; /* `time` is the number of its bucket, and `period` is 0 */
+    struct cost cost;
+};
+
+struct profile {
+    struct sink sink;
+    const struct catalog *catalog;
+    struct profile_options options;
+    VEC(struct tally) tallies;
+    uint64_t bucket_width; /* nanoseconds; it doubles whenever the buckets run out */
+
+    /* All that was offered, whether or not it passed the filter. */
+    VEC(struct cost) offered; /* by event; later events may be missing */
+    struct sample_extent extent;
+
+    struct hash_index tally_index;
+    struct id_map thread_by_name;
+};
+
+/*
+ * Borrows the catalog. Tallies refer to its stacks, so a new stack epoch needs a new profile.
+ * NULL when memory runs out.
+ */
+struct profile *profile_new(const struct catalog *catalog, const struct profile_options *options);
+void profile_free(struct profile *profile);
+
+struct cost profile_offered(const struct profile *profile, uint32_t event);
 
 #endif

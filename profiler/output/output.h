@@ -1,7 +1,37 @@
-/* The output formats. */
+/* The output formats. Each lives in a file of its own and has a line in formats.c. */
 #ifndef PMC_OUTPUT_OUTPUT_H
 #define PMC_OUTPUT_OUTPUT_H
 
-#include "profiler/model/profile.h"
+#include "profiler/model/view.h"
+
+struct output_options {
+    unsigned columns; /* of the terminal; 0 when lines may be any length */
+    bool color;
+    size_t limit; /* the most functions that a table or tree shows; 0 for all */
+};
+
+/* Returns 0 or -ENOMEM. A failed write is left in the stream's error flag. */
+typedef int output_writer(FILE *out, const struct view *view, const struct output_options *options);
+
+struct output_format {
+    const char *name;
+    const char *extensions; /* each with its dot, and a space after it */
+    output_writer *write;   /* NULL for "recording", which copies samples and reads no view */
+    bool every_event;       /* else it shows one */
+    bool with_wall_clock;
+    bool prints_notices; /* in plain sight, so that a terminal need not show them twice */
+    bool is_binary;
+    bool needs_threads;
+    uint32_t time_buckets;
+};
+
+/* The first is the default. */
+extern const struct output_format output_formats[];
+extern const size_t output_format_count;
+
+/* The format that a file's extension stands for, or NULL. */
+const struct output_format *output_format_for_path(const char *path);
+
+output_writer write_text, write_tree, write_folded, write_svg, write_pprof, write_json;
 
 #endif

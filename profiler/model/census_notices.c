@@ -1,0 +1,306 @@
+/* The wording of what a census found. Each notice gives a figure, a cause and a remedy. */
+#include <inttypes.h>
+
+#include "internal/clock.h"
+#include "profiler/model/census.h"
+#include "profiler/model/text.h"
+
+#define LOW_COVERAGE 0.9
+/* Each counter ends part-way through a period, so a gap of a few periods means nothing. */
+#define HARMLESS_PERIODS 10
+#define FEW_SAMPLES 100
+/* Below this share, truncated stacks are only counted; the whole-stack figure shows them. */
+#define NOTABLE_BREAKAGE 0.005
+#define MAX_BREAKAGES_EXPLAINED 4
+
+struct subject {
+    const struct census *census;
+    const struct catalog *catalog;
+    const struct event_info *event;
+    const char *name;
+    const char *unit;
+    struct notices *notices;
+};
+
+static bool is_clock(const struct subject *subject)
+{
+    return strcmp(subject->unit, "nanoseconds") == 0;
+}
+
+/* What one sample stands for, or 0 when there is no telling. */
+static double usual_period(const struct subject *subject)
+{
+    const struct cost *recorded = &subject->census->recorded;
+
+    if (!subject->event->frequency)
+        return (double)subject->event->period;
+    if (is_clock(subject))
+        return (double)NS_PER_SECOND / (double)subject->event->frequency;
+    return recorded->samples ? (double)recorded->weight / (double)recorded->samples : 0;
+}
+
+static const char *sample_faster(const struct subject *subject)
+{
+    return subject->event->frequency ? "raise -F" : "lower -c";
+}
+
+static const char *sample_slower(const struct subject *subject)
+{
+    return subject->event->frequency ? "lower -F" : "raise -c";
+}
+
+static bool gap_is_harmless(const struct subject *subject)
+{
+    double gap = (double)subject->event->totals.counted - (double)subject->census->recorded.weight;
+
+    return gap <= HARMLESS_PERIODS * usual_period(subject);
+}
+
+/* Only the clocks go on counting in a mode that is excluded from sampling. */
+static bool hides_kernel_time(const struct subject *subject)
+{
+    return subject->event->user_only && is_clock(subject);
+}
+
+static bool seems_asleep(const struct subject *subject)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    uint64_t duration = subject->catalog->duration;
+
+    /* No core runs slower than a cycle in 10 ns, so the same test serves for cycles. */
+    return totals->has_counted && duration >= 50 * NS_PER_MS && totals->counted < duration / 10 &&
+           (is_clock(subject) || strcmp(subject->unit, "cycles") == 0);
+}
+
+static void describe_gap(const struct subject *subject, struct buffer *text)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    uint64_t samples = subject->census->recorded.samples;
+
+    if (totals->lost > samples / 20)
+        buffer_printf(text, "the lost samples would explain more; %s", sample_slower(subject));
+    else if (totals->throttled)
+        buffer_printf(text, "the kernel throttled sampling; %s", sample_slower(subject));
+    else if (hides_kernel_time(subject))
+        buffer_printf(text,
+                      "the rest is time in the kernel, which was not sampled (record as root, or "
+                      "with kernel.perf_event_paranoid=1), or in threads shorter than one period "
+                      "(%s)",
+                      sample_faster(subject));
+    else if (!samples && !is_clock(subject))
+        buffer_printf(text, "the counter's interrupt seems not to arrive; 'pmcprof doctor' checks "
+                            "it, and -e cpu-clock needs none");
+    else
+        buffer_printf(text,
+                      "the likely cause is threads that end within their first period; %s, or "
+                      "record with -a",
+                      sample_faster(subject));
+}
+
+static void describe_silence(const struct subject *subject, struct buffer *text)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    struct figure duration = text_amount((double)subject->catalog->duration, "nanoseconds");
+    struct figure counted = text_amount((double)totals->counted, subject->unit);
+    bool is_brief = subject->catalog->duration < 50 * NS_PER_MS;
+
+    if (subject->event->is_off_cpu) {
+        buffer_printf(text, "no thread left its CPU in %s", duration.text);
+    } else if (totals->lost) {
+        buffer_printf(text, "all were lost");
+    } else if (subject->catalog->incomplete) {
+        buffer_printf(text, "the recording ends before the first");
+    } else if (seems_asleep(subject)) {
+        buffer_printf(text,
+                      "the target was asleep, using %s in %s; record --off-cpu shows where it "
+                      "waits",
+                      counted.text, duration.text);
+    } else if (!totals->has_counted) {
+        buffer_printf(text, "the target was asleep, or its run too short");
+    } else if (!totals->counted && !is_brief) {
+        buffer_printf(text, "the event never occurred in %s; 'pmcprof stat' shows which do",
+                      duration.text);
+    } else if (is_brief || gap_is_harmless(subject)) {
+        buffer_printf(text, "the run was too short, with %s counted in %s; run it longer, or %s",
+                      counted.text, duration.text, sample_faster(subject));
+    } else {
+        buffer_printf(text, "although %s were counted, ", counted.text);
+        describe_gap(subject, text);
+    }
+}
+
+static int add_notice(const struct subject *subject, struct buffer *text)
+{
+    int result = text->failed ? -ENOMEM : notices_add(subject->notices, "%s", buffer_text(text));
+
+    buffer_free(text);
+    return result;
+}
+
+static int explain_coverage(const struct subject *subject)
+{
+    const struct census *census = subject->census;
+    double coverage = census_coverage(census, subject->event);
+    struct buffer text = {0};
+
+    if (!census->recorded.samples) {
+        buffer_printf(&text, "%s has no samples: ", subject->name);
+        describe_silence(subject, &text);
+    } else if (coverage >= 0 && coverage < LOW_COVERAGE && !gap_is_harmless(subject)) {
+        buffer_printf(&text, "%s: coverage is low, as samples explain only %s of the %s counted: ",
+                      subject->name, text_percent(coverage, 1).text,
+                      text_amount((double)subject->event->totals.counted, subject->unit).text);
+        describe_gap(subject, &text);
+    } else if (census->recorded.samples < FEW_SAMPLES && subject->event->frequency &&
+               !subject->event->is_off_cpu) {
+        buffer_printf(&text, "%s has only %s, so its shares are rough; %s", subject->name,
+                      text_amount((double)census->recorded.samples, "samples").text,
+                      seems_asleep(subject)
+                          ? "the target was mostly asleep, and record --off-cpu shows where"
+                          : "run the target longer, or raise -F");
+    } else {
+        return 0;
+    }
+    return add_notice(subject, &text);
+}
+
+static int explain_losses(const struct subject *subject)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    double taken = (double)totals->lost + (double)subject->census->recorded.samples;
+
+    if (totals->lost &&
+        notices_add(subject->notices,
+                    "%s: %s (%s) lost because the recorder fell behind; %s, enlarge the rings "
+                    "with -m, or copy less stack with --call-graph dwarf,8192",
+                    subject->name, text_amount((double)totals->lost, "samples").text,
+                    text_percent((double)totals->lost, taken).text, sample_slower(subject)))
+        return -ENOMEM;
+    if (!totals->throttled)
+        return 0;
+    return notices_add(subject->notices,
+                       "%s: the kernel throttled sampling %s, so busy moments count too little; "
+                       "%s, or raise kernel.perf_event_max_sample_rate",
+                       subject->name, text_amount((double)totals->throttled, "times").text,
+                       sample_slower(subject));
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* What would give the unwinder a table for this module's code. */
+static void describe_missing_rules(const struct catalog *catalog, const struct module_info *module,
+                                   struct buffer *text)
+{
+    const char *name = catalog_text(catalog, module->name);
+    const char *path = catalog_text(catalog, module->path);
+
+    if (module->kind == MODULE_JIT)
+        buffer_printf(text, "have the runtime keep frame pointers (-XX:+PreserveFramePointer for "
+                            "the JVM)");
+    else if (module->kind == MODULE_UNKNOWN || name[0] == '[')
+        buffer_printf(text, "no file describes that code, so only frame pointers can cross it");
+    else if (starts_with(name, "libc.so") || starts_with(name, "libm.so") ||
+             starts_with(name, "ld-linux"))
+        buffer_printf(text, "install libc6-dbg (glibc-debuginfo on Fedora) and record again");
+    else if (starts_with(path, "/lib") ||
+             (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")))
+        buffer_printf(text,
+                      "install the -dbgsym or debuginfo package for %s ('dpkg -S' names its "
+                      "package) and record again",
+                      path);
+    else
+        buffer_printf(text, "build it with -fasynchronous-unwind-tables or -g, and give assembly "
+                            ".cfi directives");
+}
+
+static void describe_breakage(const struct catalog *catalog, const struct breakage *breakage,
+                              struct buffer *text)
+{
+    static const char *const causes[STACK_END_COUNT] = {
+        [STACK_COPY_EXHAUSTED] = "they are deeper than the kernel's copy; record with --call-graph "
+                                 "dwarf,65528, or build with -fno-omit-frame-pointer",
+        [STACK_NO_RULE] = "its code has no unwind information; ",
+        [STACK_NO_FILE] = "its file is missing or is another build; give that build's directory "
+                          "with --symfs or --debug-dir",
+        [STACK_BAD_FRAME] = "unwinding led to no caller, as after a switch of stacks or with a "
+                            "wrong table; ",
+        [STACK_ALTERNATE_STACK] = "a signal handler ran on its own stack, out of reach of its "
+                                  "callers; install it without SA_ONSTACK to see them",
+        [STACK_CHAIN_BROKEN] = "the frame-pointer chain ends there; record with --call-graph "
+                               "dwarf, or build it with -fno-omit-frame-pointer",
+        [STACK_TOO_DEEP] = "they have more frames than the limit, which for frame pointers is "
+                           "kernel.perf_event_max_stack",
+        [STACK_SHORTENED] = "the recorder cut them to keep up; sample less often",
+        [STACK_NO_USER_STATE] = "the thread had no user stack, as during exec or exit; nothing "
+                                "needs mending",
+    };
+    const struct module_info *module = &catalog->modules.items[breakage->module];
+
+    buffer_printf(text, "%s: %s", catalog_text(catalog, module->name), causes[breakage->end]);
+    if (breakage->end == STACK_NO_RULE || breakage->end == STACK_BAD_FRAME)
+        describe_missing_rules(catalog, module, text);
+}
+
+/* The largest that ranks below `previous`, which may be NULL. */
+static const struct breakage *next_breakage(const struct census *census,
+                                            const struct breakage *previous)
+{
+    const struct breakage *next = NULL;
+
+    vec_for_each(breakage, &census->breakages) {
+        bool ranks_below = !previous || breakage->samples < previous->samples ||
+                           (breakage->samples == previous->samples && breakage > previous);
+
+        if (ranks_below && (!next || breakage->samples > next->samples))
+            next = breakage;
+    }
+    return next;
+}
+
+static int explain_breakages(const struct subject *subject)
+{
+    const struct census *census = subject->census;
+    double samples = (double)census->shown.samples;
+    uint64_t left =
+        census->shown.samples - census->ends[STACK_WHOLE] - census->ends[STACK_NOT_RECORDED];
+    const struct breakage *breakage = NULL;
+
+    for (int told = 0; (double)left > NOTABLE_BREAKAGE * samples; told++) {
+        struct buffer text = {0};
+
+        breakage = next_breakage(census, breakage);
+        if (!breakage || told == MAX_BREAKAGES_EXPLAINED)
+            return notices_add(subject->notices,
+                               "%s: another %s of stacks are truncated elsewhere; --format json "
+                               "lists where",
+                               subject->name, text_percent((double)left, samples).text);
+        buffer_printf(&text, "%s: %s of stacks are truncated in ", subject->name,
+                      text_percent((double)breakage->samples, samples).text);
+        describe_breakage(subject->catalog, breakage, &text);
+        if (add_notice(subject, &text))
+            return -ENOMEM;
+        left -= breakage->samples;
+    }
+    return 0;
+}
+
+int census_explain(const struct census *census, const struct catalog *catalog, uint32_t event,
+                   struct notices *notices)
+{
+    const struct event_info *info = &catalog->events.items[event];
+    struct subject subject = {
+        .census = census,
+        .catalog = catalog,
+        .event = info,
+        .name = catalog_text(catalog, info->name),
+        .unit = catalog_text(catalog, info->unit),
+        .notices = notices,
+    };
+
+    if (explain_losses(&subject) || explain_coverage(&subject) || explain_breakages(&subject))
+        return -ENOMEM;
+    return 0;
+}

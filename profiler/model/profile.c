@@ -1,0 +1,127 @@
+#include "profiler/model/profile.h"
+
+#define FIRST_BUCKET_WIDTH 125000 /* so that doubling soon gives whole milliseconds */
+
+static uint64_t hash_key(const struct sample *key)
+{
+    uint64_t flags = key->end | (uint64_t)key->methods << 8 | (uint64_t)key->preempted << 16;
+
+    return hash_mix(hash_mix(key->stack | (uint64_t)key->thread << 32, flags | key->time << 24),
+                    key->event | (uint64_t)(uint32_t)key->cpu << 32);
+}
+
+static bool same_key(const struct sample *a, const struct sample *b)
+{
+    return a->stack == b->stack && a->thread == b->thread && a->event == b->event &&
+           a->cpu == b->cpu && a->time == b->time && a->end == b->end && a->methods == b->methods &&
+           a->preempted == b->preempted;
+}
+
+static int add_tally(struct profile *profile, const struct tally *tally)
+{
+    uint64_t hash = hash_key(&tally->key);
+    struct hash_probe probe = hash_probe(hash);
+
+    for (uint32_t id; (id = hash_index_next(&profile->tally_index, &probe)) != NO_ID;) {
+        if (same_key(&profile->tallies.items[id].key, &tally->key)) {
+            cost_add(&profile->tallies.items[id].cost, &tally->cost);
+            return 0;
+        }
+    }
+    if (vec_push(&profile->tallies, *tally))
+        return -ENOMEM;
+    return hash_index_add(&profile->tally_index, hash, (uint32_t)profile->tallies.count - 1);
+}
+
+/* Merges neighbouring buckets until `time` has one. In place: a tally only moves forward. */
+static int widen_buckets(struct profile *profile, uint64_t time)
+{
+    size_t count = profile->tallies.count;
+    unsigned doublings = 0;
+
+    while ((time / profile->bucket_width) >> doublings >= profile->options.max_time_buckets)
+        doublings++;
+    if (!doublings)
+        return 0;
+    profile->bucket_width <<= doublings;
+    profile->tallies.count = 0;
+    hash_index_free(&profile->tally_index);
+    for (size_t i = 0; i < count; i++) {
+        struct tally tally = profile->tallies.items[i];
+
+        tally.key.time >>= doublings;
+        if (add_tally(profile, &tally))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static uint32_t first_thread_of_name(struct profile *profile, uint32_t thread)
+{
+    string_id name = profile->catalog->threads.items[thread].name;
+    uint32_t first = id_map_get(&profile->thread_by_name, name);
+
+    if (first != NO_ID)
+        return first;
+    return id_map_put(&profile->thread_by_name, name, thread) ? NO_ID : thread;
+}
+
+static int keep_sample(struct profile *profile, const struct sample *sample)
+{
+    const struct profile_options *options = &profile->options;
+    struct tally tally = {*sample, cost_of_sample(sample->period)};
+
+    while (profile->offered.count <= sample->event)
+        if (vec_push(&profile->offered, (struct cost){0}))
+            return -ENOMEM;
+    cost_add(&profile->offered.items[sample->event], &tally.cost);
+    sample_extent_add(&profile->extent, sample);
+    if (options->filter && !sample_filter_passes(options->filter, profile->catalog, sample))
+        return 0;
+
+    if (options->max_time_buckets > 1 && widen_buckets(profile, sample->time))
+        return -ENOMEM;
+    tally.key.time = options->max_time_buckets > 1 ? sample->time / profile->bucket_width : 0;
+    tally.key.period = 0;
+    if (!options->keep_cpus)
+        tally.key.cpu = -1;
+    if (!options->keep_threads)
+        tally.key.thread = first_thread_of_name(profile, sample->thread);
+    return tally.key.thread == NO_ID ? -ENOMEM : add_tally(profile, &tally);
+}
+
+static int add_sample(struct sink *self, const struct sample *sample, struct error *error)
+{
+    return keep_sample((struct profile *)self, sample) ? error_no_memory(error) : 0;
+}
+
+struct profile *profile_new(const struct catalog *catalog, const struct profile_options *options)
+{
+    struct profile *profile = calloc(1, sizeof(*profile));
+
+    if (!profile)
+        return NULL;
+    profile->sink.add_sample = add_sample;
+    profile->catalog = catalog;
+    profile->options = *options;
+    profile->bucket_width = FIRST_BUCKET_WIDTH;
+    if (options->filter && !sample_filter_is_set(options->filter))
+        profile->options.filter = NULL;
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    vec_free(&profile->tallies);
+    vec_free(&profile->offered);
+    hash_index_free(&profile->tally_index);
+    id_map_free(&profile->thread_by_name);
+    free(profile);
+}
+
+struct cost profile_offered(const struct profile *profile, uint32_t event)
+{
+    return event < profile->offered.count ? profile->offered.items[event] : (struct cost){0};
+}

@@ -1,0 +1,257 @@
+#include "profiler/model/view.h"
+
+#include "profiler/model/text.h"
+#include "profiler/model/view_parts.h"
+
+#define MAX_FUNCTIONS_SUGGESTED 8
+
+const char *const grouping_names[GROUPING_COUNT] = {
+    "function", "line", "module", "thread", "process", "cpu",
+};
+
+static void complete_event(const struct view *view, struct view_event *event)
+{
+    const struct event_info *source = &view->catalog->events.items[event->source];
+
+    event->census.recorded = profile_offered(view->profile, event->source);
+    event->coverage = census_coverage(&event->census, source);
+    event->lost = source->totals.lost;
+    if (event->off_cpu != NO_ID)
+        event->lost += view->catalog->events.items[event->off_cpu].totals.lost;
+}
+
+static bool shows_alone(const struct view *view, uint32_t source)
+{
+    vec_for_each(event, &view->events)
+        if (event->source == source && event->off_cpu == NO_ID)
+            return true;
+    return false;
+}
+
+/* Each source of wall-clock has its own losses and coverage, so each is explained apart. */
+static int explain_source(struct view *view, const struct view_event *event, uint32_t source)
+{
+    struct census census = {0};
+    int result = 0;
+
+    if (shows_alone(view, source))
+        return 0;
+    vec_for_each(row, &event->rows) {
+        const struct tally *tally = &view->profile->tallies.items[row->tally];
+
+        if (!result && tally->key.event == source)
+            result = census_add(&census, view->catalog, &tally->key, &tally->cost);
+    }
+    census.recorded = profile_offered(view->profile, source);
+    if (!result)
+        result = census_explain(&census, view->catalog, source, &view->notices);
+    census_free(&census);
+    return result;
+}
+
+static int explain_event(struct view *view, const struct view_event *event)
+{
+    if (event->off_cpu == NO_ID)
+        return census_explain(&event->census, view->catalog, event->source, &view->notices);
+    return explain_source(view, event, event->source) ? -ENOMEM
+                                                      : explain_source(view, event, event->off_cpu);
+}
+
+static bool has_lines(const struct call_tree *tree)
+{
+    vec_for_each(frame, &tree->frames)
+        if (frame->line)
+            return true;
+    return false;
+}
+
+static int gather_notices(struct view *view)
+{
+    vec_for_each(line, &view->catalog->notices.lines)
+        if (notices_add(&view->notices, "%s", *line))
+            return -ENOMEM;
+    vec_for_each(event, &view->events) {
+        complete_event(view, event);
+        if (explain_event(view, event))
+            return -ENOMEM;
+    }
+    if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))
+        return notices_add(&view->notices,
+                           "the recording has no source lines, so this is by function; build "
+                           "with -g, or give the debug files with --debug-dir");
+    return 0;
+}
+
+static int fill_view(struct view *view, struct error *error)
+{
+    struct stack_verdicts verdicts;
+
+    if (stack_verdicts_init(&verdicts, view->options.stack_filter, view->catalog,
+                            !view->options.no_inline))
+        return error_no_memory(error);
+
+    int result = view_choose_events(view, &verdicts, error);
+    if (!result && (view_add_rows(view, &verdicts) || gather_notices(view)))
+        result = error_no_memory(error);
+    stack_verdicts_free(&verdicts);
+    return result;
+}
+
+static struct view *empty_view(const struct profile *profile, const struct view_options *options)
+{
+    struct view *view = calloc(1, sizeof(*view));
+
+    if (view)
+        *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
+    return view;
+}
+
+static void list_hottest(const struct view *view, struct buffer *list)
+{
+    hot_table table = {0};
+
+    if (view_hot_table(view, &view->events.items[0], &table) == 0)
+        for (size_t i = 0; i < table.count && i < MAX_FUNCTIONS_SUGGESTED; i++)
+            buffer_printf(list, "%s%.60s", i ? ", " : "",
+                          view->tree.frames.items[table.items[i].frame].name);
+    vec_free(&table);
+}
+
+static int blame_stack_filter(const struct stack_filter *filter, const char *hottest,
+                              struct error *error)
+{
+    if (!filter->ignore.source)
+        return error_set(error, ENOENT, "no function matches --focus '%s'; the hottest are %s",
+                         filter->focus.source, hottest);
+    if (!filter->focus.source)
+        return error_set(error, ENOENT,
+                         "--ignore '%s' leaves no samples, as it drops each stack that holds a "
+                         "match; the hottest functions are %s",
+                         filter->ignore.source, hottest);
+    return error_set(error, ENOENT,
+                     "no stack matches --focus '%s' but not --ignore '%s'; the hottest functions "
+                     "are %s",
+                     filter->focus.source, filter->ignore.source, hottest);
+}
+
+/* Looks again without the stack filter, to learn which filter left nothing. */
+static int blame_filters(const struct view *view, struct error *error)
+{
+    const struct profile *profile = view->profile;
+    struct view_options options = {.events = view->options.events,
+                                   .one_event = view->options.one_event || !view->options.events,
+                                   .no_inline = view->options.no_inline};
+    struct view *wider = empty_view(profile, &options);
+    struct buffer hottest = {0};
+    int result = wider ? fill_view(wider, error) : error_no_memory(error);
+
+    if (!result && wider->tree.nodes.count) {
+        list_hottest(wider, &hottest);
+        result = blame_stack_filter(view->options.stack_filter, buffer_text(&hottest), error);
+    } else if (!result) {
+        result =
+            sample_filter_explain(profile->options.filter, view->catalog, &profile->extent, error);
+    }
+    buffer_free(&hottest);
+    view_free(wider);
+    return result;
+}
+
+static bool filters_left_nothing(const struct view *view)
+{
+    bool had_samples = false;
+
+    vec_for_each(event, &view->events)
+        had_samples |= event->census.recorded.samples > 0;
+    return had_samples && !view->tree.nodes.count;
+}
+
+int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
+             struct error *error)
+{
+    struct view *made = empty_view(profile, options);
+    int result = made ? fill_view(made, error) : error_no_memory(error);
+
+    if (!result && filters_left_nothing(made))
+        result = blame_filters(made, error);
+    if (result)
+        view_free(made);
+    *view = result ? NULL : made;
+    return result;
+}
+
+void view_free(struct view *view)
+{
+    if (!view)
+        return;
+    vec_for_each(event, &view->events) {
+        census_free(&event->census);
+        vec_free(&event->rows);
+    }
+    vec_free(&view->events);
+    call_tree_free(&view->tree);
+    notices_free(&view->notices);
+    free(view);
+}
+
+struct cost view_row_cost(const struct view *view, const struct view_row *row)
+{
+    struct cost cost = view->profile->tallies.items[row->tally].cost;
+
+    if (view->options.count_samples)
+        return (struct cost){cost.samples, cost.samples, (double)cost.samples};
+    return cost;
+}
+
+struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)
+{
+    struct tree_cost *by_node = calloc(view->tree.nodes.count + 1, sizeof(*by_node));
+
+    if (!by_node)
+        return NULL;
+    vec_for_each(row, &event->rows) {
+        struct cost cost = view_row_cost(view, row);
+
+        cost_add(&by_node[row->node].self, &cost);
+    }
+    call_tree_sum_nodes(&view->tree, by_node);
+    return by_node;
+}
+
+struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event)
+{
+    struct tree_cost *by_node = view_node_costs(view, event);
+    struct tree_cost *by_frame = by_node ? call_tree_sum_frames(&view->tree, by_node) : NULL;
+
+    free(by_node);
+    return by_frame;
+}
+
+static int compare_hot(const void *left, const void *right, void *context)
+{
+    const struct tree_frame *frames = context;
+    const struct hot_entry *a = left, *b = right;
+    int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
+
+    if (!order)
+        order = COMPARE(b->cost.total.weight, a->cost.total.weight);
+    if (!order)
+        order = strcmp(frames[a->frame].name, frames[b->frame].name);
+    return order ? order : COMPARE(a->frame, b->frame);
+}
+
+int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table)
+{
+    enum frame_role listed = view->options.by >= BY_THREAD ? ROLE_ROOT : ROLE_CODE;
+    struct tree_cost *by_frame = view_frame_costs(view, event);
+    int result = by_frame ? 0 : -ENOMEM;
+
+    for (uint32_t frame = 0; !result && frame < view->tree.frames.count; frame++)
+        if (view->tree.frames.items[frame].role == listed && by_frame[frame].total.samples)
+            result = vec_push(table, (struct hot_entry){frame, by_frame[frame]});
+    free(by_frame);
+    if (!result && table->count)
+        qsort_r(table->items, table->count, sizeof(*table->items), compare_hot,
+                view->tree.frames.items);
+    return result;
+}

@@ -1,0 +1,20 @@
+/* Writes any bytes as plain text (see text_next) in an output's own syntax. */
+#ifndef PMC_OUTPUT_ESCAPE_H
+#define PMC_OUTPUT_ESCAPE_H
+
+#include <stdio.h>
+
+#include "internal/notices.h"
+
+void put_plain(FILE *out, const char *text);
+
+/* For XML and HTML, between tags or in a quoted attribute. */
+void put_markup(FILE *out, const char *text);
+
+/* With its quotes. Safe inside an HTML script element too. */
+void put_json_string(FILE *out, const char *text);
+
+/* An array of strings. */
+void put_json_notices(FILE *out, const struct notices *notices);
+
+#endif

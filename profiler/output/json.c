@@ -1,0 +1,109 @@
+/* The report for scripts. Its keys are a promise: docs/reports.md lists them. */
+#include <inttypes.h>
+
+#include "internal/clock.h"
+#include "profiler/output/escape.h"
+#include "profiler/output/output.h"
+
+static void put_recording(FILE *out, const struct catalog *catalog)
+{
+    fprintf(out, "{\"duration\": %.9g", (double)catalog->duration / (double)NS_PER_SECOND);
+    vec_for_each(fact, &catalog->facts) {
+        fputs(", ", out);
+        put_json_string(out, catalog_text(catalog, fact->key));
+        fputs(": ", out);
+        put_json_string(out, catalog_text(catalog, fact->value));
+    }
+    putc('}', out);
+}
+
+static void put_stack_counts(FILE *out, const struct catalog *catalog, const struct census *census)
+{
+    fprintf(out,
+            "{\"whole\": %" PRIu64 ", \"not_recorded\": %" PRIu64 ", \"by_frame_pointer\": %" PRIu64
+            ", \"by_joining\": %" PRIu64 ", \"by_instructions\": %" PRIu64 ", \"truncated\": [",
+            census->ends[STACK_WHOLE], census->ends[STACK_NOT_RECORDED], census->by_frame_pointer,
+            census->by_joining, census->by_instructions);
+    vec_for_each(breakage, &census->breakages) {
+        fprintf(out, "%s{\"reason\": \"%s\", \"module\": ",
+                breakage == census->breakages.items ? "" : ", ", stack_end_name(breakage->end));
+        put_json_string(out, catalog_text(catalog, catalog->modules.items[breakage->module].name));
+        fprintf(out, ", \"samples\": %" PRIu64 "}", breakage->samples);
+    }
+    fputs("]}", out);
+}
+
+static void put_function(FILE *out, const struct tree_frame *frame, const struct tree_cost *cost)
+{
+    fputs("{\"name\": ", out);
+    put_json_string(out, frame->name);
+    fputs(", \"module\": ", out);
+    put_json_string(out, frame->module);
+    if (frame->line) {
+        fputs(", \"file\": ", out);
+        put_json_string(out, frame->file);
+        fprintf(out, ", \"line\": %u", frame->line);
+    }
+    fprintf(out, ", \"self\": %" PRIu64 ", \"total\": %" PRIu64 ", \"samples\": %" PRIu64 "}",
+            cost->self.weight, cost->total.weight, cost->self.samples);
+}
+
+static int put_functions(FILE *out, const struct view *view, const struct view_event *event)
+{
+    hot_table table = {0};
+    int result = view_hot_table(view, event, &table);
+
+    putc('[', out);
+    vec_for_each(entry, &table) {
+        fputs(entry == table.items ? "\n    " : ",\n    ", out);
+        put_function(out, &view->tree.frames.items[entry->frame], &entry->cost);
+    }
+    putc(']', out);
+    vec_free(&table);
+    return result;
+}
+
+static int put_event(FILE *out, const struct view *view, const struct view_event *event)
+{
+    const struct event_info *source = &view->catalog->events.items[event->source];
+    const struct cost *preempted = &event->census.preempted;
+
+    fputs("{\"name\": ", out);
+    put_json_string(out, event->name);
+    fputs(", \"unit\": ", out);
+    put_json_string(out, event->unit);
+    fprintf(out,
+            ", \"samples\": %" PRIu64 ", \"total\": %" PRIu64 ", \"lost\": %" PRIu64
+            ", \"throttled\": %" PRIu64 ",\n   \"whole_stacks\": %.9g, \"coverage\": ",
+            event->total.samples, event->total.weight, event->lost, source->totals.throttled,
+            census_whole_share(&event->census));
+    fprintf(out, event->coverage < 0 ? "null" : "%.9g", event->coverage);
+    if (source->is_off_cpu || event->off_cpu != NO_ID)
+        fprintf(out, ", \"preempted\": %" PRIu64,
+                view->options.count_samples ? preempted->samples : preempted->weight);
+    fputs(",\n   \"stacks\": ", out);
+    put_stack_counts(out, view->catalog, &event->census);
+    fputs(",\n   \"functions\": ", out);
+
+    int result = put_functions(out, view, event);
+    putc('}', out);
+    return result;
+}
+
+int write_json(FILE *out, const struct view *view, const struct output_options *options)
+{
+    (void)options;
+    fprintf(out,
+            "{\"complete\": %s,\n \"recording\": ", view->catalog->incomplete ? "false" : "true");
+    put_recording(out, view->catalog);
+    fputs(",\n \"warnings\": ", out);
+    put_json_notices(out, &view->notices);
+    fputs(",\n \"events\": [", out);
+    vec_for_each(event, &view->events) {
+        fputs(event == view->events.items ? "\n  " : ",\n  ", out);
+        if (put_event(out, view, event))
+            return -ENOMEM;
+    }
+    fputs("]}\n", out);
+    return 0;
+}
