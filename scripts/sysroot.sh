@@ -27,7 +27,11 @@ fetch_kernel() {
 
 # usage: fetch_once ARCH PART PACKAGE...
 # The part appears whole or not at all, and a second caller waits for the first.
-fetch_once() (
+fetch_once() {
+    (fetch_locked "$@")
+}
+
+fetch_locked() {
     local arch=$1 part=$2 base=$pmcprof_cache/$1
     shift 2
 
@@ -52,7 +56,7 @@ fetch_once() (
     fi
     echo "$*" >"$scratch/tree/.packages"
     rm -rf "${base:?}/$part" && mv "$scratch/tree" "$base/$part"
-)
+}
 
 prepare_apt() {
     rm -rf "$scratch"
