@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import os
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from guest import Guests
 from harness import BUILD, WORKLOADS, Pmcprof, need, paranoid_level
 
 
@@ -68,3 +70,15 @@ def unprivileged(binary, work):
 def anyone(request):
     """Runs the test once with each of the two above."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def guests(request, stage):
+    with contextlib.closing(Guests(request.session.items, stage)) as booted:
+        yield booted
+
+
+@pytest.fixture
+def job(request, guests):
+    """What the script given to @in_guest left behind."""
+    return guests.result(*request.param)

@@ -1,0 +1,81 @@
+"""Runs tests' scripts in emulated ARM machines: each machine boots once, for all of its tests."""
+
+import concurrent.futures
+import os
+import textwrap
+
+import pytest
+
+import machine
+from harness import WORKLOADS, Stacks
+
+# The programs on the guest's PATH: name, source and flags beyond a plain -O2.
+PROGRAMS = [
+    ("split", "split.c", ()),
+    ("split-debug", "split.c", ("-g",)),
+    ("known_loop", "known_loop.c", ()),
+    ("lives_in_libc", "lives_in_libc.c", ()),
+]
+
+
+def in_guest(setups, script):
+    """Marks a test whose `job` argument is the result of the script, once for each set-up."""
+    def mark(test):
+        jobs = [pytest.param((name, textwrap.dedent(script)), id=name) for name in setups.split()]
+        test = pytest.mark.parametrize("job", jobs, indirect=True)(test)
+        return pytest.mark.guest(pytest.mark.timeout(2 * machine.BOOT_TIMEOUT)(test))
+    return mark
+
+
+class Guests:
+    """Boots the machines that the selected tests need, as many at once as there are CPUs."""
+
+    def __init__(self, items, directory):
+        self.directory = directory
+        self.programs = {}
+        self.scripts = {}
+        for item in items:
+            if "job" in item.fixturenames:
+                name, script = item.callspec.params["job"]
+                self.scripts.setdefault(name, {})[script] = None
+        self.pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        self.boots = {name: self.start(name) for name in self.scripts}
+
+    def start(self, name):
+        setup = machine.SETUPS[name]
+        try:
+            programs = self.build(setup.architecture)
+        except machine.Unavailable as reason:
+            return reason
+        return self.pool.submit(machine.boot, setup, list(self.scripts[name]), programs)
+
+    def build(self, architecture):
+        if architecture not in self.programs:
+            directory = self.directory / architecture.debian
+            directory.mkdir(exist_ok=True)
+            self.programs[architecture] = [
+                machine.cross_compile(architecture, WORKLOADS / source, directory / name, *flags)
+                for name, source, flags in PROGRAMS]
+        return self.programs[architecture]
+
+    def result(self, name, script):
+        if isinstance(self.boots[name], machine.Unavailable):
+            pytest.skip(f"no ARM guest: {self.boots[name]}")
+        result = self.boots[name].result()[list(self.scripts[name]).index(script)]
+        assert result.status == 0, result.stderr
+        return result
+
+    def close(self):
+        self.pool.shutdown(cancel_futures=True)
+
+
+def counters(job, name):
+    """The entries of a `stat --json` file, by event."""
+    return {counter["event"]: counter for counter in job.json(name)["counters"]}
+
+
+def assert_split(folded, points=3):
+    """Checks a profile of the split workload, in which both callers must be right."""
+    stacks = Stacks(folded)
+    assert stacks.share("main", "first", "heavy") == pytest.approx(75, abs=points), stacks
+    assert stacks.share("main", "second", "light") == pytest.approx(25, abs=points), stacks
