@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "internal/notices.h"
 #include "internal/terms.h"
 
 /* Fields that are not known are 0. */
@@ -35,6 +36,8 @@ struct module_search {
     bool use_debuginfod;
     bool targets_are_live; /* pids are this machine's, now: /proc/PID may be consulted */
     bool kernel_is_ours;   /* kernel addresses and the vDSO are those of the running kernel */
+    /* Of an old recording, in seconds since 1970: a file written later is another build. Or 0. */
+    uint64_t recorded_until;
 };
 
 struct module_set;
@@ -44,11 +47,21 @@ struct module_set *module_set_new(const struct module_search *search);
 void module_set_free(struct module_set *set);
 
 /*
+ * With live targets, gives the time (of monotonic_ns) of the record that is being handled. It shows
+ * that a file was overwritten after it was mapped, and which JIT code an address held at the time.
+ */
+void module_set_advance(struct module_set *set, uint64_t time);
+
+/*
  * The module behind a mapping, opened now, while its file can still be reached. A file that is
  * missing or does not match still gives a module, one without contents. The set owns it.
  * NULL only when memory runs out.
  */
 struct module *module_set_get(struct module_set *set, const struct module_request *request);
+
+/* The module of an earlier recording, as module_set_get. With no build id, the checksum decides. */
+struct module *module_set_reopen(struct module_set *set, const char *path, const char *build_id,
+                                 uint64_t code_checksum);
 
 /* The module for a kernel address, which is also its address there. NULL when out of memory. */
 struct module *module_set_kernel(struct module_set *set, uint64_t address);
@@ -63,6 +76,24 @@ enum module_kind module_kind(const struct module *module);
 enum arch module_arch(const struct module *module);
 const char *module_path(const struct module *module);
 
+/* The file's base name, "[kernel]", "[jit]", ... */
+const char *module_name(const struct module *module);
+
+/* Lower-case hex, or "". */
+const char *module_build_id(const struct module *module);
+
+/* Stands in for a missing build id, and is 0 otherwise. */
+uint64_t module_code_checksum(const struct module *module);
+
+/* Why its file could not be used and what would help, or "". */
+const char *module_problem(const struct module *module);
+
+/* What else was doubtful or missing about it, so far. */
+const struct notices *module_notices(const struct module *module);
+
+/* Whether module_address gives file offsets. */
+bool module_has_file_offsets(const struct module *module);
+
 /*
  * The module's own address for a run-time one, which lies at `file_offset`: the ELF address; the
  * file offset where the file is not at hand; the run-time address itself in JIT code.
@@ -76,7 +107,7 @@ Elf *module_elf(struct module *module);
 /* Its separate debug file, found on first use, or else NULL. */
 Elf *module_debug_elf(struct module *module);
 
-/* Its DWARF, its own or the debug file's, opened on first use (which can be slow), or NULL. */
+/* For dwarf_getcfi: its own .debug_frame or the debug file's, opened on first use, or NULL. */
 Dwarf *module_dwarf(struct module *module);
 
 /* The file's bytes from `address` to the end of their segment, or NULL. */
@@ -89,5 +120,14 @@ struct code_range {
 
 /* The sized function symbol that holds `address`, if there is one. */
 bool module_symbol_range(struct module *module, uint64_t address, struct code_range *range);
+
+/* The same, or else the unwind range that holds it, which is all that stripped code has. */
+bool module_function_range(struct module *module, uint64_t address, struct code_range *range);
+
+/* The demangled name of the function at `address`, or NULL. Valid until the next call. */
+const char *module_function_name(struct module *module, uint64_t address);
+
+/* Whether memory ran out in any of the calls above that cannot say so themselves. */
+bool module_set_failed(const struct module_set *set);
 
 #endif
