@@ -28,6 +28,12 @@ pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
 pmcprof_layer(record DIRECTORIES profiler/record
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 
+set(viewer_modules profile selection boxes units page flame timeline table header main)
+list(TRANSFORM viewer_modules REPLACE ".+" "profiler/output/viewer/\\0.mjs")
+pmcprof_embed(pmc_output viewer_script ${viewer_modules})
+pmcprof_embed(pmc_output viewer_style profiler/output/viewer/style.css)
+pmcprof_embed(pmc_output viewer_body profiler/output/viewer/body.html)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS profiler/cli/*.c)
 add_executable(pmcprof ${cli_sources})
 target_link_libraries(pmcprof PRIVATE pmc_record pmc_output)

@@ -4,6 +4,8 @@
 
 const struct output_format output_formats[] = {
     {"folded", ".folded .collapsed ", write_folded, .every_event = false},
+    {"html", ".html .htm ", write_html, .every_event = true, .with_wall_clock = true,
+     .needs_threads = true, .time_buckets = 512},
     {"json", ".json ", write_json, .every_event = true},
     {"recording", ".pmcprof ", NULL, .every_event = true, .is_binary = true},
 };

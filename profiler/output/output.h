@@ -32,6 +32,6 @@ extern const size_t output_format_count;
 /* The format that a file's extension stands for, or NULL. */
 const struct output_format *output_format_for_path(const char *path);
 
-output_writer write_text, write_tree, write_folded, write_svg, write_pprof, write_json;
+output_writer write_text, write_tree, write_folded, write_svg, write_pprof, write_json, write_html;
 
 #endif

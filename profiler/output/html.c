@@ -1,0 +1,217 @@
+/* The viewer: one page that holds its style, its script and the data that viewer/profile.mjs reads.
+ */
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "profiler/model/text.h"
+#include "profiler/output/escape.h"
+#include "profiler/output/output.h"
+
+/* From viewer/, by cmake/embed.cmake. */
+extern const char viewer_style[], viewer_body[], viewer_script[];
+
+/* The time buckets that hold samples. */
+struct time_span {
+    uint64_t first, last;
+};
+
+static void put_base64(FILE *out, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = size - at < 3 ? size - at : 3;
+        uint32_t group = 0;
+
+        for (size_t i = 0; i < count; i++)
+            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            putc_unlocked(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', out);
+    }
+}
+
+/* Writes the buffer as a JSON string, deflated and in base64, and frees it. */
+static int put_packed(FILE *out, struct buffer *numbers)
+{
+    uLongf size = compressBound(numbers->size);
+    uint8_t *packed = numbers->failed ? NULL : malloc(size);
+    bool is_packed = packed && compress(packed, &size, numbers->bytes, numbers->size) == Z_OK;
+
+    if (is_packed) {
+        putc('"', out);
+        put_base64(out, packed, size);
+        putc('"', out);
+    }
+    free(packed);
+    buffer_free(numbers);
+    return is_packed ? 0 : -ENOMEM;
+}
+
+static void put_pair(FILE *out, bool is_first, const char *key, const char *value)
+{
+    fputs(is_first ? "[" : ",[", out);
+    put_json_string(out, key);
+    putc(',', out);
+    put_json_string(out, value);
+    putc(']', out);
+}
+
+static void put_facts(FILE *out, const struct catalog *catalog)
+{
+    static const char *const keys[] = {"started", "host", "cpu", "kernel"};
+    const char *command = catalog_fact(catalog, "command");
+
+    fputs("\"title\":", out);
+    put_json_string(out, *command ? command : "profile");
+    fputs(",\n\"facts\":[", out);
+    put_pair(out, true, "duration", text_amount((double)catalog->duration, "nanoseconds").text);
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
+        if (*catalog_fact(catalog, keys[i]))
+            put_pair(out, false, keys[i], catalog_fact(catalog, keys[i]));
+    putc(']', out);
+}
+
+static const char *frame_kind(const struct tree_frame *frame)
+{
+    static const char *const roles[] = {
+        [ROLE_ROOT] = "thread",
+        [ROLE_TRUNCATED] = "truncated",
+        [ROLE_BLOCKED] = "blocked",
+        [ROLE_PREEMPTED] = "preempted",
+    };
+    static const char *const kinds[MODULE_KIND_COUNT] = {
+        [MODULE_UNKNOWN] = "unknown", [MODULE_PROGRAM] = "program", [MODULE_LIBRARY] = "library",
+        [MODULE_KERNEL] = "kernel",   [MODULE_JIT] = "jit",
+    };
+
+    return frame->role == ROLE_CODE ? kinds[frame->kind] : roles[frame->role];
+}
+
+static void put_frames(FILE *out, const struct call_tree *tree)
+{
+    fputs(",\n\"frames\":[", out);
+    vec_for_each(frame, &tree->frames) {
+        fputs(frame == tree->frames.items ? "[" : ",\n[", out);
+        put_json_string(out, frame->name);
+        putc(',', out);
+        put_json_string(out, frame->module);
+        fprintf(out, ",\"%s\"%s]", frame_kind(frame), frame->always_inlined ? ",true" : "");
+    }
+    putc(']', out);
+}
+
+static void put_threads(FILE *out, const struct catalog *catalog)
+{
+    fputs(",\n\"threads\":[", out);
+    vec_for_each(thread, &catalog->threads) {
+        fprintf(out, "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32 ",\"name\":",
+                thread == catalog->threads.items ? "" : ",\n", thread->pid, thread->tid);
+        put_json_string(out, catalog_text(catalog, thread->name));
+        fputs(",\"process\":", out);
+        put_json_string(out, catalog_text(catalog, thread->process_name));
+        putc('}', out);
+    }
+    putc(']', out);
+}
+
+/* The page's node 0 is a root above the forest, so its nodes are ours plus one. */
+static int put_nodes(FILE *out, const struct call_tree *tree)
+{
+    struct buffer numbers = {0};
+
+    buffer_varint(&numbers, 0);
+    buffer_varint(&numbers, 0);
+    for (uint32_t id = 0; id < tree->nodes.count; id++) {
+        const struct tree_node *node = &tree->nodes.items[id];
+
+        buffer_varint(&numbers, node->parent == NO_ID ? id + 1 : id - node->parent);
+        buffer_varint(&numbers, node->frame);
+    }
+    fputs(",\n\"nodes\":", out);
+    return put_packed(out, &numbers);
+}
+
+static struct time_span find_time_span(const struct profile *profile)
+{
+    struct time_span span = {profile->tallies.count ? UINT64_MAX : 0, 0};
+
+    vec_for_each(tally, &profile->tallies) {
+        if (tally->key.time < span.first)
+            span.first = tally->key.time;
+        if (tally->key.time > span.last)
+            span.last = tally->key.time;
+    }
+    return span;
+}
+
+static int put_event(FILE *out, const struct view *view, const struct view_event *event,
+                     const struct time_span *span)
+{
+    struct buffer numbers = {0};
+
+    vec_for_each(row, &event->rows) {
+        const struct sample *key = &view->profile->tallies.items[row->tally].key;
+        struct cost cost = view_row_cost(view, row);
+
+        buffer_varint(&numbers, row->node + 1);
+        buffer_varint(&numbers, key->thread);
+        buffer_varint(&numbers, key->time - span->first);
+        buffer_varint(&numbers, cost.weight);
+        buffer_varint(&numbers, cost.samples);
+    }
+    fputs("{\"name\":", out);
+    put_json_string(out, event->name);
+    fputs(",\"unit\":", out);
+    put_json_string(out, event->unit);
+    fprintf(out, ",\"isOffCpu\":%s,\"cells\":",
+            view->catalog->events.items[event->source].is_off_cpu ? "true" : "false");
+
+    int result = put_packed(out, &numbers);
+    putc('}', out);
+    return result;
+}
+
+static int put_data(FILE *out, const struct view *view)
+{
+    struct time_span span = find_time_span(view->profile);
+    uint64_t step = view->profile->bucket_width;
+
+    putc('{', out);
+    put_facts(out, view->catalog);
+    fputs(",\n\"warnings\":", out);
+    put_json_notices(out, &view->notices);
+    fprintf(out,
+            ",\n\"by\":\"%s\",\"time\":{\"start\":%" PRIu64 ",\"step\":%" PRIu64
+            ",\"slots\":%" PRIu64 "}",
+            grouping_names[view->options.by], span.first * step, step, span.last - span.first + 1);
+    put_frames(out, &view->tree);
+    put_threads(out, view->catalog);
+    if (put_nodes(out, &view->tree))
+        return -ENOMEM;
+    fputs(",\n\"events\":[", out);
+    vec_for_each(event, &view->events) {
+        fputs(event == view->events.items ? "" : ",\n", out);
+        if (put_event(out, view, event, &span))
+            return -ENOMEM;
+    }
+    fputs("]}", out);
+    return 0;
+}
+
+int write_html(FILE *out, const struct view *view, const struct output_options *options)
+{
+    (void)options;
+    fprintf(out,
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+            "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+            "<title>pmcprof</title>\n<style>\n%s</style>\n</head>\n<body>\n%s"
+            "<script type=\"application/json\" id=\"profile\">",
+            viewer_style, viewer_body);
+
+    int result = put_data(out, view);
+    fprintf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n",
+            viewer_script);
+    return result;
+}

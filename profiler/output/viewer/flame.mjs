@@ -1,0 +1,221 @@
+// The flame graph: draws boxes on a canvas that stays in place while its container scrolls.
+
+import { Box } from "./boxes.mjs";
+import { beginDrawing, byId, frameColor, oncePerPaint, themeColor } from "./page.mjs";
+
+/** @import { Frame } from "./profile.mjs" */
+
+const BOX_HEIGHT = 20;
+const NARROWEST_BOX = 0.5;
+const NARROWEST_LABEL = 30;
+/** Rows are laid out this far beyond the bottom edge. Scrolling finds the deeper ones. */
+const ROWS_AHEAD = 150;
+
+/**
+ * @typedef {object} FlameListener
+ * @property {(box: Box) => void} picked
+ * @property {() => void} zoomed
+ * @property {(box: Box | null, pointer: MouseEvent) => void} hovered
+ */
+
+export class FlameGraph {
+  scroller = byId("flame", HTMLElement);
+  canvas = byId("flame-canvas", HTMLCanvasElement);
+  spacer = byId("flame-spacer", HTMLElement);
+  root = new Box(null, 0);
+  zoom = this.root;
+  /** Where the keyboard is. */
+  cursor = this.root;
+  /** @type {Box[][]} The boxes that are wide enough to see, by depth. */
+  rows = [];
+  /** @type {Uint8Array | null} The frames that the search found. */
+  matches = null;
+  /** The frame to outline, or 0. */
+  subject = 0;
+  dark = false;
+  /** @type {Map<number, string>} */
+  colors = new Map();
+  redraw = oncePerPaint(() => this.draw());
+
+  /**
+   * @param {Frame[]} frames
+   * @param {FlameListener} listener
+   */
+  constructor(frames, listener) {
+    this.frames = frames;
+    this.listener = listener;
+    new ResizeObserver(this.redraw).observe(this.scroller);
+    for (const type of ["scroll", "focus", "blur"]) {
+      this.scroller.addEventListener(type, this.redraw);
+    }
+    this.scroller.addEventListener("keydown", (event) => this.handleKey(event));
+    this.canvas.addEventListener("mouseleave", (event) => listener.hovered(null, event));
+    this.canvas.addEventListener("mousemove", (event) => {
+      const box = this.boxUnder(event);
+      this.canvas.style.cursor = box ? "pointer" : "";
+      listener.hovered(box, event);
+    });
+    this.canvas.addEventListener("click", (event) => {
+      const box = this.boxUnder(event);
+      if (!box) return;
+      this.moveTo(box);
+      this.zoomTo(box);
+    });
+  }
+
+  /**
+   * @param {Box} root
+   * @param {boolean} keepPlace Whether to stay zoomed to the same calls, as far as they exist.
+   */
+  show(root, keepPlace) {
+    this.root = root;
+    this.zoom = keepPlace ? root.counterpart(this.zoom) : root;
+    this.cursor = this.zoom;
+    if (!keepPlace) this.scroller.scrollTop = 0;
+    this.listener.zoomed();
+    this.redraw();
+  }
+
+  /** @param {boolean} dark */
+  setTheme(dark) {
+    this.dark = dark;
+    this.colors.clear();
+    this.redraw();
+  }
+
+  /** @param {Box} box */
+  zoomTo(box) {
+    this.zoom = box;
+    this.listener.zoomed();
+    this.redraw();
+  }
+
+  /** @param {Box} box */
+  moveTo(box) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = box.depth * BOX_HEIGHT;
+    this.cursor = box;
+    this.scroller.scrollTop = Math.max(Math.min(scrollTop, top), top + BOX_HEIGHT - clientHeight);
+    this.listener.picked(box);
+    this.redraw();
+  }
+
+  /** @param {KeyboardEvent} event */
+  handleKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const { cursor } = this;
+    const row = this.rows[cursor.depth] ?? [];
+    /** @type {Record<string, () => Box | null | undefined>} */
+    const moves = {
+      ArrowUp: () => cursor.parent,
+      ArrowDown: () => [...cursor.children].sort((a, b) => b.weight - a.weight)[0],
+      ArrowLeft: () => row.filter((box) => box.start < cursor.start).at(-1),
+      ArrowRight: () => row.find((box) => box.start > cursor.start),
+    };
+    if (event.key === "Enter") {
+      this.zoomTo(cursor);
+    } else if (event.key in moves) {
+      const box = moves[event.key]() ?? cursor;
+      if (box.depth < this.zoom.depth) this.zoomTo(box);
+      this.moveTo(box);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} width The canvas's.
+   * @returns {[number, number]} Its left edge and its width.
+   */
+  span(box, width) {
+    if (box.depth <= this.zoom.depth) return [0, width];
+    const scale = width / this.zoom.weight;
+    return [(box.start - this.zoom.start) * scale, box.weight * scale];
+  }
+
+  /** @param {MouseEvent} pointer */
+  boxUnder({ offsetX, offsetY }) {
+    const row = this.rows[Math.floor((offsetY + this.scroller.scrollTop) / BOX_HEIGHT)] ?? [];
+    const { clientWidth } = this.canvas;
+    const under = row.find((box) => {
+      const [left, size] = this.span(box, clientWidth);
+      return offsetX >= left && offsetX < left + size;
+    });
+    return under ?? null;
+  }
+
+  layOut() {
+    const { scrollTop, clientWidth, clientHeight } = this.scroller;
+    const lightest = (this.zoom.weight * NARROWEST_BOX) / clientWidth;
+    const deepest = (scrollTop + clientHeight) / BOX_HEIGHT + ROWS_AHEAD;
+    this.rows = this.root.weight ? this.zoom.path.map((box) => [box]) : [];
+    for (let row = [this.zoom]; row.length && this.rows.length < deepest; ) {
+      row = row.flatMap((box) => box.children.filter((child) => child.weight >= lightest));
+      if (row.length) this.rows.push(row);
+    }
+    this.canvas.style.height = `${clientHeight}px`;
+    this.spacer.style.height = `${Math.max(this.rows.length * BOX_HEIGHT, clientHeight)}px`;
+  }
+
+  /** @param {number} frame */
+  color(frame) {
+    let color = this.colors.get(frame);
+    if (!color) this.colors.set(frame, (color = frameColor(this.frames[frame], this.dark)));
+    return color;
+  }
+
+  draw() {
+    this.layOut();
+    const { context, width, height } = beginDrawing(this.canvas);
+    const { scrollTop } = this.scroller;
+    const [found, label, faded, text] = ["found", "label", "faded", "text"].map(themeColor);
+    const letter = context.measureText("n").width;
+    const hasKeyboard = this.scroller.matches(":focus-visible");
+    const first = Math.floor(scrollTop / BOX_HEIGHT);
+
+    for (const box of this.rows.slice(first, first + height / BOX_HEIGHT + 2).flat()) {
+      const [left, span] = this.span(box, width);
+      const size = span > 3 ? span - 1 : span;
+      const top = box.depth * BOX_HEIGHT - scrollTop;
+      const isFound = this.matches?.[box.frame];
+      const isFaded = !isFound && (this.matches || box.depth < this.zoom.depth);
+      context.fillStyle = isFound ? found : this.color(box.frame);
+      context.globalAlpha = isFaded ? 0.3 : 1;
+      context.fillRect(left, top, size, BOX_HEIGHT - 1);
+      context.globalAlpha = 1;
+      if (size >= NARROWEST_LABEL) {
+        context.fillStyle = isFaded ? faded : label;
+        const name = fitted(context, this.frames[box.frame].name, size - 8, letter);
+        context.fillText(name, left + 4, top + BOX_HEIGHT / 2);
+      }
+      const isCursor = hasKeyboard && box === this.cursor;
+      if (isCursor || (this.subject && box.frame === this.subject)) {
+        context.strokeStyle = text;
+        context.lineWidth = isCursor ? 3 : 1.5;
+        context.strokeRect(left + 1, top + 1, Math.max(size - 2, 0), BOX_HEIGHT - 3);
+      }
+    }
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room
+ * @param {number} letter The width of an ASCII letter; others are measured.
+ */
+function fitted(context, name, room, letter) {
+  const most = Math.floor(room / letter);
+  if (/^[ -~]*$/.test(name.slice(0, most))) {
+    return name.length <= most ? name : `${name.slice(0, most - 1)}…`;
+  }
+  const characters = [...name.slice(0, 2 * most)];
+  let text = characters.join("");
+  for (let width; characters.length && (width = context.measureText(text).width) > room; ) {
+    characters.length = Math.floor((characters.length * room) / width);
+    text = `${characters.join("")}…`;
+  }
+  return text;
+}

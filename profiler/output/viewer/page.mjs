@@ -1,0 +1,102 @@
+// Helpers for elements, canvases and colours.
+
+/** @import { Frame } from "./profile.mjs" */
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} type
+ * @returns {T}
+ */
+export function byId(id, type) {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) throw new Error(`the page has no ${id}`);
+  return found;
+}
+
+/**
+ * Strings become text nodes, never markup.
+ * @param {string} tag
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export function clamp(value, low, high) {
+  return Math.max(low, Math.min(high, value));
+}
+
+/**
+ * @param {() => void} work
+ * @returns {() => void} Asks for the work to be done before the next paint, once.
+ */
+export function oncePerPaint(work) {
+  let waiting = false;
+  return () => {
+    if (waiting) return;
+    waiting = true;
+    requestAnimationFrame(() => {
+      waiting = false;
+      work();
+    });
+  };
+}
+
+/**
+ * Clears a canvas and sizes it to the screen's pixels. Drawing is then in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ */
+export function beginDrawing(canvas) {
+  const context = canvas.getContext("2d");
+  if (!context) throw new Error("this browser cannot draw on a canvas");
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== across) canvas.width = across;
+  if (canvas.height !== down) canvas.height = down;
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, width, height);
+  const style = getComputedStyle(canvas);
+  context.font = `${style.fontSize} ${style.fontFamily}`;
+  context.textBaseline = "middle";
+  return { context, width, height };
+}
+
+/** @param {string} name A colour of the style sheet. */
+export function themeColor(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/** @type {Record<string, [number, number, number]>} Lowest hue, range of hues, saturation. */
+const KIND_COLORS = {
+  program: [14, 22, 90],
+  library: [40, 14, 80],
+  kernel: [160, 22, 45],
+  jit: [85, 25, 50],
+  blocked: [208, 0, 85],
+  preempted: [245, 0, 70],
+  truncated: [350, 0, 55],
+};
+
+/**
+ * The kind of code gives the hue, and the name a shade of it that holds from one report to the next.
+ * @param {Pick<Frame, "name" | "kind">} frame
+ * @param {boolean} dark
+ */
+export function frameColor({ name, kind }, dark) {
+  const [hue, range, saturation] = KIND_COLORS[kind] ?? [220, 0, 10];
+  let hash = 0;
+  for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
+  const shade = (hash >>> 24) / 255;
+  const lightness = (dark ? 58 : 68) + ((hash >>> 16) & 7);
+  return `hsl(${Math.round(hue + shade * range)} ${saturation * (dark ? 0.8 : 1)}% ${lightness}%)`;
+}

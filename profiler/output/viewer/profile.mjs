@@ -1,0 +1,186 @@
+// Reads the data that html.c writes into the page.
+
+/**
+ * @typedef {object} Cells Equal samples added up, as columns.
+ * @property {Float64Array} node The innermost frame's place in the call tree.
+ * @property {Float64Array} thread
+ * @property {Float64Array} slot Its bar of the timeline.
+ * @property {Float64Array} weight
+ * @property {Float64Array} samples
+ */
+
+/**
+ * @typedef {object} Measure An event, or a view of events such as wall-clock time.
+ * @property {string} name
+ * @property {string} unit
+ * @property {Cells} cells
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {string} name
+ * @property {string} module
+ * @property {string} kind A kind of code, or "thread", "truncated", "blocked" or "preempted".
+ * @property {boolean} [inlined] It has no code of its own.
+ */
+
+/**
+ * @typedef {object} Thread
+ * @property {string} name
+ * @property {string} process
+ * @property {number} pid
+ * @property {number} tid
+ */
+
+/**
+ * @typedef {object} Tree Calls in preorder: node n's subtree is n to end[n] - 1. Node 0 is the root.
+ * @property {Int32Array} parent
+ * @property {Int32Array} frame
+ * @property {Int32Array} end
+ */
+
+/**
+ * @typedef {object} Profile
+ * @property {string} title
+ * @property {[string, string][]} facts
+ * @property {string[]} warnings
+ * @property {{start: number, step: number, slots: number}} time In nanoseconds.
+ * @property {Frame[]} frames Sorted by name, but for frame 0, the root's.
+ * @property {Thread[]} threads
+ * @property {Measure[]} measures
+ * @property {string} by As given to --by.
+ * @property {Tree} tree
+ */
+
+/**
+ * Numbers travel as LEB128, deflated, in base64, one row after another.
+ * @param {string} packed
+ * @param {number} width
+ * @returns {Promise<Float64Array[]>} The columns.
+ */
+async function unpackColumns(packed, width) {
+  const text = atob(packed);
+  const deflated = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
+  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+
+  let count = 0;
+  for (let i = 0; i < bytes.length; i++) if (bytes[i] < 128) count++;
+  const columns = Array.from({ length: width }, () => new Float64Array(count / width));
+  for (let at = 0, index = 0; index < count; index++) {
+    let value = 0;
+    for (let scale = 1, more = true; more; scale *= 128) {
+      value += (bytes[at] & 127) * scale;
+      more = bytes[at++] > 127;
+    }
+    columns[index % width][Math.floor(index / width)] = value;
+  }
+  return columns;
+}
+
+/**
+ * @param {Float64Array} keys Whole numbers below `limit`.
+ * @param {number} limit
+ * @returns {Int32Array} The keys' indexes, by ascending key.
+ */
+function countingOrder(keys, limit) {
+  const next = new Int32Array(limit + 1);
+  const order = new Int32Array(keys.length);
+  for (let i = 0; i < keys.length; i++) next[keys[i] + 1]++;
+  for (let key = 0; key < limit; key++) next[key + 1] += next[key];
+  for (let i = 0; i < keys.length; i++) order[next[keys[i]]++] = i;
+  return order;
+}
+
+/**
+ * Renumbers the nodes in preorder, with siblings in the order of their frames.
+ * @param {Float64Array} back How far before each node its parent is.
+ * @param {Float64Array} frame
+ * @param {number} frameCount
+ * @returns {{tree: Tree, place: Int32Array}} `place` maps old numbers to new.
+ */
+function preorder(back, frame, frameCount) {
+  const count = back.length;
+  const size = new Int32Array(count).fill(1);
+  for (let node = count - 1; node > 0; node--) size[node - back[node]] += size[node];
+
+  const place = new Int32Array(count);
+  const filled = new Int32Array(count);
+  const order = countingOrder(frame, frameCount);
+  for (let i = 1; i < count; i++) {
+    const node = order[i];
+    place[node] = 1 + filled[node - back[node]];
+    filled[node - back[node]] += size[node];
+  }
+
+  const column = () => new Int32Array(count);
+  const tree = { parent: column(), frame: column(), end: column() };
+  for (let node = 0; node < count; node++) {
+    const parent = place[node - back[node]];
+    const at = (place[node] += parent);
+    tree.parent[at] = parent;
+    tree.frame[at] = frame[node];
+    tree.end[at] = at + size[node];
+  }
+  return { tree, place };
+}
+
+/** @param {Frame} frame */
+export function isWait({ kind }) {
+  return kind === "blocked" || kind === "preempted";
+}
+
+/**
+ * @param {Cells} cells
+ * @param {(node: number) => boolean} keeps
+ * @returns {Cells}
+ */
+function cellsWhere({ node, thread, slot, weight, samples }, keeps) {
+  const kept = (/** @type {Float64Array} */ column) => column.filter((_, i) => keeps(node[i]));
+  return {
+    node: kept(node),
+    thread: kept(thread),
+    slot: kept(slot),
+    weight: kept(weight),
+    samples: kept(samples),
+  };
+}
+
+/**
+ * @param {string} json
+ * @returns {Promise<Profile>}
+ */
+export async function loadProfile(json) {
+  const data = JSON.parse(json);
+  /** @type {[string, string, string, boolean?][]} */
+  const named = data.frames;
+  const byName = [...named.keys()].sort(
+    (a, b) => Number(named[a][0] > named[b][0]) - Number(named[a][0] < named[b][0]),
+  );
+  const rank = new Int32Array(named.length);
+  /** @type {Frame[]} */
+  const frames = [{ name: "all", module: "", kind: "thread" }];
+  for (const id of byName) {
+    const [name, module, kind, inlined] = named[id];
+    rank[id] = frames.push({ name, module, kind, inlined }) - 1;
+  }
+
+  const [back, frame] = await unpackColumns(data.nodes, 2);
+  for (let node = 1; node < frame.length; node++) frame[node] = rank[frame[node]];
+  const { tree, place } = preorder(back, frame, frames.length);
+
+  /** @type {Measure[]} */
+  const measures = [];
+  for (const { name, unit, isOffCpu, cells: packed } of data.events) {
+    const [node, thread, slot, weight, samples] = await unpackColumns(packed, 5);
+    const cells = { node: node.map((old) => place[old]), thread, slot, weight, samples };
+    measures.push({ name, unit, cells });
+    for (const kind of isOffCpu ? ["blocked", "preempted"] : []) {
+      const part = cellsWhere(cells, (n) => frames[tree.frame[n]].kind === kind);
+      measures.push({ name: `${name}, ${kind}`, unit, cells: part });
+    }
+  }
+  const { title, facts, warnings, by, time, threads } = data;
+  return { title, facts, warnings, by, time, threads, frames, tree, measures };
+}
