@@ -10,6 +10,7 @@
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 #define MISC_MMAP_BUILD_ID (1U << 14)
+#define TYPE_CALLCHAIN_DEFERRED 22
 
 #define WORD sizeof(uint64_t)
 #define NO_POSITION SIZE_MAX
@@ -139,6 +140,14 @@ static void decode_counts(struct cursor *body, uint64_t format, struct record_co
     counts->length = format & PERF_FORMAT_ID ? (uint16_t)length : 0;
 }
 
+static const uint8_t *decode_chain(struct cursor *body, size_t *length)
+{
+    uint64_t count = cursor_u64(body);
+
+    *length = (size_t)count;
+    return cursor_take_array(body, count, WORD);
+}
+
 static void decode_branches(struct cursor *body, uint64_t format, struct record_sample *sample)
 {
     uint64_t count = cursor_u64(body);
@@ -200,12 +209,8 @@ static void decode_sample(struct cursor *body, const struct layout *layout, stru
     sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(body) : layout->period;
     if (fields & PERF_SAMPLE_READ)
         decode_counts(body, layout->read_format, &sample->counts);
-    if (fields & PERF_SAMPLE_CALLCHAIN) {
-        uint64_t length = cursor_u64(body);
-
-        sample->chain = cursor_take_array(body, length, WORD);
-        sample->chain_length = (size_t)length;
-    }
+    if (fields & PERF_SAMPLE_CALLCHAIN)
+        sample->chain = decode_chain(body, &sample->chain_length);
     if (fields & PERF_SAMPLE_RAW)
         cursor_take(body, cursor_u32(body));
     if (fields & PERF_SAMPLE_BRANCH_STACK)
@@ -305,6 +310,11 @@ static void decode_side_band(const struct record_decoder *decoder, struct cursor
         record->kind = RECORD_SWITCH;
         record->context_switch.out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
         record->context_switch.preempted = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        break;
+    case TYPE_CALLCHAIN_DEFERRED:
+        record->kind = RECORD_DEFERRED_CHAIN;
+        record->deferred.cookie = cursor_u64(body);
+        record->deferred.chain = decode_chain(body, &record->deferred.chain_length);
         break;
     default:
         break;

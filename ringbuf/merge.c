@@ -40,7 +40,8 @@ static bool load_record(struct merge *merge, struct merge_lane *lane)
 
         if (!bytes || record_decode(merge->decoder, bytes, lane->record_size, &lane->record)) {
             merge->undecodable++;
-        } else if (lane->record.kind != RECORD_OTHER) {
+        } else if (lane->record.kind != RECORD_OTHER &&
+                   lane->record.kind != RECORD_DEFERRED_CHAIN) {
             lane->carries_samples |= lane->record.kind == RECORD_SAMPLE;
             return true;
         }

@@ -19,6 +19,7 @@ enum record_kind {
     RECORD_LOST, /* LOST, LOST_SAMPLES, and samples that the queue had to drop */
     RECORD_THROTTLE,
     RECORD_SWITCH,
+    RECORD_DEFERRED_CHAIN, /* only in perf.data, whose source joins it to its samples */
 };
 
 /* The counters that a sample read: `length` entries, each with a 64-bit value at its start. */
@@ -85,6 +86,11 @@ struct record {
         struct {
             bool out, preempted;
         } context_switch;
+        struct {
+            uint64_t cookie;
+            const uint8_t *chain;
+            size_t chain_length;
+        } deferred;
     };
 };
 
