@@ -37,6 +37,11 @@ int target_open(const struct target_spec *spec, struct target **target, struct e
 
 const struct target_spec *target_spec(const struct target *target);
 
+struct scope;
+
+/* Where this target's counters go. Valid for as long as the target. */
+const struct scope *target_scope(const struct target *target);
+
 /* Lets the command run, and starts the clock for the delay and the duration. Fails if exec does. */
 int target_start(struct target *target, struct error *error);
 

@@ -1,0 +1,366 @@
+/*
+ * A thread born after its creator's counters were opened inherits them; one born before does not;
+ * and the kernel does not say which happened. So the first attempt stands only if no thread
+ * appears meanwhile. The second one asks witnesses.
+ *
+ * A witness is a dummy event that writes a record when its thread is scheduled, and is inherited
+ * like any counter. Each thread gets one before its counters and one after. A newcomer that has
+ * run and was reported by the later one has inherited everything; by neither, nothing; by the
+ * earlier one only, a part, and its ancestor is then closed and done again.
+ */
+#include "profiler/event/attach.h"
+
+#include <time.h>
+
+#include "internal/clock.h"
+#include "internal/map.h"
+#include "profiler/event/side_ring.h"
+
+#define WITNESS_RING_BYTES (128 * 1024)
+#define PATIENCE (3 * NS_PER_SECOND)
+
+struct thread {
+    int32_t pid, tid;
+};
+
+typedef VEC(struct thread) thread_list;
+
+/* A thread that counters were opened on. */
+struct root {
+    int32_t tid;
+    bool is_open;
+    VEC(int) witnesses;
+};
+
+struct attach {
+    struct attacher *attacher;
+    const int32_t *pids;
+    size_t pid_count;
+    VEC(struct root) roots;
+    struct id_map root_of_thread;
+    struct cpus cpus;
+    VEC(struct side_ring) rings; /* one for each of `cpus`; none in the first attempt */
+    struct id_map witness_of_id; /* twice the root's index, plus 1 for the later witness */
+    struct id_map reported[2];   /* from a tid to its root, by the earlier and the later one */
+    bool records_lost;
+};
+
+static int list_threads(const struct attach *attach, thread_list *threads)
+{
+    int result = 0;
+
+    threads->count = 0;
+    for (size_t i = 0; i < attach->pid_count; i++) {
+        struct names names;
+
+        if (kernel_list(&names, "/proc/%d/task", attach->pids[i]) == -ENOMEM)
+            result = -ENOMEM;
+        vec_for_each(name, &names.list) {
+            struct thread thread = {attach->pids[i], (int32_t)strtol(*name, NULL, 10)};
+
+            if (vec_push(threads, thread))
+                result = -ENOMEM;
+        }
+        names_free(&names);
+    }
+    return result;
+}
+
+static struct root *open_root_in(const struct attach *attach, const struct id_map *map, int32_t tid)
+{
+    uint32_t index = id_map_get(map, (uint64_t)tid);
+
+    return index < attach->roots.count && attach->roots.items[index].is_open
+               ? &attach->roots.items[index]
+               : NULL;
+}
+
+static void dismiss_witnesses(struct root *root)
+{
+    vec_for_each(fd, &root->witnesses)
+        kernel->close(*fd);
+    vec_free(&root->witnesses);
+}
+
+/* Every copy that was inherited from it goes too. */
+static void close_root(struct attach *attach, struct root *root)
+{
+    if (root->is_open)
+        attach->attacher->close(attach->attacher, root->tid);
+    dismiss_witnesses(root);
+    root->is_open = false;
+}
+
+static void close_roots(struct attach *attach)
+{
+    vec_for_each(root, &attach->roots)
+        close_root(attach, root);
+}
+
+static int open_witness(struct attach *attach, uint32_t index, bool later, struct error *error)
+{
+    struct root *root = &attach->roots.items[index];
+    struct open_request request = {attr_dummy(), root->tid, -1, -1};
+
+    request.attr.inherit = request.attr.context_switch = request.attr.sample_id_all = 1;
+    request.attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
+    vec_for_each(ring, &attach->rings) {
+        uint64_t id = 0;
+
+        request.cpu = cpus_next(&attach->cpus, request.cpu);
+        if (vec_reserve(&root->witnesses, root->witnesses.count + 1))
+            return error_no_memory(error);
+        int fd = open_request(&request);
+        if (fd < 0)
+            return diagnose_open(&request, fd, error);
+        root->witnesses.items[root->witnesses.count++] = fd;
+
+        int result = side_ring_connect(ring, fd, error);
+        if (result)
+            return result;
+        kernel->control(fd, PERF_EVENT_IOC_ID, (uintptr_t)&id);
+        if (id_map_put(&attach->witness_of_id, id, index * 2 + later))
+            return error_no_memory(error);
+    }
+    return 0;
+}
+
+static void hear_witnesses(struct attach *attach)
+{
+    struct side_record record;
+
+    vec_for_each(ring, &attach->rings) {
+        const struct perf_event_mmap_page *control = ring->base;
+        uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED);
+
+        /* A loss is announced only later, so a ring that is nearly full counts as one. */
+        attach->records_lost |= (uint32_t)(head - control->data_tail) + 128 > ring->data_size;
+        while (side_ring_next(ring, &record)) {
+            cursor_u32(&record.body);
+            uint32_t tid = cursor_u32(&record.body);
+            uint32_t witness = id_map_get(&attach->witness_of_id, cursor_u64(&record.body));
+
+            if (record.header.type == PERF_RECORD_LOST)
+                attach->records_lost = true;
+            else if (witness != NO_ID && attach->roots.items[witness / 2].is_open)
+                attach->records_lost |=
+                    id_map_put(&attach->reported[witness % 2], tid, witness / 2) != 0;
+        }
+    }
+}
+
+/* A thread that has exited is no failure. */
+static int open_root(struct attach *attach, int32_t tid, struct error *error)
+{
+    uint32_t index = (uint32_t)attach->roots.count;
+
+    if (vec_push(&attach->roots, (struct root){.tid = tid}) ||
+        id_map_put(&attach->root_of_thread, (uint64_t)tid, index))
+        return error_no_memory(error);
+
+    struct root *root = &attach->roots.items[index];
+    int result = open_witness(attach, index, false, error);
+    if (!result)
+        result = attach->attacher->open(attach->attacher, tid, error);
+    root->is_open = !result;
+    if (!result)
+        result = open_witness(attach, index, true, error);
+    if (result)
+        close_root(attach, root);
+    hear_witnesses(attach);
+    return result == -ESRCH ? 0 : result;
+}
+
+static uint64_t status_number(struct thread thread, const char *key)
+{
+    char text[32];
+
+    kernel_field(text, sizeof(text), key, "/proc/%d/task/%d/status", thread.pid, thread.tid);
+    return strtoull(text, NULL, 10);
+}
+
+static bool has_run(struct thread thread)
+{
+    return kernel_number(0, "/proc/%d/task/%d/schedstat", thread.pid, thread.tid) > 0 ||
+           status_number(thread, "voluntary_ctxt_switches") ||
+           status_number(thread, "nonvoluntary_ctxt_switches");
+}
+
+/* A main thread that has exited stays listed for as long as the others live. */
+static bool is_zombie(struct thread thread)
+{
+    char state[16];
+
+    kernel_field(state, sizeof(state), "State", "/proc/%d/task/%d/status", thread.pid, thread.tid);
+    return state[0] == 'Z';
+}
+
+static bool is_covered(const struct attach *attach, struct thread thread)
+{
+    return open_root_in(attach, &attach->root_of_thread, thread.tid) ||
+           open_root_in(attach, &attach->reported[1], thread.tid) ||
+           (thread.tid == thread.pid && is_zombie(thread));
+}
+
+static bool has_open_root(const struct attach *attach)
+{
+    vec_for_each(root, &attach->roots) {
+        if (root->is_open)
+            return true;
+    }
+    return false;
+}
+
+/* Waits for a newcomer's first turn on a CPU. False if it exits first, or takes too long. */
+static bool await_first_run(struct attach *attach, struct thread thread)
+{
+    for (int naps = 0; naps < 200 && status_number(thread, "Pid"); naps++) {
+        bool ran = has_run(thread);
+
+        hear_witnesses(attach);
+        if (ran)
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
+    }
+    hear_witnesses(attach);
+    return false;
+}
+
+/* Sets *changed unless every thread turns out to be covered already. */
+static int cover_newcomers(struct attach *attach, const thread_list *threads, bool *changed,
+                           struct error *error)
+{
+    vec_for_each(thread, threads) {
+        hear_witnesses(attach);
+        if (is_covered(attach, *thread))
+            continue;
+        bool ran = await_first_run(attach, *thread);
+        if (is_covered(attach, *thread))
+            continue;
+
+        *changed = true;
+        struct root *torn = open_root_in(attach, &attach->reported[0], thread->tid);
+        if (torn)
+            close_root(attach, torn);
+        int result = ran ? open_root(attach, thread->tid, error) : 0;
+        if (result)
+            return result;
+    }
+    return 0;
+}
+
+static int open_rings(struct attach *attach, size_t size, struct error *error)
+{
+    struct open_request owner = {attr_dummy(), 0, -1, -1};
+    struct side_ring ring;
+
+    owner.attr.disabled = 1;
+    cpus_for_each(cpu, &attach->cpus) {
+        owner.cpu = cpu;
+        int result = side_ring_open(&ring, &owner, size, NULL, error);
+        if (result)
+            return result;
+        if (vec_push(&attach->rings, ring)) {
+            side_ring_close(&ring);
+            return error_no_memory(error);
+        }
+    }
+    return 0;
+}
+
+static void close_rings(struct attach *attach)
+{
+    while (attach->rings.count)
+        side_ring_close(&attach->rings.items[--attach->rings.count]);
+}
+
+static int attach_with_witnesses(struct attach *attach, thread_list *threads, struct error *error)
+{
+    uint64_t deadline = monotonic_ns() + PATIENCE;
+    int result = -EPERM;
+
+    cpus_online(&attach->cpus);
+    for (size_t size = WITNESS_RING_BYTES; result == -EPERM && size >= page_size(); size /= 2) {
+        close_rings(attach);
+        result = open_rings(attach, size, error);
+    }
+    for (bool changed = true; !result && changed;) {
+        if (monotonic_ns() > deadline)
+            return error_set(error, EAGAIN,
+                             "they come and go too fast; launch the program under pmcprof");
+        changed = false;
+        result = list_threads(attach, threads) ? error_no_memory(error)
+                                               : cover_newcomers(attach, threads, &changed, error);
+        if (attach->records_lost) {
+            close_roots(attach);
+            attach->records_lost = false;
+            changed = true;
+        }
+    }
+    return result;
+}
+
+/* Never counts a thread twice. Sets *missed when one may have slipped through. */
+static int attach_plainly(struct attach *attach, thread_list *threads, bool *missed,
+                          struct error *error)
+{
+    if (list_threads(attach, threads))
+        return error_no_memory(error);
+    vec_for_each(thread, threads) {
+        int result = is_covered(attach, *thread) ? 0 : open_root(attach, thread->tid, error);
+
+        if (result)
+            return result;
+    }
+    if (list_threads(attach, threads))
+        return error_no_memory(error);
+    *missed = false;
+    vec_for_each(thread, threads)
+        *missed |= !is_covered(attach, *thread);
+    return 0;
+}
+
+static int attach_exactly(struct attach *attach, thread_list *threads, struct notices *notices,
+                          struct error *error)
+{
+    struct error cause;
+    bool missed = false;
+    int result = attach_plainly(attach, threads, &missed, error);
+
+    if (result || !missed)
+        return result;
+    close_roots(attach);
+    if (!attach_with_witnesses(attach, threads, &cause))
+        return 0;
+
+    close_roots(attach);
+    close_rings(attach);
+    result = attach_plainly(attach, threads, &missed, error);
+    if (!result && missed &&
+        notices_add(notices, "threads that started while attaching may be left out: %s",
+                    cause.message))
+        return error_no_memory(error);
+    return result;
+}
+
+int attach_processes(struct attacher *attacher, const int32_t *pids, size_t count,
+                     struct notices *notices, struct error *error)
+{
+    struct attach attach = {.attacher = attacher, .pids = pids, .pid_count = count};
+    thread_list threads = {0};
+    int result = attach_exactly(&attach, &threads, notices, error);
+
+    if (!result && !has_open_root(&attach))
+        result = diagnose_open(&(struct open_request){.tid = pids[0]}, -ESRCH, error);
+    vec_for_each(root, &attach.roots)
+        dismiss_witnesses(root);
+    close_rings(&attach);
+    vec_free(&attach.rings);
+    vec_free(&attach.roots);
+    vec_free(&threads);
+    id_map_free(&attach.root_of_thread);
+    id_map_free(&attach.witness_of_id);
+    id_map_free(&attach.reported[0]);
+    id_map_free(&attach.reported[1]);
+    return result;
+}

@@ -1,0 +1,233 @@
+#include "profiler/event/lookup.h"
+
+#include <strings.h>
+
+#include "internal/buffer.h"
+#include "profiler/event/diagnosis.h"
+#include "profiler/event/generic.h"
+
+int event_add_part(const struct event_list *list, struct event *event, const struct pmu *pmu,
+                   const struct perf_event_attr *attr)
+{
+    bool is_bound = pmu && (pmu->is_uncore || (pmu->is_core && list->pmus.core_count > 1));
+
+    return vec_push(&event->parts,
+                    (struct event_part){.attr = *attr, .pmu = is_bound ? pmu : NULL});
+}
+
+static int add_hybrid_part(const struct event_list *list, struct event *event,
+                           const struct pmu *pmu, struct perf_event_attr attr)
+{
+    /* x86 takes a generic event's PMU in the top half of its config; ARM only from Linux 6.6. */
+    bool is_x86 = strncmp(pmu->name, "cpu_", 4) == 0;
+    bool is_raw = attr.type == PERF_TYPE_RAW;
+
+    if (is_raw)
+        attr.type = pmu->type;
+    else if (is_x86)
+        attr.config |= (uint64_t)pmu->type << 32;
+    if (event_add_part(list, event, pmu, &attr))
+        return -ENOMEM;
+    event->parts.items[event->parts.count - 1].needs_cpu = !is_raw && !is_x86;
+    return 0;
+}
+
+int event_add_core_parts(const struct event_list *list, struct event *event, const struct pmu *pmu,
+                         uint32_t type, uint64_t config)
+{
+    struct perf_event_attr attr = {.type = type, .config = config};
+
+    if (list->pmus.core_count < 2)
+        return event_add_part(list, event, NULL, &attr);
+    vec_for_each(core, &list->pmus.list) {
+        if (core->is_core && (!pmu || pmu == core) && add_hybrid_part(list, event, core, attr))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int known_unless(int result, struct error *error)
+{
+    return result ? error_no_memory(error) : 1;
+}
+
+static int lookup_generic(struct event_list *list, const struct pmu *pmu, const char *name,
+                          struct event *event, struct error *error)
+{
+    struct generic_event generic;
+
+    if (!generic_event_find(name, &generic) || (pmu && generic.type == PERF_TYPE_SOFTWARE))
+        return 0;
+    snprintf(event->unit, sizeof(event->unit), "%s", generic.unit);
+    event->kernel_only = generic.kernel_only;
+    if (generic.type != PERF_TYPE_SOFTWARE)
+        return known_unless(event_add_core_parts(list, event, pmu, generic.type, generic.config),
+                            error);
+
+    struct perf_event_attr attr = {.type = generic.type, .config = generic.config};
+    return known_unless(event_add_part(list, event, NULL, &attr), error);
+}
+
+static int lookup_raw(struct event_list *list, const struct pmu *pmu, const char *name,
+                      struct event *event, struct error *error)
+{
+    if (tolower((unsigned char)name[0]) != 'r')
+        return 0;
+
+    const char *digits = name + (strncasecmp(name + 1, "0x", 2) == 0 ? 3 : 1);
+    if (!*digits || digits[strspn(digits, "0123456789abcdefABCDEF")])
+        return 0;
+    errno = 0;
+    uint64_t code = strtoull(digits, NULL, 16);
+    if (errno)
+        return error_set(error, EINVAL, "the raw code %s is wider than 64 bits; check its digits",
+                         name);
+    return known_unless(event_add_core_parts(list, event, pmu, PERF_TYPE_RAW, code), error);
+}
+
+static int add_terms(struct event_list *list, const struct pmu *pmu, const char *terms,
+                     struct event *event, struct error *error)
+{
+    struct perf_event_attr attr = {0};
+    struct pmu_alias alias = {0};
+    int result = pmu_encode(pmu, terms, &attr, &alias, error);
+
+    if (result)
+        return result;
+    if (alias.unit[0])
+        snprintf(event->unit, sizeof(event->unit), "%s", alias.unit);
+    event->scale = alias.scale;
+    return known_unless(event_add_part(list, event, pmu, &attr), error);
+}
+
+/* A bare name stands for that event on every PMU that has it, of the cores if any does. */
+static int lookup_alias(struct event_list *list, const char *name, bool of_cores,
+                        struct event *event, struct error *error)
+{
+    struct pmu_alias alias;
+    int result = 0;
+
+    vec_for_each(pmu, &list->pmus.list) {
+        if (result >= 0 && pmu->is_core == of_cores && pmu_find_alias(pmu, name, &alias))
+            result = add_terms(list, pmu, name, event, error);
+    }
+    return result;
+}
+
+/* Running out of memory here only costs the suggestion. */
+static void gather_names(const struct event_list *list, const char *typed, struct names *names)
+{
+    struct generic_event generic;
+    struct names more = {0};
+    struct error ignored;
+
+    for (size_t i = 0; generic_event_at(i, &generic); i++) {
+        names_add(names, generic.name);
+        if (generic.alias)
+            names_add(names, generic.alias);
+    }
+    model_names(names, &more);
+    names_free(&more);
+    vec_for_each(pmu, &list->pmus.list) {
+        pmu_alias_names(pmu, &more);
+        vec_for_each(name, &more.list)
+            names_add(names, *name);
+        names_free(&more);
+    }
+    if (strchr(typed, ':'))
+        tracepoint_names(names, &ignored);
+}
+
+static int reject_name(const struct event_list *list, const char *name, struct error *error)
+{
+    struct spelling spelling = {.typed = name};
+    struct names names = {0};
+
+    gather_names(list, name, &names);
+    vec_for_each(candidate, &names.list)
+        spelling_offer(&spelling, *candidate);
+    if (spelling.nearest)
+        error_describe(error, "there is no event '%s'; did you mean '%s'?", name, spelling.nearest);
+    else
+        error_describe(error, "there is no event '%s'; 'pmcprof list' shows this machine's%s", name,
+                       HAVE_PFM ? "" : " (a build with libpfm4-dev knows more names)");
+    names_free(&names);
+    return -EINVAL;
+}
+
+/* "cycles:x" is a bad modifier, not a tracepoint. */
+static int reject_modifier(const char *name, struct error *error)
+{
+    struct generic_event generic;
+    char head[sizeof(generic.name)];
+    size_t length = strcspn(name, ":");
+
+    snprintf(head, sizeof(head), "%.*s", (int)length, name);
+    if (!name[length] || !generic_event_find(head, &generic))
+        return 0;
+    return error_set(error, EINVAL,
+                     "'%s' is not a modifier of %s; use u (user mode), k (kernel), "
+                     "h (hypervisor) or p, pp, ppp (precise)",
+                     name + length + 1, head);
+}
+
+int lookup_name(struct event_list *list, const char *name, struct event *event, struct error *error)
+{
+    int found = lookup_generic(list, NULL, name, event, error);
+
+    if (!found)
+        found = lookup_raw(list, NULL, name, event, error);
+    if (!found)
+        found = lookup_alias(list, name, true, event, error);
+    if (!found)
+        found = lookup_alias(list, name, false, event, error);
+    if (!found)
+        found = reject_modifier(name, error);
+    if (!found)
+        found = model_lookup(list, name, event, error);
+    if (!found)
+        found = tracepoint_lookup(list, name, event, error);
+    if (!found)
+        found = reject_name(list, name, error);
+    return found < 0 ? found : 0;
+}
+
+static int lookup_on_pmu(struct event_list *list, const struct pmu *pmu, const char *terms,
+                         struct event *event, struct error *error)
+{
+    int found = pmu->is_core ? lookup_generic(list, pmu, terms, event, error) : 0;
+
+    if (!found && pmu->is_core)
+        found = lookup_raw(list, pmu, terms, event, error);
+    return found ? found : add_terms(list, pmu, terms, event, error);
+}
+
+static int reject_pmu(const struct event_list *list, const char *name, struct error *error)
+{
+    struct buffer known = {0};
+
+    vec_for_each(pmu, &list->pmus.list)
+        buffer_printf(&known, "%s%s", known.size ? ", " : "", pmu->name);
+    error_describe(error, "there is no PMU '%s'; this machine has %s", name,
+                   known.size ? buffer_text(&known) : "none in " PMU_DIRECTORY);
+    buffer_free(&known);
+    return -EINVAL;
+}
+
+int lookup_terms(struct event_list *list, const char *pmu_name, const char *terms,
+                 struct event *event, struct error *error)
+{
+    const struct pmu *named = pmus_find(&list->pmus, pmu_name);
+    bool means_cores = !named && strcasecmp(pmu_name, "cpu") == 0;
+    int result = 0;
+
+    if (!named && !means_cores)
+        return reject_pmu(list, pmu_name, error);
+    if (means_cores && !list->pmus.core_count)
+        event->problem = diagnose_no_pmu(&event->reason);
+    vec_for_each(pmu, &list->pmus.list) {
+        if (result >= 0 && (pmu == named || (means_cores && pmu->is_core)))
+            result = lookup_on_pmu(list, pmu, terms, event, error);
+    }
+    return result < 0 ? result : 0;
+}
