@@ -218,8 +218,7 @@ static int read_module(struct table_chunk *chunk)
     module.name = string_of(tables, cursor_varint(chunk->body));
     module.build_id = string_of(tables, cursor_varint(chunk->body));
     module.problem = string_of(tables, cursor_varint(chunk->body));
-    module.file_size = cursor_varint(chunk->body);
-    module.mtime = cursor_varint(chunk->body);
+    module.code_checksum = cursor_varint(chunk->body);
 
     uint64_t kind = cursor_varint(chunk->body);
     uint64_t arch = cursor_varint(chunk->body);

@@ -160,8 +160,8 @@ static void put_table(struct recording_writer *writer, enum chunk_type type, siz
 static bool same_module(const struct module_info *a, const struct module_info *b)
 {
     return a->path == b->path && a->name == b->name && a->build_id == b->build_id &&
-           a->problem == b->problem && a->file_size == b->file_size && a->mtime == b->mtime &&
-           a->kind == b->kind && a->arch == b->arch && a->has_file_offsets == b->has_file_offsets;
+           a->problem == b->problem && a->code_checksum == b->code_checksum && a->kind == b->kind &&
+           a->arch == b->arch && a->has_file_offsets == b->has_file_offsets;
 }
 
 static void put_modules(struct recording_writer *writer)
@@ -186,8 +186,7 @@ static void put_modules(struct recording_writer *writer)
             module->name,
             module->build_id,
             module->problem,
-            module->file_size,
-            module->mtime,
+            module->code_checksum,
             module->kind,
             module->arch,
             module->has_file_offsets ? MODULE_FLAG_FILE_OFFSETS : 0,

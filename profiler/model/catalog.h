@@ -47,8 +47,8 @@ struct module_info {
     string_id name;     /* the file's base name, "[kernel]", "[vdso]", ... */
     string_id build_id; /* lower-case hex, or "" */
     string_id problem;  /* why its file could not be used, or "" */
-    uint64_t file_size; /* with mtime, the evidence that is left where there is no build id */
-    uint64_t mtime;     /* seconds since 1970, or 0 */
+    /* Where there is no build id: the size of its code << 32 | the code's CRC-32. Else 0. */
+    uint64_t code_checksum;
     enum module_kind kind;
     enum arch arch;
     bool has_file_offsets; /* its locations hold file offsets: the file was not at hand */

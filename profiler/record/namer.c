@@ -44,6 +44,7 @@ static struct named_module *enter_module(struct namer *namer, struct module *mod
         .name = catalog_string(catalog, module_name(module)),
         .build_id = catalog_string(catalog, module_build_id(module)),
         .problem = catalog_string(catalog, module_problem(module)),
+        .code_checksum = module_code_checksum(module),
         .kind = module_kind(module),
         .arch = module_arch(module),
         .has_file_offsets = module_has_file_offsets(module),
@@ -119,4 +120,21 @@ int namer_improve(struct catalog *catalog, const struct module_search *search,
     (void)search;
     (void)progress;
     return error_set(error, ENOSYS, "improving a recording's names is not supported yet");
+}
+
+struct module *namer_reopen(struct module_set *modules, const struct catalog *catalog,
+                            uint32_t module)
+{
+    const struct module_info *info = &catalog->modules.items[module];
+
+    return module_set_reopen(modules, catalog_text(catalog, info->path),
+                             catalog_text(catalog, info->build_id), info->code_checksum);
+}
+
+uint64_t namer_reopened_address(const struct module *module, const struct catalog *catalog,
+                                const struct location *location)
+{
+    return catalog->modules.items[location->module].has_file_offsets
+               ? module_address(module, location->address, location->address)
+               : location->address;
 }

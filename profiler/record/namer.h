@@ -30,4 +30,15 @@ int namer_finish(struct namer *namer, bool with_lines, struct progress *progress
 int namer_improve(struct catalog *catalog, const struct module_search *search,
                   struct progress *progress, struct error *error);
 
+/*
+ * Opens the file of a catalog's module again, by its identity, for module_bytes and
+ * module_function_range. If it is not found, module_problem says why. NULL when memory runs out.
+ */
+struct module *namer_reopen(struct module_set *modules, const struct catalog *catalog,
+                            uint32_t module);
+
+/* Where a location lies in what namer_reopen gave for its module. */
+uint64_t namer_reopened_address(const struct module *module, const struct catalog *catalog,
+                                const struct location *location);
+
 #endif
