@@ -69,7 +69,7 @@ static bool is_in_plt_stub(const struct site *site)
 static bool rule_without_cfi(const struct site *site, void **state, struct rule *rule)
 {
     (void)state;
-    if (site->attempt)
+    if (site->attempt || (!module_elf(site->module) && module_kind(site->module) != MODULE_JIT))
         return false;
     if (!site->is_caller && is_in_plt_stub(site)) {
         *rule = rule_step(SP, 0, LR);
@@ -127,6 +127,7 @@ const struct architecture architecture_aarch64 = {
     .link_register = LR,
     .callee_saved = CALLEE_SAVED,
     .tracked = CALLEE_SAVED | REGISTER_BIT(LR) | REGISTER_BIT(SP),
+    .chain_return_offset = 8,
     .sampled_registers = sampled_registers,
     .sampled_register_count = ARRAY_COUNT(sampled_registers),
     .rule_before_cfi = signal_rule,

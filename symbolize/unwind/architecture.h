@@ -31,6 +31,9 @@ struct architecture {
     uint64_t tracked; /* the registers worth restoring, RULE_MAX_RESTORED at most */
     bool has_thumb_bit;
 
+    /* Where the kernel's walk reads the next frame pointer and the return address, from fp. */
+    int8_t chain_link_offset, chain_return_offset;
+
     /* The DWARF number, or REGISTER_NONE, for each bit of the kernel's register mask. */
     const uint8_t *sampled_registers;
     size_t sampled_register_count;
@@ -45,8 +48,11 @@ struct architecture {
     /* Whether the kernel's walk finds the caller of a frame with this rule. */
     bool (*keeps_frame_pointer)(const struct rule *rule);
 
-    /* The target of a direct call at `address`, given the bytes there; 0 for anything else. */
-    uint64_t (*call_target)(const uint8_t *code, size_t size, uint64_t address);
+    /* Whether a caller's call is through a pointer, and a call of `callee` comes shortly before. */
+    bool (*calls_pointer_after)(const struct site *site, uint64_t callee);
+
+    /* The length of the straight run of code at a file's entry point. */
+    uint64_t (*entry_code_size)(struct module *module, uint64_t entry);
 
     /* A return address without its signature. */
     uint64_t (*strip_signature)(const struct address_space *space, uint64_t address);

@@ -1,25 +1,6 @@
 #include "symbolize/unwind/cfi.h"
 
 #include <dwarf.h>
-#include <gelf.h>
-
-static bool has_debug_frame(Elf *elf)
-{
-    size_t names;
-
-    if (!elf || elf_getshdrstrndx(elf, &names))
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-
-        if (name && header.sh_type != SHT_NOBITS &&
-            (!strcmp(name, ".debug_frame") || !strcmp(name, ".zdebug_frame")))
-            return true;
-    }
-    return false;
-}
 
 static Dwarf_CFI *eh_frame(struct cfi_tables *tables, struct module *module)
 {
@@ -29,11 +10,9 @@ static Dwarf_CFI *eh_frame(struct cfi_tables *tables, struct module *module)
     return tables->eh_frame;
 }
 
-/* Opening DWARF inflates every section, so the section headers are asked first. */
 static Dwarf_CFI *debug_frame(struct cfi_tables *tables, struct module *module)
 {
-    if (!tables->tried_debug_frame &&
-        (has_debug_frame(module_elf(module)) || has_debug_frame(module_debug_elf(module))))
+    if (!tables->tried_debug_frame)
         tables->debug_frame = dwarf_getcfi(module_dwarf(module));
     tables->tried_debug_frame = true;
     return tables->debug_frame;
@@ -42,12 +21,22 @@ static Dwarf_CFI *debug_frame(struct cfi_tables *tables, struct module *module)
 /* Recognises "register + constant" and "CFA + constant", which nearly every location is. */
 static bool as_base_and_offset(const Dwarf_Op *operations, size_t count, struct location *location)
 {
+    /* libdw starts a register's expression by pushing the CFA, whether or not that is used. */
+    if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
+        operations[1].atom != DW_OP_plus_uconst) {
+        operations++;
+        count--;
+    }
+
     uint8_t atom = count ? operations[0].atom : 0;
     uint64_t base = REGISTER_CFA;
     uint64_t offset = 0;
 
     if (count == 2 && atom == DW_OP_call_frame_cfa && operations[1].atom == DW_OP_plus_uconst) {
         offset = operations[1].number;
+    } else if (count == 1 && atom >= DW_OP_breg0 && atom <= DW_OP_breg31) {
+        base = atom - DW_OP_breg0;
+        offset = operations[0].number;
     } else if (count == 1 && atom == DW_OP_bregx && operations[0].number < REGISTER_COUNT) {
         base = operations[0].number;
         offset = operations[0].number2;

@@ -35,13 +35,17 @@ enum rule_kind {
     RULE_NONE,
     RULE_STEP,
     RULE_THREAD_START, /* there is no caller */
-    RULE_STACK_SWITCH, /* the callers are on another stack; the frame pointer leads to them */
+    RULE_STACK_SWITCH, /* the callers are on another stack, out of reach */
 };
 
 enum rule_flag {
     RULE_SIGNAL_FRAME = 1 << 0, /* the caller was interrupted: it is at, not after, its address */
     RULE_DOUBTFUL = 1 << 1,     /* believe it only if its return address follows a call */
     RULE_INEXACT_CFA = 1 << 2,  /* the caller's stack pointer may lie higher than the CFA */
+    RULE_AFTER_CLONE = 1 << 3,  /* if register 0 is 0, this is the new thread, with no caller */
+    RULE_MAY_SWITCH_STACK = 1 << 4,    /* the frame pointer may lead to another stack */
+    RULE_KEEPS_FRAME_POINTER = 1 << 5, /* it does, though the rule does not use it */
+    RULE_MAY_BE_FRAMELESS = 1 << 6,    /* the frame pointer may still be the caller's */
 };
 
 /*

@@ -1,6 +1,8 @@
 #include "symbolize/unwind/rule_cache.h"
 
 #include "symbolize/unwind/cfi.h"
+#include "symbolize/unwind/go.h"
+#include "symbolize/unwind/thread_start.h"
 
 /* At most 4 MB of entries, 1.3 MB of rules and 1 MB of expressions. */
 #define FIRST_CAPACITY 1024
@@ -17,6 +19,8 @@ struct rule_cache_entry {
 
 struct module_unwind_state {
     struct cfi_tables cfi;
+    struct go_tables go;
+    struct thread_start thread_start;
     void *of_architecture[ARCH_COUNT]; /* a module without a file can serve several */
 };
 
@@ -116,6 +120,9 @@ static int derive(struct rule_cache *cache, const struct architecture *architect
         return -ENOMEM;
 
     void **own = &state->of_architecture[architecture->id];
+    *rule = no_rule;
+    if (go_find_rule(&state->go, architecture, site, rule))
+        return 0;
     if (!site->attempt) {
         if (try_finder(architecture->rule_before_cfi, site, own, rule))
             return 0;
@@ -123,6 +130,10 @@ static int derive(struct rule_cache *cache, const struct architecture *architect
         int found = cfi_find_rule(&state->cfi, architecture, site, &cache->expressions, rule);
         if (found)
             return found < 0 ? found : 0;
+        if (thread_start_is_entry(&state->thread_start, architecture, site)) {
+            *rule = (struct rule){.kind = RULE_THREAD_START};
+            return 0;
+        }
     }
     try_finder(architecture->rule_without_cfi, site, own, rule);
     return 0;
@@ -174,7 +185,7 @@ static bool answer(struct module_unwind_state *state, const struct architecture 
                    const struct site *site, enum site_question question)
 {
     if (question == SITE_CALLS_THREAD_FUNCTION)
-        return false;
+        return thread_start_calls_user_code(&state->thread_start, architecture, site);
     return !architecture->follows_call ||
            architecture->follows_call(site, &state->of_architecture[architecture->id]);
 }

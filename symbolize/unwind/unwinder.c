@@ -1,9 +1,11 @@
 #include "symbolize/unwind/unwinder.h"
 
+#include "symbolize/unwind/history.h"
 #include "symbolize/unwind/walk.h"
 
 struct unwinder {
     struct rule_cache rules;
+    size_t history_bytes;
     uint64_t frame_total;
     struct frame frames[STACK_MAX_FRAMES];
     struct activation activations[STACK_MAX_FRAMES];
@@ -21,13 +23,59 @@ void unwinder_free(struct unwinder *unwinder)
     free(unwinder);
 }
 
+/* Only registers come with a word size. Without them, the sampled file tells. */
+static bool task_is_32_bit(const struct unwind_input *input)
+{
+    if (input->registers || input->task_is_32_bit)
+        return input->task_is_32_bit;
+
+    struct cursor chain = cursor_over(input->chain, input->chain_length * sizeof(uint64_t));
+    const struct mapping *mapping = address_space_find(input->space, cursor_u64(&chain));
+    const struct architecture *found =
+        mapping ? architecture_of(module_arch(mapping->module)) : NULL;
+    return found && found->word_size == 4;
+}
+
 static const struct architecture *task_architecture(const struct unwind_input *input)
 {
-    if (input->task_is_32_bit && input->kernel_arch == ARCH_X86_64)
+    if (input->kernel_arch == ARCH_X86_64 && task_is_32_bit(input))
         return &architecture_x86_32;
-    if (input->task_is_32_bit && input->kernel_arch == ARCH_AARCH64)
+    if (input->kernel_arch == ARCH_AARCH64 && task_is_32_bit(input))
         return &architecture_arm;
     return architecture_of(input->kernel_arch);
+}
+
+/* The chain is this sample's own evidence, so it comes first, and a join must agree with it. */
+static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
+{
+    const struct stack_history *history = walk->input->history ? *walk->input->history : NULL;
+    size_t copied = walk->count;
+
+    if (walk->left_signal_stack)
+        return end;
+    if (walk_continue_by_chain(walk)) {
+        history_add_thread_start(history, walk);
+        return STACK_WHOLE;
+    }
+    if (history_join(history, walk, copied))
+        return STACK_WHOLE;
+    /* The kernel could read none of the stack: it is gone, or its page is being faulted in. */
+    return walk->input->stack_size ? end : STACK_NO_USER_STATE;
+}
+
+static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk)
+{
+    if (!walk->architecture)
+        return STACK_NO_USER_STATE;
+    if (!walk->input->registers)
+        return walk_chain(walk);
+
+    enum stack_end end = walk_copy(walk);
+    if (end == STACK_COPY_EXHAUSTED || end == STACK_ALTERNATE_STACK)
+        end = go_past_copy(walk, end);
+    if (end == STACK_WHOLE && walk->input->history)
+        history_remember(walk->input->history, walk, &unwinder->history_bytes);
+    return end;
 }
 
 int unwind(struct unwinder *unwinder, const struct unwind_input *input,
@@ -38,11 +86,9 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
                         .rules = &unwinder->rules,
                         .frames = unwinder->frames,
                         .activations = unwinder->activations};
-    enum stack_end end = STACK_NO_USER_STATE;
 
     unwinder->rules.out_of_memory = false;
-    if (walk.architecture && input->registers)
-        end = walk_copy(&walk);
+    enum stack_end end = walk_stack(unwinder, &walk);
     unwinder->frame_total += walk.count;
     *result = (struct unwind_result){walk.frames, walk.count, end, walk.methods};
     return unwinder->rules.out_of_memory ? -ENOMEM : 0;
@@ -50,8 +96,7 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
 
 void stack_history_free(struct unwinder *unwinder, struct stack_history *history)
 {
-    (void)unwinder;
-    free(history);
+    history_free(history, &unwinder->history_bytes);
 }
 
 struct unwinder_statistics unwinder_statistics(const struct unwinder *unwinder)

@@ -30,7 +30,7 @@ struct unwind_input {
 };
 
 struct frame {
-    struct module *module; /* NULL when nothing is mapped there; only the first can be */
+    struct module *module; /* NULL when nothing is mapped there, or for a level that is missing */
     uint64_t address;      /* the module's own; for a caller, inside its call instruction */
 };
 

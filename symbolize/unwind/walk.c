@@ -3,6 +3,10 @@
 /* Not an end: the step reached a caller. */
 #define STEPPED STACK_END_COUNT
 
+/* With AMX state a signal frame takes 11 KB. A longer step has left the handler's stack. */
+#define MAX_SIGNAL_FRAME_BYTES 16384
+#define MAX_GUESSED_FRAME_BYTES (1 << 20)
+
 /* What a rule gives, held apart from the machine until the caller is believed. */
 struct outcome {
     uint64_t values[RULE_MAX_RESTORED];
@@ -116,7 +120,7 @@ static enum stack_end apply(struct walk *walk, const struct rule *rule, struct o
 
         status = fetch(walk, location, &value);
         /* In an epilogue, compilers go on describing a slot that has been popped. */
-        if (status == FETCH_BELOW_COPY && !walk->site.is_caller &&
+        if (status == FETCH_BELOW_COPY && walk->count == 1 &&
             location.target != walk->architecture->pc)
             continue;
         if (location.target == rule->return_register) {
@@ -156,6 +160,11 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     walk->sp_is_inexact = flags & RULE_INEXACT_CFA;
 }
 
+static uint64_t sp_of(const struct walk *walk)
+{
+    return walk->machine.registers[walk->architecture->sp];
+}
+
 static struct activation activation_of(const struct walk *walk)
 {
     const struct machine *machine = &walk->machine;
@@ -163,16 +172,15 @@ static struct activation activation_of(const struct walk *walk)
 
     for (uint64_t left = machine->known & walk->architecture->callee_saved; left; left &= left - 1)
         sum = (sum << 7 | sum >> 57) + machine->registers[__builtin_ctzll(left)];
-    return (struct activation){.sp = machine->registers[walk->architecture->sp],
-                               .fingerprint = sum ? sum : 1};
+    return (struct activation){.sp = sp_of(walk), .fingerprint = sum ? sum : 1};
 }
 
-/* Only a frame that was interrupted can be empty, and only a signal can change stacks. */
+/* Only a frame that was interrupted can be empty, and few frames change stacks. */
 static bool moves_up(const struct walk *walk, uint64_t caller_sp, unsigned flags)
 {
-    uint64_t sp = walk->machine.registers[walk->architecture->sp];
+    uint64_t sp = sp_of(walk);
 
-    return caller_sp > sp || (flags & RULE_SIGNAL_FRAME) ||
+    return caller_sp > sp || (flags & (RULE_SIGNAL_FRAME | RULE_MAY_SWITCH_STACK)) ||
            (caller_sp == sp && !walk->site.is_caller);
 }
 
@@ -186,12 +194,14 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
     enum stack_end end = apply(walk, rule, &outcome);
 
     if (end != STEPPED)
-        return end;
+        return (flags & RULE_MAY_SWITCH_STACK) ? STACK_ALTERNATE_STACK : end;
     if (!moves_up(walk, outcome.sp, flags) ||
         !walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller))
         return STACK_BAD_FRAME;
     if ((flags & RULE_DOUBTFUL) && caller.is_caller && !walk_believes(walk, &caller))
         return STACK_BAD_FRAME;
+    if (flags & RULE_SIGNAL_FRAME)
+        walk->left_signal_stack = outcome.sp - sp_of(walk) > MAX_SIGNAL_FRAME_BYTES;
     commit(walk, &outcome, flags);
     walk->methods |= methods;
     return walk_push(walk, &caller, activation_of(walk)) ? STEPPED : STACK_TOO_DEEP;
@@ -202,6 +212,45 @@ static enum stack_end without_rule(struct module *module)
     return module_elf(module) || module_kind(module) == MODULE_JIT ? STACK_NO_RULE : STACK_NO_FILE;
 }
 
+/*
+ * Interrupted code that cannot be read has no frame of its own if it has just pushed the frame
+ * pointer, or if the top of the stack returns to a caller with real tables. A return address into
+ * other such code proves nothing: stale ones lie in the unused slots of its frames.
+ */
+static bool step_if_frameless(struct walk *walk)
+{
+    const struct architecture *architecture = walk->architecture;
+    const struct machine *machine = &walk->machine;
+    int32_t word = architecture->word_size;
+    struct rule rule = rule_step(architecture->sp, word, architecture->pc);
+    struct site caller;
+    uint64_t top;
+
+    if (machine_load(machine, sp_of(walk), machine->word_size, &top) != FETCH_DONE)
+        return false;
+    if (top == machine->registers[architecture->fp])
+        rule.cfa.offset += word;
+    else if (!walk_locate(walk, top, true, &caller) || !module_elf(caller.module) ||
+             rule_cache_find(walk->rules, architecture, &caller)->methods)
+        return false;
+    rule.flags = RULE_DOUBTFUL;
+    rule.methods = STACK_BY_FRAME_POINTER;
+    rule_saved_at(&rule, architecture->pc, -word);
+    return follow(walk, &rule) == STEPPED;
+}
+
+/* A register that code without tables uses for something else may point anywhere. */
+static bool is_far_from_stack(const struct walk *walk, unsigned number)
+{
+    return walk->machine.registers[number] - sp_of(walk) > MAX_GUESSED_FRAME_BYTES;
+}
+
+static bool is_new_thread(const struct walk *walk, const struct rule *rule)
+{
+    return (rule->flags & RULE_AFTER_CLONE) && machine_knows(&walk->machine, 0) &&
+           !walk->machine.registers[0];
+}
+
 static enum stack_end step(struct walk *walk)
 {
     struct site site = walk->site;
@@ -210,7 +259,12 @@ static enum stack_end step(struct walk *walk)
     for (; site.attempt < RULE_MAX_ATTEMPTS; site.attempt++) {
         const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &site);
 
-        if (rule->kind == RULE_THREAD_START)
+        if (rule->flags & RULE_MAY_BE_FRAMELESS) {
+            if (step_if_frameless(walk))
+                return STEPPED;
+            rule = rule_cache_find(walk->rules, walk->architecture, &site);
+        }
+        if (rule->kind == RULE_THREAD_START || is_new_thread(walk, rule))
             return STACK_WHOLE;
         if (rule->kind == RULE_STACK_SWITCH)
             return STACK_ALTERNATE_STACK;
@@ -218,11 +272,12 @@ static enum stack_end step(struct walk *walk)
             break;
 
         bool is_doubtful = rule->flags & RULE_DOUBTFUL;
+        bool is_wild = is_doubtful && is_far_from_stack(walk, rule->cfa.base);
         enum stack_end end = follow(walk, rule);
         if (!is_doubtful || end == STEPPED || end == STACK_TOO_DEEP)
             return end;
         /* A lesser guess must not win because the better one could not be tried. */
-        ran_out = end == STACK_COPY_EXHAUSTED;
+        ran_out = end == STACK_COPY_EXHAUSTED && !is_wild;
         if (ran_out)
             break;
     }
@@ -247,6 +302,7 @@ static bool load_registers(struct walk *walk)
             architecture->sampled_registers[bit] != REGISTER_NONE)
             machine_set(machine, architecture->sampled_registers[bit], value);
     }
+    walk->first_fp = machine->registers[architecture->fp];
     machine->stack = input->stack;
     machine->stack_start = machine->registers[architecture->sp];
     machine->stack_size = input->stack_size;
@@ -263,6 +319,9 @@ enum stack_end walk_copy(struct walk *walk)
 
     uint64_t pc = walk->machine.registers[walk->architecture->pc];
     if (!walk_locate(walk, pc, false, &first)) {
+        /* Inside exec, the registers are still those of the program that is gone. */
+        if (!walk->input->stack_size)
+            return STACK_NO_USER_STATE;
         walk_push(walk, &(struct site){.address = pc}, (struct activation){0});
         return STACK_NO_FILE;
     }
@@ -270,5 +329,9 @@ enum stack_end walk_copy(struct walk *walk)
     do
         end = step(walk);
     while (end == STEPPED);
+
+    if (end != STACK_WHOLE && walk->left_signal_stack &&
+        sp_of(walk) - walk->machine.stack_start >= walk->machine.stack_size)
+        return STACK_ALTERNATE_STACK;
     return end;
 }

@@ -26,6 +26,8 @@ struct walk {
     struct site site;
     struct machine machine;
     bool sp_is_inexact;
+    uint64_t first_fp;      /* where the kernel's chain began */
+    bool left_signal_stack; /* a signal frame led out of the copy */
 
     /* The mapping last used, as most callers are in their callee's. */
     uint64_t mapping_start, mapping_size, mapping_bias;
@@ -52,5 +54,11 @@ static inline bool walk_push(struct walk *walk, const struct site *site,
 
 /* Follows rules through the sample's registers and its copy of the stack. */
 enum stack_end walk_copy(struct walk *walk);
+
+/* Takes the whole stack from the kernel's frame-pointer chain. */
+enum stack_end walk_chain(struct walk *walk);
+
+/* Adds what the chain knows of the callers that walk_copy could not reach. True if it is all. */
+bool walk_continue_by_chain(struct walk *walk);
 
 #endif

@@ -1,0 +1,15 @@
+/* Looks up parts of a module's file by name. A module without a file has none. */
+#ifndef PMC_SYMBOLIZE_MODULE_QUERY_H
+#define PMC_SYMBOLIZE_MODULE_QUERY_H
+
+#include <gelf.h>
+
+#include "symbolize/module.h"
+
+/* Whether it has such a section, with contents. */
+bool module_section(const struct module *module, const char *name, GElf_Shdr *header);
+
+/* The value of a symbol that it defines, or 0. This reads through its symbol tables. */
+uint64_t module_symbol_value(const struct module *module, const char *name);
+
+#endif

@@ -1,0 +1,124 @@
+/*
+ * The kernel follows frame pointers blindly. A function that keeps none is missing from its chain
+ * or fills it with junk, so each link is believed only if the code that made it keeps one.
+ */
+#include "symbolize/unwind/walk.h"
+
+static struct cursor chain_of(const struct walk *walk)
+{
+    return cursor_over(walk->input->chain, walk->input->chain_length * sizeof(uint64_t));
+}
+
+static bool keeps_frame_pointer(const struct walk *walk, const struct rule *rule)
+{
+    return rule->kind == RULE_STEP && ((rule->flags & RULE_KEEPS_FRAME_POINTER) ||
+                                       walk->architecture->keeps_frame_pointer(rule));
+}
+
+/* The C library keeps no frame pointers, so a chain can get no further than its call of main. */
+static bool is_at_thread_start(struct walk *walk)
+{
+    if (rule_cache_find(walk->rules, walk->architecture, &walk->site)->kind == RULE_THREAD_START)
+        return true;
+    return walk->site.is_caller &&
+           rule_cache_ask(walk->rules, walk->architecture, &walk->site, SITE_CALLS_THREAD_FUNCTION);
+}
+
+static bool next_caller(struct walk *walk, struct cursor *chain, struct site *caller)
+{
+    return chain->left && walk_locate(walk, cursor_u64(chain), true, caller) &&
+           walk_believes(walk, caller);
+}
+
+/* Adds callers while each link is sound. True when that reaches the thread's start. */
+static bool follow_sound_links(struct walk *walk, struct cursor *chain)
+{
+    struct site caller;
+
+    while (!is_at_thread_start(walk)) {
+        if (!keeps_frame_pointer(walk,
+                                 rule_cache_find(walk->rules, walk->architecture, &walk->site)) ||
+            !next_caller(walk, chain, &caller) || !walk_push(walk, &caller, (struct activation){0}))
+            return false;
+        walk->methods |= STACK_BY_FRAME_POINTER;
+    }
+    return true;
+}
+
+/*
+ * Goes on from a function that is not known to keep a frame pointer. If it left the register
+ * alone, the next link is a true ancestor, but not its caller. On 32-bit ARM, where most code
+ * that does keep one has a layout that the kernel misreads, the link means nothing.
+ */
+static bool bridge_gap(struct walk *walk, struct cursor *chain)
+{
+    const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &walk->site);
+    /* Without the file there is no telling, and the chain is all that there is. */
+    bool skips_a_level = rule->kind != RULE_NONE;
+    struct site caller;
+
+    if (walk->architecture->id == ARCH_ARM || keeps_frame_pointer(walk, rule) ||
+        !next_caller(walk, chain, &caller))
+        return false;
+    return (!skips_a_level || walk_push(walk, &(struct site){0}, (struct activation){0})) &&
+           walk_push(walk, &caller, (struct activation){0});
+}
+
+enum stack_end walk_chain(struct walk *walk)
+{
+    struct cursor chain = chain_of(walk);
+    uint64_t pc = cursor_u64(&chain);
+    struct site first;
+
+    if (chain.failed)
+        return STACK_NO_USER_STATE;
+    if (!walk_locate(walk, pc, false, &first)) {
+        walk_push(walk, &(struct site){.address = pc}, (struct activation){0});
+        return STACK_NO_FILE;
+    }
+    walk_push(walk, &first, (struct activation){0});
+    if (follow_sound_links(walk, &chain))
+        return STACK_WHOLE;
+    while (bridge_gap(walk, &chain) && !follow_sound_links(walk, &chain))
+        walk->methods |= STACK_BY_FRAME_POINTER;
+    return STACK_CHAIN_BROKEN;
+}
+
+/*
+ * Repeats the kernel's walk inside the copy, up to the frame pointer of the outermost frame, and
+ * leaves `chain` at that frame's return address. False if the two disagree or never meet.
+ */
+static bool seek_outermost_frame(const struct walk *walk, struct cursor *chain)
+{
+    const struct architecture *architecture = walk->architecture;
+    const struct machine *machine = &walk->machine;
+    uint64_t fp = walk->first_fp;
+
+    if (!machine_knows(machine, architecture->fp))
+        return false;
+    cursor_u64(chain);
+    while (chain->left && fp != machine->registers[architecture->fp]) {
+        uint64_t address;
+        uint64_t listed = cursor_u64(chain);
+
+        if (machine_load(machine, fp + (uint64_t)architecture->chain_return_offset,
+                         machine->word_size, &address) != FETCH_DONE ||
+            machine_load(machine, fp + (uint64_t)architecture->chain_link_offset,
+                         machine->word_size, &fp) != FETCH_DONE)
+            return false;
+        if (architecture->strip_signature)
+            address = architecture->strip_signature(walk->input->space, address);
+        if (address != listed)
+            return false;
+    }
+    return chain->left;
+}
+
+bool walk_continue_by_chain(struct walk *walk)
+{
+    struct cursor chain = chain_of(walk);
+
+    if (!seek_outermost_frame(walk, &chain))
+        cursor_fail(&chain);
+    return follow_sound_links(walk, &chain);
+}

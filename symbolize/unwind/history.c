@@ -1,0 +1,179 @@
+#include "symbolize/unwind/history.h"
+
+#define MATCHING_FRAMES 3
+#define MAX_TOTAL_BYTES (8 << 20)
+#define MAX_START_FRAMES 4
+#define AMBIGUITY_BITS 2048
+
+struct remembered_frame {
+    struct frame frame;
+    struct activation activation;
+};
+
+struct stack_history {
+    size_t count, capacity;
+    unsigned methods;
+
+    /*
+     * Places, as (address, sp), that were reached through different callers and yet with the same
+     * registers. Nothing tells such calls apart, so no join passes through them. A collision only
+     * refuses a join.
+     */
+    uint8_t ambiguous[AMBIGUITY_BITS / 8];
+
+    struct remembered_frame frames[]; /* outermost first, without the sampled one */
+};
+
+static size_t bytes_for(size_t capacity)
+{
+    return sizeof(struct stack_history) + capacity * sizeof(struct remembered_frame);
+}
+
+static bool same_frame(const struct frame *a, const struct frame *b)
+{
+    return a->address == b->address && a->module == b->module;
+}
+
+static bool same_call(const struct remembered_frame *old, const struct walk *walk, size_t index)
+{
+    const struct activation *now = &walk->activations[index];
+
+    return now->sp == old->activation.sp && now->fingerprint &&
+           now->fingerprint == old->activation.fingerprint &&
+           same_frame(&old->frame, &walk->frames[index]);
+}
+
+static size_t place_of(const struct remembered_frame *frame)
+{
+    return (size_t)(hash_mix(frame->activation.sp, frame->frame.address) % AMBIGUITY_BITS);
+}
+
+static bool is_ambiguous(const struct stack_history *history, const struct remembered_frame *frame)
+{
+    return frame->activation.fingerprint &&
+           (history->ambiguous[place_of(frame) / 8] >> place_of(frame) % 8 & 1);
+}
+
+/* Where the old stack and the new one have parted, looks for calls that would match even so. */
+static void note_ambiguity(struct stack_history *history, const struct walk *walk)
+{
+    size_t old = 0;
+    size_t now = walk->count - 1;
+    size_t run = 0;
+
+    for (; old < history->count && now; old++, now--)
+        if (!same_frame(&history->frames[old].frame, &walk->frames[now]))
+            break;
+    while (old < history->count && now && run < MATCHING_FRAMES) {
+        uint64_t old_sp = history->frames[old].activation.sp;
+        uint64_t new_sp = walk->activations[now].sp;
+
+        run = same_call(&history->frames[old], walk, now) ? run + 1 : 0;
+        /* Frames from the chain have no stack pointer. */
+        if (!old_sp || (new_sp && old_sp >= new_sp))
+            old++;
+        if (!new_sp || (old_sp && new_sp >= old_sp))
+            now--;
+    }
+    if (run == MATCHING_FRAMES) {
+        size_t place = place_of(&history->frames[old - 1]);
+
+        history->ambiguous[place / 8] |= 1U << place % 8;
+    }
+}
+
+static struct stack_history *with_room(struct stack_history *history, size_t count,
+                                       size_t *total_bytes)
+{
+    size_t old_bytes = history ? bytes_for(history->capacity) : 0;
+    size_t capacity = count + count / 2;
+    size_t new_total = *total_bytes - old_bytes + bytes_for(capacity);
+
+    if (history && count <= history->capacity)
+        return history;
+
+    struct stack_history *grown =
+        new_total <= MAX_TOTAL_BYTES ? realloc(history, bytes_for(capacity)) : NULL;
+    if (!grown)
+        return history;
+    if (!old_bytes)
+        memset(grown, 0, sizeof(*grown));
+    grown->capacity = capacity;
+    *total_bytes = new_total;
+    return grown;
+}
+
+void history_remember(struct stack_history **slot, const struct walk *walk, size_t *total_bytes)
+{
+    struct stack_history *history = *slot = with_room(*slot, walk->count - 1, total_bytes);
+
+    if (!history)
+        return;
+    note_ambiguity(history, walk);
+    history->methods = walk->methods;
+    history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
+    for (size_t old = 0, now = walk->count - 1; old < history->count; old++, now--)
+        history->frames[old] = (struct remembered_frame){walk->frames[now], walk->activations[now]};
+}
+
+void history_free(struct stack_history *history, size_t *total_bytes)
+{
+    if (history)
+        *total_bytes -= bytes_for(history->capacity);
+    free(history);
+}
+
+/* How many remembered frames lie above the walk's frame `outermost`; 0 if it cannot be joined. */
+static size_t frames_above(const struct stack_history *history, const struct walk *walk,
+                           size_t outermost)
+{
+    for (size_t at = 0; at + MATCHING_FRAMES <= history->count; at++) {
+        size_t run = 0;
+
+        if (is_ambiguous(history, &history->frames[at]))
+            return 0;
+        while (run < MATCHING_FRAMES &&
+               same_call(&history->frames[at + run], walk, outermost - run) &&
+               !is_ambiguous(history, &history->frames[at + run]))
+            run++;
+        if (run == MATCHING_FRAMES)
+            return at;
+    }
+    return 0;
+}
+
+static void append(const struct stack_history *history, size_t count, struct walk *walk)
+{
+    while (count--) {
+        walk->frames[walk->count] = history->frames[count].frame;
+        walk->activations[walk->count++] = history->frames[count].activation;
+    }
+}
+
+bool history_join(const struct stack_history *history, struct walk *walk, size_t copied)
+{
+    size_t above =
+        history && copied > MATCHING_FRAMES ? frames_above(history, walk, copied - 1) : 0;
+    size_t chained = walk->count - copied;
+
+    if (!above || above < chained || copied + above > STACK_MAX_FRAMES)
+        return false;
+    for (size_t i = 0; i < chained; i++)
+        if (!same_frame(&walk->frames[copied + i], &history->frames[above - 1 - i].frame))
+            return false;
+    walk->count = copied;
+    append(history, above, walk);
+    walk->methods |= history->methods | STACK_BY_JOINING;
+    return true;
+}
+
+void history_add_thread_start(const struct stack_history *history, struct walk *walk)
+{
+    if (!history || walk->count + MAX_START_FRAMES > STACK_MAX_FRAMES)
+        return;
+    for (size_t at = 0; at < history->count && at <= MAX_START_FRAMES; at++)
+        if (same_frame(&history->frames[at].frame, &walk->frames[walk->count - 1])) {
+            append(history, at, walk);
+            return;
+        }
+}

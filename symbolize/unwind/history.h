@@ -1,0 +1,23 @@
+/*
+ * Joining: a stack that is deeper than the copy takes its outer frames from the thread's last
+ * whole stack, provided that the two show the very same calls in progress.
+ */
+#ifndef PMC_UNWIND_HISTORY_H
+#define PMC_UNWIND_HISTORY_H
+
+#include "symbolize/unwind/walk.h"
+
+/* `total_bytes` counts all histories. Past its cap, or without memory, a thread has none. */
+void history_remember(struct stack_history **history, const struct walk *walk, size_t *total_bytes);
+void history_free(struct stack_history *history, size_t *total_bytes);
+
+/*
+ * The walk's first `copied` frames came from the copy, and any others from the chain.
+ * True if the walk is now whole; otherwise it is unchanged.
+ */
+bool history_join(const struct stack_history *history, struct walk *walk, size_t copied);
+
+/* A chain ends in the C library. Adds the few frames above that, if they have been seen. */
+void history_add_thread_start(const struct stack_history *history, struct walk *walk);
+
+#endif

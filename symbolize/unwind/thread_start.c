@@ -1,0 +1,55 @@
+#include "symbolize/unwind/thread_start.h"
+
+#include "symbolize/module_query.h"
+
+/* Where neither a symbol nor the architecture says: the sizes of glibc's code on ARM. */
+#define PROGRAM_ENTRY_BYTES 52
+#define LOADER_ENTRY_BYTES 112
+
+/* Older linkers give every library an entry point, at the start of its code. */
+static bool is_dynamic_loader(const struct module *module)
+{
+    return module_symbol_value(module, "_rtld_global") ||
+           module_symbol_value(module, "_dl_debug_addr");
+}
+
+static void find_entry(struct thread_start *start, const struct architecture *architecture,
+                       struct module *module)
+{
+    bool is_program = module_kind(module) == MODULE_PROGRAM;
+    GElf_Ehdr header;
+    struct code_range symbol;
+
+    if (!gelf_getehdr(module_elf(module), &header) || !header.e_entry ||
+        (!is_program && !is_dynamic_loader(module)))
+        return;
+    start->entry = header.e_entry & ~(uint64_t)architecture->has_thumb_bit;
+    if (architecture->entry_code_size)
+        start->entry_size = architecture->entry_code_size(module, start->entry);
+    else
+        start->entry_size = is_program ? PROGRAM_ENTRY_BYTES : LOADER_ENTRY_BYTES;
+    /* The loader's _start runs on into _dl_start_user, so only a program's symbol will do. */
+    if (is_program && module_symbol_range(module, start->entry, &symbol))
+        start->entry_size = symbol.end - start->entry;
+}
+
+bool thread_start_is_entry(struct thread_start *start, const struct architecture *architecture,
+                           const struct site *site)
+{
+    if (!start->looked_for_entry)
+        find_entry(start, architecture, site->module);
+    start->looked_for_entry = true;
+    return site->address - start->entry < start->entry_size;
+}
+
+/* Both callers first call _setjmp, for pthread_exit to return to. No other caller in glibc does. */
+bool thread_start_calls_user_code(struct thread_start *start,
+                                  const struct architecture *architecture, const struct site *site)
+{
+    if (!architecture->calls_pointer_after)
+        return false;
+    if (!start->looked_for_setjmp)
+        start->setjmp_address = module_symbol_value(site->module, "_setjmp");
+    start->looked_for_setjmp = true;
+    return start->setjmp_address && architecture->calls_pointer_after(site, start->setjmp_address);
+}
