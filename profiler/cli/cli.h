@@ -28,6 +28,9 @@ struct command {
 PRINTF_LIKE(1) void cli_error(const char *format, ...);
 PRINTF_LIKE(1) void cli_warning(const char *format, ...);
 
+/* True for 0. Any other result means that memory ran out, which it reports. */
+bool cli_have_memory(int result);
+
 /* Prints the notices from *shown on as warnings, and advances it. */
 void cli_show_notices(const struct notices *notices, size_t *shown);
 

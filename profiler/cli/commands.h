@@ -4,4 +4,6 @@
 
 #include "profiler/cli/cli.h"
 
+extern const struct command report_command;
+
 #endif

@@ -71,6 +71,13 @@ void cli_warning(const char *format, ...)
     va_end(arguments);
 }
 
+bool cli_have_memory(int result)
+{
+    if (result)
+        cli_error("out of memory");
+    return !result;
+}
+
 void cli_show_notices(const struct notices *notices, size_t *shown)
 {
     while (*shown < notices->lines.count)

@@ -24,4 +24,9 @@ static inline void cost_add(struct cost *sum, const struct cost *more)
     sum->squares += more->squares;
 }
 
+static inline double cost_share(const struct cost *part, const struct cost *whole)
+{
+    return whole->weight ? (double)part->weight / (double)whole->weight : 0;
+}
+
 #endif

@@ -47,12 +47,29 @@ bool sample_filter_is_set(const struct sample_filter *filter)
     return narrows_threads(filter) || filter->cpus.count || filter->from || filter->to;
 }
 
-bool sample_filter_passes(const struct sample_filter *filter, const struct catalog *catalog,
-                          const struct sample *sample)
+uint64_t sample_last_time(const struct catalog *catalog, const struct sample *sample)
 {
-    return sample->time >= filter->from && (!filter->to || sample->time < filter->to) &&
-           list_passes(&filter->cpus, sample->cpu) &&
-           thread_passes(filter, catalog, &catalog->threads.items[sample->thread]);
+    uint64_t last;
+
+    if (!catalog->events.items[sample->event].is_off_cpu || !sample->period)
+        return sample->time;
+    return __builtin_add_overflow(sample->time, sample->period - 1, &last) ? UINT64_MAX : last;
+}
+
+bool sample_filter_apply(const struct sample_filter *filter, const struct catalog *catalog,
+                         struct sample *sample)
+{
+    if (sample_last_time(catalog, sample) < filter->from ||
+        (filter->to && sample->time >= filter->to) || !list_passes(&filter->cpus, sample->cpu) ||
+        !thread_passes(filter, catalog, &catalog->threads.items[sample->thread]))
+        return false;
+    if (sample->time < filter->from) {
+        sample->period -= filter->from - sample->time;
+        sample->time = filter->from;
+    }
+    if (filter->to && sample_last_time(catalog, sample) >= filter->to)
+        sample->period = filter->to - sample->time;
+    return true;
 }
 
 void sample_filter_free(struct sample_filter *filter)
@@ -63,14 +80,16 @@ void sample_filter_free(struct sample_filter *filter)
     vec_free(&filter->cpus);
 }
 
-void sample_extent_add(struct sample_extent *extent, const struct sample *sample)
+void sample_extent_add(struct sample_extent *extent, const struct catalog *catalog,
+                       const struct sample *sample)
 {
+    uint64_t last_time = sample_last_time(catalog, sample);
     bool is_first = !extent->samples++;
 
     if (is_first || sample->time < extent->first_time)
         extent->first_time = sample->time;
-    if (is_first || sample->time > extent->last_time)
-        extent->last_time = sample->time;
+    if (is_first || last_time > extent->last_time)
+        extent->last_time = last_time;
     if (is_first || sample->cpu < extent->lowest_cpu)
         extent->lowest_cpu = sample->cpu;
     if (is_first || sample->cpu > extent->highest_cpu)

@@ -19,6 +19,9 @@ struct sample_filter {
     uint64_t to;   /* exclusive; 0 for the end */
 };
 
+/* The last nanosecond that a sample covers: a wait starts at its time, and lasts its period. */
+uint64_t sample_last_time(const struct catalog *catalog, const struct sample *sample);
+
 /* Where the samples lay before any filter, to show the user what there is. */
 struct sample_extent {
     uint64_t samples;
@@ -27,11 +30,14 @@ struct sample_extent {
 };
 
 bool sample_filter_is_set(const struct sample_filter *filter);
-bool sample_filter_passes(const struct sample_filter *filter, const struct catalog *catalog,
-                          const struct sample *sample);
+
+/* Whether the sample passes. A wait that lies partly inside the time range is cut to that part. */
+bool sample_filter_apply(const struct sample_filter *filter, const struct catalog *catalog,
+                         struct sample *sample);
 void sample_filter_free(struct sample_filter *filter);
 
-void sample_extent_add(struct sample_extent *extent, const struct sample *sample);
+void sample_extent_add(struct sample_extent *extent, const struct catalog *catalog,
+                       const struct sample *sample);
 
 /* Says which part of a filter that passed nothing is to blame, and what there is. Yields -ENOENT.
  */

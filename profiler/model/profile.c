@@ -66,33 +66,65 @@ static uint32_t first_thread_of_name(struct profile *profile, uint32_t thread)
     return id_map_put(&profile->thread_by_name, name, thread) ? NO_ID : thread;
 }
 
-static int keep_sample(struct profile *profile, const struct sample *sample)
+/* A wait weighs on each bucket that it covers, and counts as a sample in the first. */
+static int add_to_buckets(struct profile *profile, struct tally *tally, uint64_t time,
+                          uint64_t last_time)
 {
-    const struct profile_options *options = &profile->options;
-    struct tally tally = {*sample, cost_of_sample(sample->period)};
+    uint64_t weight_left = tally->cost.weight;
+
+    if (widen_buckets(profile, last_time))
+        return -ENOMEM;
+    for (tally->key.time = time / profile->bucket_width;
+         tally->key.time < last_time / profile->bucket_width; tally->key.time++) {
+        tally->cost.weight = profile->bucket_width - time % profile->bucket_width;
+        if (add_tally(profile, tally))
+            return -ENOMEM;
+        time += tally->cost.weight;
+        weight_left -= tally->cost.weight;
+        tally->cost = (struct cost){0};
+    }
+    tally->cost.weight = weight_left;
+    return add_tally(profile, tally);
+}
+
+static int count_offered(struct profile *profile, const struct sample *sample)
+{
+    struct cost cost = cost_of_sample(sample->period);
 
     while (profile->offered.count <= sample->event)
         if (vec_push(&profile->offered, (struct cost){0}))
             return -ENOMEM;
-    cost_add(&profile->offered.items[sample->event], &tally.cost);
-    sample_extent_add(&profile->extent, sample);
-    if (options->filter && !sample_filter_passes(options->filter, profile->catalog, sample))
+    cost_add(&profile->offered.items[sample->event], &cost);
+    sample_extent_add(&profile->extent, profile->catalog, sample);
+    return 0;
+}
+
+static int keep_sample(struct profile *profile, struct sample sample)
+{
+    const struct profile_options *options = &profile->options;
+
+    if (count_offered(profile, &sample))
+        return -ENOMEM;
+    if (options->filter && !sample_filter_apply(options->filter, profile->catalog, &sample))
         return 0;
 
-    if (options->max_time_buckets > 1 && widen_buckets(profile, sample->time))
-        return -ENOMEM;
-    tally.key.time = options->max_time_buckets > 1 ? sample->time / profile->bucket_width : 0;
-    tally.key.period = 0;
+    struct tally tally = {sample, cost_of_sample(sample.period)};
+    tally.key.time = tally.key.period = 0;
     if (!options->keep_cpus)
         tally.key.cpu = -1;
     if (!options->keep_threads)
-        tally.key.thread = first_thread_of_name(profile, sample->thread);
-    return tally.key.thread == NO_ID ? -ENOMEM : add_tally(profile, &tally);
+        tally.key.thread = first_thread_of_name(profile, sample.thread);
+    if (tally.key.thread == NO_ID)
+        return -ENOMEM;
+    if (options->max_time_buckets < 2)
+        return add_tally(profile, &tally);
+    return add_to_buckets(profile, &tally, sample.time,
+                          sample_last_time(profile->catalog, &sample));
 }
 
 static int add_sample(struct sink *self, const struct sample *sample, struct error *error)
 {
-    return keep_sample((struct profile *)self, sample) ? error_no_memory(error) : 0;
+    return keep_sample((struct profile *)self, *sample) ? error_no_memory(error) : 0;
 }
 
 struct profile *profile_new(const struct catalog *catalog, const struct profile_options *options)

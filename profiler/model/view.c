@@ -16,8 +16,12 @@ static void complete_event(const struct view *view, struct view_event *event)
     event->census.recorded = profile_offered(view->profile, event->source);
     event->coverage = census_coverage(&event->census, source);
     event->lost = source->totals.lost;
-    if (event->off_cpu != NO_ID)
-        event->lost += view->catalog->events.items[event->off_cpu].totals.lost;
+    if (event->off_cpu == NO_ID)
+        return;
+
+    struct cost waits = profile_offered(view->profile, event->off_cpu);
+    cost_add(&event->census.recorded, &waits);
+    event->lost += view->catalog->events.items[event->off_cpu].totals.lost;
 }
 
 static bool shows_alone(const struct view *view, uint32_t source)
@@ -192,66 +196,4 @@ void view_free(struct view *view)
     call_tree_free(&view->tree);
     notices_free(&view->notices);
     free(view);
-}
-
-struct cost view_row_cost(const struct view *view, const struct view_row *row)
-{
-    struct cost cost = view->profile->tallies.items[row->tally].cost;
-
-    if (view->options.count_samples)
-        return (struct cost){cost.samples, cost.samples, (double)cost.samples};
-    return cost;
-}
-
-struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)
-{
-    struct tree_cost *by_node = calloc(view->tree.nodes.count + 1, sizeof(*by_node));
-
-    if (!by_node)
-        return NULL;
-    vec_for_each(row, &event->rows) {
-        struct cost cost = view_row_cost(view, row);
-
-        cost_add(&by_node[row->node].self, &cost);
-    }
-    call_tree_sum_nodes(&view->tree, by_node);
-    return by_node;
-}
-
-struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event)
-{
-    struct tree_cost *by_node = view_node_costs(view, event);
-    struct tree_cost *by_frame = by_node ? call_tree_sum_frames(&view->tree, by_node) : NULL;
-
-    free(by_node);
-    return by_frame;
-}
-
-static int compare_hot(const void *left, const void *right, void *context)
-{
-    const struct tree_frame *frames = context;
-    const struct hot_entry *a = left, *b = right;
-    int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
-
-    if (!order)
-        order = COMPARE(b->cost.total.weight, a->cost.total.weight);
-    if (!order)
-        order = strcmp(frames[a->frame].name, frames[b->frame].name);
-    return order ? order : COMPARE(a->frame, b->frame);
-}
-
-int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table)
-{
-    enum frame_role listed = view->options.by >= BY_THREAD ? ROLE_ROOT : ROLE_CODE;
-    struct tree_cost *by_frame = view_frame_costs(view, event);
-    int result = by_frame ? 0 : -ENOMEM;
-
-    for (uint32_t frame = 0; !result && frame < view->tree.frames.count; frame++)
-        if (view->tree.frames.items[frame].role == listed && by_frame[frame].total.samples)
-            result = vec_push(table, (struct hot_entry){frame, by_frame[frame]});
-    free(by_frame);
-    if (!result && table->count)
-        qsort_r(table->items, table->count, sizeof(*table->items), compare_hot,
-                view->tree.frames.items);
-    return result;
 }

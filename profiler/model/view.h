@@ -73,13 +73,34 @@ int view_new(const struct profile *profile, const struct view_options *options, 
              struct error *error);
 void view_free(struct view *view);
 
+/* Whether the recording has both events that wall-clock needs. */
+bool has_wall_clock(const struct catalog *catalog);
+
+/* Whether the view shows this event of the catalog, alone or as part of wall-clock. */
+bool view_shows_source(const struct view *view, uint32_t source);
+
+/* True for off-cpu and wall-clock. */
+bool view_event_has_waits(const struct view *view, const struct view_event *event);
+
 struct cost view_row_cost(const struct view *view, const struct view_row *row);
 
-/* These two return an array for the caller to free, or NULL when memory runs out. */
+/* The part of a frame's own cost that was spent off the CPU. */
+struct wait_cost {
+    struct cost blocked, preempted;
+};
+
+/* These return an array, by node or by frame, for the caller to free, or NULL when memory runs out.
+ */
 struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event);
 struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event);
+struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event);
 
-/* A line of the hot-function table: code, or a root where `by` chooses those. */
+/* What the hot-function table lists: code, or roots where `by` chooses those. */
+static inline enum frame_role view_listed_role(const struct view *view)
+{
+    return view->options.by >= BY_THREAD ? ROLE_ROOT : ROLE_CODE;
+}
+
 struct hot_entry {
     uint32_t frame;
     struct tree_cost cost;

@@ -18,7 +18,7 @@ static uint32_t find_time_event(const struct catalog *catalog, bool is_off_cpu)
     return NO_ID;
 }
 
-static bool has_wall_clock(const struct catalog *catalog)
+bool has_wall_clock(const struct catalog *catalog)
 {
     return find_time_event(catalog, false) != NO_ID && find_time_event(catalog, true) != NO_ID;
 }
@@ -145,4 +145,17 @@ int view_choose_events(struct view *view, const struct stack_verdicts *verdicts,
     if (options->with_wall_clock && !options->count_samples && has_wall_clock(view->catalog))
         return add_wall_clock(view, error);
     return 0;
+}
+
+bool view_shows_source(const struct view *view, uint32_t source)
+{
+    vec_for_each(event, &view->events)
+        if (event->source == source || event->off_cpu == source)
+            return true;
+    return false;
+}
+
+bool view_event_has_waits(const struct view *view, const struct view_event *event)
+{
+    return event->off_cpu != NO_ID || view->catalog->events.items[event->source].is_off_cpu;
 }

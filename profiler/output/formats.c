@@ -3,6 +3,7 @@
 #include "profiler/output/output.h"
 
 const struct output_format output_formats[] = {
+    {"text", ".txt .text ", write_text, .every_event = true, .prints_notices = true},
     {"folded", ".folded .collapsed ", write_folded, .every_event = false},
     {"html", ".html .htm ", write_html, .every_event = true, .with_wall_clock = true,
      .needs_threads = true, .time_buckets = 512},

@@ -78,7 +78,7 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
             event->total.samples, event->total.weight, event->lost, source->totals.throttled,
             census_whole_share(&event->census));
     fprintf(out, event->coverage < 0 ? "null" : "%.9g", event->coverage);
-    if (source->is_off_cpu || event->off_cpu != NO_ID)
+    if (view_event_has_waits(view, event))
         fprintf(out, ", \"preempted\": %" PRIu64,
                 view->options.count_samples ? preempted->samples : preempted->weight);
     fputs(",\n   \"stacks\": ", out);

@@ -4,8 +4,10 @@
 
 #include "profiler/model/view.h"
 
+#define DEFAULT_LIMIT 30
+
 struct output_options {
-    unsigned columns; /* of the terminal; 0 when lines may be any length */
+    unsigned columns; /* the widest line; at least 40 */
     bool color;
     size_t limit; /* the most functions that a table or tree shows; 0 for all */
 };

@@ -1,0 +1,92 @@
+/* Loading recordings for a command. */
+#include <sys/stat.h>
+
+#include "profiler/cli/reporting.h"
+
+static bool is_directory(const char *option, const char *path)
+{
+    struct stat status;
+    int cause = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+
+    if (cause)
+        cli_error("%s takes a directory, but %s: %s", option, path, strerror(cause));
+    return !cause;
+}
+
+bool inputs_take_option(struct inputs *inputs, int option, const char *value)
+{
+    switch (option) {
+    case 'i':
+        return cli_have_memory(vec_push(&inputs->paths, value));
+    case OPTION_SYMFS:
+        inputs->symfs = value;
+        return is_directory("--symfs", value);
+    case OPTION_DEBUG_DIR:
+        return is_directory("--debug-dir", value) &&
+               cli_have_memory(vec_push(&inputs->debug_dirs, value));
+    case OPTION_DEBUGINFOD:
+        inputs->use_debuginfod = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+struct module_search inputs_search(const struct inputs *inputs)
+{
+    return (struct module_search){
+        .symfs = inputs->symfs,
+        .debug_dirs = inputs->debug_dirs.items,
+        .debug_dir_count = inputs->debug_dirs.count,
+        .use_debuginfod = inputs->use_debuginfod,
+    };
+}
+
+int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sink *sink,
+                struct error *error)
+{
+    struct input_options options = {
+        .search = inputs_search(inputs),
+        .skip_lines = inputs->skip_lines,
+        .progress = cli_progress_begin(),
+    };
+    int result = 0;
+
+    if (!inputs->paths.count)
+        result = input_read(DEFAULT_RECORDING, &options, catalog, sink, error);
+    for (size_t i = 0; !result && i < inputs->paths.count; i++)
+        result = input_read(inputs->paths.items[i], &options, catalog, sink, error);
+    cli_progress_end();
+    return result;
+}
+
+void inputs_free(struct inputs *inputs)
+{
+    vec_free(&inputs->paths);
+    vec_free(&inputs->debug_dirs);
+}
+
+bool load_view(const struct inputs *inputs, const struct profile_options *profile_options,
+               const struct view_options *view_options, struct loaded *loaded)
+{
+    struct error error;
+
+    *loaded = (struct loaded){.catalog = catalog_new()};
+    if (loaded->catalog)
+        loaded->profile = profile_new(loaded->catalog, profile_options);
+    if (!loaded->profile)
+        return cli_have_memory(-ENOMEM);
+    if (inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error) == 0 &&
+        view_new(loaded->profile, view_options, &loaded->view, &error) == 0)
+        return true;
+    cli_error("%s", error.message);
+    return false;
+}
+
+void loaded_free(struct loaded *loaded)
+{
+    view_free(loaded->view);
+    profile_free(loaded->profile);
+    catalog_free(loaded->catalog);
+    *loaded = (struct loaded){0};
+}

@@ -1,0 +1,172 @@
+#include "profiler/output/summary.h"
+
+#include "internal/clock.h"
+#include "profiler/model/text.h"
+#include "profiler/output/terminal.h"
+
+static void add_fact(struct buffer *text, const struct catalog *catalog, const char *lead,
+                     const char *key)
+{
+    if (*catalog_fact(catalog, key))
+        buffer_printf(text, "%s%s", lead, catalog_fact(catalog, key));
+}
+
+void describe_recording(struct buffer *text, const struct catalog *catalog)
+{
+    buffer_append_text(text, "recorded");
+    if (catalog->duration)
+        buffer_printf(text, " for %s", text_amount((double)catalog->duration, "nanoseconds").text);
+    add_fact(text, catalog, " on ", "host");
+    add_fact(text, catalog, ", ", "cpu");
+    add_fact(text, catalog, ", Linux ", "kernel");
+}
+
+static const char *space_after(const struct buffer *text, size_t start)
+{
+    return text->size > start ? " " : "";
+}
+
+static void describe_numbers(struct buffer *text, size_t start, const char *option,
+                             const number_list *list)
+{
+    vec_for_each(number, list) {
+        if (number == list->items)
+            buffer_printf(text, "%s%s %d", space_after(text, start), option, *number);
+        else
+            buffer_printf(text, ",%d", *number);
+    }
+}
+
+void describe_filters(struct buffer *text, const struct view *view)
+{
+    const struct sample_filter *samples = view->profile->options.filter;
+    const struct stack_filter *stacks = view->options.stack_filter;
+    size_t start = text->size;
+
+    if (stacks && stacks->focus.source)
+        buffer_printf(text, "--focus '%s'", stacks->focus.source);
+    if (stacks && stacks->ignore.source)
+        buffer_printf(text, "%s--ignore '%s'", space_after(text, start), stacks->ignore.source);
+    if (!samples)
+        return;
+    vec_for_each(name, &samples->thread_names)
+        buffer_printf(text, "%s--comm '%s'", space_after(text, start), *name);
+    describe_numbers(text, start, "--pid", &samples->pids);
+    describe_numbers(text, start, "--tid", &samples->tids);
+    describe_numbers(text, start, "--cpu", &samples->cpus);
+    if (samples->from || samples->to)
+        buffer_printf(text, "%s--time %.9g,", space_after(text, start),
+                      (double)samples->from / (double)NS_PER_SECOND);
+    if (samples->to)
+        buffer_printf(text, "%.9g", (double)samples->to / (double)NS_PER_SECOND);
+}
+
+static void describe_waits(struct buffer *text, const struct view *view,
+                           const struct view_event *event)
+{
+    struct cost waits = {0}, preempted = {0};
+
+    vec_for_each(row, &event->rows) {
+        enum frame_role role = call_tree_frame_of(&view->tree, row->node)->role;
+        struct cost cost = view_row_cost(view, row);
+
+        if (role == ROLE_BLOCKED || role == ROLE_PREEMPTED)
+            cost_add(role == ROLE_BLOCKED ? &waits : &preempted, &cost);
+    }
+    buffer_printf(text, " (%s blocked, %s preempted)",
+                  text_percent((double)waits.weight, (double)event->total.weight).text,
+                  text_percent((double)preempted.weight, (double)event->total.weight).text);
+}
+
+static void describe_stacks(struct buffer *text, const struct census *census)
+{
+    const struct {
+        uint64_t samples;
+        const char *words;
+    } methods[] = {
+        {census->by_frame_pointer, "followed by frame pointers"},
+        {census->by_joining, "joined to earlier stacks"},
+        {census->by_instructions, "derived from instructions"},
+    };
+    bool has_method = false;
+
+    if (census->ends[STACK_NOT_RECORDED] == census->shown.samples) {
+        buffer_append_text(text, ", no call graph");
+        return;
+    }
+    buffer_printf(text, ", %s whole stacks", text_percent(census_whole_share(census), 1).text);
+    for (size_t i = 0; i < ARRAY_COUNT(methods); i++) {
+        if (!methods[i].samples)
+            continue;
+        buffer_printf(text, "%s%s %s", has_method ? ", " : " (",
+                      text_percent((double)methods[i].samples, (double)census->shown.samples).text,
+                      methods[i].words);
+        has_method = true;
+    }
+    buffer_append_text(text, has_method ? ")" : "");
+}
+
+void describe_event(struct buffer *text, const struct view *view, const struct view_event *event)
+{
+    const struct event_info *source = &view->catalog->events.items[event->source];
+    const struct cost *recorded = &event->census.recorded;
+
+    if (!event->total.samples) {
+        buffer_append_text(text, recorded->samples ? "no samples pass the filters" : "no samples");
+        return;
+    }
+    if (!view->options.count_samples)
+        buffer_printf(text, "%s in ", text_amount((double)event->total.weight, event->unit).text);
+    buffer_printf(text, "%s sample%s", text_count(event->total.samples).text,
+                  event->total.samples == 1 ? "" : "s");
+    if (event->total.samples < recorded->samples)
+        buffer_printf(text, " (filtered from %s)", text_count(recorded->samples).text);
+    if (view_event_has_waits(view, event))
+        describe_waits(text, view, event);
+    if (event->lost)
+        buffer_printf(text, ", %s lost", text_count(event->lost).text);
+    describe_stacks(text, &event->census);
+    if (event->coverage >= 0)
+        buffer_printf(text, ", %s coverage", text_percent(event->coverage, 1).text);
+    if (source->user_only)
+        buffer_append_text(text, ", user mode only");
+}
+
+int put_summary(FILE *out, const struct view *view, const struct output_options *options)
+{
+    const char *command = catalog_fact(view->catalog, "command");
+    struct buffer text = {0}, label = {0};
+
+    if (*command) {
+        put_styled(out, styled(options, STYLE_BOLD), fit_name(&label, command, options->columns));
+        putc('\n', out);
+    }
+    describe_recording(&text, view->catalog);
+    put_wrapped(out, NULL, "", buffer_text(&text), options->columns);
+    text.size = 0;
+    describe_filters(&text, view);
+    if (text.size)
+        put_wrapped(out, NULL, "filtered by ", buffer_text(&text), options->columns);
+    putc('\n', out);
+    vec_for_each(event, &view->events) {
+        fit_name(&label, event->name, options->columns / 2);
+        buffer_append_text(&label, ": ");
+        text.size = 0;
+        describe_event(&text, view, event);
+        put_wrapped(out, styled(options, STYLE_BOLD), buffer_text(&label), buffer_text(&text),
+                    options->columns);
+    }
+
+    int result = text.failed || label.failed ? -ENOMEM : 0;
+    buffer_free(&text);
+    buffer_free(&label);
+    return result;
+}
+
+void put_warnings(FILE *out, const struct notices *notices, const struct output_options *options)
+{
+    if (notices->lines.count)
+        putc('\n', out);
+    vec_for_each(line, &notices->lines)
+        put_wrapped(out, styled(options, STYLE_YELLOW), "warning: ", *line, options->columns);
+}

@@ -1,0 +1,31 @@
+/* Fitting text to a terminal, in which a character takes no, one or two columns. */
+#ifndef PMC_OUTPUT_TERMINAL_H
+#define PMC_OUTPUT_TERMINAL_H
+
+#include "internal/buffer.h"
+
+#define STYLE_BOLD "1"
+#define STYLE_FAINT "2"
+#define STYLE_RED "31"
+#define STYLE_YELLOW "33"
+#define STYLE_BLUE "34"
+
+size_t display_width(const char *text);
+
+/*
+ * A name as plain text of at most `columns`. Template arguments go first, from the innermost,
+ * then parameters, then the middle. The result lives in `room`, whose contents it replaces.
+ */
+const char *fit_name(struct buffer *room, const char *name, size_t columns);
+
+/* `style` may be NULL. */
+void put_styled(FILE *out, const char *style, const char *text);
+
+/* Pads to `columns`: on the left when that is positive, on the right when negative. */
+void put_padded(FILE *out, const char *style, const char *text, int columns);
+
+/* Writes "LABELtext" and a newline, broken at spaces, with later lines indented. */
+void put_wrapped(FILE *out, const char *label_style, const char *label, const char *text,
+                 size_t columns);
+
+#endif
