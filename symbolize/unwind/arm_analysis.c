@@ -1,0 +1,227 @@
+#include "symbolize/unwind/arm_analysis.h"
+
+#define MOST_STEPS_OUT 6000
+#define MOST_STEPS_IN_EPILOGUE 8
+#define MOST_STEPS_FROM_ENTRY 64
+#define FARTHEST_PROLOGUE 0x8000U
+#define MOST_PROLOGUES 4
+
+enum {
+    SYSCALL_EXIT = 1,
+    SYSCALL_SIGRETURN = 119,
+    SYSCALL_RT_SIGRETURN = 173
+};
+
+/* Sets bit 0 of the site's address. False if the instruction set is in doubt. */
+static bool locate(const struct arm_question *question, struct arm_site *site)
+{
+    int evidence;
+
+    *site = question->site;
+    if (site->is_caller)
+        return true;
+    site->address &= ~1U;
+    if (question->function.end) {
+        site->address |= question->function.address & 1;
+        /* Assembly may switch sets within a function, but only strong evidence says so. */
+        return true;
+    }
+    evidence = arm_instruction_set_evidence(&question->code, site->address);
+    site->address |= evidence <= 0;
+    return true;
+}
+
+/* The number of the system call that the two instructions at `address` make, or 0. */
+static uint32_t system_call_at(const struct arm_span *code, uint32_t address)
+{
+    struct arm_instruction first = arm_decode(code, address);
+
+    if (first.operation != ARM_SET || first.rd != 7 || first.condition != ARM_ALWAYS ||
+        arm_decode(code, address + first.size).operation != ARM_SYSTEM_CALL)
+        return 0;
+    return first.constant;
+}
+
+struct arm_frame arm_signal_frame(bool has_siginfo)
+{
+    const int32_t siginfo_size = 128, before_registers = 32, registers_size = 64;
+    struct arm_frame frame = {
+        .cfa_register = ARM_SP,
+        .cfa_offset = (has_siginfo ? siginfo_size : 0) + before_registers + registers_size,
+    };
+
+    for (int number = 0; number < ARM_REGISTER_COUNT; number++)
+        frame.caller[number] = (struct arm_place){ARM_ON_STACK, 4 * number - registers_size};
+    return frame;
+}
+
+/* It is straight code that ends in a jump, or in a call with its literals after it. */
+uint32_t arm_entry_code_size(const struct arm_span *code, uint32_t entry)
+{
+    uint32_t at = entry, first_literal = UINT32_MAX;
+
+    for (int i = 0; i < MOST_STEPS_FROM_ENTRY && at < first_literal; i++) {
+        struct arm_instruction instruction = arm_decode(code, at);
+
+        if (instruction.operation == ARM_TRAP ||
+            (arm_is_push(&instruction) && (instruction.list & ARM_BIT(ARM_LR))))
+            break;
+        if (instruction.operation == ARM_LOAD_LITERAL && instruction.constant > at &&
+            instruction.constant < first_literal)
+            first_literal = instruction.constant;
+        at += instruction.size;
+        if (arm_ends_flow(&instruction))
+            break;
+    }
+    return at - entry;
+}
+
+enum arm_answer arm_recognize_landmark(const struct arm_question *question, struct arm_frame *frame)
+{
+    const struct arm_span *code = &question->code;
+    struct arm_site site;
+    uint32_t call;
+
+    locate(question, &site);
+    call = system_call_at(code, site.address);
+    if (!call && !site.is_caller)
+        call = system_call_at(code, arm_previous_instruction(code, site.address));
+    if (call == SYSCALL_SIGRETURN || call == SYSCALL_RT_SIGRETURN) {
+        *frame = arm_signal_frame(call == SYSCALL_RT_SIGRETURN);
+        return ARM_SIGNAL_FRAME;
+    }
+    /* What clone runs in the new thread: a call, and then exit. */
+    if (call == SYSCALL_EXIT && site.is_caller && arm_follows_call(code, site.address))
+        return ARM_THREAD_START;
+    return ARM_DECLINED;
+}
+
+/* A quick test for stmdb, strd and str with sp as the base, and for Thumb's short push. */
+static bool may_push(const struct arm_span *code, uint32_t address)
+{
+    uint32_t halfword = arm_span_read(code, address & 1 ? address - 1 : address + 2, 2);
+
+    return (halfword & 0xe00f) == 0xe00d || ((address & 1) && (halfword & 0xfe00) == 0xb400);
+}
+
+/* Steps back from *address to a push that could begin a prologue. */
+static bool find_earlier_push(const struct arm_span *code, uint32_t lowest, uint32_t *address)
+{
+    uint32_t size = *address & 1 ? 2 : 4;
+
+    while (*address >= lowest + size) {
+        struct arm_instruction push;
+
+        *address -= size;
+        if (!may_push(code, *address))
+            continue;
+        push = arm_decode(code, *address);
+        if (arm_is_push(&push) && (push.list & (ARM_CALLEE_SAVED | ARM_BIT(ARM_LR))) &&
+            (size == 4 || arm_starts_thumb_instruction(code, *address)))
+            return true;
+    }
+    return false;
+}
+
+static enum arm_arrival search_from_prologues(struct arm_paths *paths, struct arm_site site,
+                                              struct arm_frame *frame)
+{
+    const struct arm_span *code = paths->code;
+    uint32_t at = site.address;
+    uint32_t lowest = at - code->start > FARTHEST_PROLOGUE ? at - FARTHEST_PROLOGUE : code->start;
+    enum arm_arrival nearest = ARM_NO_ARRIVAL;
+
+    for (int i = 0; i < MOST_PROLOGUES && find_earlier_push(code, lowest, &at); i++) {
+        struct arm_frame found;
+        enum arm_arrival arrival =
+            arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
+
+        if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && i == 0)) {
+            *frame = found;
+            nearest = arrival;
+        }
+        if (arrival == ARM_ARRIVES)
+            break;
+    }
+    return nearest;
+}
+
+static bool derive(const struct arm_question *question, struct arm_site site,
+                   struct arm_way_out *way_out)
+{
+    struct arm_paths paths;
+    struct arm_frame frame;
+    enum arm_arrival arrival;
+
+    arm_paths_open(&paths, &question->code);
+    *way_out = arm_search_way_out(&paths, site, MOST_STEPS_OUT);
+    if (way_out->exit >= ARM_EXIT_BY_PROLOGUE)
+        return true;
+    arrival = question->function.end ? arm_search_way_in(&paths, question->function, site, &frame)
+                                     : search_from_prologues(&paths, site, &frame);
+    if (arrival == ARM_NO_ARRIVAL)
+        return way_out->exit == ARM_EXIT_BY_JUMP;
+    *way_out = (struct arm_way_out){.frame = frame};
+    return true;
+}
+
+enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame)
+{
+    struct arm_way_out way_out;
+    struct arm_site site;
+
+    if (!locate(question, &site) || !derive(question, site, &way_out))
+        return ARM_DECLINED;
+    *frame = way_out.frame;
+    return ARM_FROM_INSTRUCTIONS;
+}
+
+bool arm_derive_epilogue(const struct arm_question *question, struct arm_frame *frame)
+{
+    struct arm_way_out way_out;
+    struct arm_paths paths;
+    struct arm_site site;
+
+    if (question->site.is_caller || !locate(question, &site))
+        return false;
+    arm_paths_open(&paths, &question->code);
+    way_out = arm_search_way_out(&paths, site, MOST_STEPS_IN_EPILOGUE);
+    *frame = way_out.frame;
+    return way_out.exit == ARM_EXIT_BY_RETURN && way_out.is_straight;
+}
+
+/* Whether the instructions show the function's whole frame in place, as the tables describe it. */
+static bool confirms(const struct arm_way_out *way_out, const struct arm_frame *body)
+{
+    const struct arm_frame *derived = &way_out->frame;
+
+    for (unsigned number = 0; number < ARM_REGISTER_COUNT; number++) {
+        struct arm_place place = derived->caller[number];
+
+        if ((ARM_BIT(number) & (ARM_CALLEE_SAVED | ARM_BIT(ARM_PC))) && place.kind != ARM_LOST &&
+            (place.kind != body->caller[number].kind || place.where != body->caller[number].where))
+            return false;
+    }
+    if (derived->cfa_register == body->cfa_register)
+        return derived->cfa_offset == body->cfa_offset;
+    /* A frame pointer may be there although the epilogue does not use it. */
+    return derived->cfa_register == ARM_SP && way_out->exit == ARM_EXIT_BY_RETURN &&
+           !(way_out->copies_of_sp & ARM_BIT(body->cfa_register));
+}
+
+enum arm_answer arm_consult_tables(const struct arm_question *question,
+                                   const struct arm_ehabi *tables, struct arm_frame *frame)
+{
+    struct arm_way_out way_out;
+    struct arm_site site = question->site;
+
+    if (!arm_ehabi_frame(tables, (site.address & ~1U) - site.is_caller, frame))
+        return ARM_DECLINED;
+    /* Calls are made from the body. An entry that has a caller's lr intact is a placeholder. */
+    if (site.is_caller)
+        return frame->caller[ARM_PC].kind == ARM_ON_STACK ? ARM_FROM_TABLES : ARM_DECLINED;
+    if (!locate(question, &site) || !derive(question, site, &way_out) || confirms(&way_out, frame))
+        return ARM_FROM_TABLES;
+    *frame = way_out.frame;
+    return ARM_FROM_INSTRUCTIONS;
+}

@@ -1,0 +1,181 @@
+#include "symbolize/unwind/arm_data.h"
+
+#define LITERAL_REACH 4104U  /* of a load, from its own address */
+#define TABLE_REACH 0x20000U /* of a case, from its table */
+#define LONGEST_TABLE 4096U
+
+/* A quick test that passes every pc-relative load and adr, to spare most of the decoding. */
+static bool may_refer_to_literal(uint32_t halfword, bool is_thumb)
+{
+    if (is_thumb && halfword < 0xe800)
+        return (halfword & 0xf800) == 0x4800 || (halfword & 0xf800) == 0xa000;
+    return (halfword & 0xf) == ARM_PC;
+}
+
+static void mark(struct arm_literals *literals, uint32_t address)
+{
+    uint32_t word = (address - literals->window_start) / 4;
+
+    if (word < ARM_LITERAL_WINDOW / 4)
+        literals->bits[word / 8] |= 1U << word % 8;
+}
+
+static bool is_marked(const struct arm_literals *literals, uint32_t address)
+{
+    uint32_t word = (address - literals->window_start) / 4;
+
+    return word < ARM_LITERAL_WINDOW / 4 && (literals->bits[word / 8] >> word % 8 & 1);
+}
+
+static void scan(struct arm_literals *literals, const struct arm_span *code, uint32_t start,
+                 uint32_t end)
+{
+    bool is_thumb = start & 1;
+    uint32_t size = is_thumb ? 2 : 4;
+    struct cursor cursor = arm_span_at(code, start & ~1U);
+
+    for (uint32_t at = start; at < end && !cursor.failed; at += size) {
+        uint32_t halfword = is_thumb ? cursor_u16(&cursor) : cursor_u32(&cursor) >> 16;
+        struct arm_instruction instruction;
+
+        if (!may_refer_to_literal(halfword, is_thumb) || is_marked(literals, at))
+            continue;
+        instruction = arm_decode(code, at);
+        if ((instruction.operation == ARM_LOAD_LITERAL ||
+             instruction.operation == ARM_SET_ADDRESS) &&
+            (!is_thumb || arm_starts_thumb_instruction(code, at)))
+            mark(literals, instruction.constant);
+    }
+}
+
+/* Makes sure that everything which can refer forward to `address` has been scanned. */
+static void scan_before(struct arm_literals *literals, const struct arm_span *code,
+                        uint32_t address)
+{
+    uint32_t room = (address - code->start) & ~3U;
+    uint32_t start = address - (room < LITERAL_REACH ? room : LITERAL_REACH);
+
+    if (literals->scanned_start == literals->scanned_end ||
+        ((literals->scanned_start ^ address) & 1) ||
+        start - literals->window_start > ARM_LITERAL_WINDOW - 2 * LITERAL_REACH) {
+        memset(literals->bits, 0, sizeof(literals->bits));
+        literals->window_start = (address & ~3U) - ARM_LITERAL_WINDOW / 2;
+        literals->scanned_start = literals->scanned_end = start;
+    }
+    if (start < literals->scanned_start) {
+        scan(literals, code, start, literals->scanned_start);
+        literals->scanned_start = start;
+    }
+    if (address > literals->scanned_end) {
+        scan(literals, code, literals->scanned_end, address);
+        literals->scanned_end = address;
+    }
+}
+
+bool arm_literals_follow(struct arm_literals *literals, const struct arm_span *code,
+                         uint32_t address)
+{
+    const int most_padding = 3;
+
+    for (int i = 0; i < most_padding; i++) {
+        struct arm_instruction instruction = arm_decode(code, address);
+
+        if (instruction.operation != ARM_NOTHING)
+            break;
+        address += instruction.size;
+    }
+    if (address & 2)
+        return false;
+    scan_before(literals, code, address);
+    return is_marked(literals, address);
+}
+
+static bool is_near(uint32_t a, uint32_t b)
+{
+    return a - b + TABLE_REACH < 2 * TABLE_REACH;
+}
+
+/* Whether the jump, or an adr shortly before it, takes the address of `table`. */
+static bool refers_to(const struct arm_span *code, uint32_t address, uint32_t table)
+{
+    const int farthest_adr = 8;
+
+    if (!(address & 1) && (arm_span_read(code, address, 4) & 0x000f0ff0) == 0x000f0100)
+        return true; /* [pc, rm, lsl #2] */
+    for (int i = 0; i < farthest_adr; i++) {
+        struct arm_instruction instruction;
+
+        address = arm_previous_instruction(code, address);
+        instruction = arm_decode(code, address);
+        if (instruction.operation == ARM_SET_ADDRESS && (instruction.constant | 1) == (table | 1))
+            return true;
+    }
+    return false;
+}
+
+static enum arm_table_kind kind_of_words(const struct arm_span *code, uint32_t start)
+{
+    uint32_t first = arm_span_read(code, start & ~1U, 4);
+
+    if (is_near(first, start) && start >= 2 * TABLE_REACH)
+        return ARM_ADDRESSES;
+    if (is_near(first, 0))
+        return first > start / 2 && (int32_t)first > 0 ? ARM_ADDRESSES : ARM_WORD_OFFSETS;
+    if (is_near(first, start))
+        return ARM_ADDRESSES;
+    return arm_decode(code, start).operation == ARM_BRANCH ? ARM_BRANCHES : ARM_NO_TABLE;
+}
+
+struct arm_table arm_table_of(const struct arm_span *code, uint32_t address,
+                              const struct arm_instruction *jump)
+{
+    uint32_t start = address + jump->size;
+    enum arm_table_kind kind = ARM_NO_TABLE;
+
+    if (jump->operation == ARM_TABLE_BRANCH) {
+        kind = jump->width == 1 ? ARM_BYTE_OFFSETS : ARM_HALFWORD_OFFSETS;
+    } else {
+        start += start & 2;
+        /* An ARM jump that indexes the pc itself skips one word, for the default case. */
+        if (!(address & 1) && (arm_span_read(code, address, 4) & 0x000f0ff0) == 0x000f0100)
+            start += 4;
+        if (refers_to(code, address, start))
+            kind = kind_of_words(code, start);
+    }
+    return (struct arm_table){kind, start, start, start + LONGEST_TABLE};
+}
+
+static uint32_t read_case(struct arm_table *table, const struct arm_span *code)
+{
+    uint32_t at = table->next, set = table->start & 1;
+    size_t width = table->kind == ARM_BYTE_OFFSETS       ? 1
+                   : table->kind == ARM_HALFWORD_OFFSETS ? 2
+                                                         : 4;
+    uint32_t entry = arm_span_read(code, at - set, width);
+    struct arm_instruction branch;
+
+    table->next += width;
+    switch (table->kind) {
+    case ARM_WORD_OFFSETS:
+        return (table->start - set + entry) | set;
+    case ARM_ADDRESSES:
+        return entry | set;
+    case ARM_BRANCHES:
+        branch = arm_decode(code, at);
+        return branch.operation == ARM_BRANCH && branch.size == 4 ? branch.constant : at;
+    default:
+        return table->start + 2 * entry;
+    }
+}
+
+bool arm_table_next(struct arm_table *table, const struct arm_span *code, uint32_t *target)
+{
+    if (table->kind == ARM_NO_TABLE || table->next >= table->end)
+        return false;
+    *target = read_case(table, code);
+    if (!is_near(*target, table->start) || (*target >= table->start && *target < table->next))
+        return false;
+    if (*target > table->start && *target < table->end)
+        table->end = *target;
+    return true;
+}
