@@ -13,6 +13,8 @@
 enum {
     EXIT_USAGE = 2,
     EXIT_OWN_FAILURE = 125, /* of record and stat, whose other statuses are the command's */
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
 };
 
 #define DEFAULT_RECORDING "pmcprof.data"
@@ -27,6 +29,7 @@ struct command {
 /* One line on standard error. Control bytes in it are made harmless. */
 PRINTF_LIKE(1) void cli_error(const char *format, ...);
 PRINTF_LIKE(1) void cli_warning(const char *format, ...);
+PRINTF_LIKE(1) void cli_note(const char *format, ...);
 
 /* True for 0. Any other result means that memory ran out, which it reports. */
 bool cli_have_memory(int result);

@@ -58,7 +58,7 @@ void cli_error(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    print_message("", format, arguments);
+    print_message("error: ", format, arguments);
     va_end(arguments);
 }
 
@@ -76,6 +76,15 @@ bool cli_have_memory(int result)
     if (result)
         cli_error("out of memory");
     return !result;
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_message("", format, arguments);
+    va_end(arguments);
 }
 
 void cli_show_notices(const struct notices *notices, size_t *shown)

@@ -15,6 +15,7 @@ struct resolver_options {
     enum arch kernel_arch;
     struct module_search search;
     uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
+    bool sees_every_switch; /* so a known thread that never ran was waiting all along */
     size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
 };
 
@@ -30,6 +31,9 @@ void resolver_free(struct resolver *resolver);
  * tasks and mappings. Returns 0 or -ENOMEM.
  */
 int resolver_add_event(struct resolver *resolver, uint32_t catalog_event);
+
+/* For a start that is known only once sampling has begun. */
+void resolver_set_start_time(struct resolver *resolver, uint64_t time);
 
 int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error);
 
