@@ -4,6 +4,7 @@
 
 #include "profiler/cli/cli.h"
 
+extern const struct command record_command;
 extern const struct command report_command;
 
 #endif

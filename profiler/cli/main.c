@@ -2,6 +2,7 @@
 #include "profiler/cli/commands.h"
 
 static const struct command *const commands[] = {
+    &record_command,
     &report_command,
     NULL,
 };

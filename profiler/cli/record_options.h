@@ -1,0 +1,25 @@
+/* The command line of `record`. */
+#ifndef PMC_CLI_RECORD_OPTIONS_H
+#define PMC_CLI_RECORD_OPTIONS_H
+
+#include "profiler/cli/cli.h"
+#include "profiler/record/recorder.h"
+
+struct record_options {
+    struct recorder_options recorder;
+    struct target_spec target;
+    const char *output;
+    const char *report; /* or NULL */
+    bool skip_lines;
+    VEC(const char *) event_lists; /* what `recorder` points to */
+    VEC(const char *) debug_dirs;
+};
+
+extern const char record_help[];
+
+/* Reports bad usage itself. Free the options in any case. */
+bool record_options_parse(const struct command *command, int argc, char **argv,
+                          struct record_options *options);
+void record_options_free(struct record_options *options);
+
+#endif

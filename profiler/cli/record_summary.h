@@ -1,0 +1,26 @@
+/* Counts samples on their way to the recording, for the summary that ends `record`. */
+#ifndef PMC_CLI_RECORD_SUMMARY_H
+#define PMC_CLI_RECORD_SUMMARY_H
+
+#include "profiler/model/census.h"
+
+struct record_summary {
+    struct sink sink;
+    struct sink *destination;
+    const struct catalog *catalog;
+    struct census *censuses; /* one for each event */
+};
+
+/* The catalog must have all its events. Returns 0 or -ENOMEM. */
+int record_summary_init(struct record_summary *summary, const struct catalog *catalog,
+                        struct sink *destination);
+
+/* Prints a warning for whatever makes the figures less than the truth, then the figures. */
+void record_summary_print(const struct record_summary *summary, const char *path, uint64_t size);
+
+/* Prints the command to run next, unless there is nothing to report. */
+void record_summary_suggest(const struct record_summary *summary, const char *path);
+
+void record_summary_free(struct record_summary *summary);
+
+#endif
