@@ -1,0 +1,253 @@
+/* The resolver against made-up records: tasks, waits and stack epochs. */
+#include <linux/perf_event.h>
+
+#include "internal/buffer.h"
+#include "profiler/record/resolver.h"
+#include "profiler/record/tasks.h"
+#include "tests/unit/unit.h"
+
+enum {
+    ON_CPU,
+    OFF_CPU,
+    START = 1000,
+};
+
+struct rig {
+    struct sink sink;
+    struct catalog *catalog;
+    struct resolver *resolver;
+    struct buffer log; /* "THREAD PERIOD INNERMOST..OUTERMOST" for each sample */
+    uint64_t time;
+};
+
+static int log_sample(struct sink *sink, const struct sample *sample, struct error *error)
+{
+    struct rig *rig = (struct rig *)sink;
+    const struct catalog *catalog = rig->catalog;
+
+    (void)error;
+    buffer_printf(&rig->log, "%s %u%s",
+                  catalog_text(catalog, catalog->threads.items[sample->thread].name),
+                  (unsigned)sample->period, sample->preempted ? "p" : "");
+    for (uint32_t node = sample->stack; node != NO_ID; node = catalog->stacks.items[node].parent) {
+        const struct location *at = &catalog->locations.items[catalog->stacks.items[node].location];
+
+        buffer_printf(&rig->log, " %s",
+                      catalog_text(catalog, catalog->modules.items[at->module].name));
+    }
+    buffer_append_text(&rig->log, "\n");
+    return 0;
+}
+
+static int set_up(void **state)
+{
+    struct rig *rig = calloc(1, sizeof(*rig));
+    struct resolver_options options = {
+        .kernel_arch = ARCH_X86_64,
+        .start_time = START,
+        .sees_every_switch = true,
+        .max_stack_nodes = 16,
+    };
+
+    *state = rig;
+    rig->sink.add_sample = log_sample;
+    rig->catalog = catalog_new();
+    rig->resolver = resolver_new(rig->catalog, &rig->sink, &options);
+    for (int i = ON_CPU; i <= OFF_CPU; i++) {
+        struct event_info event = {.name = catalog_string(rig->catalog, i ? "off" : "on"),
+                                   .is_off_cpu = i == OFF_CPU};
+
+        assert_int_equal(resolver_add_event(rig->resolver, catalog_event(rig->catalog, &event)), 0);
+    }
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct rig *rig = *state;
+
+    resolver_free(rig->resolver);
+    catalog_free(rig->catalog);
+    buffer_free(&rig->log);
+    free(rig);
+    return 0;
+}
+
+static void feed(struct rig *rig, enum record_kind kind, int32_t pid, int32_t tid,
+                 struct record record)
+{
+    struct error error;
+
+    record.kind = kind;
+    record.pid = pid;
+    record.tid = tid;
+    record.time = rig->time;
+    assert_int_equal(resolver_handle(rig->resolver, &record, &error), 0);
+}
+
+static void map_file(struct rig *rig, int32_t pid, const char *path, uint64_t start)
+{
+    struct record_map map = {.start = start, .length = 0x1000, .path = path, .executable = true};
+
+    feed(rig, RECORD_MAP, pid, pid, (struct record){.map = map});
+}
+
+static void exec(struct rig *rig, int32_t pid, const char *name, const char *path)
+{
+    feed(rig, RECORD_NAME, pid, pid, (struct record){.name = {.text = name, .by_exec = true}});
+    map_file(rig, pid, path, 0x1000);
+}
+
+static void fork_task(struct rig *rig, int32_t pid, int32_t tid, int32_t parent)
+{
+    feed(rig, RECORD_FORK, pid, tid, (struct record){.fork = {parent, parent}});
+}
+
+static void exit_task(struct rig *rig, int32_t pid, int32_t tid)
+{
+    feed(rig, RECORD_EXIT, pid, tid, (struct record){0});
+}
+
+static void sample_at(struct rig *rig, int32_t pid, int32_t tid, uint64_t ip)
+{
+    feed(rig, RECORD_SAMPLE, pid, tid, (struct record){.sample = {.ip = ip, .period = 1}});
+}
+
+static void switch_out(struct rig *rig, int32_t tid, uint64_t time, bool preempted)
+{
+    static const uint64_t chain[] = {PERF_CONTEXT_USER, 0x2010, 0x1010};
+    struct record_sample sample = {
+        .ip = 0x2010, .chain = (const uint8_t *)chain, .chain_length = 3};
+
+    rig->time = START + time;
+    feed(rig, RECORD_SAMPLE, tid, tid, (struct record){.event = OFF_CPU, .sample = sample});
+    feed(rig, RECORD_SWITCH, tid, tid, (struct record){.context_switch = {true, preempted}});
+}
+
+static void switch_in(struct rig *rig, int32_t tid, uint64_t time)
+{
+    rig->time = START + time;
+    feed(rig, RECORD_SWITCH, tid, tid, (struct record){0});
+}
+
+static void expect(struct rig *rig, const char *log)
+{
+    assert_string_equal(buffer_text(&rig->log), log);
+    rig->log.size = 0;
+}
+
+static void a_fork_copies_mappings_and_an_exec_clears_them(void **state)
+{
+    struct rig *rig = *state;
+
+    exec(rig, 10, "shell", "/none/sh");
+    map_file(rig, 10, "/none/lib", 0x2000);
+    fork_task(rig, 11, 11, 10);
+    sample_at(rig, 11, 11, 0x2010);
+    exec(rig, 11, "child", "/none/cc");
+    sample_at(rig, 11, 11, 0x1010);
+    sample_at(rig, 11, 11, 0x2010);
+    sample_at(rig, 10, 10, 0x1010);
+    expect(rig, "shell 1 lib\nchild 1 cc\nchild 1 [unknown]\nshell 1 sh\n");
+}
+
+static void a_reused_pid_keeps_nothing_of_its_last_owner(void **state)
+{
+    struct rig *rig = *state;
+
+    exec(rig, 10, "shell", "/none/sh");
+    exec(rig, 11, "old", "/none/old");
+    fork_task(rig, 11, 12, 11);
+    exit_task(rig, 11, 11);
+    fork_task(rig, 11, 11, 10);
+    sample_at(rig, 11, 11, 0x1010);
+    /* Thread 12's exit, and the fork that reused its id, were both lost. */
+    sample_at(rig, 10, 12, 0x1010);
+    expect(rig, "shell 1 sh\n:12 1 sh\n");
+}
+
+static void threads_outlive_their_leader(void **state)
+{
+    struct rig *rig = *state;
+
+    exec(rig, 10, "app", "/none/app");
+    fork_task(rig, 10, 11, 10);
+    exit_task(rig, 10, 10);
+    for (int32_t tid = 100; tid < 100 + 3 * TASKS_KEPT_AFTER_EXIT; tid++) {
+        feed(rig, RECORD_FORK, 10, tid, (struct record){.fork = {10, 11}});
+        exit_task(rig, 10, tid);
+    }
+    sample_at(rig, 10, 11, 0x1010);
+    expect(rig, "app 1 app\n");
+}
+
+TEST(exited_tasks_are_forgotten)
+{
+    struct tasks tasks = {.unwinder = unwinder_new()};
+
+    for (int32_t pid = 2; pid < 20000; pid += 2) {
+        struct task *leader = tasks_fork(&tasks, pid, pid, 1, 1);
+        struct task *thread = tasks_fork(&tasks, pid, pid + 1, pid, pid);
+
+        tasks_exit(&tasks, leader);
+        tasks_exit(&tasks, thread);
+    }
+    assert_in_range(tasks.slots.count, 1, TASKS_KEPT_AFTER_EXIT + 4);
+    tasks_free(&tasks);
+    unwinder_free(tasks.unwinder);
+}
+
+static void waits_weigh_their_length_across_stack_epochs(void **state)
+{
+    struct rig *rig = *state;
+    struct error error;
+
+    exec(rig, 10, "app", "/none/app");
+    map_file(rig, 10, "/none/lib", 0x2000);
+    fork_task(rig, 11, 11, 10);
+    fork_task(rig, 12, 12, 10);
+    switch_in(rig, 10, 3);
+    expect(rig, "app 3 [unknown]\n");
+
+    switch_out(rig, 10, 10, false);
+    switch_out(rig, 11, 20, true);
+    for (uint64_t ip = 0x1000; ip < 0x1040; ip++)
+        sample_at(rig, 12, 12, ip);
+    assert_true(rig->catalog->stack_epoch > 1);
+    rig->log.size = 0;
+
+    switch_in(rig, 11, 27);
+    assert_int_equal(resolver_finish(rig->resolver, START + 510, false, NULL, &error), 0);
+    expect(rig, "app 7p lib app\napp 500 lib app\n");
+}
+
+static void a_wait_whose_end_was_lost_is_counted_not_guessed(void **state)
+{
+    struct rig *rig = *state;
+    struct error error;
+
+    exec(rig, 10, "app", "/none/app");
+    map_file(rig, 10, "/none/lib", 0x2000);
+    switch_out(rig, 10, 10, false);
+    switch_out(rig, 10, 900, false);
+    switch_in(rig, 10, 905);
+    assert_int_equal(resolver_finish(rig->resolver, 0, false, NULL, &error), 0);
+    expect(rig, "app 5 lib app\n");
+    assert_non_null(strstr(rig->catalog->notices.lines.items[0], "1 waits are left out"));
+}
+
+#define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIGGED(a_fork_copies_mappings_and_an_exec_clears_them),
+        RIGGED(a_reused_pid_keeps_nothing_of_its_last_owner),
+        RIGGED(threads_outlive_their_leader),
+        cmocka_unit_test(exited_tasks_are_forgotten),
+        RIGGED(waits_weigh_their_length_across_stack_epochs),
+        RIGGED(a_wait_whose_end_was_lost_is_counted_not_guessed),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
