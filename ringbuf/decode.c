@@ -297,6 +297,7 @@ static void decode_side_band(const struct record_decoder *decoder, struct cursor
         break;
     case PERF_RECORD_LOST_SAMPLES:
         record->kind = RECORD_LOST;
+        record->lost.is_of_samples = true;
         record->lost.count = cursor_u64(body);
         break;
     case PERF_RECORD_THROTTLE:

@@ -81,7 +81,8 @@ struct record {
          */
         struct {
             uint64_t count;
-            bool by_queue; /* dropped by the drain thread, so in none of the kernel's totals */
+            bool is_of_samples; /* from LOST_SAMPLES, which does name the event that lost them */
+            bool by_queue;      /* dropped by the drain thread, so in none of the kernel's totals */
         } lost;
         struct {
             bool out, preempted;

@@ -4,6 +4,7 @@
 
 #include "profiler/format/recording.h"
 #include "profiler/record/namer.h"
+#include "profiler/record/perf_data.h"
 
 /* How many bytes of the magic may be wrong in a file that is still taken for ours, but damaged. */
 #define MAGIC_TOLERANCE 2
@@ -47,6 +48,11 @@ static int read_by_content(FILE *file, const char *name, const struct input_opti
     size_t size = fread(head, 1, sizeof(head), file);
     int cause = errno;
 
+    if (ferror(file) && cause == EISDIR && perf_data_is_directory(name))
+        return error_set(error, ENOTSUP,
+                         "%s is a directory-format perf recording; join its parts with "
+                         "'perf inject -i %s -o FILE'",
+                         name, name);
     if (ferror(file) && cause == EISDIR)
         return error_set(error, cause, "%s is a directory; name a recording with -i", name);
     if (ferror(file))
@@ -57,6 +63,8 @@ static int read_by_content(FILE *file, const char *name, const struct input_opti
     if (size < sizeof(head) && memcmp(head, RECORDING_MAGIC, size) == 0)
         return error_set(error, EBADMSG,
                          "%s is cut short within its header; copy it again, or record again", name);
+    if (perf_data_has_magic(head))
+        return perf_data_read(file, name, options, catalog, sink, error);
 
     size_t differences = magic_differences(head);
     if (differences > MAGIC_TOLERANCE)
