@@ -1,0 +1,84 @@
+/*
+ * usage: deep LEVELS LEFT-MICROSECONDS RIGHT-MICROSECONDS
+ * main > left > descend x LEVELS > bottom_left, and then the same on the right. On the way down,
+ * level n works for that long in mark_(n mod 7), so a stack shows how many levels it must have.
+ * The two sides have the same return addresses at the same stack addresses.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "workload.h"
+
+#ifndef LEVEL_BYTES
+#define LEVEL_BYTES 1000
+#endif
+
+#define MARK(n)                                       \
+    KEEP static void mark_##n(long microseconds)      \
+    {                                                 \
+        int64_t end = thread_cpu_us() + microseconds; \
+        while (thread_cpu_us() < end)                 \
+            spin(20000);                              \
+    }
+
+MARK(0)
+MARK(1)
+MARK(2)
+MARK(3)
+MARK(4)
+MARK(5)
+MARK(6)
+
+static void (*const marks[])(long) = {mark_0, mark_1, mark_2, mark_3, mark_4, mark_5, mark_6};
+static long levels;
+static void (*bottom)(void);
+
+KEEP static void bottom_left(void)
+{
+    burn_ms(40);
+}
+
+KEEP static void bottom_right(void)
+{
+    burn_ms(40);
+}
+
+KEEP static void descend(long level, long microseconds)
+{
+    char frame[LEVEL_BYTES];
+
+    /* The kernel's copy would stop at a page that was never touched. */
+    memset(frame, 1, sizeof(frame));
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    if (microseconds)
+        marks[level % 7](microseconds);
+    if (level < levels)
+        descend(level + 1, microseconds);
+    else
+        bottom();
+    __asm__ volatile("" : : "r"(frame), "r"(level), "r"(microseconds) : "memory");
+}
+
+KEEP static void left(long microseconds)
+{
+    bottom = bottom_left;
+    descend(1, microseconds);
+    NO_TAIL_CALL();
+}
+
+KEEP static void right(long microseconds)
+{
+    bottom = bottom_right;
+    descend(1, microseconds);
+    NO_TAIL_CALL();
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 4)
+        return 2;
+    levels = strtol(argv[1], NULL, 10);
+    left(strtol(argv[2], NULL, 10));
+    right(strtol(argv[3], NULL, 10));
+    return 0;
+}

@@ -1,0 +1,58 @@
+/*
+ * usage: no_cfi CASE [jit]. For x86-64. main > enter > code without CFI, which either loops or calls
+ * back > work. That code is assembly in the program, or a copy of it in anonymous memory.
+ */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "workload.h"
+
+#define FUNCTION(name, body)                                                             \
+    __asm__(".text\n.globl " #name ", " #name "_end\n.type " #name ", @function\n" #name \
+            ":\n" body "\n" #name "_end:\n.size " #name ", . - " #name);                 \
+    extern const char name[], name##_end[]
+
+#define LOOP "mov $1000000, %ecx\n1: dec %ecx\njnz 1b\n"
+
+FUNCTION(framed, "push %rbp\nmov %rsp, %rbp\nsub $32, %rsp\ncall *%rdi\nleave\nret");
+FUNCTION(framed_leaf, "push %rbp\nmov %rsp, %rbp\npush $0\n" LOOP "leave\nret");
+FUNCTION(bare_leaf, LOOP "ret");
+FUNCTION(unframed, "push %rbx\npush %rbp\nsub $40, %rsp\nmov $1, %ebp\ncall *%rdi\n"
+                   "add $40, %rsp\npop %rbp\npop %rbx\nret");
+FUNCTION(unframed_leaf, "push %rbx\npush %r12\n" LOOP "pop %r12\npop %rbx\nret");
+
+KEEP static void work(void)
+{
+    spin(500000);
+}
+
+KEEP static void back(void)
+{
+    work();
+    NO_TAIL_CALL();
+}
+
+KEEP static void enter(const void *code)
+{
+    for (int64_t end = thread_cpu_us() + 80000; thread_cpu_us() < end;)
+        ((void (*)(void (*)(void)))code)(back);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name, *start, *end;
+    } cases[] = {{"framed", framed, framed_end},
+                 {"framed_leaf", framed_leaf, framed_leaf_end},
+                 {"bare_leaf", bare_leaf, bare_leaf_end},
+                 {"unframed", unframed, unframed_end},
+                 {"unframed_leaf", unframed_leaf, unframed_leaf_end}};
+    void *memory =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    for (size_t i = 0; argc > 1 && i < sizeof(cases) / sizeof(cases[0]); i++)
+        if (!strcmp(argv[1], cases[i].name))
+            enter(argc > 2 ? memcpy(memory, cases[i].start, (size_t)(cases[i].end - cases[i].start))
+                           : cases[i].start);
+    return 0;
+}
