@@ -3,6 +3,7 @@
 #define MATCHING_FRAMES 3
 #define MAX_TOTAL_BYTES (8 << 20)
 #define MAX_START_FRAMES 4
+#define PROOFS_PER_CHANGE 4
 #define AMBIGUITY_BITS 2048
 
 struct remembered_frame {
@@ -16,10 +17,12 @@ struct stack_history {
 
     /*
      * Places, as (address, sp), that were reached through different callers and yet with the same
-     * registers. Nothing tells such calls apart, so no join passes through them. A collision only
-     * refuses a join.
+     * registers. Nothing tells such calls apart, so a join passes through them only while the
+     * callers are seen to stay the same, and each change asks for more such proof.
      */
     uint8_t ambiguous[AMBIGUITY_BITS / 8];
+    uint64_t changes;
+    uint64_t proofs; /* stacks through such a place, none of them joined, since the last change */
 
     struct remembered_frame frames[]; /* outermost first, without the sampled one */
 };
@@ -50,7 +53,7 @@ static size_t place_of(const struct remembered_frame *frame)
 
 static bool is_ambiguous(const struct stack_history *history, const struct remembered_frame *frame)
 {
-    return frame->activation.fingerprint &&
+    return history->proofs < history->changes * PROOFS_PER_CHANGE && frame->activation.fingerprint &&
            (history->ambiguous[place_of(frame) / 8] >> place_of(frame) % 8 & 1);
 }
 
@@ -79,7 +82,18 @@ static void note_ambiguity(struct stack_history *history, const struct walk *wal
         size_t place = place_of(&history->frames[old - 1]);
 
         history->ambiguous[place / 8] |= 1U << place % 8;
+        history->changes++;
+        history->proofs = 0;
     }
+}
+
+static void count_proof(struct stack_history *history)
+{
+    for (size_t at = 0; at < history->count; at++)
+        if (is_ambiguous(history, &history->frames[at])) {
+            history->proofs++;
+            return;
+        }
 }
 
 static struct stack_history *with_room(struct stack_history *history, size_t count,
@@ -114,6 +128,8 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
     history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
     for (size_t old = 0, now = walk->count - 1; old < history->count; old++, now--)
         history->frames[old] = (struct remembered_frame){walk->frames[now], walk->activations[now]};
+    if (history->changes && !(walk->methods & STACK_BY_JOINING))
+        count_proof(history);
 }
 
 void history_free(struct stack_history *history, size_t *total_bytes)

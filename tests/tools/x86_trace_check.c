@@ -44,7 +44,7 @@ static void check_rule(struct tally *tally, const struct site *site, const struc
 
 int main(int argc, char **argv)
 {
-    struct module_set *set = module_set_new(&(struct module_search){0});
+    struct module_set *set = module_set_new(&(struct module_search){.kernel_is_ours = true});
     struct site site = {0};
     struct cfi_tables tables = {0};
     struct expression_pool pool = {0};

@@ -75,7 +75,7 @@ TEST(other_registers_mean_other_calls)
     history_free(history, &total_bytes);
 }
 
-TEST(calls_that_nothing_tells_apart_are_never_joined)
+TEST(calls_that_nothing_tells_apart_need_a_steady_caller)
 {
     struct stack_history *history = NULL;
 
@@ -84,6 +84,15 @@ TEST(calls_that_nothing_tells_apart_are_never_joined)
     assert_int_equal(join(&history, 1, 40), 0);
     remember(&history, RIGHT, 7, 50);
     assert_int_equal(join(&history, 7, 40), 0);
+    for (int i = 0; i < 3; i++)
+        remember(&history, RIGHT, 1, 50);
+    assert_int_equal(join(&history, 1, 40), RIGHT);
+
+    for (int i = 0; i < 100; i++)
+        remember(&history, i % 2 ? LEFT : RIGHT, 1, 50);
+    for (int i = 0; i < 100; i++)
+        remember(&history, LEFT, 1, 50);
+    assert_int_equal(join(&history, 1, 40), 0);
     history_free(history, &total_bytes);
 }
 
@@ -120,7 +129,7 @@ int main(void)
         cmocka_unit_test(each_join_carries_the_next),
         cmocka_unit_test(three_frames_must_match),
         cmocka_unit_test(other_registers_mean_other_calls),
-        cmocka_unit_test(calls_that_nothing_tells_apart_are_never_joined),
+        cmocka_unit_test(calls_that_nothing_tells_apart_need_a_steady_caller),
         cmocka_unit_test(a_join_must_agree_with_the_chain),
         cmocka_unit_test(memory_is_bounded_and_returned),
     };

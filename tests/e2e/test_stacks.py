@@ -1,0 +1,224 @@
+"""Stacks with known answers: hard kinds of frame, code without CFI, and very deep recursion."""
+
+import json
+import platform
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, need
+
+TRUNCATED = "[truncated]"
+FRAME_POINTERS = "-fno-omit-frame-pointer"
+
+x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
+
+
+def profile(pmcprof, *arguments):
+    pmcprof.record("-F", "2000", *arguments)
+    return pmcprof.stacks("--no-inline")
+
+
+def whole(stacks):
+    return 100 - stacks.share(TRUNCATED)
+
+
+def assert_callers(stacks, function, *callers):
+    """The function was sampled, and always under exactly these callers, in a whole stack."""
+    holding = [stack for stack in stacks.weights if function in stack[1:]]
+    assert holding, stacks
+    for stack in holding:
+        at = stack.index(function, 1)
+        assert stack[1] != TRUNCATED and stack[at - len(callers):at] == callers, stack
+
+
+def build_32_bit(build, source, *flags):
+    try:
+        return build(source, "-m32", *flags)
+    except subprocess.CalledProcessError:
+        pytest.skip("gcc-multilib is not installed")
+
+
+@pytest.fixture(params=["native", pytest.param("32-bit", marks=x86_64)])
+def either_width(request, build):
+    if request.param == "native":
+        return build
+    return lambda source, *flags: build_32_bit(build, source, *flags)
+
+
+def test_a_signal_handler_leads_to_the_interrupted_function(pmcprof, either_width):
+    stacks = profile(pmcprof, either_width("frames.c"), "signal")
+    assert_callers(stacks, "interrupted", "main", "run_signal", "signal_with")
+    assert_callers(stacks, "work", "handler")
+    for stack in stacks.weights:
+        if "handler" in stack:
+            assert stack[stack.index("handler") - 2] == "interrupted"
+
+
+@pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
+def test_an_alternate_signal_stack_is_truncated(pmcprof, build, flags):
+    stacks = profile(pmcprof, build("frames.c", *flags), "altstack")
+    assert stacks.share("handler", "work") > 50
+    for stack in stacks.weights:
+        if "handler" in stack:
+            assert stack[1:3] == (TRUNCATED, "interrupted") and stack[4] == "handler"
+
+
+def test_a_call_that_ends_its_function(pmcprof, build):
+    stacks = profile(pmcprof, build("frames.c", "-falign-functions=1"), "noreturn")
+    assert_callers(stacks, "work", "main", "run_noreturn", "never_returns")
+
+
+def test_vfork(pmcprof, build):
+    stacks = profile(pmcprof, build("frames.c"), "vfork")
+    assert_callers(stacks, "work", "main", "run_vfork", "never_returns")
+    for stack in stacks.weights:
+        if "vfork" in stack or "__vfork" in stack:
+            assert stacks.share("main", "run_vfork") and "run_vfork" in stack, stack
+
+
+@pytest.mark.parametrize("flags", [
+    (),
+    (FRAME_POINTERS,),
+    ("-static", "-Wl,--no-eh-frame-hdr"),
+    ("-g", "-fno-asynchronous-unwind-tables"),
+    ("-g", "-gz", "-fno-asynchronous-unwind-tables"),
+    pytest.param(("-fno-asynchronous-unwind-tables",), marks=x86_64),
+], ids=["plain", "frame-pointers", "no-header", "debug-frame", "compressed", "no-tables"])
+def test_prologues_and_epilogues(pmcprof, build, flags):
+    stacks = profile(pmcprof, build("frames.c", *flags), "prologues")
+    assert_callers(stacks, "saver", "main", "run_prologues")
+    assert_callers(stacks, "tiny", "main", "run_prologues", "saver")
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_plt_stubs(pmcprof, build, linker):
+    need(f"ld.{linker}")
+    stacks = profile(pmcprof, build("frames.c", f"-fuse-ld={linker}"), "plt")
+    assert_callers(stacks, "strlen@plt", "main", "run_plt")
+
+
+def test_the_vdso(pmcprof, either_width):
+    stacks = profile(pmcprof, either_width("frames.c"), "vdso")
+    assert stacks.share("main", "run_vdso") > 90 and whole(stacks) > 97, stacks
+
+
+def test_a_realigned_stack(pmcprof, either_width):
+    stacks = profile(pmcprof, either_width("frames.c"), "realigned")
+    assert_callers(stacks, "work", "main", "run_realigned", "aligned")
+
+
+def test_threads_are_whole_from_their_first_instruction(pmcprof, build):
+    stacks = profile(pmcprof, build("frames.c"), "threads")
+    assert_callers(stacks, "work", "in_thread")
+    for stack in stacks.weights:
+        assert not (stack[1] == TRUNCATED and "clone" in stack[2]), stack
+
+
+def test_short_processes_are_whole_inside_the_loader(unprivileged):
+    stacks = profile(unprivileged, "sh", "-c", "for i in $(seq 200); do /bin/true; done")
+    assert whole(stacks) > 97, stacks
+
+
+@x86_64
+@pytest.mark.parametrize("case", ["framed", "unframed", "framed_leaf", "bare_leaf", "unframed_leaf"])
+def test_assembly_without_cfi(pmcprof, build, case):
+    stacks = profile(pmcprof, build("no_cfi.c"), case)
+    assert_callers(stacks, case, "main", "enter")
+    assert stacks.share(case) > 80
+    if not case.endswith("leaf"):
+        assert_callers(stacks, "work", case, "back")
+
+
+@x86_64
+@pytest.mark.parametrize("case, flags", [("framed", ()), ("framed_leaf", ()), ("bare_leaf", ()),
+                                         ("bare_leaf", (FRAME_POINTERS,))])
+def test_generated_code(pmcprof, build, case, flags):
+    stacks = profile(pmcprof, build("no_cfi.c", *flags), case, "jit")
+    callees = () if case.endswith("leaf") else ("back", "work")
+
+    def is_right(stack):
+        return stack[1] != TRUNCATED and "main" in stack and re.fullmatch(
+            r"main;enter;[^;]*(jit|anon)[^;]*" + "".join(";" + name for name in callees),
+            ";".join(stack[stack.index("main"):]))
+    assert stacks.weight(is_right) > 0.8 * stacks.total, stacks
+
+
+@x86_64
+def test_generated_code_without_a_frame_pointer_is_truncated(pmcprof, build):
+    stacks = profile(pmcprof, build("no_cfi.c"), "unframed", "jit")
+    assert stacks.share("back", "work") > 80
+    for stack in stacks.weights:
+        if "work" in stack:
+            assert stack[1] == TRUNCATED and stack[3:5] == ("back", "work")
+
+
+def deep_share(stacks, levels):
+    """Checks the depth and side of each whole stack in deep.c, and returns their percentage."""
+    good = total = 0
+    for stack, weight in stacks.weights.items():
+        leaf = next((name for name in stack if name.startswith(("mark_", "bottom_"))), None)
+        total += weight if leaf else 0
+        if not leaf or stack[1] == TRUNCATED:
+            continue
+        good += weight
+        side, *calls = stack[stack.index("main") + 1:stack.index(leaf)]
+        assert side in ("left", "right") and set(calls) == {"descend"}
+        if leaf.startswith("mark_"):
+            assert leaf == f"mark_{len(calls) % 7}"
+        else:
+            assert (leaf, len(calls)) == (f"bottom_{side}", levels)
+    return 100 * good / total
+
+
+@pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
+@pytest.mark.parametrize("levels", [40, 200])
+def test_deep_recursion_is_joined(pmcprof, build, levels, flags):
+    pause = 100000 // levels
+    stacks = profile(pmcprof, "--call-graph", "dwarf,32768", build("deep.c", *flags), levels,
+                     pause, pause)
+    assert deep_share(stacks, levels) > 95, stacks
+
+
+@pytest.mark.parametrize("levels, level_bytes", [(40, 1000), (100, 2000)])
+def test_frame_pointers_continue_a_stack_never_seen_before(pmcprof, either_width, levels,
+                                                           level_bytes):
+    program = either_width("deep.c", FRAME_POINTERS, f"-DLEVEL_BYTES={level_bytes}")
+    stacks = profile(pmcprof, "--call-graph", "dwarf,8192", program, levels, 0, 0)
+    assert deep_share(stacks, levels) > 95, stacks
+
+
+def test_a_stack_is_not_joined_to_another_callers(pmcprof, build):
+    stacks = profile(pmcprof, build("deep.c"), 200, 500, 0)
+    assert deep_share(stacks, 200) > 50
+    assert stacks.weight(lambda stack: "bottom_right" in stack and stack[1] == TRUNCATED)
+
+
+def test_fp_mode_is_whole_with_frame_pointers(anyone, build):
+    program = build("frames.c", FRAME_POINTERS)
+    assert_callers(profile(anyone, "--call-graph", "fp", program, "prologues"),
+                   "tiny", "main", "run_prologues", "saver")
+    assert_callers(profile(anyone, "--call-graph", "fp", program, "threads"), "work", "in_thread")
+
+
+def test_fp_mode_says_so_without_frame_pointers(pmcprof, build):
+    stacks = profile(pmcprof, "--call-graph", "fp", build("deep.c"), 5, 0, 0)
+    assert deep_share(stacks, 5) == 0
+
+
+@x86_64
+@pytest.mark.parametrize("flags", [(), ("-m32",)])
+def test_rules_from_instructions_agree_with_cfi(build, flags):
+    """Over every instruction of a static C library."""
+    program = (build_32_bit(build, "split.c", "-static") if flags else build("split.c", "-static"))
+    listing = subprocess.run([need("objdump"), "-dw", program], check=True, capture_output=True,
+                             text=True).stdout
+    lines = [f"{address} {len(code.split()):x}\n"
+             for address, code, text in re.findall(r"(?m)^ *(\w+):\t(.+)\t(.*)", listing)
+             if not re.search(r"nop|xchg +%ax,%ax|lea +0x0\(", text)]
+    tally = json.loads(subprocess.run([BUILD / "tests" / "x86_trace_check", program], check=True,
+                                      input="".join(lines), capture_output=True, text=True).stdout)
+    assert tally["undecoded"] + tally["wrong_lengths"] < 0.001 * tally["instructions"], tally
+    assert tally["right"] > 0.9 * tally["instructions"], tally
+    assert tally["wrong"] < 0.005 * tally["instructions"], tally
