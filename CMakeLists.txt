@@ -41,6 +41,8 @@ if(PMCPROF_STATIC)
   target_link_options(pmcprof PRIVATE -static)
 endif()
 
+add_executable(wordcount EXCLUDE_FROM_ALL examples/wordcount.c)
+
 if(PMCPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)
