@@ -42,6 +42,9 @@ struct architecture {
     rule_finder *rule_before_cfi; /* for code whose CFI misleads; first attempts only */
     rule_finder *rule_without_cfi;
 
+    /* Replaces the rule from CFI where the code shows that it is out of date. */
+    void (*correct_cfi)(const struct site *site, struct rule *rule);
+
     /* Whether a caller's return address follows a call. True where its code is not at hand. */
     bool (*follows_call)(const struct site *site, void **state);
 

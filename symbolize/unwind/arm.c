@@ -1,4 +1,6 @@
 /* 32-bit ARM, in ARM and Thumb state. */
+#include <gelf.h>
+
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/arm_file.h"
 
@@ -96,7 +98,33 @@ static bool rule_without_cfi(const struct site *site, void **state, struct rule 
     tables = arm_tables_of(site->module);
     if (!site->attempt && adopt(arm_consult_tables(&question, &tables, &frame), &frame, rule))
         return true;
-    return site->attempt < 2 && adopt(arm_derive_frame(&question, &frame), &frame, rule);
+    if (site->attempt > 1 || !adopt(arm_derive_frame(&question, &frame), &frame, rule))
+        return false;
+    if (arm_follows_clone(&question))
+        rule->flags |= RULE_AFTER_CLONE;
+    return true;
+}
+
+/* Clang describes no epilogue, so its rule for the body stays in force while sp rises. */
+static void correct_cfi(const struct site *site, struct rule *rule)
+{
+    struct arm_question question;
+    struct arm_frame frame;
+
+    if (rule->kind != RULE_STEP || site->is_caller || !arm_question_about(site, &question) ||
+        !arm_is_in_epilogue(&question) || arm_derive_frame(&question, &frame) == ARM_DECLINED)
+        return;
+    if (frame.cfa_register != rule->cfa.base || frame.cfa_offset != rule->cfa.offset)
+        adopt(ARM_FROM_INSTRUCTIONS, &frame, rule);
+}
+
+static uint64_t entry_code_size(struct module *module, uint64_t entry)
+{
+    struct arm_span code = arm_segment_at(module, entry);
+    GElf_Ehdr header;
+
+    return gelf_getehdr(module_elf(module), &header) ? arm_entry_code_size(&code, header.e_entry)
+                                                     : 0;
 }
 
 static bool follows_call(const struct site *site, void **state)
@@ -124,6 +152,8 @@ const struct architecture architecture_arm = {
     .sampled_register_count = ARRAY_COUNT(sampled_registers),
     .rule_before_cfi = rule_before_cfi,
     .rule_without_cfi = rule_without_cfi,
+    .correct_cfi = correct_cfi,
+    .entry_code_size = entry_code_size,
     .follows_call = follows_call,
     .keeps_frame_pointer = keeps_frame_pointer,
 };

@@ -1,5 +1,7 @@
 #include "symbolize/unwind/arm_analysis.h"
 
+#include <stdlib.h>
+
 #define MOST_STEPS_OUT 6000
 #define MOST_STEPS_IN_EPILOGUE 8
 #define MOST_STEPS_FROM_ENTRY 64
@@ -9,10 +11,17 @@
 enum {
     SYSCALL_EXIT = 1,
     SYSCALL_SIGRETURN = 119,
+    SYSCALL_CLONE = 120,
     SYSCALL_RT_SIGRETURN = 173
 };
 
-/* Sets bit 0 of the site's address. False if the instruction set is in doubt. */
+enum certainty {
+    NOT_FOUND,
+    INFERRED,
+    TRACED /* a path joins the site to a return or a prologue */
+};
+
+/* Sets bit 0 of the site's address to the likelier set. Returns whether that one is clear. */
 static bool locate(const struct arm_question *question, struct arm_site *site)
 {
     int evidence;
@@ -23,12 +32,11 @@ static bool locate(const struct arm_question *question, struct arm_site *site)
     site->address &= ~1U;
     if (question->function.end) {
         site->address |= question->function.address & 1;
-        /* Assembly may switch sets within a function, but only strong evidence says so. */
         return true;
     }
     evidence = arm_instruction_set_evidence(&question->code, site->address);
     site->address |= evidence <= 0;
-    return true;
+    return abs(evidence) >= ARM_CLEAR_EVIDENCE;
 }
 
 /* The number of the system call that the two instructions at `address` make, or 0. */
@@ -96,6 +104,23 @@ enum arm_answer arm_recognize_landmark(const struct arm_question *question, stru
     return ARM_DECLINED;
 }
 
+bool arm_follows_clone(const struct arm_question *question)
+{
+    const int farthest = 4; /* past the call's two instructions, a comparison and a branch */
+    struct arm_site site;
+
+    if (question->site.is_caller)
+        return false;
+    locate(question, &site);
+    site.address = arm_previous_instruction(&question->code, site.address);
+    for (int i = 1; i < farthest; i++) {
+        site.address = arm_previous_instruction(&question->code, site.address);
+        if (system_call_at(&question->code, site.address) == SYSCALL_CLONE)
+            return true;
+    }
+    return false;
+}
+
 /* A quick test for stmdb, strd and str with sp as the base, and for Thumb's short push. */
 static bool may_push(const struct arm_span *code, uint32_t address)
 {
@@ -104,9 +129,18 @@ static bool may_push(const struct arm_span *code, uint32_t address)
     return (halfword & 0xe00f) == 0xe00d || ((address & 1) && (halfword & 0xfe00) == 0xb400);
 }
 
-/* Steps back from *address to a push that could begin a prologue. */
-static bool find_earlier_push(const struct arm_span *code, uint32_t lowest, uint32_t *address)
+static bool is_instruction(struct arm_paths *paths, uint32_t address)
 {
+    if (address & 1 ? !arm_starts_thumb_instruction(paths->code, address)
+                    : arm_instruction_set_evidence(paths->code, address) <= 0)
+        return false;
+    return !arm_literals_follow(&paths->literals, paths->code, address & ~2U);
+}
+
+/* Steps back from *address to a push that could begin a prologue. */
+static bool find_earlier_push(struct arm_paths *paths, uint32_t lowest, uint32_t *address)
+{
+    const struct arm_span *code = paths->code;
     uint32_t size = *address & 1 ? 2 : 4;
 
     while (*address >= lowest + size) {
@@ -117,7 +151,7 @@ static bool find_earlier_push(const struct arm_span *code, uint32_t lowest, uint
             continue;
         push = arm_decode(code, *address);
         if (arm_is_push(&push) && (push.list & (ARM_CALLEE_SAVED | ARM_BIT(ARM_LR))) &&
-            (size == 4 || arm_starts_thumb_instruction(code, *address)))
+            is_instruction(paths, *address))
             return true;
     }
     return false;
@@ -131,7 +165,7 @@ static enum arm_arrival search_from_prologues(struct arm_paths *paths, struct ar
     uint32_t lowest = at - code->start > FARTHEST_PROLOGUE ? at - FARTHEST_PROLOGUE : code->start;
     enum arm_arrival nearest = ARM_NO_ARRIVAL;
 
-    for (int i = 0; i < MOST_PROLOGUES && find_earlier_push(code, lowest, &at); i++) {
+    for (int i = 0; i < MOST_PROLOGUES && find_earlier_push(paths, lowest, &at); i++) {
         struct arm_frame found;
         enum arm_arrival arrival =
             arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
@@ -146,48 +180,82 @@ static enum arm_arrival search_from_prologues(struct arm_paths *paths, struct ar
     return nearest;
 }
 
-static bool derive(const struct arm_question *question, struct arm_site site,
-                   struct arm_way_out *way_out)
+static bool is_padding(struct arm_paths *paths, struct arm_site site)
 {
-    struct arm_paths paths;
+    return !site.is_caller && arm_decode(paths->code, site.address).operation == ARM_NOTHING &&
+           arm_literals_follow(&paths->literals, paths->code, site.address);
+}
+
+static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry function,
+                                    struct arm_site site, struct arm_way_out *way_out)
+{
     struct arm_frame frame;
     enum arm_arrival arrival;
 
-    arm_paths_open(&paths, &question->code);
-    *way_out = arm_search_way_out(&paths, site, MOST_STEPS_OUT);
+    if (is_padding(paths, site))
+        return NOT_FOUND;
+    *way_out = arm_search_way_out(paths, site, MOST_STEPS_OUT);
     if (way_out->exit >= ARM_EXIT_BY_PROLOGUE)
-        return true;
-    arrival = question->function.end ? arm_search_way_in(&paths, question->function, site, &frame)
-                                     : search_from_prologues(&paths, site, &frame);
+        return way_out->exit == ARM_EXIT_BY_RETURN ? TRACED : INFERRED;
+    arrival = function.end ? arm_search_way_in(paths, function, site, &frame)
+                           : search_from_prologues(paths, site, &frame);
     if (arrival == ARM_NO_ARRIVAL)
-        return way_out->exit == ARM_EXIT_BY_JUMP;
+        return way_out->exit == ARM_EXIT_BY_JUMP ? INFERRED : NOT_FOUND;
     *way_out = (struct arm_way_out){.frame = frame};
-    return true;
+    return arrival == ARM_ARRIVES ? TRACED : INFERRED;
+}
+
+static bool derive(const struct arm_question *question, struct arm_way_out *way_out)
+{
+    struct arm_paths paths;
+    struct arm_site site;
+    bool is_set_clear = locate(question, &site);
+    enum certainty certainty;
+    struct arm_way_out other;
+
+    arm_paths_open(&paths, &question->code);
+    certainty = derive_in_set(&paths, question->function, site, way_out);
+    if (certainty == TRACED || is_set_clear)
+        return certainty != NOT_FOUND;
+
+    /* Bytes read in the wrong set seldom make a path that joins up. */
+    site.address ^= 1;
+    if (derive_in_set(&paths, question->function, site, &other) != TRACED)
+        return certainty == INFERRED;
+    *way_out = other;
+    return certainty == NOT_FOUND;
 }
 
 enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame)
 {
     struct arm_way_out way_out;
-    struct arm_site site;
 
-    if (!locate(question, &site) || !derive(question, site, &way_out))
+    if (!derive(question, &way_out))
         return ARM_DECLINED;
     *frame = way_out.frame;
     return ARM_FROM_INSTRUCTIONS;
 }
 
-bool arm_derive_epilogue(const struct arm_question *question, struct arm_frame *frame)
+bool arm_is_in_epilogue(const struct arm_question *question)
 {
-    struct arm_way_out way_out;
-    struct arm_paths paths;
     struct arm_site site;
 
-    if (question->site.is_caller || !locate(question, &site))
+    if (question->site.is_caller)
         return false;
-    arm_paths_open(&paths, &question->code);
-    way_out = arm_search_way_out(&paths, site, MOST_STEPS_IN_EPILOGUE);
-    *frame = way_out.frame;
-    return way_out.exit == ARM_EXIT_BY_RETURN && way_out.is_straight;
+    locate(question, &site);
+    for (int i = 0; i < MOST_STEPS_IN_EPILOGUE; i++) {
+        struct arm_instruction before;
+
+        site.address = arm_previous_instruction(&question->code, site.address);
+        before = arm_decode(&question->code, site.address);
+        if (arm_ends_flow(&before) || before.operation == ARM_CALL)
+            return false;
+        if (arm_registers_written(&before) & ARM_BIT(ARM_SP))
+            return before.operation == ARM_ADD_CONSTANT
+                       ? before.rn != ARM_SP || (int32_t)before.constant > 0
+                       : before.operation != ARM_STORE && before.operation != ARM_SUBTRACT_REGISTER;
+    }
+    return false;
 }
 
 /* Whether the instructions show the function's whole frame in place, as the tables describe it. */
@@ -220,7 +288,7 @@ enum arm_answer arm_consult_tables(const struct arm_question *question,
     /* Calls are made from the body. An entry that has a caller's lr intact is a placeholder. */
     if (site.is_caller)
         return frame->caller[ARM_PC].kind == ARM_ON_STACK ? ARM_FROM_TABLES : ARM_DECLINED;
-    if (!locate(question, &site) || !derive(question, site, &way_out) || confirms(&way_out, frame))
+    if (!derive(question, &way_out) || confirms(&way_out, frame))
         return ARM_FROM_TABLES;
     *frame = way_out.frame;
     return ARM_FROM_INSTRUCTIONS;

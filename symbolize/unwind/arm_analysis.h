@@ -1,4 +1,7 @@
-/* The frame at one place in ARM or Thumb code, from its bytes and what little else is known. */
+/*
+ * The frame at one place in ARM or Thumb code, from its bytes and what little else is known.
+ * Nothing here allocates; a search takes about 60 KB of stack and a bounded number of steps.
+ */
 #ifndef PMC_UNWIND_ARM_ANALYSIS_H
 #define PMC_UNWIND_ARM_ANALYSIS_H
 
@@ -22,7 +25,7 @@ enum arm_answer {
 
 /*
  * Code whose frame is the kernel's doing: the return from a signal handler, and a thread's start.
- * These, and the functions below, take about 60 KB of stack and allocate nothing.
+
  */
 enum arm_answer arm_recognize_landmark(const struct arm_question *question,
                                        struct arm_frame *frame);
@@ -40,7 +43,10 @@ enum arm_answer arm_consult_tables(const struct arm_question *question,
 /* From the instructions alone. */
 enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame);
 
-/* Only for an interrupted site from which a few instructions lead straight to a return. */
-bool arm_derive_epilogue(const struct arm_question *question, struct arm_frame *frame);
+/* Whether the instructions just before an interrupted site have begun to take its frame down. */
+bool arm_is_in_epilogue(const struct arm_question *question);
+
+/* Whether the site runs in both threads, just after the system call that makes the second. */
+bool arm_follows_clone(const struct arm_question *question);
 
 #endif

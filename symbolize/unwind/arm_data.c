@@ -2,7 +2,8 @@
 
 #define LITERAL_REACH 4104U  /* of a load, from its own address */
 #define TABLE_REACH 0x20000U /* of a case, from its table */
-#define LONGEST_TABLE 4096U
+#define MOST_CASES 4096U
+#define CASES_IF_UNCHECKED 4U /* no compiler makes a table for fewer */
 
 /* A quick test that passes every pc-relative load and adr, to spare most of the decoding. */
 static bool may_refer_to_literal(uint32_t halfword, bool is_thumb)
@@ -95,13 +96,19 @@ static bool is_near(uint32_t a, uint32_t b)
     return a - b + TABLE_REACH < 2 * TABLE_REACH;
 }
 
-/* Whether the jump, or an adr shortly before it, takes the address of `table`. */
+bool arm_indexes_pc(const struct arm_span *code, uint32_t address)
+{
+    const uint32_t add_pc_pc_rm = 0x008ff000, ldr_pc_pc_rm = 0x079ff000;
+    uint32_t form = arm_span_read(code, address, 4) & 0x0ffff010;
+
+    return !(address & 1) && (form == add_pc_pc_rm || form == ldr_pc_pc_rm);
+}
+
+/* Whether an adr shortly before `address` takes the address of `table`. */
 static bool refers_to(const struct arm_span *code, uint32_t address, uint32_t table)
 {
     const int farthest_adr = 8;
 
-    if (!(address & 1) && (arm_span_read(code, address, 4) & 0x000f0ff0) == 0x000f0100)
-        return true; /* [pc, rm, lsl #2] */
     for (int i = 0; i < farthest_adr; i++) {
         struct arm_instruction instruction;
 
@@ -126,10 +133,36 @@ static enum arm_table_kind kind_of_words(const struct arm_span *code, uint32_t s
     return arm_decode(code, start).operation == ARM_BRANCH ? ARM_BRANCHES : ARM_NO_TABLE;
 }
 
+/* From the check of the index before the jump at `address`, or 0 if there seems to be none. */
+static uint32_t count_cases(const struct arm_span *code, uint32_t address)
+{
+    const unsigned farthest_check = 12, if_higher = 8, if_lower_or_same = 9;
+    unsigned condition = arm_decode(code, address).condition;
+
+    for (unsigned i = 0; i < farthest_check; i++) {
+        struct arm_instruction instruction;
+
+        address = arm_previous_instruction(code, address);
+        instruction = arm_decode(code, address);
+        if (instruction.operation == ARM_COMPARE && condition != ARM_ALWAYS)
+            return condition == if_higher || condition == if_lower_or_same
+                       ? instruction.constant + 1
+                       : 0;
+        if (instruction.operation == ARM_BRANCH && condition == ARM_ALWAYS)
+            condition = instruction.condition;
+    }
+    return 0;
+}
+
+static uint32_t entry_size(enum arm_table_kind kind)
+{
+    return kind == ARM_BYTE_OFFSETS ? 1 : kind == ARM_HALFWORD_OFFSETS ? 2 : 4;
+}
+
 struct arm_table arm_table_of(const struct arm_span *code, uint32_t address,
                               const struct arm_instruction *jump)
 {
-    uint32_t start = address + jump->size;
+    uint32_t start = address + jump->size, count;
     enum arm_table_kind kind = ARM_NO_TABLE;
 
     if (jump->operation == ARM_TABLE_BRANCH) {
@@ -137,20 +170,23 @@ struct arm_table arm_table_of(const struct arm_span *code, uint32_t address,
     } else {
         start += start & 2;
         /* An ARM jump that indexes the pc itself skips one word, for the default case. */
-        if (!(address & 1) && (arm_span_read(code, address, 4) & 0x000f0ff0) == 0x000f0100)
-            start += 4;
-        if (refers_to(code, address, start))
+        if (arm_indexes_pc(code, address))
+            kind = kind_of_words(code, start += 4);
+        else if (refers_to(code, address, start))
             kind = kind_of_words(code, start);
     }
-    return (struct arm_table){kind, start, start, start + LONGEST_TABLE};
+    if (kind == ARM_NO_TABLE)
+        return (struct arm_table){0};
+    count = count_cases(code, address);
+    if (!count || count > MOST_CASES)
+        count = CASES_IF_UNCHECKED;
+    return (struct arm_table){kind, start, start, start + count * entry_size(kind)};
 }
 
 static uint32_t read_case(struct arm_table *table, const struct arm_span *code)
 {
     uint32_t at = table->next, set = table->start & 1;
-    size_t width = table->kind == ARM_BYTE_OFFSETS       ? 1
-                   : table->kind == ARM_HALFWORD_OFFSETS ? 2
-                                                         : 4;
+    size_t width = entry_size(table->kind);
     uint32_t entry = arm_span_read(code, at - set, width);
     struct arm_instruction branch;
 

@@ -35,8 +35,11 @@ enum arm_table_kind {
 struct arm_table {
     enum arm_table_kind kind;
     uint32_t start, next;
-    uint32_t end; /* no table says how long it is, but it stops before the code of its cases */
+    uint32_t end;
 };
+
+/* Whether the instruction is an ARM jump to the pc plus a register, or through the word there. */
+bool arm_indexes_pc(const struct arm_span *code, uint32_t address);
 
 /* The table of the indirect jump at `address`, if it has one. */
 struct arm_table arm_table_of(const struct arm_span *code, uint32_t address,

@@ -4,6 +4,7 @@
 enum {
     OPCODE_SUB = 2,
     OPCODE_ADD = 4,
+    OPCODE_CMP = 10,
     OPCODE_MOV = 13,
     OPCODE_MVN = 15
 };
@@ -18,6 +19,8 @@ static struct arm_instruction decode_data_immediate(uint32_t word, uint32_t pc)
     case OPCODE_SUB:
         value = with_sign(value, opcode == OPCODE_ADD);
         return rn == ARM_PC ? setting(ARM_SET_ADDRESS, rd, pc + value) : adding(rd, rn, value);
+    case OPCODE_CMP:
+        return plain(ARM_COMPARE, value);
     case OPCODE_MOV:
         return setting(ARM_SET, rd, value);
     case OPCODE_MVN:
@@ -121,6 +124,8 @@ static struct arm_instruction decode_data(uint32_t word, uint32_t pc)
     if (!flag(word, 25) && flag(word, 7) && flag(word, 4))
         return field(word, 6, 5) ? decode_extra_transfer(word, pc)
                                  : decode_multiply_or_exclusive(word);
+    if (field(word, 25, 20) == 0x35)
+        return decode_data_immediate(word, pc);
     if (field(word, 24, 23) == 2)
         return flag(word, 20) ? plain(ARM_OTHER, 0) : decode_miscellaneous(word);
     return flag(word, 25) ? decode_data_immediate(word, pc) : decode_data_register(word);

@@ -116,6 +116,8 @@ struct arm_instruction arm_decode_narrow_thumb(uint32_t half, uint32_t pc)
         return decode_add_or_subtract(half);
     case 0x04:
         return setting(ARM_SET, high, byte);
+    case 0x05:
+        return plain(ARM_COMPARE, byte);
     case 0x06:
     case 0x07:
         return adding(high, high, with_sign(byte, !flag(half, 11)));
@@ -147,7 +149,7 @@ struct arm_instruction arm_decode_narrow_thumb(uint32_t half, uint32_t pc)
         return decode_conditional_branch(half, pc);
     case 0x1c:
         return branching(ARM_ALWAYS, pc + sign_extended(field(half, 10, 0) << 1, 12));
-    default: /* comparisons, and stores of bytes and halfwords */
+    default: /* stores of bytes and halfwords */
         return plain(ARM_OTHER, 0);
     }
 }
@@ -214,7 +216,7 @@ static struct arm_instruction decode_modified_immediate(uint32_t word)
                                    : rotated_right(0x80 | field(coded, 6, 0), coded >> 7);
 
     if (rd == ARM_PC)
-        return plain(ARM_OTHER, 0);
+        return plain(opcode == OPCODE_SUB ? ARM_COMPARE : ARM_OTHER, value);
     if (rn == ARM_PC && (opcode == OPCODE_ORR || opcode == OPCODE_ORN))
         return setting(ARM_SET, rd, opcode == OPCODE_ORR ? value : ~value);
     if (opcode == OPCODE_ADD || opcode == OPCODE_SUB)

@@ -73,15 +73,19 @@ uint32_t arm_previous_instruction(const struct arm_span *code, uint32_t address)
  * Thumb code. Most ARM instructions begin with the condition 0xe. In Thumb that is a rare far
  * branch (0xe1 to 0xe6), a common near one (0xe0, 0xe7), or a prefix that both sets use alike.
  */
-static int word_evidence(uint32_t word)
+static int word_evidence(const struct arm_span *code, uint32_t address)
 {
+    uint32_t word = arm_span_read(code, address, 4), previous = arm_span_read(code, address - 4, 4);
     unsigned top = field(word, 31, 24), next = field(word, 23, 16);
-    bool is_near_branch = field(top, 3, 1) == 5 && (next == 0 || next == 0xff);
+    bool is_near_branch = field(top, 3, 0) == 0xa && (next == 0 || next == 0xff);
 
+    if (word == 0xe12fff1e) /* bx lr */
+        return 10;
     if (top >= 0xe1 && top <= 0xe6)
         return 4;
+    /* Under cs and ls, a near branch is Thumb's comparison with 0 or its load from the stack. */
     if (is_near_branch && top < 0xf0)
-        return 3;
+        return top >> 4 == 2 || top >> 4 == 9 ? -1 : 3;
     if (top >= 0xec && top <= 0xee)
         return 0;
     if (top >= 0xe0 && top <= 0xeb)
@@ -92,7 +96,10 @@ static int word_evidence(uint32_t word)
         return 0;
     if (field(top, 3, 0) >= 1 && field(top, 3, 0) <= 3 && (next & 0xef) == 0xa0) /* movcc */
         return 2;
-    return -2;
+    /* Conditional instructions come in runs of one kind and one condition. */
+    return top < 0xe0 && field(word, 31, 26) == field(previous, 31, 26) && field(word, 11, 8) == 0
+               ? 1
+               : -2;
 }
 
 /*
@@ -112,8 +119,10 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
 
         if (instruction.operation == ARM_TRAP)
             return evidence - 8;
-        evidence += word_evidence(arm_span_read(code, at, 4));
-        if (!arm_ends_flow(&instruction) && instruction.operation != ARM_CALL)
+        evidence += word_evidence(code, at);
+        if (instruction.operation == ARM_CALL && evidence >= ARM_CLEAR_EVIDENCE)
+            break;
+        if (!arm_ends_flow(&instruction))
             at += 4;
         else if (instruction.operation == ARM_BRANCH)
             at = instruction.constant;
@@ -121,6 +130,7 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
             break;
     }
     for (int i = 1; i <= words_behind; i++)
-        behind += word_evidence(arm_span_read(code, address - 4 * i, 4));
-    return evidence + behind / 2;
+        behind += word_evidence(code, address - 4 * i);
+    /* No pc points into the middle of an instruction; but a literal before it can look like one. */
+    return evidence + behind / 2 + (arm_starts_thumb_instruction(code, address) ? 0 : 6);
 }

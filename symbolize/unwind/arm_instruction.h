@@ -16,6 +16,7 @@ enum arm_operation {
     ARM_SET,               /* rd = constant */
     ARM_SET_TOP,           /* the upper half of rd = constant */
     ARM_SET_ADDRESS,       /* rd = constant, an address near the instruction */
+    ARM_COMPARE,           /* a register with constant */
     ARM_LOAD_LITERAL,      /* reads `width` bytes at constant; into `list` if they are one word */
     ARM_LOAD,              /* `list` from the words at rn + constant; then rn += step */
     ARM_STORE,             /* the reverse */
@@ -52,6 +53,8 @@ bool arm_starts_thumb_instruction(const struct arm_span *code, uint32_t address)
 
 /* The address of the instruction that seems to end at `address`. */
 uint32_t arm_previous_instruction(const struct arm_span *code, uint32_t address);
+
+#define ARM_CLEAR_EVIDENCE 8
 
 /* Evidence that the instruction at `address` is ARM (above 0) or Thumb (below), in nats. */
 int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address);

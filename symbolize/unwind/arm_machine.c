@@ -28,7 +28,7 @@ void arm_machine_start(struct arm_machine *machine)
         machine->registers[number] = arm_initial_value(number);
     machine->registers[ARM_PC] = unknown;
     machine->slot_count = 0;
-    machine->has_pushed = false;
+    machine->last_push = unknown;
 }
 
 void arm_machine_forget(struct arm_machine *machine, uint32_t registers)
@@ -65,6 +65,14 @@ static struct arm_value load_word(struct arm_machine *machine, struct arm_value 
     return address;
 }
 
+/* Some prologues push one register a long way down, and then fill the gap with plain stores. */
+static bool is_among_pushes(const struct arm_machine *machine, struct arm_value address)
+{
+    return address.kind == ARM_RELATIVE && machine->last_push.kind == ARM_RELATIVE &&
+           address.base == machine->last_push.base &&
+           arm_distance(address, machine->last_push) >= 0;
+}
+
 /* Only prologues matter: a function's body never writes over the registers that it has saved. */
 static void store_word(struct arm_machine *machine, struct arm_value address, unsigned number)
 {
@@ -73,8 +81,8 @@ static void store_word(struct arm_machine *machine, struct arm_value address, un
 
     if (slot)
         slot->value = value;
-    else if (machine->has_pushed && machine->slot_count < ARM_MAX_SLOTS &&
-             address.kind == ARM_RELATIVE && !(ARM_BIT(number) & ARM_ARGUMENTS))
+    else if (is_among_pushes(machine, address) && machine->slot_count < ARM_MAX_SLOTS &&
+             !(ARM_BIT(number) & ARM_ARGUMENTS))
         machine->slots[machine->slot_count++] = (struct arm_slot){address, value};
 }
 
@@ -84,8 +92,8 @@ static void transfer(struct arm_machine *machine, const struct arm_instruction *
     struct arm_value address = plus(base, instruction->constant);
     uint32_t list = instruction->list;
 
-    if (instruction->rn == ARM_SP && instruction->step < 0)
-        machine->has_pushed = true;
+    if (arm_is_push(instruction))
+        machine->last_push = plus(base, (uint32_t)instruction->step);
     while (list) {
         unsigned number =
             instruction->is_descending ? 31 - __builtin_clz(list) : __builtin_ctz(list);

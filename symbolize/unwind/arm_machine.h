@@ -28,7 +28,7 @@ struct arm_machine {
     struct arm_value registers[ARM_REGISTER_COUNT]; /* [ARM_PC] is the last jump's target */
     struct arm_slot slots[ARM_MAX_SLOTS];
     uint8_t slot_count;
-    bool has_pushed;
+    struct arm_value last_push; /* sp after it; unknown before the first */
 };
 
 static inline struct arm_value arm_initial_value(unsigned number)

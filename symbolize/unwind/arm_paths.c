@@ -59,7 +59,6 @@ static void move_to(struct arm_path *path, uint32_t target)
 {
     path->address = target;
     path->if_then = 0;
-    path->has_branched = true;
 }
 
 static bool take_next_case(struct arm_paths *paths)
@@ -136,7 +135,6 @@ static void branch_both_ways(struct arm_paths *paths)
 {
     uint32_t target = paths->instruction.constant;
 
-    paths->path.has_branched = true;
     if (paths->waiting_count < ARM_MAX_WAITING_PATHS && visit(paths, target))
         move_to(set_aside(paths), target);
     advance(&paths->path, &paths->instruction);
@@ -164,9 +162,15 @@ static enum arm_step jump(struct arm_paths *paths)
     if (is_return)
         return ARM_JUMPED;
     path->cases = arm_table_of(paths->code, path->address, instruction);
-    if (path->cases.kind == ARM_NO_TABLE)
+    if (path->cases.kind != ARM_NO_TABLE) {
+        paths->is_running = take_next_case(paths);
+    } else if (arm_indexes_pc(paths->code, path->address)) {
+        /* Into an unrolled loop, whose steps all have the same frame. */
+        move_to(path, path->address + 8);
+        paths->is_running = visit(paths, path->address);
+    } else {
         return ARM_JUMPED;
-    paths->is_running = take_next_case(paths);
+    }
     return ARM_STEPPED;
 }
 

@@ -18,7 +18,7 @@ struct arm_path {
     uint8_t if_then;       /* the state of its IT block */
     uint8_t assumed;       /* a condition that holds on it */
     bool is_after_call;
-    bool has_branched;
+
     struct arm_table cases; /* those still to take, when it waits at a switch */
     struct arm_machine machine;
 };

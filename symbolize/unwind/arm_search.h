@@ -23,7 +23,6 @@ struct arm_way_out {
     enum arm_exit exit;
     struct arm_frame frame;
     uint32_t copies_of_sp; /* registers that the path sets from sp, so no frame pointers yet */
-    bool is_straight;      /* the path has neither a branch nor a call */
 };
 
 struct arm_way_out arm_search_way_out(struct arm_paths *paths, struct arm_site site,

@@ -61,8 +61,8 @@ static bool has_left(const struct arm_paths *paths, struct arm_entry entry)
         return true;
     if (arm_is_push(instruction) && (instruction->list & ARM_BIT(ARM_LR)))
         return arm_machine_saved(&path->machine, ARM_LR);
-    return instruction->operation == ARM_BRANCH && path->machine.has_pushed && is_on_stack(sp) &&
-           (int32_t)sp.offset >= 0;
+    return instruction->operation == ARM_BRANCH && is_on_stack(path->machine.last_push) &&
+           is_on_stack(sp) && (int32_t)sp.offset >= 0;
 }
 
 static bool moves_sp_in_body(const struct arm_paths *paths)

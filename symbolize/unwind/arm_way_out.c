@@ -26,8 +26,8 @@ static bool describe(const struct arm_machine *machine, struct arm_value return_
 
     *frame = (struct arm_frame){0};
     cfa.offset += spilled;
-    /* An APCS frame holds the caller's sp, below lr and the pc. */
-    if (sp.kind == ARM_LOADED) {
+    /* An APCS frame holds the caller's sp, above fp and below lr and the pc. */
+    if (sp.kind == ARM_LOADED && (sp.base == ARM_FP || sp.base == ARM_SP)) {
         cfa = (struct arm_value){ARM_RELATIVE, sp.base, sp.offset + 12};
         frame->caller[ARM_SP] = place_of(sp, cfa);
     }
@@ -45,7 +45,18 @@ static bool describe(const struct arm_machine *machine, struct arm_value return_
         if (frame->caller[number].kind == ARM_LOST)
             return false;
     }
-    return frame->caller[ARM_PC].kind != ARM_LOST;
+    return frame->caller[ARM_PC].kind != ARM_LOST &&
+           (sp.kind != ARM_LOADED || frame->caller[ARM_FP].where == -16);
+}
+
+/* Only assembly keeps a caller's register in another; a function that never returns just uses it.
+ */
+static bool moves_registers(const struct arm_frame *frame)
+{
+    for (int number = 0; number < ARM_PC; number++)
+        if (frame->caller[number].kind == ARM_IN_REGISTER && frame->caller[number].where != number)
+            return true;
+    return false;
 }
 
 static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned return_register,
@@ -55,9 +66,9 @@ static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned re
     struct arm_frame frame;
 
     if (exit > best->exit &&
-        describe(&path->machine, path->machine.registers[return_register], spilled, &frame))
-        *best = (struct arm_way_out){exit, frame, path->copies_of_sp,
-                                     !path->has_branched && !path->calls};
+        describe(&path->machine, path->machine.registers[return_register], spilled, &frame) &&
+        (exit == ARM_EXIT_BY_RETURN || !moves_registers(&frame)))
+        *best = (struct arm_way_out){exit, frame, path->copies_of_sp};
 }
 
 /* Linkers' stubs jump to a constant or through ip, which compilers leave to them. */

@@ -128,6 +128,8 @@ static int derive(struct rule_cache *cache, const struct architecture *architect
             return 0;
 
         int found = cfi_find_rule(&state->cfi, architecture, site, &cache->expressions, rule);
+        if (found > 0 && architecture->correct_cfi)
+            architecture->correct_cfi(site, rule);
         if (found)
             return found < 0 ? found : 0;
         if (thread_start_is_entry(&state->thread_start, architecture, site)) {

@@ -4,6 +4,7 @@
  * Compares one ARM unwinder, given only FILE, with DEBUG-FILE's .debug_frame as libdw reads it.
  * Prints a line for every instruction (or every STRIDE-th) that has a row there, as if sampled, and
  * another for every return address: its kind, address and verdict, and the two rules unless right.
+ * A remark, stale-reference, marks rows that have missed a change of sp.
  * DEBUG-FILE's mapping symbols say where the instructions are.
  */
 #include <dwarf.h>
@@ -23,6 +24,7 @@ struct check {
     Dwarf_CFI *reference;
     bool uses_tables;
     unsigned long stride, seen;
+    bool is_reference_stale;
     VEC(struct mapping_symbol) symbols;
 };
 
@@ -148,11 +150,30 @@ static void check_site(const struct check *check, const struct site *site)
                                 : arm_derive_frame(&question, &ours);
     verdict = answer == ARM_DECLINED ? "declined" : verdict_on(&ours, &reference);
     fputs(verdict, stdout);
+    if (check->is_reference_stale && !site->is_caller)
+        fputs(" stale-reference", stdout);
     if (answer != ARM_DECLINED && strcmp(verdict, "right") != 0) {
         print_frame("ours", &ours);
         print_frame("reference", &reference);
     }
     putchar('\n');
+}
+
+/* A row that stays as it is across a change of sp, as in clang's epilogues, is false after it. */
+static void watch_reference(struct check *check, uint32_t address,
+                            const struct arm_instruction *instruction)
+{
+    uint32_t written = arm_registers_written(instruction);
+    struct arm_frame before, after;
+
+    if (instruction->operation == ARM_BRANCH || instruction->operation == ARM_CALL ||
+        (written & ARM_BIT(ARM_PC)))
+        check->is_reference_stale = false;
+    else if (written & ARM_BIT(ARM_SP))
+        check->is_reference_stale = reference_frame(check, address, &before) &&
+                                    reference_frame(check, address + instruction->size, &after) &&
+                                    before.cfa_register == after.cfa_register &&
+                                    before.cfa_offset == after.cfa_offset;
 }
 
 static void check_range(struct check *check, uint32_t start, uint32_t end, bool is_thumb)
@@ -162,11 +183,13 @@ static void check_range(struct check *check, uint32_t start, uint32_t end, bool 
     for (uint32_t at = start, size; at < end; at += size) {
         struct arm_instruction instruction = arm_decode(&code, at | is_thumb);
 
+        bool is_chosen = check->seen++ % check->stride == 0;
+
         size = instruction.size;
-        if (check->seen++ % check->stride)
-            continue;
-        check_site(check, &(struct site){.module = check->module, .address = at});
-        if (instruction.operation == ARM_CALL)
+        if (is_chosen)
+            check_site(check, &(struct site){.module = check->module, .address = at});
+        watch_reference(check, at, &instruction);
+        if (is_chosen && instruction.operation == ARM_CALL)
             check_site(check, &(struct site){.module = check->module,
                                              .address = at + size - 1,
                                              .is_caller = true,
