@@ -1,0 +1,68 @@
+"""`record --off-cpu` on waits whose lengths the workload measures for itself."""
+
+import os
+
+import pytest
+
+from harness import paranoid_level, wait_until
+
+
+@pytest.fixture
+def privileged(pmcprof):
+    if os.geteuid() != 0 and paranoid_level() > 1:
+        pytest.skip("off-cpu needs root, or perf_event_paranoid at most 1")
+    return pmcprof
+
+
+def time_in(stacks, *frames):
+    return stacks.weight(lambda stack: all(frame in stack for frame in frames))
+
+
+@pytest.mark.threads
+def test_waits_weigh_their_length(privileged, build):
+    output = privileged.record("--off-cpu", build("waits.c")).stdout
+    long, short = map(int, output.split())
+    stacks = privileged.stacks("-e", "off-cpu")
+
+    assert time_in(stacks, "main", "long_wait") == pytest.approx(long, rel=0.02), stacks
+    assert time_in(stacks, "main", "long_wait", "[blocked]") >= 499e6
+    assert 0.7 * short < time_in(stacks, "main", "short_waits") <= short
+    assert time_in(stacks, "never_wakes") >= 0.8 * long
+    assert time_in(privileged.stacks("-e", "off-cpu", "--weight", "samples"), "short_waits") >= 15
+    assert [event["name"] for event in privileged.json()["events"]] == ["cpu-clock", "off-cpu"]
+
+
+def test_a_wait_still_open_at_the_end_counts(privileged, build):
+    privileged.record("--off-cpu", "--duration", 0.4, build("waits.c"))
+    assert 200e6 < time_in(privileged.stacks("-e", "off-cpu"), "main", "long_wait") < 500e6
+
+
+def test_preempted_is_not_blocked(privileged, build):
+    privileged.record("--off-cpu", build("waits.c"), "compete")
+    stacks = privileged.stacks("-e", "off-cpu")
+    assert time_in(stacks, "compete", "[preempted]") > 150e6, stacks
+    assert time_in(stacks, "compete", "[blocked]") < 15e6, stacks
+
+
+def test_wall_clock_is_running_plus_waiting(privileged, build):
+    privileged.record("--off-cpu", "sh", "-c", f"sleep 0.2; exec {build('split.c')} 200")
+    parts = [privileged.stacks("-e", event).total for event in ("cpu-clock", "off-cpu")]
+    assert min(parts) > 150e6
+    assert privileged.stacks("-e", "wall-clock").total == sum(parts)
+
+
+def test_a_wait_from_before_attaching_counts_without_a_stack(privileged):
+    with privileged.spawn("sleep", 60) as target:
+        try:
+            wait_until(lambda: "(sleep) S" in open(f"/proc/{target.pid}/stat").read())
+            privileged.record("--off-cpu", "-p", target.pid, "--duration", 0.3)
+        finally:
+            target.kill()
+    stacks = privileged.stacks("-e", "off-cpu")
+    assert time_in(stacks, "sleep", "[waiting since before the recording]") == stacks.total >= 300e6
+
+
+def test_without_the_privilege_it_says_what_is_needed(unprivileged):
+    if paranoid_level() <= 1:
+        pytest.skip("ordinary users may record off-cpu time on this machine")
+    assert "perf_event_paranoid=1" in unprivileged.record("--off-cpu", "true", status=125).stderr
