@@ -31,6 +31,8 @@ pmcprof_layer(record DIRECTORIES profiler/record
 set(viewer_modules profile selection boxes units page flame timeline table header main)
 list(TRANSFORM viewer_modules REPLACE ".+" "profiler/output/viewer/\\0.mjs")
 pmcprof_embed(pmc_output viewer_script ${viewer_modules})
+pmcprof_embed(pmc_output flame_graph_script profiler/output/flame_graph.js)
+pmcprof_embed(pmc_output flame_graph_style profiler/output/flame_graph.css)
 pmcprof_embed(pmc_output viewer_style profiler/output/viewer/style.css)
 pmcprof_embed(pmc_output viewer_body profiler/output/viewer/body.html)
 

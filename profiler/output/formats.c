@@ -4,9 +4,13 @@
 
 const struct output_format output_formats[] = {
     {"text", ".txt .text ", write_text, .every_event = true, .prints_notices = true},
+    {"tree", ".tree ", write_tree, .prints_notices = true},
     {"folded", ".folded .collapsed ", write_folded, .every_event = false},
+    {"svg", ".svg ", write_svg, .every_event = false},
     {"html", ".html .htm ", write_html, .every_event = true, .with_wall_clock = true,
      .needs_threads = true, .time_buckets = 512},
+    {"pprof", ".pprof .pb.gz .pprof.gz .pb ", write_pprof, .every_event = true, .is_binary = true,
+     .needs_threads = true},
     {"json", ".json ", write_json, .every_event = true},
     {"recording", ".pmcprof ", NULL, .every_event = true, .is_binary = true},
 };

@@ -299,7 +299,7 @@ static const char *style_of_cell(const struct table *table, const struct column 
 
     double share = cost_share(&cost_of(table, column->source, frame)->self,
                               &table->view->events.items[column->source].total);
-    return styled(table->options, share >= 0.1 ? STYLE_RED : share >= 0.02 ? STYLE_YELLOW : NULL);
+    return styled(table->options, style_of_share(share));
 }
 
 /* The name comes last and takes what is left. The module gives way to it. */

@@ -106,6 +106,15 @@ static void describe_stacks(struct buffer *text, const struct census *census)
     buffer_append_text(text, has_method ? ")" : "");
 }
 
+void describe_cost(struct buffer *text, const struct view *view, const struct view_event *event,
+                   const struct cost *cost)
+{
+    if (!view->options.count_samples)
+        buffer_printf(text, "%s in ", text_amount((double)cost->weight, event->unit).text);
+    buffer_printf(text, "%s sample%s", text_count(cost->samples).text,
+                  cost->samples == 1 ? "" : "s");
+}
+
 void describe_event(struct buffer *text, const struct view *view, const struct view_event *event)
 {
     const struct event_info *source = &view->catalog->events.items[event->source];
@@ -115,10 +124,7 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
         buffer_append_text(text, recorded->samples ? "no samples pass the filters" : "no samples");
         return;
     }
-    if (!view->options.count_samples)
-        buffer_printf(text, "%s in ", text_amount((double)event->total.weight, event->unit).text);
-    buffer_printf(text, "%s sample%s", text_count(event->total.samples).text,
-                  event->total.samples == 1 ? "" : "s");
+    describe_cost(text, view, event, &event->total);
     if (event->total.samples < recorded->samples)
         buffer_printf(text, " (filtered from %s)", text_count(recorded->samples).text);
     if (view_event_has_waits(view, event))

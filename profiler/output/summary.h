@@ -10,6 +10,10 @@ void describe_recording(struct buffer *text, const struct catalog *catalog);
 /* "--focus 'parse' --tid 7", or nothing when all samples are shown. */
 void describe_filters(struct buffer *text, const struct view *view);
 
+/* "400 ms in 400 samples" */
+void describe_cost(struct buffer *text, const struct view *view, const struct view_event *event,
+                   const struct cost *cost);
+
 /* "400 ms in 400 samples, 100.0% whole stacks, 99.5% coverage" */
 void describe_event(struct buffer *text, const struct view *view, const struct view_event *event);
 

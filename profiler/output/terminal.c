@@ -119,7 +119,17 @@ static void cut_middle(struct buffer *out, const char *name, size_t columns)
     buffer_append_text(out, tail);
 }
 
-const char *fit_name(struct buffer *room, const char *name, size_t columns)
+static void cut_end(struct buffer *out, const char *name, size_t columns)
+{
+    out->size = 0;
+    if (!columns)
+        return;
+    buffer_append(out, name, (size_t)(end_of_columns(name, columns - 1) - name));
+    buffer_append_text(out, ELLIPSIS);
+}
+
+static const char *shorten(struct buffer *room, const char *name, size_t columns,
+                           void (*cut)(struct buffer *, const char *, size_t))
 {
     static const struct {
         const char *brackets;
@@ -133,12 +143,40 @@ const char *fit_name(struct buffer *room, const char *name, size_t columns)
         if (i < ARRAY_COUNT(steps))
             collapse(&shorter, buffer_text(room), steps[i].brackets, steps[i].kept);
         else
-            cut_middle(&shorter, buffer_text(room), columns);
+            cut(&shorter, buffer_text(room), columns);
         shorter.failed |= room->failed;
         replace_text(room, &shorter);
     }
     buffer_free(&shorter);
     return buffer_text(room);
+}
+
+const char *fit_name(struct buffer *room, const char *name, size_t columns)
+{
+    return shorten(room, name, columns, cut_middle);
+}
+
+const char *fit_label(struct buffer *room, const char *name, size_t columns)
+{
+    return shorten(room, name, columns, cut_end);
+}
+
+const char *next_line(struct buffer *room, const char **text, size_t columns)
+{
+    const char *end = end_of_columns(*text, columns);
+    const char *space = *end ? memrchr(*text, ' ', (size_t)(end - *text) + 1) : NULL;
+
+    if (space)
+        end = space;
+    room->size = 0;
+    buffer_append(room, *text, (size_t)(end - *text));
+    *text = end + strspn(end, " ");
+    return buffer_text(room);
+}
+
+const char *style_of_share(double share)
+{
+    return share >= 0.1 ? STYLE_RED : share >= 0.02 ? STYLE_YELLOW : NULL;
 }
 
 void put_styled(FILE *out, const char *style, const char *text)
@@ -165,19 +203,14 @@ void put_wrapped(FILE *out, const char *label_style, const char *label, const ch
                  size_t columns)
 {
     size_t used = display_width(label);
+    struct buffer line = {0};
 
     put_styled(out, label_style, label);
-    while (*text) {
-        const char *end = end_of_columns(text, columns > used ? columns - used : 0);
-        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
-        char bytes[4];
-
-        for (end = space ? space : end; text < end;)
-            fwrite(bytes, 1, text_encode(text_next(&text), bytes), out);
-        text += strspn(text, " ");
-        used = WRAP_INDENT;
+    for (; *text; used = WRAP_INDENT) {
+        put_plain(out, next_line(&line, &text, columns > used ? columns - used : 0));
         if (*text)
             fprintf(out, "\n%*s", WRAP_INDENT, "");
     }
     putc('\n', out);
+    buffer_free(&line);
 }

@@ -18,6 +18,15 @@ size_t display_width(const char *text);
  */
 const char *fit_name(struct buffer *room, const char *name, size_t columns);
 
+/* The same, but it cuts the end: among narrow boxes, names are known by their starts. */
+const char *fit_label(struct buffer *room, const char *name, size_t columns);
+
+/* Steps over a line of at most `columns`, broken at a space if it can be. It lives in `room`. */
+const char *next_line(struct buffer *room, const char **text, size_t columns);
+
+/* How a share that is a function's own stands out; NULL when it does not. */
+const char *style_of_share(double share);
+
 /* `style` may be NULL. */
 void put_styled(FILE *out, const char *style, const char *text);
 

@@ -1,0 +1,222 @@
+#include "profiler/output/flame_graph.h"
+
+#include <math.h>
+
+#include "profiler/model/text.h"
+#include "profiler/output/escape.h"
+#include "profiler/output/terminal.h"
+
+/* From flame_graph.js and flame_graph.css, by cmake/embed.cmake. */
+extern const char flame_graph_script[], flame_graph_style[];
+
+/* In pixels. The script stretches the page to the window, and learns the rest from the boxes. */
+#define PAGE_WIDTH 1200
+#define MARGIN 12
+#define PLOT_WIDTH (PAGE_WIDTH - 2 * MARGIN)
+#define HEADER_HEIGHT 60
+#define ROW_HEIGHT 18
+#define LINE_HEIGHT 17
+#define LABEL_PADDING 4
+#define CODE_CHARACTER_WIDTH 6.65
+#define PROSE_CHARACTER_WIDTH 6.5
+
+#define PROSE_COLUMNS ((size_t)(PLOT_WIDTH / PROSE_CHARACTER_WIDTH))
+#define MIN_LABEL_COLUMNS 3
+#define SMALLEST_SHARE 0.0001
+
+struct placement {
+    double start; /* as a share of the whole */
+    uint32_t row; /* the whole is row 0; so is a node that is not drawn */
+};
+
+struct drawing {
+    FILE *out;
+    const struct flame_graph *graph;
+    struct placement *placements; /* by node */
+    uint32_t rows;
+    size_t boxes_left_out;
+    struct buffer room, details;
+};
+
+static void place_siblings(struct drawing *drawing, uint32_t node, struct placement below)
+{
+    const struct flame_graph *graph = drawing->graph;
+
+    for (; node != NO_ID; node = graph->tree->nodes.items[node].next_sibling) {
+        if (graph->widths[node] >= SMALLEST_SHARE) {
+            drawing->placements[node] = (struct placement){below.start, below.row + 1};
+            if (below.row + 2 > drawing->rows)
+                drawing->rows = below.row + 2;
+        } else if (graph->widths[node] > 0) {
+            drawing->boxes_left_out++;
+        }
+        below.start += graph->widths[node];
+    }
+}
+
+static void place_nodes(struct drawing *drawing)
+{
+    const struct call_tree *tree = drawing->graph->tree;
+
+    drawing->rows = 1;
+    place_siblings(drawing, tree->first_root, (struct placement){0});
+    for (size_t node = 0; node < tree->nodes.count; node++)
+        place_siblings(drawing, tree->nodes.items[node].first_child, drawing->placements[node]);
+}
+
+/* As #rrggbb, since not every SVG renderer knows hsl(). */
+static void put_fill(FILE *out, struct color color)
+{
+    static const int offsets[] = {0, 8, 4};
+    double lightness = color.lightness / 100;
+    double reach = color.saturation / 100 * fmin(lightness, 1 - lightness);
+
+    fputs(" fill=\"#", out);
+    for (size_t i = 0; i < ARRAY_COUNT(offsets); i++) {
+        double sector = fmod(offsets[i] + color.hue / 30, 12);
+        double level = lightness - reach * fmax(-1, fmin(1, fmin(sector - 3, 9 - sector)));
+
+        fprintf(out, "%02x", (unsigned)(255 * level + 0.5));
+    }
+    putc('"', out);
+}
+
+static void put_box(struct drawing *drawing, const char *name, const char *details,
+                    struct color color, struct placement placement, double share)
+{
+    FILE *out = drawing->out;
+    double x = MARGIN + placement.start * PLOT_WIDTH;
+    double width = share * PLOT_WIDTH;
+    double columns = (width - 2 * LABEL_PADDING) / CODE_CHARACTER_WIDTH;
+    uint32_t y = HEADER_HEIGHT + (drawing->rows - 1 - placement.row) * ROW_HEIGHT;
+
+    fprintf(out, "<g data-start=\"%.8g\" data-share=\"%.8g\"><title>", placement.start, share);
+    put_markup(out, name);
+    putc('\n', out);
+    put_markup(out, details);
+    fprintf(out, "</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\"", x, y,
+            width > 2 ? width - 0.5 : width, ROW_HEIGHT - 1);
+    put_fill(out, color);
+    fputs("/>", out);
+    if (columns >= MIN_LABEL_COLUMNS) {
+        fprintf(out, "<text x=\"%.2f\" y=\"%u.5\">", x + LABEL_PADDING, y + 12);
+        put_markup(out, fit_label(&drawing->room, name, (size_t)columns));
+        fputs("</text>", out);
+    }
+    fputs("</g>\n", out);
+}
+
+static void put_boxes(struct drawing *drawing)
+{
+    const struct flame_graph *graph = drawing->graph;
+
+    fputs("<g id=\"boxes\">\n", drawing->out);
+    put_box(drawing, "all", graph->whole, (struct color){220, 10, 84}, (struct placement){0}, 1);
+    for (uint32_t node = 0; node < graph->tree->nodes.count; node++) {
+        if (!drawing->placements[node].row)
+            continue;
+        drawing->details.size = 0;
+
+        struct color color = graph->describe(graph->context, node, &drawing->details);
+        put_box(drawing, call_tree_frame_of(graph->tree, node)->name,
+                buffer_text(&drawing->details), color, drawing->placements[node],
+                graph->widths[node]);
+    }
+    fputs("</g>\n", drawing->out);
+}
+
+static void put_line(FILE *out, const char *attributes, uint32_t y, const char *text)
+{
+    fprintf(out, "<text %s x=\"%d\" y=\"%u\">", attributes, MARGIN, y);
+    put_markup(out, text);
+    fputs("</text>\n", out);
+}
+
+/* Returns the baseline after the last. With no stream, it only measures. */
+static uint32_t put_paragraph(struct drawing *drawing, FILE *out, const char *attributes,
+                              uint32_t y, const char *text)
+{
+    for (; *text; y += LINE_HEIGHT) {
+        const char *line = next_line(&drawing->room, &text, PROSE_COLUMNS);
+
+        if (out)
+            put_line(out, attributes, y, line);
+    }
+    return y;
+}
+
+static uint32_t put_notes(struct drawing *drawing, FILE *out, uint32_t y)
+{
+    char left_out[128];
+
+    vec_for_each(line, &drawing->graph->notices->lines) {
+        drawing->details.size = 0;
+        buffer_printf(&drawing->details, "Warning: %s", *line);
+        y = put_paragraph(drawing, out, "class=\"warning\"", y, buffer_text(&drawing->details));
+    }
+    y = put_paragraph(drawing, out, "class=\"note\"", y, drawing->graph->footnote);
+    snprintf(left_out, sizeof(left_out),
+             "%s narrower than 0.01%%, not drawn and not searched; --focus brings them out",
+             text_amount((double)drawing->boxes_left_out, "frames").text);
+    return drawing->boxes_left_out ? put_paragraph(drawing, out, "class=\"note\"", y, left_out) : y;
+}
+
+static void put_legend(const struct drawing *drawing, uint32_t y)
+{
+    const struct flame_graph *graph = drawing->graph;
+    double x = MARGIN;
+
+    for (size_t i = 0; i < graph->legend_count; i++) {
+        fprintf(drawing->out, "<rect x=\"%.0f\" y=\"%u\" width=\"11\" height=\"11\" rx=\"2\"", x,
+                y - 10);
+        put_fill(drawing->out, graph->legend[i].color);
+        fprintf(drawing->out, "/><text class=\"note\" x=\"%.0f\" y=\"%u\">%s</text>\n", x + 16, y,
+                graph->legend[i].label);
+        x += 34 + (double)strlen(graph->legend[i].label) * PROSE_CHARACTER_WIDTH;
+    }
+}
+
+static void put_header(struct drawing *drawing)
+{
+    fprintf(drawing->out, "<g id=\"header\"><rect class=\"page\" width=\"100%%\" height=\"%d\"/>\n",
+            HEADER_HEIGHT - 6);
+    put_line(drawing->out, "id=\"title\"", 25,
+             fit_label(&drawing->room, drawing->graph->title, PROSE_COLUMNS / 2));
+    put_line(drawing->out, "id=\"status\"", 45,
+             fit_label(&drawing->room, drawing->graph->subtitle, PROSE_COLUMNS));
+    fputs("</g>\n", drawing->out);
+}
+
+int put_flame_graph(FILE *out, const struct flame_graph *graph)
+{
+    struct drawing drawing = {
+        .out = out,
+        .graph = graph,
+        .placements = calloc(graph->tree->nodes.count + 1, sizeof(*drawing.placements)),
+    };
+
+    if (!drawing.placements)
+        return -ENOMEM;
+    place_nodes(&drawing);
+
+    uint32_t legend_y = HEADER_HEIGHT + drawing.rows * ROW_HEIGHT + 22;
+    uint32_t notes_y = legend_y + LINE_HEIGHT + 5;
+    uint32_t height = put_notes(&drawing, NULL, notes_y) - 4;
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+            "viewBox=\"0 0 %d %u\">\n<style>\n%s</style>\n"
+            "<rect class=\"page\" width=\"100%%\" height=\"100%%\"/>\n",
+            PAGE_WIDTH, height, PAGE_WIDTH, height, flame_graph_style);
+    put_boxes(&drawing);
+    put_legend(&drawing, legend_y);
+    put_notes(&drawing, out, notes_y);
+    put_header(&drawing);
+    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_script);
+
+    int result = drawing.room.failed || drawing.details.failed ? -ENOMEM : 0;
+    free(drawing.placements);
+    buffer_free(&drawing.room);
+    buffer_free(&drawing.details);
+    return result;
+}

@@ -1,0 +1,230 @@
+// Zoom and search for the SVG that flame_graph.c draws.
+"use strict";
+
+(() => {
+  const LABEL_PADDING = 4;
+  const MIN_LABEL_COLUMNS = 3;
+  const SEARCH_WIDTH = 220;
+  /** Shares are written with eight digits. */
+  const SLACK = 1e-7;
+
+  /**
+   * @typedef {object} Box
+   * @property {Element} element
+   * @property {SVGRectElement} rect
+   * @property {Element | null} label Made when the box is first wide enough.
+   * @property {string} name
+   * @property {string} details
+   * @property {number} start As a share of the whole.
+   * @property {number} share
+   * @property {number} y
+   */
+
+  const page = document.documentElement;
+  const header = byId("header");
+  const status = byId("status");
+  const subtitle = status.textContent;
+  const boxes = [...byId("boxes").children].map(readBox);
+  const boxOf = new Map(boxes.map((box) => [box.element, box]));
+  const whole = boxes[0];
+  const margin = whole.rect.x.baseVal.value;
+  const characterWidth = /** @type {SVGTextElement} */ (whole.label).getComputedTextLength() / whole.name.length || 7;
+  const reset = add(header, "text", { id: "reset", y: 25, "text-anchor": "end" });
+  const found = add(header, "text", { id: "found", y: 45, "text-anchor": "end" });
+  const searchFrame = add(header, "foreignObject", { y: 8, width: SEARCH_WIDTH, height: 24 });
+  const search = /** @type {HTMLInputElement} */ (
+    document.createElementNS("http://www.w3.org/1999/xhtml", "input")
+  );
+  let zoomed = whole;
+
+  /** @param {string} id */
+  function byId(id) {
+    return /** @type {Element} */ (document.getElementById(id));
+  }
+
+  /**
+   * @param {Element} parent
+   * @param {string} tag
+   * @param {Record<string, string | number>} attributes
+   */
+  function add(parent, tag, attributes) {
+    const element = document.createElementNS(page.namespaceURI, tag);
+    for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, `${value}`);
+    return parent.appendChild(element);
+  }
+
+  /**
+   * @param {Element} element
+   * @returns {Box}
+   */
+  function readBox(element) {
+    const [title, rect, label] = element.children;
+    const [name, details] = (title.textContent ?? "").split("\n");
+    return {
+      element,
+      rect: /** @type {SVGRectElement} */ (rect),
+      label: label ?? null,
+      name,
+      details,
+      start: Number(element.getAttribute("data-start")),
+      share: Number(element.getAttribute("data-share")),
+      y: Number(rect.getAttribute("y")),
+    };
+  }
+
+  /**
+   * The longest start of the text that fits. East Asian characters take two columns.
+   * @param {string} text
+   * @param {number} columns
+   */
+  function clip(text, columns) {
+    let kept = "";
+    for (const character of text) {
+      columns -= character >= "\u2e80" ? 2 : 1;
+      if (columns < 0) break;
+      kept += character;
+    }
+    return kept;
+  }
+
+  /**
+   * Template arguments go first, from the innermost, and then the end.
+   * @param {string} name
+   * @param {number} columns
+   */
+  function fit(name, columns) {
+    /** @param {string} text */
+    const shown = (text) => text.replaceAll("\0", "<…>");
+    for (;;) {
+      if (clip(shown(name), columns) === shown(name)) return shown(name);
+      const shorter = name.replace(/(\w)<[^<>]+>/g, "$1\0");
+      if (shorter === name) return `${clip(shown(name), columns - 1)}…`;
+      name = shorter;
+    }
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} x
+   * @param {number} width
+   */
+  function place(box, x, width) {
+    const columns = Math.floor((width - 2 * LABEL_PADDING) / characterWidth);
+    box.rect.setAttribute("x", x.toFixed(2));
+    box.rect.setAttribute("width", (width > 2 ? width - 0.5 : width).toFixed(2));
+    if (columns >= MIN_LABEL_COLUMNS) box.label ??= add(box.element, "text", { y: box.y + 12.5 });
+    if (!box.label) return;
+    box.label.setAttribute("x", (x + LABEL_PADDING).toFixed(2));
+    box.label.textContent = columns >= MIN_LABEL_COLUMNS ? fit(box.name, columns) : "";
+  }
+
+  /**
+   * @param {Box} outer
+   * @param {Box} inner
+   */
+  function spans(outer, inner) {
+    return (
+      outer.y >= inner.y &&
+      outer.start <= inner.start + SLACK &&
+      inner.start + inner.share <= outer.start + outer.share + SLACK
+    );
+  }
+
+  function layOut() {
+    const right = page.getBoundingClientRect().width - margin;
+    const scale = (right - margin) / zoomed.share;
+    for (const box of boxes) {
+      const isInside = spans(zoomed, box);
+      const isCaller = !isInside && spans(box, zoomed);
+      box.element.classList.toggle("hidden", !isInside && !isCaller);
+      box.element.classList.toggle("caller", isCaller);
+      if (isInside) place(box, margin + (box.start - zoomed.start) * scale, box.share * scale);
+      if (isCaller) place(box, margin, right - margin);
+    }
+    searchFrame.setAttribute("x", `${right - SEARCH_WIDTH}`);
+    found.setAttribute("x", `${right}`);
+    reset.setAttribute("x", `${right - SEARCH_WIDTH - margin}`);
+    reset.textContent = zoomed === whole ? "" : "Reset zoom";
+  }
+
+  /** @param {Box} box */
+  function zoom(box) {
+    zoomed = box;
+    layOut();
+  }
+
+  /**
+   * A name such as "operator()" or "f(int" finds itself, whatever it means as a pattern.
+   * @param {string} query
+   * @returns {(name: string) => boolean}
+   */
+  function matcher(query) {
+    try {
+      const pattern = new RegExp(query, query === query.toLowerCase() ? "i" : "");
+      return (name) => pattern.test(name) || name.includes(query);
+    } catch {
+      return (name) => name.includes(query);
+    }
+  }
+
+  function highlight() {
+    const matches = search.value ? matcher(search.value) : () => false;
+    const hits = boxes.slice(1).filter((box) => box.element.classList.toggle("found", matches(box.name)));
+    let share = 0;
+    let reached = 0;
+    // A match above another is counted once.
+    for (const hit of hits.sort((a, b) => a.start - b.start)) {
+      share += Math.max(0, hit.start + hit.share - Math.max(reached, hit.start));
+      reached = Math.max(reached, hit.start + hit.share);
+    }
+    const outcome = hits.length ? `Matched ${(100 * share).toFixed(1)}%` : "No match";
+    found.textContent = search.value ? outcome : "";
+  }
+
+  /** @param {Event} event */
+  function boxAt(event) {
+    const parent = /** @type {Element} */ (event.target).parentElement;
+    return parent ? boxOf.get(parent) : undefined;
+  }
+
+  /** @param {Box | undefined} box */
+  function describe(box) {
+    const columns = page.getBoundingClientRect().width / characterWidth / 2;
+    status.textContent = box ? `${fit(box.name, Math.floor(columns))} — ${box.details}` : subtitle;
+    status.classList.toggle("pointing", Boolean(box));
+  }
+
+  /** @param {KeyboardEvent} event */
+  function handleKey(event) {
+    const wantsSearch = event.key === "f" ? event.ctrlKey || event.metaKey : event.key === "/";
+    if (wantsSearch && event.target !== search) {
+      event.preventDefault();
+      search.focus({ preventScroll: true });
+    } else if (event.key === "Escape" && search.value) {
+      search.value = "";
+      highlight();
+    } else if (event.key === "Escape") {
+      zoom(whole);
+    }
+  }
+
+  search.id = "search";
+  search.placeholder = "Search (regular expression)";
+  search.spellcheck = false;
+  searchFrame.appendChild(search);
+  page.removeAttribute("viewBox");
+  page.setAttribute("width", "100%");
+  search.addEventListener("input", highlight);
+  reset.addEventListener("click", () => zoom(whole));
+  page.addEventListener("click", (event) => {
+    const box = boxAt(event);
+    if (box) zoom(box);
+  });
+  page.addEventListener("mouseover", (event) => describe(boxAt(event)));
+  addEventListener("keydown", handleKey);
+  addEventListener("resize", layOut);
+  addEventListener("scroll", () => header.setAttribute("transform", `translate(0 ${scrollY})`));
+  // A deep graph opens at its roots.
+  addEventListener("load", () => scrollTo(0, page.getBoundingClientRect().height));
+  layOut();
+})();

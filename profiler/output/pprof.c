@@ -1,0 +1,342 @@
+/*
+ * pprof's profile.proto. Fields may come in any order, so each string, function and location is
+ * written when a sample first needs it. The view chooses the samples; their frames come from the
+ * catalog, because pprof wants addresses and does its own grouping.
+ */
+#include <time.h>
+
+#include "internal/clock.h"
+#include "profiler/model/text.h"
+#include "profiler/output/output.h"
+#include "profiler/output/protobuf.h"
+
+/* Field numbers, a message to a line. */
+/* clang-format off */
+enum {
+    PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
+        PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
+        PROFILE_COMMENT, PROFILE_DEFAULT_TYPE,
+    TYPE_NAME = 1, TYPE_UNIT,
+    SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL,
+    LABEL_KEY = 1, LABEL_TEXT,
+    MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_PATH = 5, MAPPING_BUILD_ID,
+        MAPPING_HAS_FUNCTIONS, MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINES,
+    LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE,
+    LINE_FUNCTION = 1, LINE_NUMBER,
+    FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4,
+};
+/* clang-format on */
+
+struct module_use {
+    uint64_t highest_address;
+    uint64_t samples; /* whose innermost frame it holds */
+    bool is_used, has_lines;
+};
+
+struct encoder {
+    const struct view *view;
+    const struct catalog *catalog;
+    struct gzip_stream stream;
+    struct catalog *strings;    /* lends its string table, whose ids are pprof's */
+    struct id_map functions;    /* (name, file) to its id */
+    struct id_map markers;      /* a frame of the view to the id of a location made up for it */
+    bool *has_location;         /* by the catalog's location, whose id plus one is pprof's */
+    struct module_use *modules; /* likewise */
+    struct buffer sample, numbers, location, part;
+    bool failed;
+};
+
+static void emit(struct encoder *encoder, unsigned field, struct buffer *content)
+{
+    protobuf_nest(&encoder->stream.pending, field, content);
+    gzip_advance(&encoder->stream);
+}
+
+static uint32_t string_index(struct encoder *encoder, const char *text)
+{
+    size_t known = encoder->strings->strings.count;
+    string_id id = catalog_string(encoder->strings, text);
+    struct buffer plain = {0};
+
+    encoder->failed |= id == NO_ID;
+    if (id == known) {
+        text_append_plain(&plain, text);
+        emit(encoder, PROFILE_STRING, &plain);
+        buffer_free(&plain);
+    }
+    return id;
+}
+
+static void add_string(struct encoder *encoder, struct buffer *message, unsigned field,
+                       const char *text)
+{
+    protobuf_number(message, field, string_index(encoder, text));
+}
+
+/* With no system name, pprof leaves our names as they are, and overloads stay apart. */
+static uint32_t function_id(struct encoder *encoder, const char *name, const char *file)
+{
+    uint32_t name_index = string_index(encoder, name);
+    uint32_t file_index = string_index(encoder, file);
+    uint64_t key = (uint64_t)name_index << 32 | file_index;
+    uint32_t id = id_map_get(&encoder->functions, key);
+
+    if (id != NO_ID)
+        return id;
+    id = (uint32_t)encoder->functions.entries.count + 1;
+    encoder->failed |= id_map_put(&encoder->functions, key, id) != 0;
+    protobuf_number(&encoder->part, FUNCTION_ID, id);
+    protobuf_number(&encoder->part, FUNCTION_NAME, name_index);
+    protobuf_number(&encoder->part, FUNCTION_FILE, file_index);
+    emit(encoder, PROFILE_FUNCTION, &encoder->part);
+    return id;
+}
+
+static void add_line(struct encoder *encoder, const char *name, const char *file, uint32_t line)
+{
+    uint32_t function = function_id(encoder, name, file);
+
+    protobuf_number(&encoder->part, LINE_FUNCTION, function);
+    protobuf_number(&encoder->part, LINE_NUMBER, line);
+    protobuf_nest(&encoder->location, LOCATION_LINE, &encoder->part);
+}
+
+static void add_lines(struct encoder *encoder, const struct location *location)
+{
+    const struct catalog *catalog = encoder->catalog;
+    const struct view_options *options = &encoder->view->options;
+    uint32_t count = location->source_frame_count;
+
+    if (options->by == BY_MODULE || !count) {
+        string_id name = options->by == BY_MODULE
+                             ? catalog->modules.items[location->module].name
+                             : catalog->functions.items[location->function].name;
+
+        add_line(encoder, catalog_text(catalog, name), "", 0);
+        return;
+    }
+    encoder->modules[location->module].has_lines = true;
+    for (uint32_t i = options->no_inline ? count - 1 : 0; i < count; i++) {
+        const struct source_frame *frame =
+            &catalog->source_frames.items[location->first_source_frame + i];
+
+        add_line(encoder, catalog_text(catalog, catalog->functions.items[frame->function].name),
+                 catalog_text(catalog, frame->file), frame->line);
+    }
+}
+
+static uint64_t location_id(struct encoder *encoder, uint32_t id)
+{
+    const struct location *location = &encoder->catalog->locations.items[id];
+    struct module_use *module = &encoder->modules[location->module];
+
+    if (encoder->has_location[id])
+        return id + 1;
+    encoder->has_location[id] = true;
+    if (location->address > module->highest_address)
+        module->highest_address = location->address;
+    module->is_used = true;
+
+    protobuf_number(&encoder->location, LOCATION_ID, id + 1);
+    protobuf_number(&encoder->location, LOCATION_MAPPING, location->module + 1);
+    protobuf_number(&encoder->location, LOCATION_ADDRESS, location->address);
+    add_lines(encoder, location);
+    emit(encoder, PROFILE_LOCATION, &encoder->location);
+    return id + 1;
+}
+
+static uint64_t marker_id(struct encoder *encoder, uint32_t frame)
+{
+    uint32_t id = id_map_get(&encoder->markers, frame);
+
+    if (id != NO_ID)
+        return id;
+    id = (uint32_t)(encoder->catalog->locations.count + encoder->markers.entries.count + 1);
+    encoder->failed |= id_map_put(&encoder->markers, frame, id) != 0;
+    protobuf_number(&encoder->location, LOCATION_ID, id);
+    add_line(encoder, encoder->view->tree.frames.items[frame].name, "", 0);
+    emit(encoder, PROFILE_LOCATION, &encoder->location);
+    return id;
+}
+
+static void add_locations(struct encoder *encoder, const struct view_row *row, uint32_t stack)
+{
+    const struct stack_node *stacks = encoder->catalog->stacks.items;
+    const struct call_tree *tree = &encoder->view->tree;
+    bool shows_root = view_listed_role(encoder->view) == ROLE_ROOT;
+
+    for (; stack != NO_ID; stack = stacks[stack].parent)
+        buffer_varint(&encoder->numbers, location_id(encoder, stacks[stack].location));
+    for (uint32_t node = row->node; node != NO_ID; node = tree->nodes.items[node].parent) {
+        enum frame_role role = call_tree_frame_of(tree, node)->role;
+
+        if (role == ROLE_TRUNCATED || (role == ROLE_ROOT && shows_root))
+            buffer_varint(&encoder->numbers, marker_id(encoder, tree->nodes.items[node].frame));
+    }
+    protobuf_nest(&encoder->sample, SAMPLE_LOCATIONS, &encoder->numbers);
+}
+
+static void add_label(struct encoder *encoder, const char *key, const char *text)
+{
+    if (!*text)
+        return;
+    add_string(encoder, &encoder->part, LABEL_KEY, key);
+    add_string(encoder, &encoder->part, LABEL_TEXT, text);
+    protobuf_nest(&encoder->sample, SAMPLE_LABEL, &encoder->part);
+}
+
+/* As text: pprof scales a numeric label like a quantity, and drops one that is 0. */
+static void add_id_label(struct encoder *encoder, const char *key, int32_t id)
+{
+    char text[16];
+
+    snprintf(text, sizeof(text), "%d", id);
+    if (id >= 0)
+        add_label(encoder, key, text);
+}
+
+/* The values are each event's weight and then, unless that is the same, each one's samples. */
+static size_t value_count(const struct view *view)
+{
+    return view->events.count * (view->options.count_samples ? 1 : 2);
+}
+
+static void emit_sample(struct encoder *encoder, size_t event, const struct view_row *row)
+{
+    const struct view *view = encoder->view;
+    const struct catalog *catalog = encoder->catalog;
+    const struct sample *key = &view->profile->tallies.items[row->tally].key;
+    const struct thread_info *thread = &catalog->threads.items[key->thread];
+    uint32_t innermost = catalog->stacks.items[key->stack].location;
+    struct cost cost = view_row_cost(view, row);
+
+    encoder->modules[catalog->locations.items[innermost].module].samples += cost.samples;
+    add_locations(encoder, row, key->stack);
+    for (size_t i = 0; i < value_count(view); i++)
+        buffer_varint(&encoder->numbers, i == event                        ? cost.weight
+                                         : i == view->events.count + event ? cost.samples
+                                                                           : 0);
+    protobuf_nest(&encoder->sample, SAMPLE_VALUES, &encoder->numbers);
+    add_label(encoder, "thread", catalog_text(catalog, thread->name));
+    add_label(encoder, "process", catalog_text(catalog, thread->process_name));
+    add_id_label(encoder, "pid", thread->pid);
+    add_id_label(encoder, "tid", thread->tid);
+    add_id_label(encoder, "cpu", key->cpu);
+    if (catalog->events.items[key->event].is_off_cpu)
+        add_label(encoder, "state", key->preempted ? "preempted" : "blocked");
+    emit(encoder, PROFILE_SAMPLE, &encoder->sample);
+}
+
+static void emit_type(struct encoder *encoder, unsigned field, const struct view_event *event,
+                      bool is_count)
+{
+    bool is_time = !is_count && strcmp(event->unit, "nanoseconds") == 0;
+    char name[256];
+
+    snprintf(name, sizeof(name), "%s%s", event->name, is_count ? "_samples" : "");
+    add_string(encoder, &encoder->part, TYPE_NAME, name);
+    add_string(encoder, &encoder->part, TYPE_UNIT, is_time ? "nanoseconds" : "count");
+    emit(encoder, field, &encoder->part);
+}
+
+static void emit_header(struct encoder *encoder)
+{
+    const struct view *view = encoder->view;
+    const struct view_event *chosen = view->events.items;
+    struct buffer *profile = &encoder->stream.pending;
+    struct tm started = {0};
+
+    emit(encoder, PROFILE_STRING, &encoder->part);
+    for (size_t i = 0; i < value_count(view); i++)
+        emit_type(encoder, PROFILE_SAMPLE_TYPE, &view->events.items[i % view->events.count],
+                  i >= view->events.count);
+    vec_for_each(event, &view->events)
+        if (!chosen->total.samples && event->total.samples)
+            chosen = event;
+    add_string(encoder, profile, PROFILE_DEFAULT_TYPE, chosen->name);
+    emit_type(encoder, PROFILE_PERIOD_TYPE, chosen, false);
+    if (chosen->total.samples)
+        protobuf_number(profile, PROFILE_PERIOD, chosen->total.weight / chosen->total.samples);
+    protobuf_number(profile, PROFILE_DURATION, view->catalog->duration);
+    if (strptime(catalog_fact(view->catalog, "started"), "%Y-%m-%dT%H:%M:%SZ", &started))
+        protobuf_number(profile, PROFILE_TIME, (uint64_t)timegm(&started) * NS_PER_SECOND);
+    if (*catalog_fact(view->catalog, "command"))
+        add_string(encoder, profile, PROFILE_COMMENT, catalog_fact(view->catalog, "command"));
+    vec_for_each(line, &view->notices.lines)
+        add_string(encoder, profile, PROFILE_COMMENT, *line);
+}
+
+/*
+ * Addresses are the ELF file's own, so a mapping starts at 0. pprof takes two mappings for one
+ * only if their sizes agree, so ours end at a round size whichever addresses were sampled.
+ */
+static void emit_mapping(struct encoder *encoder, size_t id)
+{
+    const struct module_info *module = &encoder->catalog->modules.items[id];
+    const struct module_use *use = &encoder->modules[id];
+    const char *path = catalog_text(encoder->catalog, module->path ? module->path : module->name);
+    struct buffer *mapping = &encoder->part;
+
+    protobuf_number(mapping, MAPPING_ID, id + 1);
+    protobuf_number(mapping, MAPPING_LIMIT, use->highest_address | UINT32_MAX);
+    add_string(encoder, mapping, MAPPING_PATH, path);
+    add_string(encoder, mapping, MAPPING_BUILD_ID,
+               catalog_text(encoder->catalog, module->build_id));
+    protobuf_number(mapping, MAPPING_HAS_FUNCTIONS, true);
+    protobuf_number(mapping, MAPPING_HAS_FILES, use->has_lines);
+    protobuf_number(mapping, MAPPING_HAS_LINES, use->has_lines);
+    protobuf_number(mapping, MAPPING_HAS_INLINES,
+                    use->has_lines && !encoder->view->options.no_inline);
+    emit(encoder, PROFILE_MAPPING, mapping);
+}
+
+/* pprof takes the first for the main program. */
+static void emit_mappings(struct encoder *encoder)
+{
+    const struct catalog *catalog = encoder->catalog;
+    const struct module_use *uses = encoder->modules;
+    size_t program = SIZE_MAX;
+
+    for (size_t id = 0; id < catalog->modules.count; id++)
+        if (uses[id].is_used && catalog->modules.items[id].kind == MODULE_PROGRAM &&
+            (program == SIZE_MAX || uses[id].samples > uses[program].samples))
+            program = id;
+    if (program != SIZE_MAX)
+        emit_mapping(encoder, program);
+    for (size_t id = 0; id < catalog->modules.count; id++)
+        if (uses[id].is_used && id != program)
+            emit_mapping(encoder, id);
+}
+
+int write_pprof(FILE *out, const struct view *view, const struct output_options *options)
+{
+    struct encoder encoder = {
+        .view = view,
+        .catalog = view->catalog,
+        .strings = catalog_new(),
+        .has_location = calloc(view->catalog->locations.count + 1, sizeof(bool)),
+        .modules = calloc(view->catalog->modules.count + 1, sizeof(struct module_use)),
+    };
+    int result = -ENOMEM;
+
+    (void)options;
+    if (encoder.strings && encoder.has_location && encoder.modules &&
+        gzip_begin(&encoder.stream, out) == 0) {
+        emit_header(&encoder);
+        for (size_t event = 0; event < view->events.count; event++)
+            vec_for_each(row, &view->events.items[event].rows)
+                emit_sample(&encoder, event, row);
+        emit_mappings(&encoder);
+        result = gzip_end(&encoder.stream) || encoder.failed ? -ENOMEM : 0;
+    }
+    catalog_free(encoder.strings);
+    id_map_free(&encoder.functions);
+    id_map_free(&encoder.markers);
+    free(encoder.has_location);
+    free(encoder.modules);
+    buffer_free(&encoder.sample);
+    buffer_free(&encoder.numbers);
+    buffer_free(&encoder.location);
+    buffer_free(&encoder.part);
+    return result;
+}
