@@ -45,6 +45,16 @@ endif()
 
 add_executable(wordcount EXCLUDE_FROM_ALL examples/wordcount.c)
 
+# The public library. Its entry points draw in only what they need of the event layer.
+if(NOT PMCPROF_STATIC AND NOT PMCPROF_FUZZ)
+  set(exports ${PROJECT_SOURCE_DIR}/profiler/event/library.map)
+  add_library(libpmcprof SHARED profiler/event/library.c)
+  target_link_libraries(libpmcprof PRIVATE pmc_event)
+  target_link_options(libpmcprof PRIVATE -Wl,--version-script=${exports})
+  set_target_properties(libpmcprof PROPERTIES OUTPUT_NAME pmcprof VERSION ${PROJECT_VERSION}
+                        SOVERSION 1 LINK_DEPENDS ${exports})
+endif()
+
 if(PMCPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -130,11 +130,7 @@ static void hear_witnesses(struct attach *attach)
     struct side_record record;
 
     vec_for_each(ring, &attach->rings) {
-        const struct perf_event_mmap_page *control = ring->base;
-        uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED);
-
-        /* A loss is announced only later, so a ring that is nearly full counts as one. */
-        attach->records_lost |= (uint32_t)(head - control->data_tail) + 128 > ring->data_size;
+        attach->records_lost |= side_ring_is_full(ring);
         while (side_ring_next(ring, &record)) {
             cursor_u32(&record.body);
             uint32_t tid = cursor_u32(&record.body);

@@ -44,6 +44,13 @@ int event_list_parse(struct event_list *list, const char *text, struct error *er
 /* Fills `pmus`, once. Returns 0 or -ENOMEM. */
 int event_list_load_pmus(struct event_list *list);
 
+/* Appends an event that has no name of the user's. NULL when memory runs out. */
+struct event *event_list_add(struct event_list *list, const char *name,
+                             const struct perf_event_attr *attr);
+
+/* Drops the events, and keeps what it knows of the machine. */
+void event_list_clear(struct event_list *list);
+
 void event_list_free(struct event_list *list);
 
 /* For each source of names. These return 0 or -ENOMEM; `pmu` may be NULL for "any". */
@@ -66,6 +73,14 @@ static inline bool attr_is_clock(const struct perf_event_attr *attr)
 {
     return attr_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
            attr_is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* It needs one of a PMU's few counters, and so may have to take turns. */
+static inline bool event_takes_counter(const struct event *event)
+{
+    uint32_t type = event->parts.count ? event->parts.items[0].attr.type : PERF_TYPE_SOFTWARE;
+
+    return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT;
 }
 
 /* It counts nothing, and anyone who may use perf_event_open at all may open it. */

@@ -190,10 +190,26 @@ int event_list_parse(struct event_list *list, const char *text, struct error *er
     }
 }
 
+struct event *event_list_add(struct event_list *list, const char *name,
+                             const struct perf_event_attr *attr)
+{
+    struct event event = {.name = strdup(name), .unit = "events"};
+
+    if (event.name && !event_add_part(list, &event, NULL, attr) && !vec_push(&list->events, event))
+        return &list->events.items[list->events.count - 1];
+    event_free(&event);
+    return NULL;
+}
+
+void event_list_clear(struct event_list *list)
+{
+    while (list->events.count)
+        event_free(&list->events.items[--list->events.count]);
+}
+
 void event_list_free(struct event_list *list)
 {
-    vec_for_each(event, &list->events)
-        event_free(event);
+    event_list_clear(list);
     vec_free(&list->events);
     pmus_free(&list->pmus);
     notices_free(&list->notices);

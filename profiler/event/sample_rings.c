@@ -14,6 +14,9 @@
 #define SAMPLE_BYTES_WITHOUT_STACK 512
 #define STACK_COPY_USUAL (32 * KB)
 #define STACK_COPY_MIN (8 * KB)
+#define STACK_COPY_FOR_LEAF                                               \
+    128 /* frame pointers skip the caller of a function that has no frame \
+         */
 
 /* How long the reader may be kept off the CPU before samples are lost. */
 #define SLACK_WANTED_MS 125
@@ -60,7 +63,7 @@ static uint32_t affordable_copy(const struct sampler_options *options, size_t ri
     size_t copy = 2 * STACK_COPY_USUAL;
 
     if (options->call_graph != CALL_GRAPH_DWARF)
-        return 0;
+        return options->call_graph == CALL_GRAPH_FP ? STACK_COPY_FOR_LEAF : 0;
     if (bytes_for(rate, copy, SLACK_FOR_LARGEST_COPY_MS) > ring)
         copy = STACK_COPY_USUAL;
     while (copy > STACK_COPY_MIN && bytes_for(rate, copy, SLACK_LEAST_MS) > ring)
@@ -116,8 +119,8 @@ static int announce(const struct sample_rings *rings, const struct sampler_optio
                     size_t wanted, size_t size, int map_failure, struct notices *notices)
 {
     size_t wanted_copy = options->stack_bytes ? options->stack_bytes : STACK_COPY_USUAL;
-    bool copy_is_cut =
-        rings->stack_bytes && rings->stack_bytes < at_most(wanted_copy, STACK_COPY_MAX);
+    bool copy_is_cut = options->call_graph == CALL_GRAPH_DWARF &&
+                       rings->stack_bytes < at_most(wanted_copy, STACK_COPY_MAX);
     struct error cause;
 
     if (size < wanted && (options->ring_pages || copy_is_cut || size < RING_MIN)) {

@@ -6,6 +6,7 @@
 #include "internal/clock.h"
 #include "internal/terms.h"
 #include "profiler/event/counters.h"
+#include "profiler/event/probe.h"
 #include "profiler/event/sample_rings.h"
 #include "profiler/event/trial.h"
 
@@ -59,7 +60,7 @@ static void ask_for_samples(struct event *event, const struct sampler_options *o
             attr->sample_type |= PERF_SAMPLE_PERIOD;
         if (options->call_graph != CALL_GRAPH_NONE)
             attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-        if (options->call_graph == CALL_GRAPH_DWARF) {
+        if (options->call_graph != CALL_GRAPH_NONE && register_mask()) {
             attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
             attr->sample_regs_user = register_mask();
             attr->sample_stack_user = STACK_COPY_MAX;
@@ -96,11 +97,6 @@ static int respect_timer(struct event *event, struct notices *notices)
         event->name, CLOCK_PERIOD_MIN);
 }
 
-static struct event *last_event(const struct event_list *list)
-{
-    return &list->events.items[list->events.count - 1];
-}
-
 static int add_sampled(struct event_list *list, const char *text,
                        const struct sampler_options *options, struct error *error)
 {
@@ -126,47 +122,41 @@ static int settle(struct event_list *list, const struct scope *scope, struct err
     return trial_settle(list, scope->whole_cpus ? &scope->cpus : NULL) ? error_no_memory(error) : 0;
 }
 
-static int add_default(struct event_list *list, const struct sampler_options *options,
-                       const struct scope *scope, struct error *error)
+/* Fails with the reason why cycles would yield no samples. */
+static int try_cycles(const struct sampler_options *options, const struct scope *scope,
+                      struct error *error)
 {
     struct event_list attempt = {0};
     int result = add_sampled(&attempt, "cycles", options, error);
 
     if (!result)
         result = settle(&attempt, scope, error);
-    if (!result) {
-        const struct event *cycles = last_event(&attempt);
-
-        result = add_sampled(list, cycles->problem ? "cpu-clock" : "cycles", options, error);
-        if (!result && cycles->problem &&
-            notices_add(&list->notices, "sampling cpu-clock instead of cycles: %s",
-                        cycles->reason.message))
-            result = error_no_memory(error);
-    }
+    if (!result && attempt.events.items[0].problem)
+        result = error_set(error, ENOENT, "%s", attempt.events.items[0].reason.message);
     event_list_free(&attempt);
-    return result;
+    return result || probe_sampling("cycles", error) != -ENODATA ? result : -ENODATA;
 }
 
-static int add_own_event(struct event_list *list, const char *name,
-                         const struct perf_event_attr *attr, struct error *error)
+static int add_default(struct event_list *list, const struct sampler_options *options,
+                       const struct scope *scope, struct error *error)
 {
-    if (vec_push(&list->events, (struct event){.unit = "events"}))
-        return error_no_memory(error);
+    struct error cause;
 
-    struct event *event = last_event(list);
-    event->name = strdup(name);
-    return !event->name || event_add_part(list, event, NULL, attr) ? error_no_memory(error) : 0;
+    if (!try_cycles(options, scope, &cause))
+        return add_sampled(list, "cycles", options, error);
+    if (notices_add(&list->notices, "sampling cpu-clock instead of cycles: %s", cause.message))
+        return error_no_memory(error);
+    return add_sampled(list, "cpu-clock", options, error);
 }
 
 static int add_off_cpu(struct event_list *list, struct sampler_options options, struct error *error)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .context_switch = 1};
-    int result = add_own_event(list, "off-cpu", &attr, error);
+    struct event *event = event_list_add(list, "off-cpu", &attr);
 
-    if (result)
-        return result;
-    struct event *event = last_event(list);
+    if (!event)
+        return error_no_memory(error);
     snprintf(event->unit, sizeof(event->unit), "nanoseconds");
     event->kernel_only = true;
     options.period = 1;
@@ -180,10 +170,11 @@ static int add_tracking(struct event_list *list, struct error *error)
 
     stamp_records(&attr);
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    int result = add_own_event(list, "tracking", &attr, error);
-    if (!result)
-        last_event(list)->always_on = true;
-    return result;
+    struct event *event = event_list_add(list, "tracking", &attr);
+    if (!event)
+        return error_no_memory(error);
+    event->always_on = true;
+    return 0;
 }
 
 static int choose_events(struct sampler_counters *own, const struct sampler_options *options,

@@ -43,12 +43,24 @@ static void copy_out(const struct side_ring *ring, uint64_t position, void *to, 
         ((uint8_t *)to)[i] = data[(position + i) & (ring->data_size - 1)];
 }
 
+static uint32_t unread_bytes(const struct side_ring *ring)
+{
+    const struct perf_event_mmap_page *control = ring->base;
+
+    /* Acquire: the records before the head are complete. A 32-bit kernel's head wraps early. */
+    return (uint32_t)(__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - control->data_tail);
+}
+
+bool side_ring_is_full(const struct side_ring *ring)
+{
+    return unread_bytes(ring) + sizeof(struct side_record) > ring->data_size;
+}
+
 bool side_ring_next(const struct side_ring *ring, struct side_record *record)
 {
     struct perf_event_mmap_page *control = ring->base;
     uint64_t tail = control->data_tail;
-    /* Acquire: the records before the head are complete. A 32-bit kernel's head wraps early. */
-    uint32_t available = (uint32_t)(__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - tail);
+    uint32_t available = unread_bytes(ring);
 
     if (available < sizeof(record->header))
         return false;

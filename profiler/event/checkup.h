@@ -1,0 +1,26 @@
+/* Finds out what works on this machine for this user, by trying each thing. */
+#ifndef PMC_EVENT_CHECKUP_H
+#define PMC_EVENT_CHECKUP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "internal/error.h"
+
+enum check_status {
+    CHECK_OK,
+    CHECK_LIMITED, /* profiling works, without this */
+    CHECK_FAILED,  /* profiling does not work */
+};
+
+struct check {
+    const char *name;
+    enum check_status status;
+    struct error detail; /* what was seen, or the cause and the remedy */
+};
+
+/* Runs one check; false past the last. If the first fails, the others can only repeat its reason.
+ */
+bool checkup_run(size_t index, struct check *check);
+
+#endif

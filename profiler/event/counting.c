@@ -1,0 +1,287 @@
+#include "profiler/event/counting.h"
+
+#include "internal/clock.h"
+#include "internal/map.h"
+#include "profiler/event/thread_exits.h"
+#include "profiler/event/trial.h"
+
+#define COLLECT_INTERVAL (5 * NS_PER_MS)
+
+/* Counters are started and read one after another, so times pieced together differ a little. */
+#define PIECING_TOLERANCE 0.02
+
+/*
+ * A thread's counter on one CPU is "enabled" wherever the thread runs. This dummy, which is never
+ * multiplexed, runs for just as long as the thread is on that CPU.
+ */
+static int add_presence(struct event_list *events)
+{
+    struct perf_event_attr attr = attr_dummy();
+
+    return event_list_add(events, "presence", &attr) ? 0 : -ENOMEM;
+}
+
+static bool follows_exits(const struct counting *counting)
+{
+    return counting->per_thread && counting->scope.before_exec;
+}
+
+static int settle(struct counting *counting)
+{
+    const struct scope *scope = &counting->scope;
+
+    counting->asked_count = counting->events.events.count;
+    if (scope->on_each_cpu && !scope->whole_cpus && add_presence(&counting->events))
+        return -ENOMEM;
+    vec_for_each(event, &counting->events.events) {
+        vec_for_each(part, &event->parts) {
+            part->attr.read_format = FORMAT_TIMES;
+            part->attr.inherit_stat = follows_exits(counting);
+        }
+    }
+    return trial_settle(&counting->events, scope->whole_cpus ? &scope->cpus : NULL);
+}
+
+static int remember_names(struct counting *counting)
+{
+    int32_t previous = -1;
+
+    vec_for_each(counter, &counting->counters.list) {
+        struct count named = {.tid = counter->tid};
+
+        if (counter->tid == previous)
+            continue;
+        previous = counter->tid;
+        kernel_text(named.thread_name, sizeof(named.thread_name), "/proc/%d/comm", counter->tid);
+        if (vec_push(&counting->names, named))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int counting_open(struct counting *counting, const struct scope *scope, struct error *error)
+{
+    counting->scope = *scope;
+    /* An inherited counter that follows its thread cannot have a ring. */
+    counting->scope.on_each_cpu = counting->per_cpu || follows_exits(counting);
+    counting->was_started = false;
+    if (!counting->asked_count && settle(counting))
+        return error_no_memory(error);
+
+    int result =
+        counting_has_counters(counting)
+            ? counters_open(&counting->counters, &counting->events, &counting->scope, error)
+            : 0;
+    if (!result && counting->per_thread && remember_names(counting))
+        result = error_no_memory(error);
+    if (!result && follows_exits(counting) && counting->counters.list.count)
+        result = thread_exits_open(&counting->counters, &scope->cpus, &counting->exits, error);
+    if (!result)
+        return 0;
+
+    counting_close(counting);
+    vec_for_each(event, &counting->events.events) {
+        if (!event->problem)
+            event_refuse(event, -result, "%s", error->message);
+    }
+    return result;
+}
+
+bool counting_has_counters(const struct counting *counting)
+{
+    for (size_t i = 0; i < counting->asked_count; i++)
+        if (!counting->events.events.items[i].problem)
+            return true;
+    return false;
+}
+
+int counting_start(struct counting *counting, struct error *error)
+{
+    counting->was_started = true;
+    return counting->scope.from_exec ? 0 : counters_switch(&counting->counters, true, error);
+}
+
+int counting_stop(struct counting *counting, struct error *error)
+{
+    return counters_switch(&counting->counters, false, error);
+}
+
+uint64_t counting_collect(struct counting *counting)
+{
+    if (!counting->exits)
+        return UINT64_MAX;
+    thread_exits_collect(counting->exits);
+    return COLLECT_INTERVAL;
+}
+
+/* One piece for each counter, in their order, and then those of threads that have exited. */
+static int read_pieces(struct counting *counting, struct counts *pieces, struct error *error)
+{
+    counting_collect(counting);
+    vec_for_each(counter, &counting->counters.list) {
+        struct count piece = {.event = counter->event, .cpu = counter->cpu, .tid = counter->tid};
+        int result = counter_read(counter, &piece.reading, error);
+
+        if (result)
+            return result;
+        if (vec_push(&pieces->rows, piece))
+            return error_no_memory(error);
+    }
+    if (counting->exits && thread_exits_split(counting->exits, pieces, &counting->events.notices))
+        return error_no_memory(error);
+    return 0;
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    const struct count *a = left, *b = right;
+
+    if (a->tid != b->tid)
+        return COMPARE(a->tid, b->tid);
+    return COMPARE(a->cpu, b->cpu);
+}
+
+static bool keeps_cpus_apart(const struct counting *counting)
+{
+    return counting->per_cpu || counting->scope.whole_cpus;
+}
+
+/*
+ * Sums the pieces of one thread, or one CPU, or one thread on one CPU into `sums`, by event.
+ * Each of a thread's counters on several PMUs is enabled all along, but runs only on its own PMU.
+ */
+static void sum_pieces(const struct counting *counting, const struct count *first,
+                       const struct count *end, struct count *sums)
+{
+    bool has_presence = counting->events.events.count > counting->asked_count;
+
+    memset(sums, 0, counting->events.events.count * sizeof(*sums));
+    for (const struct count *piece = first; piece < end; piece++) {
+        struct count *sum = &sums[piece->event];
+        uint64_t longest = piece->reading.enabled > sum->reading.enabled ? piece->reading.enabled
+                                                                         : sum->reading.enabled;
+
+        sum->has_counter = true;
+        reading_add(&sum->reading, &piece->reading);
+        if (!counting->scope.whole_cpus)
+            sum->reading.enabled = longest;
+    }
+    for (size_t i = 0; has_presence && i < counting->asked_count; i++)
+        sums[i].reading.enabled = sums[counting->asked_count].reading.running;
+}
+
+/* Makes `enabled` exact where it was pieced together and nothing was really multiplexed. */
+static void reconcile(const struct counting *counting, struct count *row)
+{
+    const struct event *event = &counting->events.events.items[row->event];
+    struct reading *reading = &row->reading;
+    bool is_pieced =
+        !counting->scope.whole_cpus && (counting->scope.on_each_cpu || event->parts.count > 1);
+
+    if (reading->running > reading->enabled || (!event_takes_counter(event) && !event->group) ||
+        (is_pieced &&
+         (double)reading->running >= (1 - PIECING_TOLERANCE) * (double)reading->enabled))
+        reading->enabled = reading->running;
+}
+
+static const char *name_of(const struct counting *counting, int32_t tid)
+{
+    const char *name = counting->exits ? thread_exits_name(counting->exits, tid) : NULL;
+
+    for (size_t i = 0; !name && i < counting->names.count; i++)
+        if (counting->names.items[i].tid == tid)
+            name = counting->names.items[i].thread_name;
+    return name ? name : "";
+}
+
+/* Returns the place's first row, adding a row for each event if need be, or NULL. */
+static struct count *rows_at(const struct counting *counting, struct counts *counts,
+                             struct id_map *places, int32_t tid, int cpu)
+{
+    struct count row = {.tid = counting->per_thread ? tid : -1,
+                        .cpu = counting->per_cpu ? cpu : -1};
+    uint64_t key = (uint64_t)(uint32_t)row.tid << 32 | (uint32_t)row.cpu;
+    uint32_t first = id_map_get(places, key);
+
+    if (first != NO_ID)
+        return &counts->rows.items[first];
+    first = (uint32_t)counts->rows.count;
+    if (row.tid >= 0)
+        snprintf(row.thread_name, sizeof(row.thread_name), "%s", name_of(counting, tid));
+    for (; row.event < counting->asked_count; row.event++)
+        if (vec_push(&counts->rows, row))
+            return NULL;
+    return id_map_put(places, key, first) ? NULL : &counts->rows.items[first];
+}
+
+static int fold(const struct counting *counting, const struct counts *pieces, struct count *sums,
+                struct counts *counts)
+{
+    struct id_map places = {0};
+    bool failed = !pieces->rows.count && !rows_at(counting, counts, &places, -1, -1);
+
+    for (size_t next = 0; !failed && next < pieces->rows.count;) {
+        const struct count *first = &pieces->rows.items[next];
+
+        while (next < pieces->rows.count && pieces->rows.items[next].tid == first->tid &&
+               (!keeps_cpus_apart(counting) || pieces->rows.items[next].cpu == first->cpu))
+            next++;
+        sum_pieces(counting, first, pieces->rows.items + next, sums);
+
+        struct count *rows = rows_at(counting, counts, &places, first->tid, first->cpu);
+        failed = !rows;
+        for (size_t i = 0; rows && i < counting->asked_count; i++) {
+            rows[i].has_counter |= sums[i].has_counter;
+            reading_add(&rows[i].reading, &sums[i].reading);
+        }
+    }
+    id_map_free(&places);
+    return failed ? -ENOMEM : 0;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct count *a = left, *b = right;
+
+    return a->event != b->event ? COMPARE(a->event, b->event) : compare_pieces(a, b);
+}
+
+int counting_read(struct counting *counting, struct counts *counts, struct error *error)
+{
+    struct count *sums = calloc(counting->events.events.count, sizeof(*sums));
+    struct counts pieces = {0};
+    int result = sums ? read_pieces(counting, &pieces, error) : error_no_memory(error);
+
+    counts->rows.count = 0;
+    vec_sort(&pieces.rows, compare_pieces);
+    if (!result && fold(counting, &pieces, sums, counts))
+        result = error_no_memory(error);
+    vec_sort(&counts->rows, compare_rows);
+    vec_free(&pieces.rows);
+    free(sums);
+    return result;
+}
+
+void counting_judge(const struct counting *counting, struct count *count, bool is_interval,
+                    struct verdict *verdict)
+{
+    struct circumstances circumstances = {&counting->events, &counting->scope,
+                                          counting->was_started, is_interval};
+
+    reconcile(counting, count);
+    count_judge(count, &circumstances, verdict);
+}
+
+void counting_close(struct counting *counting)
+{
+    thread_exits_free(counting->exits);
+    counting->exits = NULL;
+    counters_close(&counting->counters);
+    vec_free(&counting->names);
+}
+
+void counting_free(struct counting *counting)
+{
+    counting_close(counting);
+    event_list_free(&counting->events);
+}

@@ -1,0 +1,28 @@
+/*
+ * Per-thread counts of a launched command. The kernel adds an inherited counter to its parent when
+ * the thread exits, and with inherit_stat it first writes the thread's own share to a ring.
+ */
+#ifndef PMC_EVENT_THREAD_EXITS_H
+#define PMC_EVENT_THREAD_EXITS_H
+
+#include "profiler/event/counting.h"
+
+/* The counters are on one held-back command, on each CPU, and have inherit_stat. Borrows them. */
+int thread_exits_open(const struct counters *counters, const struct cpus *cpus,
+                      struct thread_exits **exits, struct error *error);
+
+/* Empties the rings. */
+void thread_exits_collect(struct thread_exits *exits);
+
+/*
+ * `pieces` starts with a reading for each counter. Moves each exited thread's share from there to
+ * a piece of its own, and settles the names. Returns 0 or -ENOMEM.
+ */
+int thread_exits_split(struct thread_exits *exits, struct counts *pieces, struct notices *notices);
+
+/* The thread's last name, or NULL. */
+const char *thread_exits_name(const struct thread_exits *exits, int32_t tid);
+
+void thread_exits_free(struct thread_exits *exits);
+
+#endif
