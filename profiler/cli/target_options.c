@@ -1,5 +1,7 @@
 #include "profiler/cli/target_options.h"
 
+#include "internal/clock.h"
+
 static bool parse_ids(const char *option, const char *text, bool threads, struct target_spec *spec)
 {
     const char *at = text;
@@ -70,4 +72,20 @@ bool cli_target_finish(const struct command *command, int argc, char **argv,
         return false;
     }
     return true;
+}
+
+int cli_await_command(struct target *target, const char *activity)
+{
+    unsigned signals_before = cli_signal_count();
+    uint64_t tell_at = monotonic_ns() + NS_PER_SECOND;
+
+    while (target_poll(target) != TARGET_ENDED && target_command_pid(target) &&
+           cli_signal_count() == signals_before) {
+        target_wait(target, 100 * NS_PER_MS);
+        if (activity && monotonic_ns() >= tell_at) {
+            cli_note("%s has ended, but the command still runs; Ctrl-C ends it", activity);
+            tell_at = UINT64_MAX;
+        }
+    }
+    return target_finish(target, true);
 }

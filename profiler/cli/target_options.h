@@ -1,4 +1,4 @@
-/* The options that choose a target, shared by stat, record and top. */
+/* Choosing a target and seeing it out, shared by stat, record and top. */
 #ifndef PMC_CLI_TARGET_OPTIONS_H
 #define PMC_CLI_TARGET_OPTIONS_H
 
@@ -44,5 +44,12 @@ bool cli_target_option(int option, const char *value, struct target_spec *spec);
  */
 bool cli_target_finish(const struct command *command, int argc, char **argv,
                        struct target_spec *spec);
+
+/*
+ * Once measuring is over, waits for the command and returns its status. That is no reason to end
+ * it, unless --duration is over or another signal arrives. `activity`, if given, is for the note
+ * that says so.
+ */
+int cli_await_command(struct target *target, const char *activity);
 
 #endif
