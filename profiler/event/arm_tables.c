@@ -38,7 +38,7 @@ const struct arm_event arm_events[] = {
     {0x0e, A5 | A7 | A8, "br_return_retired", "Returns from a function"},
     {0x0f, A5 | A7 | A8 | A9, "unaligned_ldst_retired", "Misaligned loads and stores completed"},
     {0x10, ALL, "br_mis_pred", "Branches that the predictor got wrong or missed"},
-    {0x11, ALL, "cpu_cycles", "Core clock cycles, on a general counter"},
+    {0x11, ALL, "cpu_cycles", "Core clock cycles"},
     {0x12, ALL, "br_pred", "Branches of a kind that the predictor handles"},
     {0x13, A5 | A7 | A15 | A17, "mem_access", "Reads and writes of data, cached or not"},
     {0x14, A5 | A7 | A15 | A17, "l1i_cache", "Fetches that looked in the L1 instruction cache"},

@@ -3,6 +3,8 @@
 #include <strings.h>
 
 #include "internal/buffer.h"
+#include "profiler/event/arm_cores.h"
+#include "profiler/event/arm_lookup.h"
 #include "profiler/event/diagnosis.h"
 #include "profiler/event/generic.h"
 
@@ -126,6 +128,8 @@ static void gather_names(const struct event_list *list, const char *typed, struc
         if (generic.alias)
             names_add(names, generic.alias);
     }
+    for (const struct arm_event *known = arm_events; known->name; known++)
+        names_add(names, known->name);
     model_names(names, &more);
     names_free(&more);
     vec_for_each(pmu, &list->pmus.list) {
@@ -178,6 +182,8 @@ int lookup_name(struct event_list *list, const char *name, struct event *event, 
     if (!found)
         found = lookup_raw(list, NULL, name, event, error);
     if (!found)
+        found = arm_lookup(list, NULL, name, event, error);
+    if (!found)
         found = lookup_alias(list, name, true, event, error);
     if (!found)
         found = lookup_alias(list, name, false, event, error);
@@ -187,6 +193,8 @@ int lookup_name(struct event_list *list, const char *name, struct event *event, 
         found = model_lookup(list, name, event, error);
     if (!found)
         found = tracepoint_lookup(list, name, event, error);
+    if (!found)
+        found = arm_lookup_foreign(list, name, event);
     if (!found)
         found = reject_name(list, name, error);
     return found < 0 ? found : 0;
@@ -199,6 +207,8 @@ static int lookup_on_pmu(struct event_list *list, const struct pmu *pmu, const c
 
     if (!found && pmu->is_core)
         found = lookup_raw(list, pmu, terms, event, error);
+    if (!found && pmu->is_core)
+        found = arm_lookup(list, pmu, terms, event, error);
     return found ? found : add_terms(list, pmu, terms, event, error);
 }
 

@@ -1,4 +1,5 @@
 /* The syntax of event lists: commas, groups, "pmu/terms/" and modifiers. */
+#include "profiler/event/arm_lookup.h"
 #include "profiler/event/lookup.h"
 
 #define EVENT_NAME_MAX 255
@@ -106,6 +107,8 @@ static int add_event(struct event_list *list, const char *start, size_t length, 
 
     event.name = strdup(text);
     int result = event.name ? resolve(list, text, &event, error) : error_no_memory(error);
+    if (!result && arm_review(list, &event))
+        result = error_no_memory(error);
     event.partial = is_on_some_cores(list, &event);
     if (!result && vec_push(&list->events, event))
         result = error_no_memory(error);
