@@ -27,6 +27,7 @@ pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
 pmcprof_layer(record DIRECTORIES profiler/record
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
+pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)
 
 set(viewer_modules profile selection boxes units page flame timeline table header main)
 list(TRANSFORM viewer_modules REPLACE ".+" "profiler/output/viewer/\\0.mjs")
@@ -38,7 +39,7 @@ pmcprof_embed(pmc_output viewer_body profiler/output/viewer/body.html)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS profiler/cli/*.c)
 add_executable(pmcprof ${cli_sources})
-target_link_libraries(pmcprof PRIVATE pmc_record pmc_output)
+target_link_libraries(pmcprof PRIVATE pmc_record pmc_output pmc_annotate dep_ncurses)
 if(PMCPROF_STATIC)
   target_link_options(pmcprof PRIVATE -static)
 endif()

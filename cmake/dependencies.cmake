@@ -46,3 +46,7 @@ pmcprof_dependency(pfm HEADER perfmon/pfmlib_perf_event.h LIBRARIES pfm PACKAGE 
                    OPTIONAL "model-specific event names")
 pmcprof_dependency(zstd HEADER zstd.h LIBRARIES zstd PACKAGE libzstd-dev
                    OPTIONAL "compressed perf.data")
+pmcprof_dependency(capstone HEADER capstone/capstone.h LIBRARIES capstone PACKAGE libcapstone-dev
+                   OPTIONAL "annotate --asm")
+pmcprof_dependency(ncurses HEADER curses.h LIBRARIES ncursesw tinfo PACKAGE libncurses-dev
+                   OPTIONAL "the live screen of top")

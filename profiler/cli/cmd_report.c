@@ -158,7 +158,7 @@ static bool parse_request(struct request *request, int argc, char **argv)
     return true;
 }
 
-static void name_other_events(const struct view *view)
+void name_other_events(const struct view *view)
 {
     struct buffer others = {0};
 

@@ -6,6 +6,8 @@
 
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command annotate_command;
+extern const struct command top_command;
 extern const struct command stat_command;
 extern const struct command list_command;
 extern const struct command doctor_command;

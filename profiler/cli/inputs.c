@@ -3,7 +3,7 @@
 
 #include "profiler/cli/reporting.h"
 
-static bool is_directory(const char *option, const char *path)
+bool cli_is_directory(const char *option, const char *path)
 {
     struct stat status;
     int cause = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
@@ -20,9 +20,9 @@ bool inputs_take_option(struct inputs *inputs, int option, const char *value)
         return cli_have_memory(vec_push(&inputs->paths, value));
     case OPTION_SYMFS:
         inputs->symfs = value;
-        return is_directory("--symfs", value);
+        return cli_is_directory("--symfs", value);
     case OPTION_DEBUG_DIR:
-        return is_directory("--debug-dir", value) &&
+        return cli_is_directory("--debug-dir", value) &&
                cli_have_memory(vec_push(&inputs->debug_dirs, value));
     case OPTION_DEBUGINFOD:
         inputs->use_debuginfod = true;

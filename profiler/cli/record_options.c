@@ -35,8 +35,7 @@ const char record_help[] =
     "  pmcprof record -p 4242 --duration 10 --off-cpu\n";
 
 enum {
-    OPTION_CALL_GRAPH = 256,
-    OPTION_OFF_CPU,
+    OPTION_OFF_CPU = OPTION_CALL_GRAPH + 1,
     OPTION_REPORT,
     OPTION_NO_INLINE,
     OPTION_DEBUG_DIR,
@@ -83,7 +82,7 @@ static bool parse_ring_size(const char *text, uint32_t *pages)
     return true;
 }
 
-static bool take_option(int option, const char *value, struct record_options *options)
+bool record_options_take(int option, const char *value, struct record_options *options)
 {
     struct sampler_options *sampling = &options->recorder.sampling;
 
@@ -140,14 +139,20 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         TARGET_LONG_OPTIONS,
         {0},
     };
-    struct recorder_options *recorder = &options->recorder;
     int option;
 
     *options = (struct record_options){.output = DEFAULT_RECORDING};
     while ((option = cli_next_option(command, argc, argv, "+e:F:c:gm:o:" TARGET_LETTERS, known)) !=
            OPTION_END)
-        if (!take_option(option, optarg, options))
+        if (!record_options_take(option, optarg, options))
             return false;
+    return record_options_finish(command, argc, argv, options);
+}
+
+bool record_options_finish(const struct command *command, int argc, char **argv,
+                           struct record_options *options)
+{
+    struct recorder_options *recorder = &options->recorder;
 
     recorder->sampling.event_lists = options->event_lists.items;
     recorder->sampling.event_list_count = options->event_lists.count;

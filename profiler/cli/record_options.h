@@ -22,4 +22,12 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
                           struct record_options *options);
 void record_options_free(struct record_options *options);
 
+/* The steps of record_options_parse, for `top`, which has -e, -F, --call-graph and a target too. */
+enum {
+    OPTION_CALL_GRAPH = 256,
+};
+bool record_options_take(int option, const char *value, struct record_options *options);
+bool record_options_finish(const struct command *command, int argc, char **argv,
+                           struct record_options *options);
+
 #endif

@@ -40,6 +40,9 @@ int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sin
                 struct error *error);
 void inputs_free(struct inputs *inputs);
 
+/* Reports an option's value that is none. */
+bool cli_is_directory(const char *option, const char *path);
+
 struct loaded {
     struct catalog *catalog;
     struct profile *profile;
@@ -50,6 +53,9 @@ struct loaded {
 bool load_view(const struct inputs *inputs, const struct profile_options *profile_options,
                const struct view_options *view_options, struct loaded *loaded);
 void loaded_free(struct loaded *loaded);
+
+/* Warns that the recording has events besides the one shown, if it has. */
+void name_other_events(const struct view *view);
 
 /*
  * A result goes to `path`, or to standard output when that is NULL or "-". These report a failure

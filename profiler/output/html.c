@@ -5,7 +5,7 @@
 
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
-#include "profiler/output/output.h"
+#include "profiler/output/summary.h"
 
 /* From viewer/, by cmake/embed.cmake. */
 extern const char viewer_style[], viewer_body[], viewer_script[];
@@ -56,10 +56,12 @@ static void put_pair(FILE *out, bool is_first, const char *key, const char *valu
     putc(']', out);
 }
 
-static void put_facts(FILE *out, const struct catalog *catalog)
+static int put_facts(FILE *out, const struct view *view)
 {
     static const char *const keys[] = {"started", "host", "cpu", "kernel"};
+    const struct catalog *catalog = view->catalog;
     const char *command = catalog_fact(catalog, "command");
+    struct buffer filters = {0};
 
     fputs("\"title\":", out);
     put_json_string(out, *command ? command : "profile");
@@ -68,7 +70,14 @@ static void put_facts(FILE *out, const struct catalog *catalog)
     for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
         if (*catalog_fact(catalog, keys[i]))
             put_pair(out, false, keys[i], catalog_fact(catalog, keys[i]));
+    describe_filters(&filters, view);
+    if (filters.size)
+        put_pair(out, false, "filtered by", buffer_text(&filters));
     putc(']', out);
+
+    int result = filters.failed ? -ENOMEM : 0;
+    buffer_free(&filters);
+    return result;
 }
 
 static const char *frame_kind(const struct tree_frame *frame)
@@ -177,7 +186,8 @@ static int put_data(FILE *out, const struct view *view)
     uint64_t step = view->profile->bucket_width;
 
     putc('{', out);
-    put_facts(out, view->catalog);
+    if (put_facts(out, view))
+        return -ENOMEM;
     fputs(",\n\"warnings\":", out);
     put_json_notices(out, &view->notices);
     fprintf(out,

@@ -1,0 +1,253 @@
+/* The function's own lines, where a call stands for the code inlined there; then that code's. */
+#include <inttypes.h>
+
+#include "profiler/annotate/listing.h"
+#include "profiler/model/text.h"
+#include "profiler/output/escape.h"
+
+#define CONTEXT_LINES 2
+#define LONGEST_OWN_GAP 200
+#define LONGEST_INLINED_GAP 8
+#define LIGHTEST_INLINED 0.01
+
+struct weighed_line {
+    uint32_t function;
+    string_id file;
+    uint32_t number;
+    uint32_t site;
+    struct share share;
+};
+
+/* One function's lines in one file. */
+struct section {
+    const struct weighed_line *lines;
+    size_t count;
+    struct share share;
+    bool is_inlined;
+};
+
+typedef VEC(struct weighed_line) line_list;
+typedef VEC(struct section) section_list;
+
+static int compare_places(const struct weighed_line *a, const struct weighed_line *b)
+{
+    if (a->function != b->function)
+        return COMPARE(a->function, b->function);
+    return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->number, b->number);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct weighed_line *a = left, *b = right;
+    int order = compare_places(a, b);
+
+    return order ? order : COMPARE(a->site, b->site);
+}
+
+/* Inlined recursion puts one site on one line more than once. It counts once. */
+static void merge_lines(line_list *lines)
+{
+    size_t kept = 0;
+
+    vec_sort(lines, compare_lines);
+    vec_for_each(line, lines) {
+        struct weighed_line *previous = kept ? &lines->items[kept - 1] : NULL;
+
+        if (!previous || compare_places(previous, line)) {
+            lines->items[kept++] = *line;
+        } else if (previous->site != line->site) {
+            share_add(&previous->share, &line->share);
+            previous->site = line->site;
+        }
+    }
+    lines->count = kept;
+}
+
+/* Of the function's own frames only the outermost counts, so that its lines add up to 100%. */
+static int weigh_lines(const struct subject *subject, line_list *lines, struct share *lineless)
+{
+    const struct catalog *catalog = subject->catalog;
+
+    for (uint32_t id = 0; id < subject->sites.count; id++) {
+        const struct site *site = &subject->sites.items[id];
+        const struct location *location = site_location(subject, site);
+        uint32_t count = frames_within(catalog, location, subject_name(subject));
+        bool has_line = false;
+
+        for (uint32_t i = 0; i < count; i++) {
+            const struct source_frame *frame =
+                &catalog->source_frames.items[location->first_source_frame + i];
+            struct weighed_line line = {frame->function, frame->file, frame->line, id, site->share};
+
+            has_line = frame->line && frame->file;
+            if (has_line && (i + 1 == count || frame->function != subject->function) &&
+                vec_push(lines, line))
+                return -ENOMEM;
+        }
+        if (!has_line)
+            share_add(lineless, &site->share);
+    }
+    merge_lines(lines);
+    return 0;
+}
+
+static int compare_sections(const void *left, const void *right)
+{
+    const struct section *a = left, *b = right;
+
+    if (a->is_inlined != b->is_inlined)
+        return COMPARE(a->is_inlined, b->is_inlined);
+    if (a->share.total.weight != b->share.total.weight)
+        return COMPARE(b->share.total.weight, a->share.total.weight);
+    return COMPARE(a->lines, b->lines);
+}
+
+static int find_sections(const struct subject *subject, const line_list *lines,
+                         section_list *sections)
+{
+    vec_for_each(line, lines) {
+        struct section fresh = {line, .is_inlined = line->function != subject->function};
+
+        if ((line == lines->items || line->function != line[-1].function ||
+             line->file != line[-1].file) &&
+            vec_push(sections, fresh))
+            return -ENOMEM;
+        sections->items[sections->count - 1].count++;
+        share_add(&sections->items[sections->count - 1].share, &line->share);
+    }
+    vec_sort(sections, compare_sections);
+    return 0;
+}
+
+static void put_line(const struct listing *listing, const struct source_file *file, uint32_t number,
+                     const struct share *share)
+{
+    listing_put_share(listing, share);
+    fprintf(listing->out, "%5" PRIu32, number);
+    listing_put_source(listing, source_line(file, number));
+}
+
+/* The lines from `first` up to `end`, which have no weight. A long run loses its middle. */
+static void put_idle_lines(const struct listing *listing, const struct source_file *file,
+                           uint64_t first, uint64_t end, uint32_t longest)
+{
+    for (uint64_t number = first; number < end && number <= file->lines.count; number++) {
+        if (end - first > longest && number == first + CONTEXT_LINES) {
+            listing_put_blank(listing);
+            fputs("  ...\n", listing->out);
+            number = end - CONTEXT_LINES - 1;
+        } else {
+            put_line(listing, file, (uint32_t)number, &(struct share){0});
+        }
+    }
+}
+
+static int put_section(const struct listing *listing, const struct section *section)
+{
+    const struct catalog *catalog = listing->subject->catalog;
+    const struct weighed_line *lines = section->lines;
+    const char *name = catalog_text(catalog, catalog->functions.items[lines->function].name);
+    uint32_t first = lines->number, last = lines[section->count - 1].number;
+    uint32_t longest = section->is_inlined ? LONGEST_INLINED_GAP : LONGEST_OWN_GAP;
+    const struct source_file *file =
+        listing_source(listing, catalog_text(catalog, lines->file), last);
+
+    if (!file)
+        return -ENOMEM;
+    if (!source_find_definition(file, name, &first, &last)) {
+        first = first > CONTEXT_LINES ? first - CONTEXT_LINES : 1;
+        last = last < file->lines.count ? last + CONTEXT_LINES : last;
+    }
+    putc('\n', listing->out);
+    if (section->is_inlined) {
+        fputs("Inlined: ", listing->out);
+        put_plain(listing->out, name);
+        putc('\n', listing->out);
+    }
+    listing_put_titles(listing);
+    fputs(" Line  ", listing->out);
+    put_plain(listing->out, file->path);
+    putc('\n', listing->out);
+
+    uint64_t next = first;
+    for (size_t i = 0; i < section->count; i++) {
+        put_idle_lines(listing, file, next, lines[i].number, longest);
+        put_line(listing, file, lines[i].number, &lines[i].share);
+        next = (uint64_t)lines[i].number + 1;
+    }
+    put_idle_lines(listing, file, next, (uint64_t)last + 1, longest);
+    return 0;
+}
+
+static bool is_notable(const struct cost *part, const struct cost *whole)
+{
+    return part->weight && (double)part->weight >= LIGHTEST_INLINED * (double)whole->weight;
+}
+
+static int put_sections(const struct listing *listing, const section_list *sections,
+                        const struct share *lineless)
+{
+    const struct share *whole = &listing->subject->share;
+    size_t left_out = 0;
+
+    listing_put_heading(listing);
+    vec_for_each(section, sections) {
+        if (section->is_inlined && !is_notable(&section->share.self, &whole->self) &&
+            !is_notable(&section->share.total, &whole->total))
+            left_out++;
+        else if (put_section(listing, section))
+            return -ENOMEM;
+    }
+    if (lineless->total.samples) {
+        putc('\n', listing->out);
+        listing_put_share(listing, lineless);
+        fputs("at addresses with no line; --asm shows them\n", listing->out);
+    }
+    if (left_out)
+        fprintf(listing->out, "\nShown only where called: %s, each under 1%%\n",
+                text_amount((double)left_out, "inlined functions").text);
+    return 0;
+}
+
+/* The lines need no binary, but a rebuilt one suggests that the source has changed too. */
+static int check_binary(struct listing *listing)
+{
+    struct error why;
+    int result = listing_open_binary(listing, &why);
+
+    if (result != -ENOENT)
+        return result;
+    return notices_add(
+        listing->notices,
+        "the source may not match the recorded line numbers, since the binary does not: %s",
+        why.message);
+}
+
+static int explain_missing_lines(const struct subject *subject, struct error *error)
+{
+    const struct module_info *module = subject_module(subject);
+    bool has_file = module->kind == MODULE_PROGRAM || module->kind == MODULE_LIBRARY;
+
+    return error_set(error, ENOENT, "the recording has no source lines for %.200s in %s; %s",
+                     subject_name(subject), catalog_text(subject->catalog, module->name),
+                     has_file ? "build it with -g, give its debug file with --debug-dir, or see "
+                                "its instructions with --asm"
+                              : "only code from a program or a library can be annotated");
+}
+
+int write_source_listing(struct listing *listing, struct error *error)
+{
+    line_list lines = {0};
+    section_list sections = {0};
+    struct share lineless = {0};
+    int result = weigh_lines(listing->subject, &lines, &lineless);
+
+    if (!result && !lines.count)
+        result = explain_missing_lines(listing->subject, error);
+    else if (result || find_sections(listing->subject, &lines, &sections) ||
+             check_binary(listing) || put_sections(listing, &sections, &lineless))
+        result = error_no_memory(error);
+    vec_free(&sections);
+    vec_free(&lines);
+    return result;
+}

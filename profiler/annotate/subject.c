@@ -1,0 +1,193 @@
+#include "profiler/annotate/subject.h"
+
+#include "internal/spelling.h"
+
+#define FUNCTIONS_SUGGESTED 8
+
+enum likeness {
+    LIKE_EXACTLY,
+    LIKE_IN_SHORT,
+    UNLIKE,
+};
+
+/* "push" is short for "list::push(int)", "list<T>::push" and "push.isra.0", not for a parameter. */
+static enum likeness compare_names(const char *name, const char *typed)
+{
+    size_t length = strlen(typed);
+    size_t depth = 0;
+
+    if (strcmp(name, typed) == 0)
+        return LIKE_EXACTLY;
+    for (const char *at = name; *at && length; at++) {
+        bool starts_word = at == name || strchr(": ./", at[-1]);
+
+        if (!depth && starts_word && strncmp(at, typed, length) == 0 &&
+            (!at[length] || strchr("(<.[@", at[length])))
+            return LIKE_IN_SHORT;
+        if (*at == '(' || *at == '<')
+            depth++;
+        else if (depth && (*at == ')' || *at == '>'))
+            depth--;
+    }
+    return UNLIKE;
+}
+
+uint32_t frames_within(const struct catalog *catalog, const struct location *location,
+                       const char *function_name)
+{
+    for (uint32_t count = location->source_frame_count; count; count--) {
+        const struct source_frame *frame =
+            &catalog->source_frames.items[location->first_source_frame + count - 1];
+
+        if (strcmp(catalog_text(catalog, catalog->functions.items[frame->function].name),
+                   function_name) == 0)
+            return count;
+    }
+    return 0;
+}
+
+static bool location_holds(const struct catalog *catalog, uint32_t id, uint32_t function)
+{
+    const struct location *location = &catalog->locations.items[id];
+
+    for (uint32_t i = 0; i < location->source_frame_count; i++)
+        if (catalog->source_frames.items[location->first_source_frame + i].function == function)
+            return true;
+    return location->function == function;
+}
+
+static int compare_sites(const void *left, const void *right, void *context)
+{
+    const struct location *locations = context;
+    const struct site *a = left, *b = right;
+
+    return COMPARE(locations[a->location].address, locations[b->location].address);
+}
+
+static int add_to_site(struct subject *subject, struct id_map *site_ids, uint32_t location,
+                       const struct share *share)
+{
+    uint32_t id = id_map_get(site_ids, location);
+
+    share_add(&subject->share, share);
+    if (id < subject->sites.count) {
+        share_add(&subject->sites.items[id].share, share);
+        return 0;
+    }
+    if (id_map_put(site_ids, location, (uint32_t)subject->sites.count))
+        return -ENOMEM;
+    return vec_push(&subject->sites, (struct site){location, *share});
+}
+
+/* `innermost` is room for an id for each stack. */
+static int weigh_subject(const struct view *view, struct subject *subject, uint32_t *innermost)
+{
+    const struct catalog *catalog = view->catalog;
+    struct id_map site_ids = {0};
+    int result = 0;
+
+    for (uint32_t id = 0; id < catalog->stacks.count; id++) {
+        const struct stack_node *node = &catalog->stacks.items[id];
+
+        if (location_holds(catalog, node->location, subject->function))
+            innermost[id] = id;
+        else
+            innermost[id] = node->parent == NO_ID ? NO_ID : innermost[node->parent];
+    }
+    vec_for_each(row, &view->events.items[0].rows) {
+        uint32_t stack = view->profile->tallies.items[row->tally].key.stack;
+        struct share share = {.total = view_row_cost(view, row)};
+
+        if (result || innermost[stack] == NO_ID)
+            continue;
+        if (innermost[stack] == stack)
+            share.self = share.total;
+        result = add_to_site(subject, &site_ids, catalog->stacks.items[innermost[stack]].location,
+                             &share);
+    }
+    id_map_free(&site_ids);
+    if (subject->sites.count)
+        qsort_r(subject->sites.items, subject->sites.count, sizeof(struct site), compare_sites,
+                catalog->locations.items);
+    return result;
+}
+
+static int add_subjects(const struct view *view, const char *typed, enum likeness likeness,
+                        subject_list *subjects)
+{
+    const struct catalog *catalog = view->catalog;
+    uint32_t *innermost = calloc(catalog->stacks.count + 1, sizeof(*innermost));
+    int result = innermost ? 0 : -ENOMEM;
+
+    for (uint32_t function = 0; !result && function < catalog->functions.count; function++) {
+        struct subject subject = {.catalog = catalog, .function = function};
+
+        if (compare_names(subject_name(&subject), typed) != likeness)
+            continue;
+        result = weigh_subject(view, &subject, innermost);
+        if (!result && subject.sites.count)
+            result = vec_push(subjects, subject);
+        if (result)
+            vec_free(&subject.sites);
+    }
+    free(innermost);
+    return result;
+}
+
+static int reject_name(const struct view *view, const char *typed, struct error *error)
+{
+    const struct view_event *event = &view->events.items[0];
+    struct spelling spelling = {.typed = typed};
+    struct buffer advice = {0};
+    hot_table table = {0};
+    const char *containing = NULL;
+
+    if (view_hot_table(view, event, &table)) {
+        vec_free(&table);
+        return error_no_memory(error);
+    }
+    vec_for_each(entry, &table) {
+        const char *name = view->tree.frames.items[entry->frame].name;
+
+        spelling_offer(&spelling, name);
+        if (!containing && *typed && strcasestr(name, typed))
+            containing = name;
+    }
+    if (spelling.nearest || containing)
+        buffer_printf(&advice, "the nearest is '%.120s', and ",
+                      spelling.nearest ? spelling.nearest : containing);
+    buffer_append_text(&advice, table.count ? "the hottest are " : "that event has none at all");
+    for (size_t i = 0; i < table.count && i < FUNCTIONS_SUGGESTED; i++)
+        buffer_printf(&advice, "%s%.60s", i ? ", " : "",
+                      view->tree.frames.items[table.items[i].frame].name);
+    error_describe(error, "no function '%.100s' has %s samples; %s", typed, event->name,
+                   buffer_text(&advice));
+    buffer_free(&advice);
+    vec_free(&table);
+    return -ENOENT;
+}
+
+static int compare_subjects(const void *left, const void *right)
+{
+    const struct subject *a = left, *b = right;
+    int order = COMPARE(b->share.total.weight, a->share.total.weight);
+
+    return order ? order : COMPARE(a->function, b->function);
+}
+
+int subjects_find(const struct view *view, const char *name, subject_list *subjects,
+                  struct error *error)
+{
+    if (add_subjects(view, name, LIKE_EXACTLY, subjects) ||
+        (!subjects->count && add_subjects(view, name, LIKE_IN_SHORT, subjects)))
+        return error_no_memory(error);
+    vec_sort(subjects, compare_subjects);
+    return subjects->count ? 0 : reject_name(view, name, error);
+}
+
+void subjects_free(subject_list *subjects)
+{
+    vec_for_each(subject, subjects)
+        vec_free(&subject->sites);
+    vec_free(subjects);
+}
