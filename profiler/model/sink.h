@@ -7,7 +7,10 @@
 
 #include "internal/error.h"
 
-/* Its ids refer to the catalog that the producer and the sink share. */
+/*
+ * Its ids refer to the catalog that the producer and the sink share. An off-cpu sample covers
+ * [time, time + period), and arrives only when that is over.
+ */
 struct sample {
     uint64_t time;   /* nanoseconds since the recording began; not always ascending */
     uint64_t period; /* its weight, in the event's unit */

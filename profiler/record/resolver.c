@@ -316,6 +316,7 @@ int resolver_handle(struct resolver *resolver, const struct record *record, stru
             resolver->catalog->duration = elapsed;
     }
 
+    module_set_advance(resolver->builder.modules, record->time);
     switch (record->kind) {
     case RECORD_SAMPLE:
         return handle_sample(resolver, record, error);
