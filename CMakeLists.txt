@@ -20,7 +20,9 @@ include(cmake/layers.cmake)
 # Dependencies point one way; tests/CMakeLists.txt links each layer alone to keep it so.
 pmcprof_layer(ringbuf DIRECTORIES ringbuf USES Threads::Threads)
 pmcprof_layer(symbolize DIRECTORIES symbolize symbolize/unwind
-              USES dep_elfutils dep_iberty dep_zlib Threads::Threads)
+              USES dep_elfutils dep_iberty dep_zlib dep_deflate dep_lzma dep_zstd Threads::Threads
+                   ${CMAKE_DL_LIBS})
+target_compile_definitions(pmc_symbolize PRIVATE PMCPROF_STATIC=$<BOOL:${PMCPROF_STATIC}>)
 pmcprof_layer(event DIRECTORIES profiler/event USES dep_pfm m)
 pmcprof_layer(model DIRECTORIES profiler/model USES m)
 pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib)

@@ -45,7 +45,10 @@ pmcprof_dependency(iberty HEADER libiberty/demangle.h LIBRARIES iberty PACKAGE l
 pmcprof_dependency(pfm HEADER perfmon/pfmlib_perf_event.h LIBRARIES pfm PACKAGE libpfm4-dev
                    OPTIONAL "model-specific event names")
 pmcprof_dependency(zstd HEADER zstd.h LIBRARIES zstd PACKAGE libzstd-dev
-                   OPTIONAL "compressed perf.data")
+                   OPTIONAL "zstd in perf.data and debug sections")
+pmcprof_dependency(lzma HEADER lzma.h LIBRARIES lzma PACKAGE liblzma-dev OPTIONAL "MiniDebugInfo")
+pmcprof_dependency(deflate HEADER libdeflate.h LIBRARIES deflate PACKAGE libdeflate-dev
+                   OPTIONAL "fast inflation of debug sections")
 pmcprof_dependency(capstone HEADER capstone/capstone.h LIBRARIES capstone PACKAGE libcapstone-dev
                    OPTIONAL "annotate --asm")
 pmcprof_dependency(ncurses HEADER curses.h LIBRARIES ncursesw tinfo PACKAGE libncurses-dev

@@ -26,7 +26,7 @@ static int splice_link(int link, char path[PATH_MAX], const char *rest)
     return 0;
 }
 
-static bool is_same_directory(int a, int b)
+bool file_is_same(int a, int b)
 {
     struct stat first;
     struct stat second;
@@ -51,7 +51,7 @@ static int walk(int root, char path[PATH_MAX], unsigned links_left)
         struct stat status;
 
         rest = rest ? rest : strchr(name, 0);
-        if (strcmp(name, "..") == 0 && is_same_directory(at, root))
+        if (strcmp(name, "..") == 0 && file_is_same(at, root))
             continue;
         int next = open_step(at, name);
         if (next >= 0 && fstat(next, &status) == 0 && S_ISLNK(status.st_mode)) {

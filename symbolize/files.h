@@ -26,6 +26,8 @@ int file_reach(int root, const char *path, enum link_policy links);
  */
 int file_open_regular(int root, const char *path, enum link_policy links, struct stat *status);
 
+bool file_is_same(int a, int b);
+
 /* Why a file cannot be used, as in "the file ...", for an errno from here or from image.h. */
 const char *file_failure(int code);
 

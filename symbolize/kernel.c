@@ -108,9 +108,9 @@ static int read_as_far_as(struct kernel *kernel, uint64_t address)
     vec_sort(&kernel->symbols, compare_symbols);
     if (kernel->symbols.count)
         return 0;
-    kernel->core->problem = strdup("/proc/kallsyms hides its addresses from this user; record as "
-                                   "root, with kernel.kptr_restrict below 2");
-    return kernel->core->problem ? 0 : -ENOMEM;
+    module_set_problem(kernel->core, "/proc/kallsyms hides its addresses from this user; record as "
+                                     "root, with kernel.kptr_restrict below 2");
+    return 0;
 }
 
 static size_t underscores(const struct kernel *kernel, const struct kernel_symbol *symbol)
@@ -164,11 +164,10 @@ static struct kernel *kernel_new(struct module_set *set)
     kernel->core = core;
     kernel->in_core_text = true;
     if (!set->search.kernel_is_ours)
-        core->problem = strdup("the recording is from another machine or an earlier boot; convert "
-                               "it there, with report -o FILE.pmcprof");
+        module_set_problem(core, "the recording is from another machine or an earlier boot; "
+                                 "convert it there, with report -o FILE.pmcprof");
     else if (!(kernel->table = fopen("/proc/kallsyms", "re")))
-        core->problem = strdup("/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
-    module_check(core, !kernel->table && !core->problem);
+        module_set_problem(core, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
     return kernel;
 }
 

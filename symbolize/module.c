@@ -1,12 +1,16 @@
 /* What a module is and holds. */
-#include "symbolize/demangle.h"
-#include "symbolize/kernel.h"
 #include "symbolize/module_private.h"
 
 void module_free(struct module *module)
 {
-    dwarf_end(module->frames);
+    debug_sections_close(&module->frames);
     symbols_free(&module->symbols);
+    symbols_free(&module->stubs);
+    spans_free(&module->ranges);
+    jit_free(module->jit);
+    image_free(module->mini);
+    image_free(module->supplement);
+    image_free(module->displaced_debug);
     image_free(module->debug);
     image_free(module->image);
     notices_free(&module->notices);
@@ -63,9 +67,14 @@ const struct notices *module_notices(const struct module *module)
     return &module->notices;
 }
 
+bool module_is_file(const struct module *module)
+{
+    return module->kind == MODULE_PROGRAM || module->kind == MODULE_LIBRARY;
+}
+
 bool module_has_file_offsets(const struct module *module)
 {
-    return !module->image && (module->kind == MODULE_PROGRAM || module->kind == MODULE_LIBRARY);
+    return !module->image && module_is_file(module);
 }
 
 uint64_t module_address(const struct module *module, uint64_t runtime_address, uint64_t file_offset)
@@ -85,16 +94,26 @@ Elf *module_elf(struct module *module)
 
 Elf *module_debug_elf(struct module *module)
 {
+    module_seek_debug_files(module, -1);
     return module->debug ? module->debug->elf : NULL;
 }
 
 Dwarf *module_dwarf(struct module *module)
 {
-    GElf_Shdr header;
+    if (module->frames_are_loaded)
+        return module->frames.dwarf;
+    module->frames_are_loaded = true;
 
-    if (!module->frames && module->image && image_section(module->image, ".debug_frame", &header))
-        module->frames = dwarf_begin_elf(module->image->elf, DWARF_C_READ, NULL);
-    return module->frames;
+    const struct image *image = module->image;
+    if (!debug_has_section(image, "frame"))
+        image = module_debug_elf(module) ? module->debug : NULL;
+    if (debug_has_section(image, "frame")) {
+        int result = debug_sections_open(&module->frames, image, DEBUG_FOR_FRAMES, NULL);
+
+        if (!module_check(module, result == -ENOMEM) || !module_is_intact(module))
+            debug_sections_close(&module->frames);
+    }
+    return module->frames.dwarf;
 }
 
 const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *size)
@@ -107,48 +126,40 @@ const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *siz
     return bytes.left ? bytes.at : NULL;
 }
 
-static const struct span *find_symbol(struct module *module, uint64_t address)
+void module_notice(struct module *module, const char *format, ...)
 {
-    if (!module->symbols_are_loaded && module->image) {
-        module->symbols_are_loaded = true;
-        if (!module_check(module,
-                          symbols_add_elf(&module->symbols, module->image, SHT_SYMTAB) ||
-                              symbols_add_elf(&module->symbols, module->image, SHT_DYNSYM) ||
-                              symbols_sort(&module->symbols)))
-            module->symbols.index.all.count = 0;
+    struct error text;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text.message, sizeof(text.message), format, arguments);
+    va_end(arguments);
+    module_check(module, notices_add(&module->notices, "%s", text.message));
+}
+
+void module_set_problem(struct module *module, const char *format, ...)
+{
+    va_list arguments;
+
+    free(module->problem);
+    va_start(arguments, format);
+    if (!module_check(module, vasprintf(&module->problem, format, arguments) < 0))
+        module->problem = NULL;
+    va_end(arguments);
+}
+
+bool module_is_intact(struct module *module)
+{
+    const struct image *images[] = {module->image, module->debug, module->supplement};
+
+    for (size_t i = 0; i < ARRAY_COUNT(images) && !module->has_changed; i++) {
+        if (!images[i] || image_is_intact(images[i]))
+            continue;
+        module->has_changed = true;
+        module_notice(module,
+                      "names or lines are missing in %s: %s was overwritten while in use; pass "
+                      "report a copy of the old file with --symfs",
+                      module_name(module), images[i]->path);
     }
-    return symbols_find(&module->symbols, address);
-}
-
-bool module_symbol_range(struct module *module, uint64_t address, struct code_range *range)
-{
-    const struct span *span = find_symbol(module, address);
-
-    if (span)
-        *range = (struct code_range){span->start, span_end(span),
-                                     module->symbols.all.items[span->id].is_thumb};
-    return span;
-}
-
-bool module_function_range(struct module *module, uint64_t address, struct code_range *range)
-{
-    return module_symbol_range(module, address, range);
-}
-
-const char *module_function_name(struct module *module, uint64_t address)
-{
-    if (module->kind == MODULE_KERNEL) {
-        const char *raw = kernel_symbol(module->set->kernel, address);
-
-        free(module->last_name);
-        return module->last_name = raw ? demangle(raw) : NULL;
-    }
-
-    const struct span *span = find_symbol(module, address);
-    if (!span)
-        return NULL;
-    struct symbol *symbol = symbols_best_alias(&module->symbols, span, address);
-    if (!symbol->name)
-        module_check(module, symbols_demangle(&module->symbols, symbol));
-    return symbol->name;
+    return !module->has_changed;
 }

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "internal/notices.h"
+#include "internal/progress.h"
 #include "internal/terms.h"
 
 /* Fields that are not known are 0. */
@@ -91,6 +92,9 @@ const char *module_problem(const struct module *module);
 /* What else was doubtful or missing about it, so far. */
 const struct notices *module_notices(const struct module *module);
 
+/* Whether it is a program or a library, whether or not the file is at hand. */
+bool module_is_file(const struct module *module);
+
 /* Whether module_address gives file offsets. */
 bool module_has_file_offsets(const struct module *module);
 
@@ -126,6 +130,12 @@ bool module_function_range(struct module *module, uint64_t address, struct code_
 
 /* The demangled name of the function at `address`, or NULL. Valid until the next call. */
 const char *module_function_name(struct module *module, uint64_t address);
+
+/*
+ * After the last sample, looks for names that come late: a JIT map written at exit, and files from
+ * debuginfod, which would have held up the recording.
+ */
+void module_finish_names(struct module *module, struct progress *progress);
 
 /* Whether memory ran out in any of the calls above that cannot say so themselves. */
 bool module_set_failed(const struct module_set *set);

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "symbolize/debuginfod.h"
 #include "symbolize/module_private.h"
 
 /*
@@ -93,11 +94,10 @@ static bool is_at_own_path(const struct module *module, const struct stat *statu
 
 static bool accept_unverified(struct module *module, const struct image *image)
 {
-    return module_check(
-        module, notices_add(&module->notices,
-                            "names in %s are unverified: the recording has no build id to check "
-                            "%s against",
-                            module_name(module), image->path));
+    module_notice(module,
+                  "names in %s are unverified: the recording has no build id to check %s against",
+                  module_name(module), image->path);
+    return true;
 }
 
 static bool is_the_file(const struct attempt *attempt, enum place place, int fd,
@@ -151,7 +151,8 @@ static void try_file(struct attempt *attempt, enum place place, int root, const 
         return;
     }
     image_free(image);
-    if (attempt->failure == -ENOENT && place != BEHIND_PROC)
+    if (attempt->failure == -ENOENT &&
+        (place == AT_ITS_PATH || place == IN_SYMFS || (place == BY_IDENTITY && result == -ESTALE)))
         attempt->failure = result;
 }
 
@@ -167,8 +168,11 @@ static void try_live_process(struct attempt *attempt, const struct module_reques
     try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
              request->pid, request->start, request->end);
     try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/exe", request->pid);
-    if (root >= 0)
-        close(root);
+    if (root < 0)
+        return;
+    /* Another root goes away with its last process, so this cannot wait. */
+    module_seek_debug_files(module, root);
+    close(root);
 }
 
 static void try_copies(struct attempt *attempt)
@@ -205,8 +209,6 @@ static void try_copies(struct attempt *attempt)
     /* perf's cache has a directory for each id, or before Linux 4.8 a file. */
     try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s/%s", home, id, id + 2,
              strcmp(module->path, "[vdso]") == 0 ? "vdso" : "elf");
-    if (attempt->failure == -ENOTDIR)
-        attempt->failure = -ENOENT;
     try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s", home, id, id + 2);
 }
 
@@ -266,11 +268,12 @@ static void describe_failure(struct module *module, int failure)
                             ? "cannot be shown to be the one that ran"
                             : file_failure(failure);
 
-    if (asprintf(&module->problem, "the file %s; pass report a copy of it with --symfs%s%s", cause,
-                 module->build_id[0] ? " or --debug-dir: build id " : "", module->build_id) < 0) {
-        module->problem = NULL;
-        module_check(module, -ENOMEM);
-    }
+    if (module->path[0] == '[' && module->set->search.targets_are_live)
+        module_set_problem(module, "it could not be read from the process");
+    else
+        module_set_problem(module, "the file %s; pass report a copy of it with --symfs%s%s", cause,
+                           module->build_id[0] ? " or --debug-dir: build id " : "",
+                           module->build_id);
 }
 
 void module_open(struct module *module, const struct module_request *request)
@@ -278,6 +281,7 @@ void module_open(struct module *module, const struct module_request *request)
     struct attempt attempt = {module, mapping_time(module->set), -ENOENT};
     bool is_live = request && module->set->search.targets_are_live;
     bool is_vdso = strcmp(module->path, "[vdso]") == 0;
+    char downloaded[PATH_MAX];
 
     if (is_vdso)
         try_vdso(module, request);
@@ -286,6 +290,9 @@ void module_open(struct module *module, const struct module_request *request)
     try_copies(&attempt);
     if (!is_live && !is_vdso)
         try_file(&attempt, AT_ITS_PATH, AT_FDCWD, "%s", module->path);
+    if (!is_live && !module->image && module->build_id[0] &&
+        module_download(module, DOWNLOAD_EXECUTABLE, module->build_id, NULL, downloaded))
+        try_file(&attempt, BY_IDENTITY, AT_FDCWD, "%s", downloaded);
     if (!module->image)
         describe_failure(module, attempt.failure);
 }

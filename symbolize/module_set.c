@@ -1,5 +1,6 @@
 /* Decides which module a mapping belongs to. */
 #include <limits.h>
+#include <unistd.h>
 
 #include "symbolize/kernel.h"
 #include "symbolize/module_private.h"
@@ -11,6 +12,7 @@ struct module_set *module_set_new(const struct module_search *search)
     if (!set)
         return NULL;
     set->search = *search;
+    set->created_at = monotonic_ns();
     set->unknown = module_set_add(set, "[unknown]", MODULE_UNKNOWN);
     if (!set->unknown) {
         module_set_free(set);
@@ -28,6 +30,8 @@ void module_set_free(struct module_set *set)
     vec_free(&set->modules);
     hash_index_free(&set->index);
     kernel_free(set->kernel);
+    while (set->held_count)
+        close(set->held[--set->held_count]);
     free(set);
 }
 
@@ -140,10 +144,12 @@ static struct module *get_anonymous(struct module_set *set, const struct module_
     struct hash_probe probe;
     struct module *module = find_module(set, &key, &probe);
 
-    if (module)
+    if (module && !jit_is_outdated(module->jit))
         return module;
     module = module_set_add(set, key.path, MODULE_JIT);
-    return module ? enter_module(module, &key) : NULL;
+    if (module)
+        module->jit = jit_new(module, request->pid);
+    return module && module->jit ? enter_module(module, &key) : NULL;
 }
 
 static struct module *get_file(struct module_set *set, const struct module_key *key,
@@ -209,6 +215,7 @@ struct module *module_set_reopen(struct module_set *set, const char *path, const
     snprintf(module->build_id, sizeof(module->build_id), "%.*s",
              (int)(strspn(build_id, "0123456789abcdef") & ~(size_t)1), build_id);
     module->code_checksum = code_checksum;
+    module->is_reopened = true;
     module_open(module, NULL);
     module->kind = kind_of_file(module);
     return module;

@@ -52,6 +52,9 @@ int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t
 
         if (!is_function(image, &entry) || !entry.st_name || entry.st_name >= names.left)
             continue;
+        /* The vDSO's weak aliases repeat the names of their callers in libc. */
+        if (symbols->is_vdso && GELF_ST_BIND(entry.st_info) == STB_WEAK)
+            continue;
         if (versions)
             gelf_getversym(versions, i, &version);
         struct symbol symbol = {
@@ -116,9 +119,11 @@ struct symbol *symbols_best_alias(const struct symbols *symbols, const struct sp
     return best;
 }
 
-int symbols_demangle(const struct symbols *symbols, struct symbol *symbol)
+int symbols_name(struct symbols *symbols, const struct span *span, uint64_t address)
 {
-    char *name = symbols->is_go ? demangle_go(symbol->raw) : demangle(symbol->raw);
+    struct symbol *symbol = &symbols->all.items[span->id];
+    const char *raw = symbols_best_alias(symbols, span, address)->raw;
+    char *name = symbols->is_go ? demangle_go(raw) : demangle(raw);
 
     if (name && symbol->is_stub) {
         if (asprintf(&symbol->name, "%s@plt", name) < 0)

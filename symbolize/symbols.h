@@ -7,7 +7,7 @@
 
 struct symbol {
     const char *raw; /* borrowed from an image */
-    char *name;      /* demangled on first use */
+    char *name;      /* of its best alias, demangled on first use */
     uint8_t binding; /* STB_GLOBAL, STB_WEAK or STB_LOCAL */
     bool is_thumb;
     bool is_obsolete; /* a version kept only for old programs */
@@ -17,12 +17,13 @@ struct symbol {
 struct symbols {
     VEC(struct symbol) all;
     struct spans index; /* its ids are positions in `all` */
-    bool is_go;
+    bool is_go, is_vdso;
 };
 
 /* These return 0 or -ENOMEM. Sort after adding, before finding. */
 int symbols_add(struct symbols *symbols, uint64_t start, uint64_t size, struct symbol symbol);
 int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t section_type);
+int symbols_add_go(struct symbols *symbols, const struct image *image);
 int symbols_sort(struct symbols *symbols);
 
 /* Any one of the aliases that hold `address`, or NULL. */
@@ -32,8 +33,8 @@ const struct span *symbols_find(const struct symbols *symbols, uint64_t address)
 struct symbol *symbols_best_alias(const struct symbols *symbols, const struct span *span,
                                   uint64_t address);
 
-/* Fills in the symbol's `name`. Returns 0 or -ENOMEM. */
-int symbols_demangle(const struct symbols *symbols, struct symbol *symbol);
+/* Fills in the `name` of what symbols_find gave. Returns 0 or -ENOMEM. */
+int symbols_name(struct symbols *symbols, const struct span *span, uint64_t address);
 
 void symbols_free(struct symbols *symbols);
 

@@ -108,6 +108,17 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return 0;
 }
 
+/* Signed LEB128. */
+static inline int64_t cursor_signed_varint(struct cursor *cursor)
+{
+    size_t before = cursor->left;
+    uint64_t value = cursor_varint(cursor);
+    size_t bits = 7 * (before - cursor->left);
+    uint64_t sign = !cursor->failed && bits && bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
+
+    return (int64_t)((value ^ sign) - sign);
+}
+
 /* A zigzag-coded difference, to be added with wrap-around. */
 static inline uint64_t cursor_delta(struct cursor *cursor)
 {

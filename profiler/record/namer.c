@@ -1,13 +1,12 @@
 #include "profiler/record/namer.h"
 
-#include <inttypes.h>
-#include <limits.h>
-
 #include "internal/map.h"
+#include "profiler/record/namer_revise.h"
 
 struct named_module {
-    struct module *module;   /* NULL until one of its addresses is located */
-    uint32_t id;             /* in the catalog */
+    struct module *module; /* NULL until one of its addresses is located */
+    uint32_t id;           /* in the catalog */
+    bool is_jit;
     struct id_map locations; /* by address */
 };
 
@@ -59,23 +58,22 @@ static struct named_module *enter_module(struct namer *namer, struct module *mod
     if (named->id == NO_ID)
         return NULL;
     named->module = module;
+    named->is_jit = info.kind == MODULE_JIT;
     return named;
 }
 
-static string_id name_at(struct catalog *catalog, struct module *module, uint64_t address)
+/* JIT code gets its name late, or gives way to other code at the same address. */
+static uint32_t check_jit_location(struct catalog *catalog, struct module *module, uint32_t id)
 {
-    const char *name = module_function_name(module, address);
-    struct code_range range = {.start = address};
-    char label[NAME_MAX + 32];
+    const struct location *location = &catalog->locations.items[id];
+    const char *known = catalog_text(catalog, catalog->functions.items[location->function].name);
+    const char *name = module_function_name(module, location->address);
 
-    if (name)
-        return catalog_string(catalog, name);
-    /* Run-time addresses differ from run to run, and would only scatter the samples. */
-    if (module_kind(module) != MODULE_PROGRAM && module_kind(module) != MODULE_LIBRARY)
-        return catalog_string(catalog, module_name(module));
-    module_function_range(module, address, &range);
-    snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module), range.start);
-    return catalog_string(catalog, label);
+    if (!name || strncmp(name, known, NAME_MAX_BYTES) == 0)
+        return id;
+    if (strcmp(known, module_name(module)) != 0)
+        return NO_ID;
+    return namer_rename(catalog, id, catalog_string(catalog, name)) ? NO_ID : id;
 }
 
 uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t address)
@@ -89,52 +87,46 @@ uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t addre
     if (!named)
         return NO_ID;
     uint32_t location = id_map_get(&named->locations, address);
+    if (location != NO_ID && named->is_jit)
+        location = check_jit_location(catalog, module, location);
     if (location != NO_ID)
         return location;
 
-    uint32_t function = catalog_function(catalog, name_at(catalog, module, address), named->id);
-    location = catalog_add_location(catalog, named->id, address, function);
+    string_id name = namer_name_at(catalog, module, address);
+    location = catalog_add_location(catalog, named->id, address,
+                                    catalog_function(catalog, name, named->id));
     if (location == NO_ID || module_set_failed(namer->set) ||
         id_map_put(&named->locations, address, location))
         return NO_ID;
     return location;
 }
 
-int namer_finish(struct namer *namer, bool with_lines, struct progress *progress,
-                 struct error *error)
+static int finish_module(struct revision *revision, const struct named_module *named)
 {
-    (void)with_lines;
-    (void)progress;
-    vec_for_each(named, &namer->modules)
-        if (named->module && module_problem(named->module)[0] &&
-            notices_add(&namer->catalog->notices, "no names for %s: %s", module_path(named->module),
-                        module_problem(named->module)))
-            return error_no_memory(error);
+    struct catalog *catalog = revision->catalog;
+
+    revision->places.count = 0;
+    vec_for_each(entry, &named->locations.entries)
+        if (vec_push(&revision->places, (struct place){entry->key, entry->id}))
+            return -ENOMEM;
+    if (namer_revise(revision, named->module))
+        return -ENOMEM;
+
+    string_id problem = catalog_string(catalog, module_problem(named->module));
+    if (problem == NO_ID)
+        return -ENOMEM;
+    catalog->modules.items[named->id].problem = problem;
     return 0;
 }
 
-int namer_improve(struct catalog *catalog, const struct module_search *search,
-                  struct progress *progress, struct error *error)
+int namer_finish(struct namer *namer, bool with_lines, struct progress *progress,
+                 struct error *error)
 {
-    (void)catalog;
-    (void)search;
-    (void)progress;
-    return error_set(error, ENOSYS, "improving a recording's names is not supported yet");
-}
+    struct revision revision = {namer->catalog, progress, .with_lines = with_lines};
+    int result = 0;
 
-struct module *namer_reopen(struct module_set *modules, const struct catalog *catalog,
-                            uint32_t module)
-{
-    const struct module_info *info = &catalog->modules.items[module];
-
-    return module_set_reopen(modules, catalog_text(catalog, info->path),
-                             catalog_text(catalog, info->build_id), info->code_checksum);
-}
-
-uint64_t namer_reopened_address(const struct module *module, const struct catalog *catalog,
-                                const struct location *location)
-{
-    return catalog->modules.items[location->module].has_file_offsets
-               ? module_address(module, location->address, location->address)
-               : location->address;
+    vec_for_each(named, &namer->modules)
+        if (named->module && !result)
+            result = finish_module(&revision, named);
+    return namer_end_revision(&revision, result || module_set_failed(namer->set), error);
 }

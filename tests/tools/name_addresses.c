@@ -39,7 +39,7 @@ int main(int argc, char **argv)
 
     struct module_search search = {.debug_dirs = (const char *const *)argv + 2,
                                    .debug_dir_count = (size_t)argc - 2,
-                                   .kernel_is_ours = true};
+                                   .symfs = argv[1][0] == '/' ? "/" : "."};
     struct module_request request = {.path = argv[1], .end = UINTPTR_MAX};
     struct catalog *catalog = catalog_new();
     struct module_set *set = module_set_new(&search);

@@ -1,0 +1,29 @@
+/* Finds the function, and the chain of inlined calls, around each of a unit's addresses. */
+#ifndef PMC_SYMBOLIZE_SCOPES_H
+#define PMC_SYMBOLIZE_SCOPES_H
+
+#include <elfutils/libdw.h>
+
+#include "internal/hash.h"
+#include "internal/vec.h"
+
+/* Deeper entries are not looked at, which bounds our recursion. */
+#define MAX_DIE_DEPTH 512
+
+struct scope {
+    Dwarf_Die die;
+    uint32_t parent; /* NO_ID for a function's own code; else this is an inlined call */
+};
+
+/* A zeroed one is empty, and one can serve many units in turn. */
+struct scopes {
+    VEC(struct scope) all;
+    VEC(uint32_t) innermost; /* for each address, a position in `all` or NO_ID */
+};
+
+/* The addresses ascend. Returns 0 or -ENOMEM. */
+int scopes_find(struct scopes *scopes, Dwarf_Die *unit, const uint64_t *addresses, size_t count);
+
+void scopes_free(struct scopes *scopes);
+
+#endif

@@ -1,0 +1,301 @@
+#include "symbolize/sources.h"
+
+#include <dwarf.h>
+#include <limits.h>
+
+#include "symbolize/inline_names.h"
+#include "symbolize/line_table.h"
+#include "symbolize/module_private.h"
+#include "symbolize/scopes.h"
+
+struct search {
+    struct module *module;
+    const uint64_t *addresses;
+    size_t count;
+    struct source_receiver *receiver;
+    struct progress *progress;
+    char activity[NAME_MAX + 32];
+
+    struct debug_sections sections, supplement;
+    struct line_sections line_sections;
+    bool *is_answered;
+    size_t answered;
+
+    /* Of the unit at hand. */
+    VEC(uint64_t) unit_addresses;
+    VEC(size_t) unit_indexes;
+    VEC(struct line_row) rows;
+    struct line_table lines;
+    struct scopes scopes;
+    struct inline_names names;
+    VEC(struct source_line) frames;
+};
+
+static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+
+    return dwarf_attr(die, name, &attribute) && dwarf_formudata(&attribute, &value) == 0
+               ? value
+               : otherwise;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    const char *text = dwarf_attr(die, name, &attribute) ? dwarf_formstring(&attribute) : NULL;
+
+    return text ? text : "";
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+    return COMPARE(*(const size_t *)a, *(const size_t *)b);
+}
+
+/* Collects the unanswered addresses in a unit's ranges. clang writes no index of those. */
+static int gather_addresses(struct search *search, Dwarf_Die *unit)
+{
+    Dwarf_Addr base;
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+
+    search->unit_indexes.count = search->unit_addresses.count = 0;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+        if (is_discarded_address(start))
+            continue;
+        for (size_t i = addresses_below(search->addresses, search->count, start);
+             i < search->count && search->addresses[i] < end; i++) {
+            if (!search->is_answered[i] && vec_push(&search->unit_indexes, i))
+                return -ENOMEM;
+            search->is_answered[i] = true;
+        }
+    }
+    vec_sort(&search->unit_indexes, compare_indexes);
+    vec_for_each(index, &search->unit_indexes)
+        if (vec_push(&search->unit_addresses, search->addresses[*index]))
+            return -ENOMEM;
+    return 0;
+}
+
+/* For a skeleton, gives the unit in its .dwo file, which libdw opens and checks by its id. */
+static Dwarf_Die full_unit(struct search *search, Dwarf_Die *unit)
+{
+    const char *name = text_of(unit, DW_AT_dwo_name);
+    char path[PATH_MAX];
+    struct stat status;
+    Dwarf_Die split = {0};
+
+    if (!name[0])
+        name = text_of(unit, DW_AT_GNU_dwo_name);
+    if (!name[0])
+        return *unit;
+    snprintf(path, sizeof(path), "%s%s%s", name[0] == '/' ? "" : text_of(unit, DW_AT_comp_dir),
+             name[0] == '/' ? "" : "/", name);
+    /* libdw would wait on a FIFO. */
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
+        return split;
+    module_notice(search->module,
+                  "inlined calls are missing in %s: its .dwo files are not where they were "
+                  "compiled, or are from another build",
+                  module_name(search->module));
+    return *unit;
+}
+
+/* GCC splits a function in two and may inline one half into the other, which is no call. */
+static bool is_rejoined_part(const struct search *search, struct scope *scope)
+{
+    Dwarf_Die origin = die_follow(scope->die, DW_AT_abstract_origin);
+    Dwarf_Die outer =
+        die_follow(search->scopes.all.items[scope->parent].die, DW_AT_abstract_origin);
+    int line = 0;
+    int column = 0;
+
+    if (origin.addr != outer.addr || dwarf_decl_line(&origin, &line))
+        return false;
+    dwarf_decl_column(&origin, &column);
+    return number_of(&scope->die, DW_AT_call_line, 0) == (uint64_t)line &&
+           number_of(&scope->die, DW_AT_call_column, 0) == (uint64_t)column;
+}
+
+static int add_frame(struct search *search, const char *function, uint64_t file, uint64_t line)
+{
+    struct source_line frame = {function, line_table_path(&search->lines, file), (uint32_t)line};
+
+    return frame.function && frame.file ? vec_push(&search->frames, frame) : -ENOMEM;
+}
+
+static int answer(struct search *search, size_t position)
+{
+    struct line_row row = search->rows.items[position];
+    uint32_t innermost = search->scopes.innermost.items[position];
+    struct scope *scope = innermost == NO_ID ? NULL : &search->scopes.all.items[innermost];
+    uint64_t file = row.is_known ? row.file : UINT64_MAX;
+    uint64_t line = row.line;
+
+    search->frames.count = 0;
+    if (!scope && !row.is_known) {
+        /* Another unit may cover it too, and know more. */
+        search->is_answered[search->unit_indexes.items[position]] = false;
+        return 0;
+    }
+    for (; scope && scope->parent != NO_ID; scope = &search->scopes.all.items[scope->parent]) {
+        const char *name = inline_name(&search->names, scope->die);
+
+        if (is_rejoined_part(search, scope))
+            continue;
+        if (add_frame(search, name, file, line))
+            return -ENOMEM;
+        file = number_of(&scope->die, DW_AT_call_file, UINT64_MAX);
+        line = number_of(&scope->die, DW_AT_call_line, 0);
+    }
+
+    const char *name = module_function_name(search->module, search->unit_addresses.items[position]);
+    if (!name)
+        name = scope ? inline_name(&search->names, scope->die) : "";
+    if (add_frame(search, name, file, line))
+        return -ENOMEM;
+    search->answered++;
+    return search->receiver->receive(search->receiver, search->unit_indexes.items[position],
+                                     search->frames.items, search->frames.count);
+}
+
+static void note_damage(struct module *module)
+{
+    module_notice(module, "lines are missing in %s: its debug information is damaged",
+                  module_name(module));
+}
+
+static int find_rows(struct search *search, Dwarf_Die *unit)
+{
+    size_t count = search->unit_addresses.count;
+    uint64_t offset = number_of(unit, DW_AT_stmt_list, UINT64_MAX);
+    int result = line_table_open(&search->lines, &search->line_sections, offset,
+                                 text_of(unit, DW_AT_comp_dir));
+
+    if (result == -ENOMEM || vec_reserve(&search->rows, count))
+        return -ENOMEM;
+    if (result && offset != UINT64_MAX)
+        note_damage(search->module);
+    for (size_t i = 0; i < count; i++)
+        search->rows.items[i] = (struct line_row){0};
+    line_table_find(&search->lines, search->unit_addresses.items, count, search->rows.items);
+    return 0;
+}
+
+static int search_unit(struct search *search, Dwarf_Die *unit)
+{
+    size_t count = search->unit_addresses.count;
+
+    search->names =
+        (struct inline_names){.module = search->module, .unit = full_unit(search, unit)};
+    int result = find_rows(search, unit);
+    if (!result)
+        result =
+            scopes_find(&search->scopes, &search->names.unit, search->unit_addresses.items, count);
+    if (module_is_intact(search->module))
+        for (size_t i = 0; i < count && !result; i++)
+            result = answer(search, i);
+    inline_names_free(&search->names);
+    line_table_close(&search->lines);
+    return result;
+}
+
+static int search_units(struct search *search)
+{
+    Dwarf_CU *cu = NULL;
+    Dwarf_Die unit;
+    int ended = 0;
+
+    while (search->answered < search->count && !search->module->has_changed &&
+           !(ended = dwarf_get_units(search->sections.dwarf, cu, &cu, NULL, NULL, &unit, NULL))) {
+        if (!progress_keep_going(search->progress, search->activity, search->answered,
+                                 search->count))
+            return -ECANCELED;
+        if (unit.addr && (gather_addresses(search, &unit) ||
+                          (search->unit_addresses.count && search_unit(search, &unit))))
+            return -ENOMEM;
+    }
+    if (module_is_intact(search->module) && ended < 0)
+        note_damage(search->module);
+    return 0;
+}
+
+static int open_sections(struct search *search, const struct image *image)
+{
+    struct module *module = search->module;
+    int result = debug_sections_open(&search->sections, image, DEBUG_FOR_SOURCES, search->progress);
+
+    if (!result && module->supplement)
+        result = debug_sections_open(&search->supplement, module->supplement, DEBUG_FOR_SOURCES,
+                                     search->progress);
+    if (result)
+        return result;
+    if (!search->sections.dwarf || (module->supplement && !search->supplement.dwarf))
+        return -EBADMSG;
+    if (module->supplement)
+        dwarf_setalt(search->sections.dwarf, search->supplement.dwarf);
+    search->line_sections = (struct line_sections){
+        .line = image_section_bytes(search->sections.image, ".debug_line"),
+        .line_str = image_section_bytes(search->sections.image, ".debug_line_str"),
+        .str = image_section_bytes(search->sections.image, ".debug_str"),
+    };
+    return 0;
+}
+
+static void end_search(struct search *search)
+{
+    debug_sections_close(&search->sections);
+    debug_sections_close(&search->supplement);
+    free(search->is_answered);
+    vec_free(&search->unit_addresses);
+    vec_free(&search->unit_indexes);
+    vec_free(&search->rows);
+    scopes_free(&search->scopes);
+    vec_free(&search->frames);
+}
+
+/* The file to read, if all of it is at hand. */
+static const struct image *usable_image(struct module *module)
+{
+    char id[BUILD_ID_TEXT_BYTES];
+
+    module_seek_debug_files(module, -1);
+    const struct image *image = module_is_intact(module) ? module_source_image(module) : NULL;
+    const char *link = image ? debug_supplement_link(image, id) : NULL;
+
+    if (!link || module->supplement)
+        return image;
+    module_notice(module,
+                  "lines are missing in %s: part of its debug information is in %s, which was not "
+                  "found; pass its directory with --debug-dir",
+                  module_name(module), link);
+    return NULL;
+}
+
+int module_find_sources(struct module *module, const uint64_t *addresses, size_t count,
+                        struct source_receiver *receiver, struct progress *progress)
+{
+    const struct image *image = count ? usable_image(module) : NULL;
+    struct search search = {module, addresses, count, receiver, .progress = progress};
+
+    if (!image)
+        return 0;
+    snprintf(search.activity, sizeof(search.activity), "reading lines of %s", module_name(module));
+    search.is_answered = calloc(count, sizeof(bool));
+    int result = search.is_answered ? open_sections(&search, image) : -ENOMEM;
+    if (!result)
+        result = search_units(&search);
+    end_search(&search);
+
+    if (result == -ENOTSUP)
+        module_notice(module,
+                      "lines are missing in %s: its debug sections are compressed in a way that "
+                      "this build cannot read; zstd needs libzstd-dev",
+                      module_name(module));
+    else if (result && result != -ENOMEM && result != -ECANCELED && module_is_intact(module))
+        note_damage(module);
+    return result == -ENOMEM || result == -ECANCELED ? result : 0;
+}
