@@ -122,6 +122,19 @@ static int translate_frame(Dwarf_Frame *frame, const struct architecture *archit
     return 1;
 }
 
+/* A handler returns to the first byte of a trampoline. Not all their CFI starts a byte early. */
+static bool find_trampoline(Dwarf_CFI *table, const struct site *site, Dwarf_Frame **frame)
+{
+    bool is_signal = false;
+
+    if (!site->is_caller || dwarf_cfi_addrframe(table, site->address + 1, frame))
+        return false;
+    dwarf_frame_info(*frame, NULL, NULL, &is_signal);
+    if (!is_signal)
+        free(*frame);
+    return is_signal;
+}
+
 int cfi_find_rule(struct cfi_tables *tables, const struct architecture *architecture,
                   const struct site *site, struct expression_pool *pool, struct rule *rule)
 {
@@ -129,7 +142,8 @@ int cfi_find_rule(struct cfi_tables *tables, const struct architecture *architec
 
     /* libdw takes a missing table for a miss. */
     if (dwarf_cfi_addrframe(eh_frame(tables, site->module), site->address, &frame) &&
-        dwarf_cfi_addrframe(debug_frame(tables, site->module), site->address, &frame))
+        dwarf_cfi_addrframe(debug_frame(tables, site->module), site->address, &frame) &&
+        !find_trampoline(tables->eh_frame, site, &frame))
         return 0;
 
     int found = translate_frame(frame, architecture, pool, rule);

@@ -80,6 +80,11 @@ static inline enum fetch fetch(const struct walk *walk, struct location location
     return machine_load(machine, *value, machine->word_size, value);
 }
 
+static uint64_t sp_of(const struct walk *walk)
+{
+    return walk->machine.registers[walk->architecture->sp];
+}
+
 static enum stack_end end_for(enum fetch status)
 {
     return status == FETCH_ABOVE_COPY ? STACK_COPY_EXHAUSTED : STACK_BAD_FRAME;
@@ -101,6 +106,15 @@ static enum fetch find_cfa(const struct walk *walk, const struct rule *rule, uin
     return FETCH_DONE;
 }
 
+/* In an epilogue, compilers go on describing a slot whose register is back in place. */
+static bool was_popped(const struct walk *walk, struct location location)
+{
+    uint64_t address = walk->machine.registers[REGISTER_CFA] + (uint64_t)(int64_t)location.offset;
+
+    return location.kind == LOCATION_MEMORY && location.base == REGISTER_CFA &&
+           location.target != walk->architecture->pc && address < sp_of(walk);
+}
+
 static enum stack_end apply(struct walk *walk, const struct rule *rule, struct outcome *outcome)
 {
     struct machine *machine = &walk->machine;
@@ -118,11 +132,9 @@ static enum stack_end apply(struct walk *walk, const struct rule *rule, struct o
         struct location location = rule->restored[i];
         uint64_t value = 0;
 
-        status = fetch(walk, location, &value);
-        /* In an epilogue, compilers go on describing a slot that has been popped. */
-        if (status == FETCH_BELOW_COPY && walk->count == 1 &&
-            location.target != walk->architecture->pc)
+        if (!walk->site.is_caller && was_popped(walk, location))
             continue;
+        status = fetch(walk, location, &value);
         if (location.target == rule->return_register) {
             outcome->return_address = value;
             returns = status;
@@ -158,11 +170,6 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     machine_set(machine, architecture->sp, outcome->sp);
     machine_set(machine, architecture->pc, outcome->return_address);
     walk->sp_is_inexact = flags & RULE_INEXACT_CFA;
-}
-
-static uint64_t sp_of(const struct walk *walk)
-{
-    return walk->machine.registers[walk->architecture->sp];
 }
 
 static struct activation activation_of(const struct walk *walk)

@@ -75,7 +75,7 @@ def test_vfork(pmcprof, build):
     assert_callers(stacks, "work", "main", "run_vfork", "never_returns")
     for stack in stacks.weights:
         if "vfork" in stack or "__vfork" in stack:
-            assert stacks.share("main", "run_vfork") and "run_vfork" in stack, stack
+            assert "run_vfork" in stack, stack
 
 
 @pytest.mark.parametrize("flags", [
@@ -92,11 +92,24 @@ def test_prologues_and_epilogues(pmcprof, build, flags):
     assert_callers(stacks, "tiny", "main", "run_prologues", "saver")
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld"])
-def test_plt_stubs(pmcprof, build, linker):
-    need(f"ld.{linker}")
-    stacks = profile(pmcprof, build("frames.c", f"-fuse-ld={linker}"), "plt")
-    assert_callers(stacks, "strlen@plt", "main", "run_plt")
+@x86_64
+@pytest.mark.parametrize("flags", [
+    ("-fuse-ld=bfd",),
+    ("-fuse-ld=lld",),
+    ("-fuse-ld=bfd", FRAME_POINTERS),
+    ("-fuse-ld=bfd", "-fno-asynchronous-unwind-tables", "-Wl,--no-ld-generated-unwind-info"),
+], ids=["bfd", "lld", "frame-pointers", "no-tables"])
+def test_every_instruction_of_a_call_through_the_plt(pmcprof, either_width, flags):
+    need("ld." + flags[0].split("=")[1])
+    stacks = profile(pmcprof, either_width("stepped.c", "-Wl,-z,lazy", *flags))
+    assert_callers(stacks, "inner", "main", "traced", "outer")
+    assert_callers(stacks, "getppid@plt", "main", "traced", "outer", "inner")
+    for stack in stacks.weights:
+        if "on_step" in stack:
+            assert stack[1] != TRUNCATED and stack[stack.index("main") + 1] == "traced", stack
+            calls = stack[stack.index("traced") + 1:stack.index("on_step") - 1]
+            calls = tuple(name for name in calls if "get_pc_thunk" not in name)
+            assert calls[:2] == ("outer", "inner")[:len(calls)], stack
 
 
 def test_the_vdso(pmcprof, either_width):

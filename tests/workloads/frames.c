@@ -106,15 +106,6 @@ KEEP static void run_prologues(void)
             saver(i, i, i, i);
 }
 
-KEEP static void run_plt(void)
-{
-    static const char *volatile text = "";
-
-    REPEAT_FOR(2 * MILLISECONDS)
-        for (long i = 0; i < 100000; i++)
-            __asm__ volatile("" : : "r"(strlen(text)));
-}
-
 KEEP static void run_vdso(void)
 {
     struct timespec now;
@@ -161,7 +152,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {{"signal", run_signal}, {"altstack", run_altstack},   {"noreturn", run_noreturn},
-                 {"vfork", run_vfork},   {"prologues", run_prologues}, {"plt", run_plt},
+                 {"vfork", run_vfork},   {"prologues", run_prologues}, 
                  {"vdso", run_vdso},     {"realigned", run_realigned}, {"threads", run_threads}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(cases) / sizeof(cases[0]); i++)

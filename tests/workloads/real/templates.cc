@@ -1,4 +1,5 @@
 // Work for a C++ compiler: the library's heaviest templates, and a deep recursive instantiation.
+#include <array>
 #include <map>
 #include <regex>
 #include <variant>
