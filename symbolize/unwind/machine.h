@@ -16,6 +16,12 @@ struct machine {
     size_t stack_size;
 };
 
+struct architecture;
+struct unwind_input;
+
+/* As it was when sampled. False unless the sample has the stack pointer and the pc. */
+bool machine_start(struct machine *machine, const struct architecture *architecture, const struct unwind_input *input);
+
 enum fetch {
     FETCH_DONE,
     FETCH_UNKNOWN,    /* it needs a register that is lost, or makes no sense */

@@ -59,6 +59,9 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
     }
     if (history_join(history, walk, copied))
         return STACK_WHOLE;
+    /* The chain crossed to the other stack, and met the kernel's limit on its length. */
+    if (end == STACK_ALTERNATE_STACK && walk->count > copied)
+        return STACK_TOO_DEEP;
     /* The kernel could read none of the stack: it is gone, or its page is being faulted in. */
     return walk->input->stack_size ? end : STACK_NO_USER_STATE;
 }

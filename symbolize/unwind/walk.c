@@ -170,6 +170,7 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     machine_set(machine, architecture->sp, outcome->sp);
     machine_set(machine, architecture->pc, outcome->return_address);
     walk->sp_is_inexact = flags & RULE_INEXACT_CFA;
+    walk->last_step_was_doubtful = flags & RULE_DOUBTFUL;
 }
 
 static struct activation activation_of(const struct walk *walk)
@@ -205,8 +206,13 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
     if (!moves_up(walk, outcome.sp, flags) ||
         !walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller))
         return STACK_BAD_FRAME;
-    if ((flags & RULE_DOUBTFUL) && caller.is_caller && !walk_believes(walk, &caller))
+    /* A guess can give the right caller and a wrong stack pointer, which shows a step later. */
+    if (((flags & RULE_DOUBTFUL) || walk->last_step_was_doubtful) && caller.is_caller &&
+        !walk_believes(walk, &caller))
         return STACK_BAD_FRAME;
+    /* A trampoline made no call: it is named by where the handler returns to. */
+    if ((flags & RULE_SIGNAL_FRAME) && walk->site.is_caller)
+        walk->frames[walk->count - 1].address++;
     if (flags & RULE_SIGNAL_FRAME)
         walk->left_signal_stack = outcome.sp - sp_of(walk) > MAX_SIGNAL_FRAME_BYTES;
     commit(walk, &outcome, flags);
@@ -291,38 +297,14 @@ static enum stack_end step(struct walk *walk)
     return ran_out ? STACK_COPY_EXHAUSTED : without_rule(site.module);
 }
 
-static bool load_registers(struct walk *walk)
-{
-    const struct architecture *architecture = walk->architecture;
-    const struct unwind_input *input = walk->input;
-    struct machine *machine = &walk->machine;
-    struct cursor words =
-        cursor_over(input->registers, (size_t)__builtin_popcountll(input->register_mask) * 8);
-
-    machine->word_size = architecture->word_size;
-    machine->word_mask = architecture->word_size == 4 ? UINT32_MAX : UINT64_MAX;
-    for (uint64_t left = input->register_mask; left; left &= left - 1) {
-        size_t bit = (size_t)__builtin_ctzll(left);
-        uint64_t value = cursor_u64(&words) & machine->word_mask;
-
-        if (bit < architecture->sampled_register_count &&
-            architecture->sampled_registers[bit] != REGISTER_NONE)
-            machine_set(machine, architecture->sampled_registers[bit], value);
-    }
-    walk->first_fp = machine->registers[architecture->fp];
-    machine->stack = input->stack;
-    machine->stack_start = machine->registers[architecture->sp];
-    machine->stack_size = input->stack_size;
-    return machine_knows(machine, architecture->sp) && machine_knows(machine, architecture->pc);
-}
-
 enum stack_end walk_copy(struct walk *walk)
 {
     struct site first;
     enum stack_end end;
 
-    if (!load_registers(walk))
+    if (!machine_start(&walk->machine, walk->architecture, walk->input))
         return STACK_NO_USER_STATE;
+    walk->first_fp = walk->machine.registers[walk->architecture->fp];
 
     uint64_t pc = walk->machine.registers[walk->architecture->pc];
     if (!walk_locate(walk, pc, false, &first)) {

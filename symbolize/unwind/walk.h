@@ -26,6 +26,7 @@ struct walk {
     struct site site;
     struct machine machine;
     bool sp_is_inexact;
+    bool last_step_was_doubtful;
     uint64_t first_fp;      /* where the kernel's chain began */
     bool left_signal_stack; /* a signal frame led out of the copy */
 

@@ -177,6 +177,16 @@ static bool sigreturn_rule(const struct site *site, struct rule *rule)
     return true;
 }
 
+/* Where a function that makecontext started returns to: mov %rbx, %rsp; mov (%rsp), %rdi. */
+static bool context_start_rule(const struct site *site, struct rule *rule)
+{
+    if (!site->is_caller || !has_bytes(site->module, site->address + 1, site->address + 1,
+                                       "\x48\x89\xdc\x48\x8b\x3c\x24", 7))
+        return false;
+    rule->kind = RULE_THREAD_START;
+    return true;
+}
+
 /* glibc's CFI stops between the system call and "jz child; ret", which both threads run. */
 static bool is_after_clone(const struct site *site)
 {
@@ -215,7 +225,7 @@ static struct x86_code code_around(const struct architecture *architecture, cons
 static bool file_rule(const struct architecture *architecture, const struct site *site,
                       struct rule *rule)
 {
-    if (sigreturn_rule(site, rule) || plt_rule(architecture, site, rule))
+    if (sigreturn_rule(site, rule) || context_start_rule(site, rule) || plt_rule(architecture, site, rule))
         return !site->attempt;
 
     struct x86_code code = code_around(architecture, site);

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, need
+from harness import BUILD, Stacks, need
 
 TRUNCATED = "[truncated]"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -97,7 +97,8 @@ def test_prologues_and_epilogues(pmcprof, build, flags):
     ("-fuse-ld=bfd",),
     ("-fuse-ld=lld",),
     ("-fuse-ld=bfd", FRAME_POINTERS),
-    ("-fuse-ld=bfd", "-fno-asynchronous-unwind-tables", "-Wl,--no-ld-generated-unwind-info"),
+    ("-fuse-ld=bfd", "-fno-asynchronous-unwind-tables", "-Wl,--no-ld-generated-unwind-info",
+     "-mincoming-stack-boundary=4"),
 ], ids=["bfd", "lld", "frame-pointers", "no-tables"])
 def test_every_instruction_of_a_call_through_the_plt(pmcprof, either_width, flags):
     need("ld." + flags[0].split("=")[1])
@@ -127,6 +128,11 @@ def test_threads_are_whole_from_their_first_instruction(pmcprof, build):
     assert_callers(stacks, "work", "in_thread")
     for stack in stacks.weights:
         assert not (stack[1] == TRUNCATED and "clone" in stack[2]), stack
+
+
+@x86_64
+def test_a_coroutine_is_whole_at_the_start_of_its_own_stack(pmcprof, build):
+    assert_callers(profile(pmcprof, build("frames.c"), "coroutine"), "work", "coroutine")
 
 
 def test_short_processes_are_whole_inside_the_loader(unprivileged):
@@ -234,4 +240,29 @@ def test_rules_from_instructions_agree_with_cfi(build, flags):
                                       input="".join(lines), capture_output=True, text=True).stdout)
     assert tally["undecoded"] + tally["wrong_lengths"] < 0.001 * tally["instructions"], tally
     assert tally["right"] > 0.9 * tally["instructions"], tally
-    assert tally["wrong"] < 0.005 * tally["instructions"], tally
+    # 32-bit code pushes its arguments, so it is misread after a call that does not return.
+    assert tally["wrong"] < (0.01 if flags else 0.005) * tally["instructions"], tally
+
+
+@x86_64
+def test_stacks_agree_with_libdw(pmcprof, build):
+    pmcprof.spawn(need("perf"), "record", "-q", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf",
+                  build("frames.c"), "prologues").wait()
+    result = json.loads(subprocess.check_output([BUILD / "tests" / "unwind_bench",
+                                                 pmcprof.directory / "perf.data"]))
+    assert result["same_stacks"] > 0.95 * result["stacks"] > 20, result
+
+
+@pytest.mark.parametrize("flags", [
+    (),
+    ("-mbranch-protection=pac-ret+leaf+bti",),
+    ("-mbranch-protection=pac-ret", "-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"),
+], ids=["plain", "signed", "signed-debug-frame"])
+def test_aarch64_stacks_from_an_emulator(build, flags):
+    program = build("snapshots.c", "-static", *flags, compiler="aarch64-linux-gnu-gcc")
+    snapshots = subprocess.check_output([need("qemu-aarch64"), "-cpu", "max", program])
+    stacks = Stacks(subprocess.check_output([BUILD / "tests" / "unwind_snapshots", program],
+                                            input=snapshots).decode())
+    assert_callers(stacks, "handler", "main", "outer", "kill", "restorer")
+    assert_callers(stacks, "leaf", "compare")
+    assert whole(stacks) == 100

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -146,13 +147,31 @@ KEEP static void run_threads(void)
             pthread_join(thread, NULL);
 }
 
+KEEP static void coroutine(void)
+{
+    work();
+    NO_TAIL_CALL();
+}
+
+KEEP static void run_coroutine(void)
+{
+    static char memory[1 << 16];
+    ucontext_t here, there;
+
+    getcontext(&there);
+    there.uc_stack = (stack_t){.ss_sp = memory, .ss_size = sizeof(memory)};
+    there.uc_link = &here;
+    makecontext(&there, coroutine, 0);
+    swapcontext(&here, &there);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } cases[] = {{"signal", run_signal}, {"altstack", run_altstack},   {"noreturn", run_noreturn},
-                 {"vfork", run_vfork},   {"prologues", run_prologues}, 
+                 {"coroutine", run_coroutine}, {"vfork", run_vfork},   {"prologues", run_prologues}, 
                  {"vdso", run_vdso},     {"realigned", run_realigned}, {"threads", run_threads}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(cases) / sizeof(cases[0]); i++)

@@ -19,7 +19,7 @@ func grow(depth int) int {
 func work(done chan int) {
 	rows := make([]string, 0)
 	for i := 0; i < 5000; i++ {
-		rows = append(rows, fmt.Sprint("row ", i*7919%10007, grow(i%200)))
+		rows = append(rows, fmt.Sprint("row ", i*7919%10007, grow(i%100)))
 	}
 	sort.Strings(rows)
 	done <- len(rows)

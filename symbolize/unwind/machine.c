@@ -1,0 +1,26 @@
+#include "symbolize/unwind/machine.h"
+
+#include "symbolize/unwind/architecture.h"
+#include "symbolize/unwind/unwinder.h"
+
+bool machine_start(struct machine *machine, const struct architecture *architecture, const struct unwind_input *input)
+{
+    struct cursor words =
+        cursor_over(input->registers, (size_t)__builtin_popcountll(input->register_mask) * 8);
+
+    machine->known = 0;
+    machine->word_size = architecture->word_size;
+    machine->word_mask = architecture->word_size == 4 ? UINT32_MAX : UINT64_MAX;
+    for (uint64_t left = input->register_mask; left; left &= left - 1) {
+        size_t bit = (size_t)__builtin_ctzll(left);
+        uint64_t value = cursor_u64(&words) & machine->word_mask;
+
+        if (bit < architecture->sampled_register_count &&
+            architecture->sampled_registers[bit] != REGISTER_NONE)
+            machine_set(machine, architecture->sampled_registers[bit], value);
+    }
+    machine->stack = input->stack;
+    machine->stack_start = machine->registers[architecture->sp];
+    machine->stack_size = input->stack_size;
+    return machine_knows(machine, architecture->sp) && machine_knows(machine, architecture->pc);
+}
