@@ -53,7 +53,8 @@ static size_t place_of(const struct remembered_frame *frame)
 
 static bool is_ambiguous(const struct stack_history *history, const struct remembered_frame *frame)
 {
-    return history->proofs < history->changes * PROOFS_PER_CHANGE && frame->activation.fingerprint &&
+    return history->proofs < history->changes * PROOFS_PER_CHANGE &&
+           frame->activation.fingerprint &&
            (history->ambiguous[place_of(frame) / 8] >> place_of(frame) % 8 & 1);
 }
 

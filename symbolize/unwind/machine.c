@@ -3,7 +3,8 @@
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/unwinder.h"
 
-bool machine_start(struct machine *machine, const struct architecture *architecture, const struct unwind_input *input)
+bool machine_start(struct machine *machine, const struct architecture *architecture,
+                   const struct unwind_input *input)
 {
     struct cursor words =
         cursor_over(input->registers, (size_t)__builtin_popcountll(input->register_mask) * 8);

@@ -20,7 +20,8 @@ struct architecture;
 struct unwind_input;
 
 /* As it was when sampled. False unless the sample has the stack pointer and the pc. */
-bool machine_start(struct machine *machine, const struct architecture *architecture, const struct unwind_input *input);
+bool machine_start(struct machine *machine, const struct architecture *architecture,
+                   const struct unwind_input *input);
 
 enum fetch {
     FETCH_DONE,

@@ -225,7 +225,8 @@ static struct x86_code code_around(const struct architecture *architecture, cons
 static bool file_rule(const struct architecture *architecture, const struct site *site,
                       struct rule *rule)
 {
-    if (sigreturn_rule(site, rule) || context_start_rule(site, rule) || plt_rule(architecture, site, rule))
+    if (sigreturn_rule(site, rule) || context_start_rule(site, rule) ||
+        plt_rule(architecture, site, rule))
         return !site->attempt;
 
     struct x86_code code = code_around(architecture, site);

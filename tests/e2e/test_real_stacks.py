@@ -8,7 +8,7 @@ import pytest
 
 from harness import WORKLOADS, need
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, Stacks, need
+from harness import BUILD, WORKLOADS, Stacks, need
 
 TRUNCATED = "[truncated]"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -35,7 +35,7 @@ def assert_callers(stacks, function, *callers):
 
 def build_32_bit(build, source, *flags):
     try:
-        return build(source, "-m32", *flags)
+        return build(source, "-m32", WORKLOADS / "linger.c", *flags)
     except subprocess.CalledProcessError:
         pytest.skip("gcc-multilib is not installed")
 
@@ -93,16 +93,19 @@ def test_prologues_and_epilogues(pmcprof, build, flags):
 
 
 @x86_64
-@pytest.mark.parametrize("flags", [
-    ("-fuse-ld=bfd",),
-    ("-fuse-ld=lld",),
-    ("-fuse-ld=bfd", FRAME_POINTERS),
-    ("-fuse-ld=bfd", "-fno-asynchronous-unwind-tables", "-Wl,--no-ld-generated-unwind-info",
-     "-mincoming-stack-boundary=4"),
-], ids=["bfd", "lld", "frame-pointers", "no-tables"])
-def test_every_instruction_of_a_call_through_the_plt(pmcprof, either_width, flags):
-    need("ld." + flags[0].split("=")[1])
-    stacks = profile(pmcprof, either_width("stepped.c", "-Wl,-z,lazy", *flags))
+@pytest.mark.parametrize("linker, flags", [
+    ("bfd", ()),
+    ("bfd", ("-m32",)),
+    ("lld", ()),
+    ("lld", ("-m32",)),
+    ("bfd", (FRAME_POINTERS,)),
+    ("bfd", ("-fno-asynchronous-unwind-tables", "-Wl,--no-ld-generated-unwind-info")),
+], ids=["bfd", "bfd-32-bit", "lld", "lld-32-bit", "frame-pointers", "no-tables"])
+def test_every_instruction_of_a_call_through_the_plt(pmcprof, build, linker, flags):
+    need(f"ld.{linker}")
+    arguments = ("stepped.c", "-Wl,-z,lazy", f"-fuse-ld={linker}", *flags)
+    stacks = profile(pmcprof, build_32_bit(build, *arguments) if "-m32" in flags
+                     else build(*arguments))
     assert_callers(stacks, "inner", "main", "traced", "outer")
     assert_callers(stacks, "getppid@plt", "main", "traced", "outer", "inner")
     for stack in stacks.weights:

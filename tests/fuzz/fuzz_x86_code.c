@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor input = cursor_over(data, size);
     uint8_t options = cursor_u8(&input);
     uint64_t address = cursor_u8(&input);
-    struct x86_code code = {.architecture = options & 1 ? &architecture_x86_64 : &architecture_x86_32,
+    struct x86_code code = {.architecture =
+                                options & 1 ? &architecture_x86_64 : &architecture_x86_32,
                             .code = input.at,
                             .size = input.left,
                             .is_one_function = options & 2};

@@ -5,8 +5,8 @@
  * frame for a first pass and for later ones, our cache's hit rate, and how often the two agree.
  */
 #include <elfutils/libdwfl.h>
+#include <time.h>
 
-#include "internal/clock.h"
 #include "profiler/record/perf_order.h"
 #include "profiler/record/perf_samples.h"
 #include "symbolize/unwind/architecture.h"
@@ -62,8 +62,7 @@ static void add_mapping(struct bench *bench, const struct record_map *map)
     require(mapping.module && !address_space_map(&bench->space, &mapping), "out of memory");
     if (map->path[0] == '/' && module_elf(mapping.module))
         dwfl_report_elf(bench->dwfl, map->path, map->path, -1,
-                        mapping.start - mapping_module_address(&mapping, mapping.start),
-                        true);
+                        mapping.start - mapping_module_address(&mapping, mapping.start), true);
 }
 
 static void add_sample(struct bench *bench, const struct record_sample *sample)
@@ -152,8 +151,8 @@ static int take_frame(Dwfl_Frame *frame, void *context)
     const struct mapping *mapping =
         bench->is_comparing ? address_space_find(&bench->space, pc) : NULL;
     if (mapping)
-        bench->current->their_hash = hash_mix(bench->current->their_hash,
-                                              mapping_module_address(mapping, pc) - !is_interrupted);
+        bench->current->their_hash = hash_mix(
+            bench->current->their_hash, mapping_module_address(mapping, pc) - !is_interrupted);
     return DWARF_CB_OK;
 }
 
@@ -200,7 +199,9 @@ static double ns_per_frame(struct bench *bench, uint64_t (*pass)(struct bench *)
         uint64_t frames = pass(bench);
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
 
-        double each = (double)(timespec_ns(end) - timespec_ns(start)) / (double)frames;
+        double each =
+            ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+            (double)frames;
         best = best > 0 && best < each ? best : each;
     }
     return best;
@@ -209,7 +210,8 @@ static double ns_per_frame(struct bench *bench, uint64_t (*pass)(struct bench *)
 static int no_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
                          const char *file, const char *link, GElf_Word crc, char **found)
 {
-    (void)module, (void)user, (void)name, (void)base, (void)file, (void)link, (void)crc, (void)found;
+    (void)module, (void)user, (void)name, (void)base, (void)file, (void)link, (void)crc,
+        (void)found;
     return -1;
 }
 

@@ -14,7 +14,8 @@ static void print_stack(const struct unwind_result *result)
     printf("snapshots%s", result->end == STACK_WHOLE ? "" : ";[truncated]");
     for (size_t i = result->count; i--;) {
         const struct frame *frame = &result->frames[i];
-        const char *name = frame->module ? module_function_name(frame->module, frame->address) : NULL;
+        const char *name =
+            frame->module ? module_function_name(frame->module, frame->address) : NULL;
 
         printf(";%s", name ? name : "?");
     }

@@ -63,7 +63,8 @@ int main(int argc, char **argv)
 
         site.address = strtoull(line, &rest, 16);
         check_length(&tally, &site, strtoul(rest, NULL, 16));
-        if (cfi_find_rule(&tables, architecture_of(module_arch(site.module)), &site, &pool, &truth) > 0 &&
+        if (cfi_find_rule(&tables, architecture_of(module_arch(site.module)), &site, &pool,
+                          &truth) > 0 &&
             truth.kind == RULE_STEP && truth.cfa.kind == LOCATION_VALUE)
             check_rule(&tally, &site, &truth);
     }

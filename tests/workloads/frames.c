@@ -79,7 +79,8 @@ KEEP static void run_vfork(void)
     if (!vfork())
         never_returns();
     wait(NULL);
-    REPEAT_FOR(MILLISECONDS) {
+    REPEAT_FOR(MILLISECONDS)
+    {
         if (!vfork())
             _exit(0);
         wait(NULL);
@@ -103,8 +104,8 @@ KEEP static long saver(long a, long b, long c, long d)
 KEEP static void run_prologues(void)
 {
     REPEAT_FOR(2 * MILLISECONDS)
-        for (long i = 0; i < 100000; i++)
-            saver(i, i, i, i);
+    for (long i = 0; i < 100000; i++)
+        saver(i, i, i, i);
 }
 
 KEEP static void run_vdso(void)
@@ -112,8 +113,8 @@ KEEP static void run_vdso(void)
     struct timespec now;
 
     REPEAT_FOR(MILLISECONDS)
-        for (long i = 0; i < 10000; i++)
-            clock_gettime(CLOCK_MONOTONIC, &now);
+    for (long i = 0; i < 10000; i++)
+        clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 KEEP static void aligned(size_t size)
@@ -170,9 +171,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"signal", run_signal}, {"altstack", run_altstack},   {"noreturn", run_noreturn},
-                 {"coroutine", run_coroutine}, {"vfork", run_vfork},   {"prologues", run_prologues}, 
-                 {"vdso", run_vdso},     {"realigned", run_realigned}, {"threads", run_threads}};
+    } cases[] = {
+        {"signal", run_signal},       {"altstack", run_altstack},   {"noreturn", run_noreturn},
+        {"coroutine", run_coroutine}, {"vfork", run_vfork},         {"prologues", run_prologues},
+        {"vdso", run_vdso},           {"realigned", run_realigned}, {"threads", run_threads}};
 
     for (size_t i = 0; argc > 1 && i < sizeof(cases) / sizeof(cases[0]); i++)
         if (!strcmp(argv[1], cases[i].name))

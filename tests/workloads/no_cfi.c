@@ -1,6 +1,6 @@
 /*
- * usage: no_cfi CASE [jit]. For x86-64. main > enter > code without CFI, which either loops or calls
- * back > work. That code is assembly in the program, or a copy of it in anonymous memory.
+ * usage: no_cfi CASE [jit]. For x86-64. main > enter > code without CFI, which either loops or
+ * calls back > work. That code is assembly in the program, or a copy of it in anonymous memory.
  */
 #include <string.h>
 #include <sys/mman.h>

@@ -47,10 +47,10 @@ static enum fetch status_of(Dwarf_Op *operations, size_t count)
 TEST(the_plt_rule_depends_on_the_pc)
 {
     for (int before_push = 0; before_push < 2; before_push++)
-        assert_int_equal(value_of(8, LIST(OP(breg7, 8), OP(breg16, -before_push), OP(lit15, 0),
-                                          OP(and, 0), OP(lit11, 0), OP(ge, 0), OP(lit3, 0),
-                                          OP(shl, 0), OP(plus, 0))),
-                         before_push ? 0x1008 : 0x1010);
+        assert_int_equal(
+            value_of(8, LIST(OP(breg7, 8), OP(breg16, -before_push), OP(lit15, 0), OP(and, 0),
+                             OP(lit11, 0), OP(ge, 0), OP(lit3, 0), OP(shl, 0), OP(plus, 0))),
+            before_push ? 0x1008 : 0x1010);
 }
 
 TEST(memory_is_read_in_the_targets_words)

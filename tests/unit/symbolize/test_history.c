@@ -2,7 +2,11 @@
 #include "symbolize/unwind/history.h"
 #include "tests/unit/unit.h"
 
-enum { LEFT = 0x100, RIGHT = 0x200, RECURSION = 0x300 };
+enum {
+    LEFT = 0x100,
+    RIGHT = 0x200,
+    RECURSION = 0x300
+};
 
 static struct frame frames[STACK_MAX_FRAMES];
 static struct activation activations[STACK_MAX_FRAMES];
@@ -15,7 +19,8 @@ static struct walk stack_under(uint64_t caller, uint64_t registers, size_t depth
         size_t level = depth - 1 - i;
 
         frames[i] = (struct frame){.address = level ? RECURSION : caller};
-        activations[i] = (struct activation){.sp = 0x7000000 - 64 * level, .fingerprint = registers};
+        activations[i] =
+            (struct activation){.sp = 0x7000000 - 64 * level, .fingerprint = registers};
     }
     return (struct walk){.frames = frames, .activations = activations, .count = visible};
 }

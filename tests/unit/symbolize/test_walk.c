@@ -40,18 +40,19 @@ static void make_records(size_t count, uint64_t first)
     }
 }
 
-static struct unwind_result walk(enum arch arch, size_t copied, const uint64_t *chain, size_t length)
+static struct unwind_result walk(enum arch arch, size_t copied, const uint64_t *chain,
+                                 size_t length)
 {
     const uint64_t registers[] = {STACK, STACK, CODE};
-    struct unwind_input input = {
-        .space = &space,
-        .kernel_arch = arch,
-        .registers = copied ? (const uint8_t *)registers : NULL,
-        .register_mask = arch == ARCH_X86_64 ? X86_BP_SP_IP : AARCH64_FP_SP_PC,
-        .stack = (const uint8_t *)stack,
-        .stack_size = copied * 16,
-        .chain = (const uint8_t *)chain,
-        .chain_length = length};
+    struct unwind_input input = {.space = &space,
+                                 .kernel_arch = arch,
+                                 .registers = copied ? (const uint8_t *)registers : NULL,
+                                 .register_mask =
+                                     arch == ARCH_X86_64 ? X86_BP_SP_IP : AARCH64_FP_SP_PC,
+                                 .stack = (const uint8_t *)stack,
+                                 .stack_size = copied * 16,
+                                 .chain = (const uint8_t *)chain,
+                                 .chain_length = length};
     struct unwind_result result;
 
     assert_int_equal(unwind(unwinder, &input, &result), 0);
