@@ -3,12 +3,18 @@
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/unwinder.h"
 
+#define PREFETCHED_BYTES 1024
+#define CACHE_LINE_BYTES 64
+
 bool machine_start(struct machine *machine, const struct architecture *architecture,
                    const struct unwind_input *input)
 {
     struct cursor words =
         cursor_over(input->registers, (size_t)__builtin_popcountll(input->register_mask) * 8);
 
+    /* Each frame's place depends on the last, so the processor cannot fetch ahead by itself. */
+    for (size_t at = 0; at < input->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(input->stack + at);
     machine->known = 0;
     machine->word_size = architecture->word_size;
     machine->word_mask = architecture->word_size == 4 ? UINT32_MAX : UINT64_MAX;

@@ -57,7 +57,8 @@ struct rule {
     uint8_t flags;
     uint8_t methods; /* enum stack_method bits; any of them implies RULE_DOUBTFUL */
     uint8_t return_register;
-    uint32_t restored_count;
+    uint16_t restored_count;
+    uint16_t plain_span; /* set by the cache: not 0 if it only loads from so far below the CFA */
     struct location cfa;
     struct location restored[RULE_MAX_RESTORED];
 };

@@ -141,6 +141,25 @@ static int derive(struct rule_cache *cache, const struct architecture *architect
     return 0;
 }
 
+/* Nearly every rule of a caller is plain, and the walk has a short way with those. */
+static uint16_t plain_span(const struct architecture *architecture, const struct rule *rule)
+{
+    int32_t span = 0;
+
+    if (rule->kind != RULE_STEP || rule->flags || rule->cfa.kind != LOCATION_VALUE ||
+        !rule_location(rule, rule->return_register) || rule_location(rule, architecture->sp))
+        return 0;
+    for (size_t i = 0; i < rule->restored_count; i++) {
+        const struct location *saved = &rule->restored[i];
+
+        if (saved->kind != LOCATION_MEMORY || saved->base != REGISTER_CFA ||
+            saved->offset > -architecture->word_size || saved->offset < -UINT16_MAX)
+            return 0;
+        span = -saved->offset > span ? -saved->offset : span;
+    }
+    return (uint16_t)span;
+}
+
 static struct rule_cache_entry *add(struct rule_cache *cache,
                                     const struct architecture *architecture,
                                     const struct site *site, uint32_t tag)
@@ -152,6 +171,7 @@ static struct rule_cache_entry *add(struct rule_cache *cache,
     if (!make_room(cache) && !derive(cache, architecture, site, &rule)) {
         if (rule.methods)
             rule.flags |= RULE_DOUBTFUL;
+        rule.plain_span = plain_span(architecture, &rule);
         id = intern(cache, &rule);
     }
     if (id < 0) {

@@ -16,34 +16,19 @@ struct outcome {
     uint64_t sp, return_address;
 };
 
-bool walk_locate(struct walk *walk, uint64_t address, bool is_caller, struct site *site)
+bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller)
 {
-    const struct architecture *architecture = walk->architecture;
-    bool is_thumb = architecture->has_thumb_bit && (address & 1);
+    const struct mapping *mapping = address_space_find(walk->input->space, address);
 
-    if (architecture->strip_signature && address - walk->mapping_start >= walk->mapping_size)
-        address = architecture->strip_signature(walk->input->space, address);
-    /* A call can be a function's last instruction, so a caller is looked up inside its call. */
-    address = address - is_thumb - is_caller;
-
-    if (address - walk->mapping_start >= walk->mapping_size) {
-        const struct mapping *mapping = address_space_find(walk->input->space, address);
-
-        /* A signal handler may return to the very start of a page that the kernel supplies. */
-        if (!mapping && is_caller)
-            mapping = address_space_find(walk->input->space, address + 1);
-        if (!mapping)
-            return false;
-        uint64_t inside = address < mapping->start ? mapping->start : address;
-        walk->mapping_start = mapping->start;
-        walk->mapping_size = mapping->end - mapping->start;
-        walk->mapping_bias = inside - mapping_module_address(mapping, inside);
-        walk->mapping_module = mapping->module;
-    }
-    *site = (struct site){.module = walk->mapping_module,
-                          .address = address - walk->mapping_bias,
-                          .is_caller = is_caller,
-                          .is_thumb = is_thumb && is_caller};
+    /* A signal handler may return to the very start of a page that the kernel supplies. */
+    if (!mapping && is_caller)
+        mapping = address_space_find(walk->input->space, ++address);
+    if (!mapping)
+        return false;
+    walk->mapping_start = mapping->start;
+    walk->mapping_size = mapping->end - mapping->start;
+    walk->mapping_bias = address - mapping_module_address(mapping, address);
+    walk->mapping_module = mapping->module;
     return true;
 }
 
@@ -173,7 +158,7 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     walk->last_step_was_doubtful = flags & RULE_DOUBTFUL;
 }
 
-static struct activation activation_of(const struct walk *walk)
+static inline struct activation activation_of(const struct walk *walk)
 {
     const struct machine *machine = &walk->machine;
     uint64_t sum = machine->registers[walk->architecture->pc];
@@ -217,6 +202,47 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         walk->left_signal_stack = outcome.sp - sp_of(walk) > MAX_SIGNAL_FRAME_BYTES;
     commit(walk, &outcome, flags);
     walk->methods |= methods;
+    return walk_push(walk, &caller, activation_of(walk)) ? STEPPED : STACK_TOO_DEEP;
+}
+
+/* The CFA of a caller whose rule is plain and whose saved registers are in the copy, or 0. */
+static uint64_t plain_cfa(const struct walk *walk, const struct rule *rule)
+{
+    const struct machine *machine = &walk->machine;
+    uint64_t cfa = machine->registers[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
+    uint64_t end = cfa - machine->stack_start;
+
+    return rule->plain_span && walk->site.is_caller && !walk->last_step_was_doubtful &&
+                   !walk->sp_is_inexact && machine_knows(machine, rule->cfa.base) &&
+                   cfa > sp_of(walk) && end >= rule->plain_span && end <= machine->stack_size
+               ? cfa
+               : 0;
+}
+
+/* As follow, with one check of bounds. A failure here ends the walk, so nothing is held apart. */
+static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, uint64_t cfa)
+{
+    const struct architecture *architecture = walk->architecture;
+    struct machine *machine = &walk->machine;
+    const uint8_t *end = machine->stack + (cfa - machine->stack_start);
+    bool is_wide = machine->word_size == 8;
+    uint64_t known = machine->known;
+    struct site caller;
+
+    for (size_t i = 0, count = rule->restored_count; i < count; i++) {
+        struct location saved = rule->restored[i];
+        struct cursor word = cursor_over(end + saved.offset, sizeof(uint64_t));
+
+        machine->registers[saved.target] = is_wide ? cursor_u64(&word) : cursor_u32(&word);
+        known |= REGISTER_BIT(saved.target);
+    }
+
+    uint64_t return_address = machine->registers[rule->return_register];
+    machine->known = known & architecture->callee_saved;
+    machine_set(machine, architecture->sp, cfa);
+    machine_set(machine, architecture->pc, return_address);
+    if (!walk_locate(walk, return_address, true, &caller))
+        return STACK_BAD_FRAME;
     return walk_push(walk, &caller, activation_of(walk)) ? STEPPED : STACK_TOO_DEEP;
 }
 
@@ -315,9 +341,13 @@ enum stack_end walk_copy(struct walk *walk)
         return STACK_NO_FILE;
     }
     walk_push(walk, &first, (struct activation){0});
-    do
-        end = step(walk);
-    while (end == STEPPED);
+    end = step(walk);
+    while (end == STEPPED) {
+        const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &walk->site);
+        uint64_t cfa = plain_cfa(walk, rule);
+
+        end = cfa ? follow_plain(walk, rule, cfa) : step(walk);
+    }
 
     if (end != STACK_WHOLE && walk->left_signal_stack &&
         sp_of(walk) - walk->machine.stack_start >= walk->machine.stack_size)

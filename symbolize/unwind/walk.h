@@ -35,8 +35,29 @@ struct walk {
     struct module *mapping_module;
 };
 
+/* Makes the mapping that holds `address` the last used. False when there is none. */
+bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller);
+
 /* The site of a run-time pc or return address. False when nothing is mapped there. */
-bool walk_locate(struct walk *walk, uint64_t address, bool is_caller, struct site *site);
+static inline bool walk_locate(struct walk *walk, uint64_t address, bool is_caller,
+                               struct site *site)
+{
+    const struct architecture *architecture = walk->architecture;
+    bool is_thumb = architecture->has_thumb_bit && (address & 1);
+
+    if (architecture->strip_signature && address - walk->mapping_start >= walk->mapping_size)
+        address = architecture->strip_signature(walk->input->space, address);
+    /* A call can be a function's last instruction, so a caller is looked up inside its call. */
+    address = address - is_thumb - is_caller;
+    if (address - walk->mapping_start >= walk->mapping_size &&
+        !walk_find_mapping(walk, address, is_caller))
+        return false;
+    *site = (struct site){.module = walk->mapping_module,
+                          .address = address - walk->mapping_bias,
+                          .is_caller = is_caller,
+                          .is_thumb = is_thumb && is_caller};
+    return true;
+}
 
 /* Whether a return address that a doubtful rule gave can be one. */
 bool walk_believes(struct walk *walk, const struct site *caller);
@@ -47,8 +68,11 @@ static inline bool walk_push(struct walk *walk, const struct site *site,
 {
     if (walk->count == STACK_MAX_FRAMES)
         return false;
-    walk->site = *site;
-    walk->frames[walk->count] = (struct frame){site->module, site->address};
+    /* Field by field: reading at once what was just written in parts stalls the processor. */
+    walk->site.module = walk->frames[walk->count].module = site->module;
+    walk->site.address = walk->frames[walk->count].address = site->address;
+    walk->site.is_caller = site->is_caller;
+    walk->site.is_thumb = site->is_thumb;
     walk->activations[walk->count++] = activation;
     return true;
 }

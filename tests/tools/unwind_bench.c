@@ -14,6 +14,7 @@
 #include "symbolize/unwind/unwinder.h"
 
 #define MAX_SAMPLES 10000
+#define BATCH 32
 #define WARM_PASSES 5
 
 struct captured {
@@ -35,6 +36,9 @@ struct bench {
     uint64_t their_frames;
     bool is_comparing;
 };
+
+/* Unwinds one sample, and returns its number of frames. */
+typedef uint64_t walker(struct bench *bench, struct captured *sample);
 
 static void require(bool condition, const char *problem)
 {
@@ -162,47 +166,62 @@ static int take_thread(Dwfl_Thread *thread, void *bench)
     return DWARF_CB_OK;
 }
 
-static uint64_t their_pass(struct bench *bench)
+static uint64_t their_walk(struct bench *bench, struct captured *sample)
 {
     bench->their_frames = 0;
-    vec_for_each(sample, &bench->samples) {
-        bench->current = sample;
-        dwfl_getthreads(bench->dwfl, take_thread, bench);
-    }
+    bench->current = sample;
+    dwfl_getthreads(bench->dwfl, take_thread, bench);
     return bench->their_frames;
 }
 
-static uint64_t our_pass(struct bench *bench)
+static uint64_t our_walk(struct bench *bench, struct captured *sample)
 {
-    uint64_t frames = 0;
+    struct unwind_result result;
 
-    vec_for_each(sample, &bench->samples) {
-        struct unwind_result result;
-
-        require(!unwind(bench->unwinder, &sample->input, &result), "out of memory");
-        frames += result.count;
-        for (size_t i = 0; bench->is_comparing && i < result.count; i++)
-            sample->our_hash = hash_mix(sample->our_hash, result.frames[i].address);
-    }
-    return frames;
+    require(!unwind(bench->unwinder, &sample->input, &result), "out of memory");
+    for (size_t i = 0; bench->is_comparing && i < result.count; i++)
+        sample->our_hash = hash_mix(sample->our_hash, result.frames[i].address);
+    return result.count;
 }
 
-/* The best of several passes, in this thread's CPU time. */
-static double ns_per_frame(struct bench *bench, uint64_t (*pass)(struct bench *), int passes)
+static double cpu_ns(void)
 {
-    double best = 0;
+    struct timespec now;
 
-    while (passes--) {
-        struct timespec start, end;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
 
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
-        uint64_t frames = pass(bench);
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
+/* A recorder unwinds what it has just copied, so each batch is read once before it is timed. */
+static double time_pass(struct bench *bench, walker *walk)
+{
+    struct captured *samples = bench->samples.items;
+    volatile uint64_t touched = 0;
+    uint64_t frames = 0;
+    double total = 0;
 
-        double each =
-            ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
-            (double)frames;
-        best = best > 0 && best < each ? best : each;
+    for (size_t first = 0; first < bench->samples.count; first += BATCH) {
+        size_t end = first + BATCH < bench->samples.count ? first + BATCH : bench->samples.count;
+
+        for (size_t i = first; i < end; i++)
+            touched += hash_bytes(samples[i].input.stack, samples[i].input.stack_size) +
+                       samples[i].input.registers[0];
+        total -= cpu_ns();
+        for (size_t i = first; i < end; i++)
+            frames += walk(bench, &samples[i]);
+        total += cpu_ns();
+    }
+    return total / (double)frames;
+}
+
+static double best_pass(struct bench *bench, walker *walk)
+{
+    double best = time_pass(bench, walk);
+
+    for (int pass = 1; pass < WARM_PASSES; pass++) {
+        double each = time_pass(bench, walk);
+
+        best = each < best ? each : best;
     }
     return best;
 }
@@ -233,17 +252,18 @@ int main(int argc, char **argv)
     dwfl_report_end(bench.dwfl, NULL, NULL);
     require(dwfl_attach_state(bench.dwfl, NULL, 1, &threads, &bench), "libdw cannot attach");
 
-    printf("{\"first_pass_ns\": %.1f, ", ns_per_frame(&bench, our_pass, 1));
+    printf("{\"first_pass_ns\": %.1f, ", time_pass(&bench, our_walk));
     struct unwinder_statistics first = unwinder_statistics(bench.unwinder);
-    printf("\"warm_ns\": %.1f, ", ns_per_frame(&bench, our_pass, WARM_PASSES));
-    printf("\"libdw_first_pass_ns\": %.1f, ", ns_per_frame(&bench, their_pass, 1));
-    printf("\"libdw_warm_ns\": %.1f, ", ns_per_frame(&bench, their_pass, WARM_PASSES));
+    printf("\"warm_ns\": %.1f, ", best_pass(&bench, our_walk));
+    printf("\"libdw_first_pass_ns\": %.1f, ", time_pass(&bench, their_walk));
+    printf("\"libdw_warm_ns\": %.1f, ", best_pass(&bench, their_walk));
 
     bench.is_comparing = true;
-    our_pass(&bench);
-    their_pass(&bench);
-    vec_for_each(sample, &bench.samples)
+    vec_for_each(sample, &bench.samples) {
+        our_walk(&bench, sample);
+        their_walk(&bench, sample);
         agreeing += sample->our_hash == sample->their_hash;
+    }
     printf("\"stacks\": %zu, \"same_stacks\": %zu, \"frames\": %.0f, \"hit_rate\": %.4f}\n",
            bench.samples.count, agreeing, (double)first.frames,
            1 - (double)first.rule_cache_misses / (double)first.frames);
