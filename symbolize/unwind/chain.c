@@ -64,6 +64,15 @@ static bool bridge_gap(struct walk *walk, struct cursor *chain)
            walk_push(walk, &caller, (struct activation){0});
 }
 
+static enum stack_end follow_all_links(struct walk *walk, struct cursor *chain)
+{
+    if (follow_sound_links(walk, chain))
+        return STACK_WHOLE;
+    while (bridge_gap(walk, chain) && !follow_sound_links(walk, chain))
+        walk->methods |= STACK_BY_FRAME_POINTER;
+    return STACK_CHAIN_BROKEN;
+}
+
 enum stack_end walk_chain(struct walk *walk)
 {
     struct cursor chain = chain_of(walk);
@@ -77,11 +86,7 @@ enum stack_end walk_chain(struct walk *walk)
         return STACK_NO_FILE;
     }
     walk_push(walk, &first, (struct activation){0});
-    if (follow_sound_links(walk, &chain))
-        return STACK_WHOLE;
-    while (bridge_gap(walk, &chain) && !follow_sound_links(walk, &chain))
-        walk->methods |= STACK_BY_FRAME_POINTER;
-    return STACK_CHAIN_BROKEN;
+    return follow_all_links(walk, &chain);
 }
 
 /*
@@ -114,11 +119,25 @@ static bool seek_outermost_frame(const struct walk *walk, struct cursor *chain)
     return chain->left;
 }
 
-bool walk_continue_by_chain(struct walk *walk)
+static struct cursor rest_of_chain(const struct walk *walk)
 {
     struct cursor chain = chain_of(walk);
 
     if (!seek_outermost_frame(walk, &chain))
         cursor_fail(&chain);
+    return chain;
+}
+
+bool walk_continue_by_chain(struct walk *walk)
+{
+    struct cursor chain = rest_of_chain(walk);
+
     return follow_sound_links(walk, &chain);
+}
+
+enum stack_end walk_finish_by_chain(struct walk *walk)
+{
+    struct cursor chain = rest_of_chain(walk);
+
+    return follow_all_links(walk, &chain);
 }

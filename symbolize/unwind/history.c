@@ -175,6 +175,10 @@ bool history_join(const struct stack_history *history, struct walk *walk, size_t
 
     if (!above || above < chained || copied + above > STACK_MAX_FRAMES)
         return false;
+    /* Frames that came from a chain are taken only by a stack whose own chain vouches for it. */
+    for (size_t at = 0; !chained && at < above; at++)
+        if (!history->frames[at].activation.fingerprint)
+            return false;
     for (size_t i = 0; i < chained; i++)
         if (!same_frame(&walk->frames[copied + i], &history->frames[above - 1 - i].frame))
             return false;

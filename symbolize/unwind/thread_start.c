@@ -1,5 +1,7 @@
 #include "symbolize/unwind/thread_start.h"
 
+#include <string.h>
+
 #include "symbolize/module_query.h"
 
 /* Where neither a symbol nor the architecture says: the sizes of glibc's code on ARM. */
@@ -42,14 +44,28 @@ bool thread_start_is_entry(struct thread_start *start, const struct architecture
     return site->address - start->entry < start->entry_size;
 }
 
-/* Both callers first call _setjmp, for pthread_exit to return to. No other caller in glibc does. */
+static bool has_starting_name(const struct site *site)
+{
+    static const char *const names[] = {"__libc_start_call_main", "__libc_start_main",
+                                        "libc_start_main_stage2", "start_thread"};
+    const char *name = module_function_name(site->module, site->address);
+
+    for (size_t i = 0; name && i < ARRAY_COUNT(names); i++)
+        if (!strcmp(name, names[i]))
+            return true;
+    return false;
+}
+
 bool thread_start_calls_user_code(struct thread_start *start,
                                   const struct architecture *architecture, const struct site *site)
 {
-    if (!architecture->calls_pointer_after)
-        return false;
     if (!start->looked_for_setjmp)
         start->setjmp_address = module_symbol_value(site->module, "_setjmp");
     start->looked_for_setjmp = true;
-    return start->setjmp_address && architecture->calls_pointer_after(site, start->setjmp_address);
+    if (!start->setjmp_address)
+        return false;
+    /* In a stripped glibc, they are the only functions to call _setjmp and then a pointer. */
+    return has_starting_name(site) ||
+           (module_kind(site->module) == MODULE_LIBRARY && architecture->calls_pointer_after &&
+            architecture->calls_pointer_after(site, start->setjmp_address));
 }

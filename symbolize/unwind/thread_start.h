@@ -15,7 +15,7 @@ struct thread_start {
 bool thread_start_is_entry(struct thread_start *start, const struct architecture *architecture,
                            const struct site *site);
 
-/* Whether a caller is glibc calling main or a thread's function. It needs no symbol for that. */
+/* Whether a caller is the C library calling main or a thread's function. */
 bool thread_start_calls_user_code(struct thread_start *start,
                                   const struct architecture *architecture, const struct site *site);
 

@@ -3,6 +3,9 @@
 #include "symbolize/unwind/history.h"
 #include "symbolize/unwind/walk.h"
 
+/* A copy this small serves only to find the caller of a function that has no frame yet. */
+#define LEAF_COPY_BYTES 128
+
 struct unwinder {
     struct rule_cache rules;
     size_t history_bytes;
@@ -45,6 +48,11 @@ static const struct architecture *task_architecture(const struct unwind_input *i
     return architecture_of(input->kernel_arch);
 }
 
+static bool is_leaf_copy(const struct unwind_input *input)
+{
+    return input->chain && input->stack_size && input->stack_size <= LEAF_COPY_BYTES;
+}
+
 /* The chain is this sample's own evidence, so it comes first, and a join must agree with it. */
 static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
 {
@@ -53,6 +61,8 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
 
     if (walk->left_signal_stack)
         return end;
+    if (is_leaf_copy(walk->input))
+        return walk_finish_by_chain(walk);
     if (walk_continue_by_chain(walk)) {
         history_add_thread_start(history, walk);
         return STACK_WHOLE;
@@ -76,7 +86,7 @@ static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk)
     enum stack_end end = walk_copy(walk);
     if (end == STACK_COPY_EXHAUSTED || end == STACK_ALTERNATE_STACK)
         end = go_past_copy(walk, end);
-    if (end == STACK_WHOLE && walk->input->history)
+    if (end == STACK_WHOLE && walk->input->history && !is_leaf_copy(walk->input))
         history_remember(walk->input->history, walk, &unwinder->history_bytes);
     return end;
 }

@@ -86,4 +86,7 @@ enum stack_end walk_chain(struct walk *walk);
 /* Adds what the chain knows of the callers that walk_copy could not reach. True if it is all. */
 bool walk_continue_by_chain(struct walk *walk);
 
+/* The same where the chain is all there is: it goes on past gaps, and marks them. */
+enum stack_end walk_finish_by_chain(struct walk *walk);
+
 #endif

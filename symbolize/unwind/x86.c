@@ -8,7 +8,7 @@
 
 #define MAX_CALL_BYTES 8
 #define MAX_ENTRY_BYTES 256
-#define MAX_SETJMP_DISTANCE 384
+#define MAX_SETJMP_DISTANCE 768
 #define PLT_ENTRY_BYTES 16
 #define TRACE_REACH 65536 /* on either side of a site that no symbol holds */
 

@@ -224,6 +224,15 @@ def test_fp_mode_is_whole_with_frame_pointers(anyone, build):
     assert_callers(profile(anyone, "--call-graph", "fp", program, "threads"), "work", "in_thread")
 
 
+@x86_64
+def test_a_chain_alone_shows_the_level_that_it_skips(pmcprof, build):
+    pmcprof.spawn(need("perf"), "record", "-q", "-N", "-g", "-e", "cpu-clock:u",
+                  build("no_cfi.c", FRAME_POINTERS), "framed").wait()
+    stacks = pmcprof.stacks("-i", "perf.data", "--no-inline")
+    assert stacks.share("main", "enter", "framed", "[unknown]", "work") > 80, stacks
+    assert stacks.share(TRUNCATED) > 80
+
+
 def test_fp_mode_says_so_without_frame_pointers(pmcprof, build):
     stacks = profile(pmcprof, "--call-graph", "fp", build("deep.c"), 5, 0, 0)
     assert deep_share(stacks, 5) == 0

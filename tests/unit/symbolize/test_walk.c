@@ -80,13 +80,15 @@ TEST(a_loop_of_frame_pointers_ends)
 
 TEST(the_chain_continues_the_copy_only_if_they_agree)
 {
-    uint64_t chain[] = {CODE, CODE + 16, CODE + 20, CODE + 24, CODE + 28};
+    uint64_t chain[21] = {CODE};
 
-    make_records(4, CODE + 16);
-    assert_int_equal(walk(ARCH_X86_64, 2, NULL, 0).end, STACK_COPY_EXHAUSTED);
-    assert_int_equal(walk(ARCH_X86_64, 2, chain, 5).count, 5);
+    make_records(20, CODE + 16);
+    for (size_t i = 0; i < 20; i++)
+        chain[i + 1] = stack[2 * i + 1];
+    assert_int_equal(walk(ARCH_X86_64, 10, NULL, 0).end, STACK_COPY_EXHAUSTED);
+    assert_int_equal(walk(ARCH_X86_64, 10, chain, 21).count, 21);
     chain[2]++;
-    assert_int_equal(walk(ARCH_X86_64, 2, chain, 5).count, 3);
+    assert_int_equal(walk(ARCH_X86_64, 10, chain, 21).count, 11);
 }
 
 TEST(signatures_are_stripped_from_return_addresses)
