@@ -163,13 +163,13 @@ void name_other_events(const struct view *view)
     struct buffer others = {0};
 
     for (uint32_t i = 0; i < view->catalog->events.count; i++)
-        if (!view_shows_source(view, i))
+        if (!view_shows_source(view, i) && !catalog_event_only_tracks(view->catalog, i))
             buffer_printf(&others, "%s%s", others.size ? ", " : "",
                           catalog_text(view->catalog, view->catalog->events.items[i].name));
     if (others.size)
-        cli_warning("showing %s; the recording also has %s%s, which -e selects",
-                    view->events.items[0].name, buffer_text(&others),
-                    has_wall_clock(view->catalog) ? ", " WALL_CLOCK_EVENT : "");
+        cli_note("showing %s; the recording also has %s%s, which -e selects",
+                 view->events.items[0].name, buffer_text(&others),
+                 has_wall_clock(view->catalog) ? ", " WALL_CLOCK_EVENT : "");
     buffer_free(&others);
 }
 

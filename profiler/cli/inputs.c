@@ -76,10 +76,16 @@ bool load_view(const struct inputs *inputs, const struct profile_options *profil
         loaded->profile = profile_new(loaded->catalog, profile_options);
     if (!loaded->profile)
         return cli_have_memory(-ENOMEM);
-    if (inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error) == 0 &&
-        view_new(loaded->profile, view_options, &loaded->view, &error) == 0)
+    if (inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error)) {
+        cli_error("%s", error.message);
+        return false;
+    }
+    if (view_new(loaded->profile, view_options, &loaded->view, &error) == 0)
         return true;
-    cli_error("%s", error.message);
+    if (inputs->is_one_of_several)
+        cli_error("%s: %s", inputs->paths.items[0], error.message);
+    else
+        cli_error("%s", error.message);
     return false;
 }
 

@@ -2,8 +2,8 @@
 #include "profiler/cli/commands.h"
 
 static const struct command *const commands[] = {
-    &record_command, &report_command, &annotate_command, &top_command,
-    &stat_command,   &list_command,   &doctor_command,   NULL,
+    &record_command, &report_command, &diff_command, &annotate_command, &top_command, &stat_command,
+    &list_command,   &doctor_command, NULL,
 };
 
 static void print_overview(FILE *out)

@@ -13,6 +13,7 @@ struct inputs {
     const char *symfs;
     bool use_debuginfod;
     bool skip_lines;
+    bool is_one_of_several; /* the command loads others apart, so messages must say which */
 };
 
 enum {

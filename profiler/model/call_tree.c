@@ -142,30 +142,25 @@ int call_tree_link(struct call_tree *tree)
 }
 
 static int merge_frames(struct call_tree *tree, const struct call_tree *other,
-                        void (*rename)(struct tree_frame *, struct buffer *), uint32_t *frames)
+                        frame_renamer *rename, void *context, uint32_t *frames)
 {
-    struct buffer spare = {0};
-    int result = 0;
-
-    for (size_t i = 0; !result && i < other->frames.count; i++) {
+    for (size_t i = 0; i < other->frames.count; i++) {
         struct tree_frame frame = other->frames.items[i];
 
-        spare.size = 0;
-        rename(&frame, &spare);
+        rename(&frame, context);
         frames[i] = call_tree_frame(tree, &frame);
-        if (spare.failed || frames[i] == NO_ID)
-            result = -ENOMEM;
+        if (frames[i] == NO_ID)
+            return -ENOMEM;
     }
-    buffer_free(&spare);
-    return result;
+    return 0;
 }
 
 uint32_t *call_tree_merge(struct call_tree *tree, const struct call_tree *other,
-                          void (*rename)(struct tree_frame *frame, struct buffer *spare))
+                          frame_renamer *rename, void *context)
 {
     uint32_t *frames = calloc(other->frames.count + 1, sizeof(*frames));
     uint32_t *nodes = calloc(other->nodes.count + 1, sizeof(*nodes));
-    bool failed = !frames || !nodes || merge_frames(tree, other, rename, frames);
+    bool failed = !frames || !nodes || merge_frames(tree, other, rename, context, frames);
 
     for (size_t i = 0; !failed && i < other->nodes.count; i++) {
         const struct tree_node *node = &other->nodes.items[i];
@@ -203,19 +198,33 @@ void call_tree_sum_nodes(const struct call_tree *tree, struct tree_cost *by_node
     }
 }
 
+uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t marker)
+{
+    uint32_t innermost = tree->nodes.items[marker].parent;
+
+    if (call_tree_frame_of(tree, marker)->role != ROLE_PREEMPTED)
+        return innermost;
+    for (uint32_t node = innermost; call_tree_frame_of(tree, node)->role == ROLE_CODE;
+         node = tree->nodes.items[node].parent)
+        if (call_tree_frame_of(tree, node)->kind != MODULE_KERNEL)
+            return node;
+    return innermost;
+}
+
 struct tree_cost *call_tree_sum_frames(const struct call_tree *tree,
                                        const struct tree_cost *by_node)
 {
     struct tree_cost *by_frame = calloc(tree->frames.count + 1, sizeof(*by_frame));
 
-    for (size_t id = 0; by_frame && id < tree->nodes.count; id++) {
+    for (uint32_t id = 0; by_frame && id < tree->nodes.count; id++) {
         const struct tree_node *node = &tree->nodes.items[id];
         enum frame_role role = tree->frames.items[node->frame].role;
 
         cost_add(&by_frame[node->frame].self,
                  role == ROLE_ROOT ? &by_node[id].total : &by_node[id].self);
         if (role == ROLE_BLOCKED || role == ROLE_PREEMPTED)
-            cost_add(&by_frame[tree->nodes.items[node->parent].frame].self, &by_node[id].self);
+            cost_add(&by_frame[tree->nodes.items[call_tree_waiter(tree, id)].frame].self,
+                     &by_node[id].self);
         if (!node->is_recursive)
             cost_add(&by_frame[node->frame].total, &by_node[id].total);
     }

@@ -64,12 +64,15 @@ uint32_t call_tree_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
 /* Call it after the last node is added. Returns 0 or -ENOMEM. */
 int call_tree_link(struct call_tree *tree);
 
+/* Text that it points the frame to must last until its next call. */
+typedef void frame_renamer(struct tree_frame *frame, void *context);
+
 /*
- * Adds another tree's stacks, each frame as `rename` leaves it; `spare` is room for new text.
+ * Adds another tree's stacks, each frame as `rename` leaves it.
  * Returns the ids here of the other's nodes, for the caller to free; NULL when memory runs out.
  */
 uint32_t *call_tree_merge(struct call_tree *tree, const struct call_tree *other,
-                          void (*rename)(struct tree_frame *frame, struct buffer *spare));
+                          frame_renamer *rename, void *context);
 
 void call_tree_free(struct call_tree *tree);
 
@@ -86,6 +89,13 @@ struct tree_cost {
 
 /* Fills in each node's total from the nodes' own costs. */
 void call_tree_sum_nodes(const struct call_tree *tree, struct tree_cost *by_node);
+
+/*
+ * The node of the function that waited, for a [blocked] or [preempted] node. That is the innermost,
+ * but for preemption the one in user code: the kernel's frames above it only tell how it was
+ * stopped.
+ */
+uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t marker);
 
 /*
  * Costs by frame, from summed nodes, for the caller to free; NULL when memory runs out. Recursion

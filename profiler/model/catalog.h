@@ -150,4 +150,10 @@ static inline const char *catalog_text(const struct catalog *catalog, string_id 
     return catalog->strings.items[id];
 }
 
+/* perf adds such an event to follow tasks and mappings. It never has samples. */
+static inline bool catalog_event_only_tracks(const struct catalog *catalog, uint32_t event)
+{
+    return strncmp(catalog_text(catalog, catalog->events.items[event].name), "dummy", 5) == 0;
+}
+
 #endif

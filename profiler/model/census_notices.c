@@ -1,6 +1,4 @@
 /* The wording of what a census found. Each notice gives a figure, a cause and a remedy. */
-#include <inttypes.h>
-
 #include "internal/clock.h"
 #include "profiler/model/census.h"
 #include "profiler/model/text.h"
@@ -11,6 +9,8 @@
 #define FEW_SAMPLES 100
 /* Below this share, truncated stacks are only counted; the whole-stack figure shows them. */
 #define NOTABLE_BREAKAGE 0.005
+/* Every process has moments without a user stack, and nothing mends them. */
+#define NOTABLE_WITHOUT_USER_STATE 0.05
 #define MAX_BREAKAGES_EXPLAINED 4
 
 struct subject {
@@ -154,7 +154,7 @@ static int explain_coverage(const struct subject *subject)
     } else if (census->recorded.samples < FEW_SAMPLES && subject->event->frequency &&
                !subject->event->is_off_cpu) {
         buffer_printf(&text, "%s has only %s, so its shares are rough; %s", subject->name,
-                      text_amount((double)census->recorded.samples, "samples").text,
+                      text_samples(census->recorded.samples).text,
                       seems_asleep(subject)
                           ? "the target was mostly asleep, and record --off-cpu shows where"
                           : "run the target longer, or raise -F");
@@ -173,7 +173,7 @@ static int explain_losses(const struct subject *subject)
         notices_add(subject->notices,
                     "%s: %s (%s) lost because the recorder fell behind; %s, enlarge the rings "
                     "with -m, or copy less stack with --call-graph dwarf,8192",
-                    subject->name, text_amount((double)totals->lost, "samples").text,
+                    subject->name, text_samples(totals->lost).text,
                     text_percent((double)totals->lost, taken).text, sample_slower(subject)))
         return -ENOMEM;
     if (!totals->throttled)
@@ -244,6 +244,12 @@ static void describe_breakage(const struct catalog *catalog, const struct breaka
         describe_missing_rules(catalog, module, text);
 }
 
+static bool is_usual(const struct census *census, enum stack_end end)
+{
+    return end == STACK_NO_USER_STATE &&
+           (double)census->ends[end] <= NOTABLE_WITHOUT_USER_STATE * (double)census->shown.samples;
+}
+
 /* The largest that ranks below `previous`, which may be NULL. */
 static const struct breakage *next_breakage(const struct census *census,
                                             const struct breakage *previous)
@@ -254,7 +260,8 @@ static const struct breakage *next_breakage(const struct census *census,
         bool ranks_below = !previous || breakage->samples < previous->samples ||
                            (breakage->samples == previous->samples && breakage > previous);
 
-        if (ranks_below && (!next || breakage->samples > next->samples))
+        if (ranks_below && !is_usual(census, breakage->end) &&
+            (!next || breakage->samples > next->samples))
             next = breakage;
     }
     return next;
@@ -268,6 +275,8 @@ static int explain_breakages(const struct subject *subject)
         census->shown.samples - census->ends[STACK_WHOLE] - census->ends[STACK_NOT_RECORDED];
     const struct breakage *breakage = NULL;
 
+    if (is_usual(census, STACK_NO_USER_STATE))
+        left -= census->ends[STACK_NO_USER_STATE];
     for (int told = 0; (double)left > NOTABLE_BREAKAGE * samples; told++) {
         struct buffer text = {0};
 
@@ -300,6 +309,8 @@ int census_explain(const struct census *census, const struct catalog *catalog, u
         .notices = notices,
     };
 
+    if (catalog_event_only_tracks(catalog, event))
+        return 0;
     if (explain_losses(&subject) || explain_coverage(&subject) || explain_breakages(&subject))
         return -ENOMEM;
     return 0;

@@ -96,6 +96,15 @@ struct figure text_count(uint64_t count)
     return figure;
 }
 
+struct figure text_samples(uint64_t count)
+{
+    struct figure figure;
+
+    snprintf(figure.text, sizeof(figure.text), "%s sample%s", text_count(count).text,
+             count == 1 ? "" : "s");
+    return figure;
+}
+
 struct figure text_percent(double part, double whole)
 {
     struct figure figure;
@@ -142,4 +151,9 @@ struct figure text_amount(double amount, const char *unit)
     snprintf(figure.text, sizeof(figure.text), "%s%s%s%.*s", amount <= -0.5 ? "-" : "",
              text_count(count).text, length ? " " : "", length, unit);
     return figure;
+}
+
+const char *text_unit_in_cells(const char *unit)
+{
+    return strcmp(unit, "nanoseconds") == 0 ? unit : "";
 }

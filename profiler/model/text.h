@@ -28,10 +28,16 @@ struct figure {
 /* "1,234,567" */
 struct figure text_count(uint64_t count);
 
+/* "1,234,567 samples" */
+struct figure text_samples(uint64_t count);
+
 /* "99.5%". Never "0.0%" or "100%" unless it is exactly so. */
 struct figure text_percent(double part, double whole);
 
 /* "1.25 s", "3.1 G cycles" or "12,000 faults", for a unit as an event names it. */
 struct figure text_amount(double amount, const char *unit);
+
+/* For text_amount in a table, whose heading gives any unit but time. */
+const char *text_unit_in_cells(const char *unit);
 
 #endif

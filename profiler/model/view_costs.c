@@ -48,6 +48,7 @@ struct wait_cost *view_wait_costs(const struct view *view, const struct view_eve
 
         if (role != ROLE_BLOCKED && role != ROLE_PREEMPTED)
             continue;
+        node = call_tree_waiter(&view->tree, node);
         while (call_tree_frame_of(&view->tree, node)->role != view_listed_role(view))
             node = nodes[node].parent;
 

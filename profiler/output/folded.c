@@ -28,8 +28,11 @@ struct folding {
     struct buffer line;
 };
 
-static void spell_folded(struct tree_frame *frame, struct buffer *spare)
+static void spell_folded(struct tree_frame *frame, void *context)
 {
+    struct buffer *spare = context;
+
+    spare->size = 0;
     buffer_append_text(spare, frame->name);
     for (size_t i = 0; i < spare->size; i++)
         if (spare->bytes[i] == ';')
@@ -40,8 +43,9 @@ static void spell_folded(struct tree_frame *frame, struct buffer *spare)
 static int merge_alike(struct folding *folding, const struct call_tree *tree,
                        const struct tree_cost *first, const struct tree_cost *second)
 {
-    uint32_t *merged = call_tree_merge(&folding->tree, tree, spell_folded);
+    uint32_t *merged = call_tree_merge(&folding->tree, tree, spell_folded, &folding->line);
 
+    folding->line.size = 0;
     if (!merged)
         return -ENOMEM;
     folding->weights = calloc(folding->tree.nodes.count + 1, sizeof(*folding->weights));

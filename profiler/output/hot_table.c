@@ -46,6 +46,7 @@ struct table {
     size_t rows_left_out;
     VEC(struct column) columns;
     int module_width; /* 0 without that column */
+    bool has_titles;  /* of events, since there are several */
     bool withheld_a_ratio;
     struct buffer room;
 };
@@ -135,15 +136,9 @@ static struct figure ratio_cell(struct table *table, const struct ratio *ratio, 
     return figure;
 }
 
-static bool is_time(const struct view_event *event)
-{
-    return strcmp(event->unit, "nanoseconds") == 0;
-}
-
-/* Any unit but time stands in the heading. */
 static struct figure amount_cell(const struct view_event *event, uint64_t weight)
 {
-    return weight ? text_amount((double)weight, is_time(event) ? event->unit : "")
+    return weight ? text_amount((double)weight, text_unit_in_cells(event->unit))
                   : (struct figure){"-"};
 }
 
@@ -219,7 +214,7 @@ static int add_event_columns(struct table *table, size_t position)
     const struct view *view = table->view;
     const struct view_event *event = &view->events.items[position];
     bool lists_code = view_listed_role(view) == ROLE_CODE;
-    bool is_alone = view->events.count == 1;
+    bool is_alone = !table->has_titles;
     size_t first = table->columns.count;
     int failed = add_column(table, SELF_SHARE, position, lists_code ? "self" : "share");
 
@@ -228,7 +223,8 @@ static int add_event_columns(struct table *table, size_t position)
 
     size_t essential = table->columns.count;
     if (is_alone && !view->options.count_samples)
-        failed |= add_column(table, SELF_AMOUNT, position, is_time(event) ? "time" : event->unit);
+        failed |= add_column(table, SELF_AMOUNT, position,
+                             *text_unit_in_cells(event->unit) ? "time" : event->unit);
     if (view_event_has_waits(view, event)) {
         failed |= add_column(table, BLOCKED, position, "blocked");
         failed |= add_column(table, PREEMPTED, position, "preempted");
@@ -246,6 +242,11 @@ static int add_event_columns(struct table *table, size_t position)
 
 static int choose_columns(struct table *table)
 {
+    size_t events = 0;
+
+    vec_for_each(event, &table->view->events)
+        events += !catalog_event_only_tracks(table->view->catalog, event->source);
+    table->has_titles = events > 1;
     for (size_t i = 0; i < table->view->events.count; i++)
         if (table->view->events.items[i].total.samples && add_event_columns(table, i))
             return -ENOMEM;
@@ -278,7 +279,7 @@ static size_t end_of_group(const struct table *table, size_t first)
 
 static void put_titles(struct table *table, size_t first, size_t end)
 {
-    if (table->view->events.count == 1 || table->columns.items[first].measure == RATIO)
+    if (!table->has_titles || table->columns.items[first].measure == RATIO)
         return;
     for (size_t i = first, next; i < end && table->columns.items[i].measure != RATIO; i = next) {
         const char *name = table->view->events.items[table->columns.items[i].source].name;
@@ -307,7 +308,7 @@ static void put_names(struct table *table, int width, const struct tree_frame *f
                       const char *style)
 {
     static const char inlined[] = " (inlined)";
-    int module_width = table->module_width < width / 3 ? table->module_width : width / 3;
+    int module_width = table->module_width < width / 2 ? table->module_width : width / 2;
 
     if (module_width && width - module_width - GAP >= MIN_NAME_COLUMNS) {
         put_padded(table->out, style ? style : styled(table->options, STYLE_FAINT),

@@ -111,8 +111,7 @@ void describe_cost(struct buffer *text, const struct view *view, const struct vi
 {
     if (!view->options.count_samples)
         buffer_printf(text, "%s in ", text_amount((double)cost->weight, event->unit).text);
-    buffer_printf(text, "%s sample%s", text_count(cost->samples).text,
-                  cost->samples == 1 ? "" : "s");
+    buffer_append_text(text, text_samples(cost->samples).text);
 }
 
 void describe_event(struct buffer *text, const struct view *view, const struct view_event *event)
@@ -155,6 +154,8 @@ int put_summary(FILE *out, const struct view *view, const struct output_options 
         put_wrapped(out, NULL, "filtered by ", buffer_text(&text), options->columns);
     putc('\n', out);
     vec_for_each(event, &view->events) {
+        if (catalog_event_only_tracks(view->catalog, event->source))
+            continue;
         fit_name(&label, event->name, options->columns / 2);
         buffer_append_text(&label, ": ");
         text.size = 0;

@@ -1,0 +1,30 @@
+/* The outputs of a finished comparison. */
+#ifndef PMC_OUTPUT_DIFF_H
+#define PMC_OUTPUT_DIFF_H
+
+#include "profiler/model/comparison.h"
+#include "profiler/model/text.h"
+#include "profiler/output/output.h"
+
+/* As output_writer. */
+typedef int diff_writer(FILE *out, const struct comparison *comparison,
+                        const struct output_options *options);
+
+diff_writer write_diff_text, write_diff_folded, write_diff_svg, write_diff_json;
+
+/* The words that they share. "+10.2", in percentage points. */
+struct figure diff_points(double share);
+
+/* "+5.1 to +15.0" */
+struct figure diff_interval(const struct change *share);
+
+/* "+33%", "new" or "gone"; "~" when it is within the noise. */
+struct figure diff_growth(const struct change *cost);
+
+/* Appends "2.00 s a run in 4,000 samples from 2 recordings". */
+void describe_side(struct buffer *text, const struct comparison *comparison, enum side side);
+
+/* What the intervals allow for. */
+const char *describe_intervals(const struct comparison *comparison);
+
+#endif
