@@ -1,4 +1,5 @@
 #include "profiler/cli/commands.h"
+#include "profiler/cli/list_core.h"
 #include "profiler/cli/reporting.h"
 #include "profiler/event/survey.h"
 #include "profiler/output/escape.h"
@@ -9,18 +10,21 @@
 #define NAMES_FOR_A_REASON 12
 
 static const char list_help[] =
-    "usage: pmcprof list [--json] [PATTERN]\n"
+    "usage: pmcprof list [--core NAME] [--json] [PATTERN]\n"
     "\n"
     "Tries the events that have a name on this machine, and shows those that open\n"
     "for you and why the others do not. PATTERN is a part of a name, a shell pattern,\n"
     "or a kind: hardware, cache, software, pmu, model or tracepoint.\n"
     "\n"
     "Options:\n"
+    "      --core NAME         show an ARMv7 core's events instead, on any machine:\n"
+    "                          cortex-a5, -a7, -a8, -a9, -a15 or -a17\n"
     "      --json              print JSON\n"
     "\n"
     "Examples:\n"
     "  pmcprof list\n"
     "  pmcprof list misses\n"
+    "  pmcprof list --core cortex-a9 stall\n"
     "  pmcprof list 'sched:*'\n";
 
 static const char *const headings[KIND_COUNT] = {
@@ -155,20 +159,25 @@ static int list_machine(const char *pattern, bool json)
 
 static int run_list(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+    static const struct option options[] = {
+        {"core", required_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'}, {0}};
+    const char *core = NULL;
     bool json = false;
     int option;
 
     while ((option = cli_next_option(&list_command, argc, argv, "", options)) != OPTION_END) {
         if (option == OPTION_BAD)
             return EXIT_USAGE;
-        json = true;
+        if (option == 'c')
+            core = optarg;
+        else
+            json = true;
     }
     if (argc - optind > 1) {
         cli_error("list takes one pattern; put it in quotes if it holds a *");
         return EXIT_USAGE;
     }
-    return list_machine(argv[optind], json);
+    return core ? list_core(core, argv[optind], json) : list_machine(argv[optind], json);
 }
 
 const struct command list_command = {

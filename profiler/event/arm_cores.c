@@ -52,7 +52,7 @@ const struct arm_event *arm_event_by_name(const struct arm_core *core, const cha
 const struct arm_event *arm_event_by_code(const struct arm_core *core, uint64_t code)
 {
     for (const struct arm_event *event = arm_events; event->name; event++) {
-        if (event->code == code && (arm_event_is_architected(event) || arm_core_has(core, event)))
+        if (event->code == code && arm_event_is_listed(core, event))
             return event;
     }
     return NULL;

@@ -60,6 +60,12 @@ static inline bool arm_event_is_architected(const struct arm_event *event)
     return event->code <= ARM_LAST_ARCHITECTED;
 }
 
+/* The core's own events, and the architected ones that it lacks. */
+static inline bool arm_event_is_listed(const struct arm_core *core, const struct arm_event *event)
+{
+    return arm_core_has(core, event) || arm_event_is_architected(event);
+}
+
 /* These return NULL when nothing matches. */
 const struct arm_core *arm_core_by_part(unsigned implementer, unsigned part);
 

@@ -7,9 +7,18 @@
 #define COUNTERS_MAX 31 /* the most that PMCR.N can hold */
 #define HARMLESS_CODE 0x11
 
-bool pmu_is_arm(const struct pmu *pmu)
+static bool is_32_bit_driver(const char *name)
 {
-    return pmu->is_core && strncmp(pmu->name, "armv", 4) == 0;
+    return strncmp(name, "armv6", 5) == 0 || strncmp(name, "armv7", 5) == 0;
+}
+
+bool pmus_may_wrap(const struct pmus *pmus)
+{
+    vec_for_each(pmu, &pmus->list) {
+        if (is_32_bit_driver(pmu->name))
+            return true;
+    }
+    return false;
 }
 
 /* Reads a line such as "CPU part\t: 0xc09". */
@@ -49,12 +58,12 @@ static unsigned code_bits_of(const char *name)
 {
     if (strstr(name, "krait") || strstr(name, "scorpion"))
         return 20;
-    return strncmp(name, "armv6", 5) == 0 || strncmp(name, "armv7", 5) == 0 ? 8 : 16;
+    return is_32_bit_driver(name) ? 8 : 16;
 }
 
 bool arm_pmu_identify(const struct pmu *pmu, struct arm_pmu *arm)
 {
-    if (!pmu_is_arm(pmu))
+    if (!pmu->is_core || strncmp(pmu->name, "armv", 4) != 0)
         return false;
     *arm = (struct arm_pmu){.pmu = pmu, .code_bits = code_bits_of(pmu->name)};
 

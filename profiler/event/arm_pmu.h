@@ -17,7 +17,8 @@ struct arm_pmu {
     bool is_mixed;                 /* its CPUs are of different parts */
 };
 
-bool pmu_is_arm(const struct pmu *pmu);
+/* ARMv7 counters have 32 bits, and wrap unseen if the overflow interrupt is missing or dead. */
+bool pmus_may_wrap(const struct pmus *pmus);
 
 /* False unless this is the core PMU of an ARM CPU. */
 bool arm_pmu_identify(const struct pmu *pmu, struct arm_pmu *arm);

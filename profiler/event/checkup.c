@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
+#include "profiler/event/arm_pmu.h"
 #include "profiler/event/lookup.h"
 #include "profiler/event/probe.h"
 #include "profiler/event/sample_rings.h"
@@ -193,10 +194,20 @@ static const struct {
     {"descriptors", check_descriptors, CHECK_LIMITED},
 };
 
+/* Comes last, and only on ARM. */
+static bool check_arm_cores(struct check *check)
+{
+    int result = arm_pmus_describe(&check->detail);
+
+    check->name = "arm-core";
+    check->status = result ? CHECK_LIMITED : CHECK_OK;
+    return result != -ENODEV;
+}
+
 bool checkup_run(size_t index, struct check *check)
 {
     if (index >= ARRAY_COUNT(checks))
-        return false;
+        return index == ARRAY_COUNT(checks) && check_arm_cores(check);
     *check = (struct check){.name = checks[index].name};
     if (checks[index].run(&check->detail))
         check->status = checks[index].on_failure;

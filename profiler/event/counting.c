@@ -2,10 +2,12 @@
 
 #include "internal/clock.h"
 #include "internal/map.h"
+#include "profiler/event/arm_pmu.h"
 #include "profiler/event/thread_exits.h"
 #include "profiler/event/trial.h"
 
 #define COLLECT_INTERVAL (5 * NS_PER_MS)
+#define WRAP_INTERVAL (250 * NS_PER_MS) /* 2^32 events take longer on any ARMv7 core */
 
 /* Counters are started and read one after another, so times pieced together differ a little. */
 #define PIECING_TOLERANCE 0.02
@@ -106,10 +108,30 @@ int counting_stop(struct counting *counting, struct error *error)
     return counters_switch(&counting->counters, false, error);
 }
 
+/* Each read makes the kernel add the hardware's count to its own, which has 64 bits. */
+static uint64_t forestall_wrapping(struct counting *counting)
+{
+    struct reading reading;
+    struct error ignored;
+
+    if (!pmus_may_wrap(&counting->events.pmus))
+        return UINT64_MAX;
+
+    uint64_t now = monotonic_ns();
+    if (now >= counting->next_refresh) {
+        vec_for_each(counter, &counting->counters.list)
+            counter_read(counter, &reading, &ignored);
+        counting->next_refresh = now + WRAP_INTERVAL;
+    }
+    return counting->next_refresh - now;
+}
+
 uint64_t counting_collect(struct counting *counting)
 {
+    uint64_t wait = forestall_wrapping(counting);
+
     if (!counting->exits)
-        return UINT64_MAX;
+        return wait;
     thread_exits_collect(counting->exits);
     return COLLECT_INTERVAL;
 }

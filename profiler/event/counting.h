@@ -16,6 +16,7 @@ struct counting {
     struct counters counters;
     struct thread_exits *exits;
     VEC(struct count) names; /* each thread's, from when its counters were opened */
+    uint64_t next_refresh;
     bool was_started;
 };
 

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "profiler/event/arm_pmu.h"
 #include "profiler/event/generic.h"
 #include "profiler/event/lookup.h"
 #include "profiler/event/trial.h"
@@ -127,6 +128,25 @@ static void survey_pmu(struct surveyor *surveyor, const struct pmu *pmu)
     names_free(&names);
 }
 
+/* An ARMv7 core's table replaces its sysfs names, which are the same whatever the core lacks. */
+static bool survey_arm_core(struct surveyor *surveyor, const struct pmu *pmu)
+{
+    struct arm_pmu arm;
+    char name[256];
+
+    if (!arm_pmu_identify(pmu, &arm) || !arm.core)
+        return false;
+    for (const struct arm_event *event = arm_events; event->name; event++) {
+        if (surveyor->list.pmus.core_count > 1)
+            snprintf(name, sizeof(name), "%s/%s/", pmu->name, event->name);
+        else
+            snprintf(name, sizeof(name), "%s", event->name);
+        if (arm_event_is_listed(arm.core, event) && is_wanted(surveyor, KIND_MODEL, name))
+            add_tried(surveyor, KIND_MODEL, name, event->description);
+    }
+    return true;
+}
+
 static void survey_model(struct surveyor *surveyor)
 {
     struct names names = {0}, descriptions = {0};
@@ -164,6 +184,7 @@ static void survey_tracepoints(struct surveyor *surveyor)
 int survey_take(const char *pattern, struct survey *survey)
 {
     struct surveyor surveyor = {.survey = survey, .pattern = pattern};
+    bool has_table = false;
 
     *survey = (struct survey){0};
     if (event_list_load_pmus(&surveyor.list))
@@ -171,9 +192,14 @@ int survey_take(const char *pattern, struct survey *survey)
     survey_generic(&surveyor, KIND_HARDWARE, PERF_TYPE_HARDWARE);
     survey_generic(&surveyor, KIND_CACHE, PERF_TYPE_HW_CACHE);
     survey_generic(&surveyor, KIND_SOFTWARE, PERF_TYPE_SOFTWARE);
-    vec_for_each(pmu, &surveyor.list.pmus.list)
-        survey_pmu(&surveyor, pmu);
-    survey_model(&surveyor);
+    vec_for_each(pmu, &surveyor.list.pmus.list) {
+        if (survey_arm_core(&surveyor, pmu))
+            has_table = true;
+        else
+            survey_pmu(&surveyor, pmu);
+    }
+    if (!has_table)
+        survey_model(&surveyor);
     survey_tracepoints(&surveyor);
     event_list_free(&surveyor.list);
     return surveyor.failed ? -ENOMEM : 0;
