@@ -8,6 +8,7 @@
 
 #include "internal/buffer.h"
 #include "symbolize/module_private.h"
+#include "symbolize/recorded_kernel.h"
 
 /* The table has no sizes. The last symbol of a loadable module gets the benefit of this much. */
 #define LAST_SYMBOL_BYTES 4096
@@ -26,6 +27,8 @@ struct kernel {
     struct buffer names;
     bool in_core_text;             /* all that was read so far is sorted, and belongs to `core` */
     uint64_t text_start, text_end; /* of the core, as far as it was read */
+    const struct recorded_kernel *recorded; /* NULL for the running kernel */
+    uint64_t shift;                         /* from a recorded address to the table's */
 };
 
 static int compare_symbols(const void *left, const void *right)
@@ -63,8 +66,11 @@ static int add_line(struct kernel *kernel, char *line)
     bool is_code = strchr("tTwW", rest[1]);
     rest += 3;
     const char *name = strsep(&rest, "\t\n");
-    struct module *owner =
-        rest && rest[0] == '[' ? owner_named(kernel, strsep(&rest, "\n")) : kernel->core;
+    bool in_module = rest && rest[0] == '[';
+    /* Loadable modules lay elsewhere in a recorded kernel, and may have been other builds. */
+    if (in_module && kernel->recorded)
+        return 0;
+    struct module *owner = in_module ? owner_named(kernel, strsep(&rest, "\n")) : kernel->core;
     if (!owner)
         return -ENOMEM;
     if (name[0] == '$' || (!is_code && owner == kernel->core))
@@ -125,6 +131,7 @@ static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint
     size_t low = 0;
     size_t high = kernel->symbols.count;
 
+    address += kernel->shift;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
@@ -154,6 +161,41 @@ const char *kernel_symbol(const struct kernel *kernel, uint64_t address)
     return symbol ? (const char *)kernel->names.bytes + symbol->name : NULL;
 }
 
+static bool find_shift(struct kernel *kernel)
+{
+    vec_for_each(symbol, &kernel->symbols) {
+        if (symbol->name != NOT_CODE && strcmp((const char *)kernel->names.bytes + symbol->name,
+                                               kernel->recorded->anchor) == 0) {
+            kernel->shift = symbol->address - kernel->recorded->anchor_address;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void load_recorded(struct kernel *kernel)
+{
+    static const struct recorded_kernel unknown;
+    struct module *core = kernel->core;
+    const struct module_search *search = &core->set->search;
+
+    kernel->recorded = search->recorded_kernel ? search->recorded_kernel : &unknown;
+    kernel->in_core_text = false;
+    kernel->table = recorded_kernel_symbols(kernel->recorded, search);
+    if (kernel->table && !module_check(core, read_as_far_as(kernel, 0)))
+        return;
+    if (core->problem || find_shift(kernel))
+        return;
+    kernel->symbols.count = 0;
+
+    const char *id = kernel->recorded->anchor_address ? kernel->recorded->build_id : "";
+    module_set_problem(core, "the recording is from another machine or an earlier boot; %s%s",
+                       id[0] ? "pass report its vmlinux, or what 'perf archive' packs, with "
+                               "--debug-dir: build id "
+                             : "convert it there, with report -o FILE.pmcprof",
+                       id);
+}
+
 static struct kernel *kernel_new(struct module_set *set)
 {
     struct module *core = module_set_add(set, "[kernel]", MODULE_KERNEL);
@@ -164,8 +206,7 @@ static struct kernel *kernel_new(struct module_set *set)
     kernel->core = core;
     kernel->in_core_text = true;
     if (!set->search.kernel_is_ours)
-        module_set_problem(core, "the recording is from another machine or an earlier boot; "
-                                 "convert it there, with report -o FILE.pmcprof");
+        load_recorded(kernel);
     else if (!(kernel->table = fopen("/proc/kallsyms", "re")))
         module_set_problem(core, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
     return kernel;
@@ -183,7 +224,12 @@ struct module *module_set_kernel(struct module_set *set, uint64_t address)
         return NULL;
 
     const struct kernel_symbol *symbol = find_symbol(kernel, address);
-    return symbol ? set->modules.items[symbol->owner] : kernel->core;
+    if (symbol)
+        return set->modules.items[symbol->owner];
+
+    const char *name =
+        kernel->recorded ? recorded_kernel_module_at(kernel->recorded, address) : NULL;
+    return name ? owner_named(kernel, name) : kernel->core;
 }
 
 void kernel_free(struct kernel *kernel)

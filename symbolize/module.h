@@ -39,6 +39,7 @@ struct module_search {
     bool kernel_is_ours;   /* kernel addresses and the vDSO are those of the running kernel */
     /* Of an old recording, in seconds since 1970: a file written later is another build. Or 0. */
     uint64_t recorded_until;
+    const struct recorded_kernel *recorded_kernel; /* when the kernel is not ours; or NULL */
 };
 
 struct module_set;

@@ -51,7 +51,7 @@ static int read_by_content(FILE *file, const char *name, const struct input_opti
     if (ferror(file) && cause == EISDIR && perf_data_is_directory(name))
         return error_set(error, ENOTSUP,
                          "%s is a directory-format perf recording; join its parts with "
-                         "'perf inject -i %s -o FILE'",
+                         "'perf inject -i %s -o - > FILE'",
                          name, name);
     if (ferror(file) && cause == EISDIR)
         return error_set(error, cause, "%s is a directory; name a recording with -i", name);

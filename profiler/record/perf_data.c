@@ -18,7 +18,7 @@ struct import {
     struct perf_header header;
     struct perf_order order;
     struct perf_samples samples; /* reads from `order` */
-    struct perf_machine machine;
+    struct recorded_kernel kernel;
     struct perf_events events;
     struct resolver *resolver; /* made once the kernel's mappings, which come first, are known */
     uint64_t sample_count;
@@ -61,7 +61,7 @@ static int start_resolver(struct import *import)
     struct stat status;
 
     options.search.targets_are_live = false;
-    options.search.kernel_is_ours = perf_machine_is_ours(&import->machine, &import->header);
+    perf_machine_identify(&import->kernel, &import->header, &options.search);
     if (fstat(fileno(import->file.stream), &status) == 0 && S_ISREG(status.st_mode))
         options.search.recorded_until = (uint64_t)status.st_mtime;
     import->resolver = resolver_new(import->catalog, import->sink, &options);
@@ -83,10 +83,9 @@ static void add_build_id(const struct import *import, struct record_map *map)
 
 static int handle_record(struct import *import, struct record *record, struct error *error)
 {
-    if (record->kind == RECORD_MAP && record->in_kernel) {
-        perf_machine_note_kernel_map(&import->machine, &record->map);
-        return 0;
-    }
+    if (record->kind == RECORD_MAP && record->in_kernel)
+        return perf_machine_add_kernel_map(&import->kernel, &record->map) ? error_no_memory(error)
+                                                                          : 0;
     if (!import->resolver && start_resolver(import))
         return error_no_memory(error);
 
@@ -175,7 +174,7 @@ static int refuse_other_kinds(const struct import *import, struct error *error)
     if (import->header.is_directory_part)
         return error_set(error, ENOTSUP,
                          "%s is part of a directory-format perf recording; join the parts with "
-                         "'perf inject -i DIRECTORY -o FILE'",
+                         "'perf inject -i DIRECTORY -o - > FILE'",
                          name);
     if (import->header.holds_counts)
         return error_set(error, ENOTSUP,
@@ -251,7 +250,7 @@ int perf_data_read(FILE *stream, const char *name, const struct input_options *o
 
     resolver_free(import->resolver);
     perf_events_destroy(&import->events);
-    perf_machine_destroy(&import->machine);
+    vec_free(&import->kernel.modules);
     perf_header_destroy(&import->header);
     perf_file_close(&import->file);
     free(import);

@@ -7,66 +7,55 @@
 #include "internal/clock.h"
 
 #define KERNEL_MAP_PREFIX "[kernel.kallsyms]"
+#define MAX_MODULES 4096
 
-static char *read_running_modules(void)
-{
-    FILE *file = fopen("/proc/modules", "re");
-    char *text = NULL;
-    size_t capacity = 0;
-    bool is_read = file && getdelim(&text, &capacity, 0, file) > 0;
-
-    if (file)
-        fclose(file);
-    if (is_read)
-        return text;
-    free(text);
-    return strdup("");
-}
-
-/* A line is "NAME SIZE USERS DEPENDENTS STATE 0xADDRESS". 0 if it is not loaded, or is hidden. */
-static uint64_t running_module_address(const char *lines, const char *path)
-{
-    const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path + (path[0] == '[');
-    char name[64];
-
-    snprintf(name, sizeof(name), "%.*s ", (int)strcspn(base, ".]"), base);
-    for (char *dash; (dash = strchr(name, '-'));)
-        *dash = '_';
-    for (const char *line = lines; (line = strstr(line, name)); line++) {
-        const char *address = line == lines || line[-1] == '\n' ? strstr(line, " 0x") : NULL;
-
-        if (address)
-            return strtoull(address, NULL, 16);
-    }
-    return 0;
-}
-
-void perf_machine_note_kernel_map(struct perf_machine *machine, const struct record_map *map)
+int perf_machine_add_kernel_map(struct recorded_kernel *kernel, const struct record_map *map)
 {
     /* The core's path ends in the name of a symbol, and its offset is that symbol's address. */
     if (strncmp(map->path, KERNEL_MAP_PREFIX, strlen(KERNEL_MAP_PREFIX)) == 0) {
-        snprintf(machine->anchor, sizeof(machine->anchor), "%s",
+        snprintf(kernel->anchor, sizeof(kernel->anchor), "%s",
                  map->path + strlen(KERNEL_MAP_PREFIX));
-        machine->anchor_address = map->file_offset;
-        machine->build_id_size = map->build_id_size;
-        memcpy(machine->build_id, map->build_id, sizeof(machine->build_id));
-        return;
+        kernel->anchor_address = map->file_offset;
+        build_id_format(map->build_id, map->build_id_size, kernel->build_id);
+        return 0;
     }
-    if (!machine->running_modules)
-        machine->running_modules = read_running_modules();
 
-    uint64_t address =
-        machine->running_modules ? running_module_address(machine->running_modules, map->path) : 0;
-    machine->module_has_moved |= address && map->start && address != map->start;
+    /* A module is "[name]", or the path of its file. */
+    const char *slash = strrchr(map->path, '/');
+    const char *base = slash ? slash + 1 : map->path + 1;
+    if ((!slash && map->path[0] != '[') || !map->start || kernel->modules.count == MAX_MODULES)
+        return 0;
+
+    struct recorded_kernel_module module = {.start = map->start, .end = map->start + map->length};
+    snprintf(module.name, sizeof(module.name), "[%.*s]", (int)strcspn(base, ".]"), base);
+    for (char *dash; (dash = strchr(module.name, '-'));)
+        *dash = '_';
+    return vec_push(&kernel->modules, module);
 }
 
-void perf_machine_destroy(struct perf_machine *machine)
+/* Modules move at each boot even where the core does not. */
+static bool has_a_module_moved(const struct recorded_kernel *kernel)
 {
-    free(machine->running_modules);
+    FILE *file = kernel->modules.count ? fopen("/proc/modules", "re") : NULL;
+    bool has_moved = false;
+    char line[4096], name[sizeof(kernel->modules.items->name)];
+
+    /* A line is "NAME SIZE USERS DEPENDENTS STATE 0xADDRESS", with 0 for a hidden address. */
+    while (file && fgets(line, sizeof(line), file)) {
+        const char *field = strstr(line, " 0x");
+        uint64_t address = field ? strtoull(field, NULL, 16) : 0;
+
+        snprintf(name, sizeof(name), "[%.*s]", (int)strcspn(line, " "), line);
+        vec_for_each(module, &kernel->modules)
+            has_moved |= address && address != module->start && strcmp(module->name, name) == 0;
+    }
+    if (file)
+        fclose(file);
+    return has_moved;
 }
 
-/* Its size, or 0 when it is unknown. */
-static size_t running_build_id(uint8_t *id, size_t room)
+/* Leaves `id` as it is when the kernel does not say. */
+static void read_running_build_id(char id[BUILD_ID_TEXT_BYTES])
 {
     FILE *file = fopen("/sys/kernel/notes", "rbe");
     uint8_t bytes[4096];
@@ -75,41 +64,26 @@ static size_t running_build_id(uint8_t *id, size_t room)
     if (file)
         fclose(file);
     while (notes.left) {
-        uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+        uint64_t name_size = cursor_u32(&notes);
+        uint64_t size = cursor_u32(&notes);
         uint32_t type = cursor_u32(&notes);
         const uint8_t *name = cursor_take(&notes, (name_size + 3) / 4 * 4);
         const uint8_t *contents = cursor_take(&notes, (size + 3) / 4 * 4);
 
         if (name && contents && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-            memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0 && size <= room) {
-            memcpy(id, contents, (size_t)size);
-            return (size_t)size;
-        }
+            memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
+            build_id_format(contents, (size_t)size, id);
     }
-    return 0;
 }
 
-static bool text_is(const struct perf_header *header, enum perf_text text, const char *value)
+static bool is_this_host_and_release(const struct perf_header *header)
 {
-    return header->texts[text] && strcmp(header->texts[text], value) == 0;
-}
-
-/* Two machines may run one kernel, but their modules and generated code lie elsewhere. */
-static bool is_same_host_and_build(const struct perf_machine *machine,
-                                   const struct perf_header *header)
-{
-    const struct perf_build_id *listed = perf_header_build_id(header, KERNEL_MAP_PREFIX);
-    const uint8_t *id = listed ? listed->bytes : machine->build_id;
-    size_t size = listed ? listed->size : machine->build_id_size;
-    uint8_t running[sizeof(machine->build_id)];
+    const char *host = header->texts[PERF_TEXT_HOST];
+    const char *release = header->texts[PERF_TEXT_KERNEL];
     struct utsname system;
 
-    if (uname(&system) || !text_is(header, PERF_TEXT_HOST, system.nodename) ||
-        !text_is(header, PERF_TEXT_KERNEL, system.release))
-        return false;
-
-    size_t running_size = size ? running_build_id(running, sizeof(running)) : 0;
-    return !running_size || (running_size == size && memcmp(running, id, size) == 0);
+    return host && release && uname(&system) == 0 && strcmp(host, system.nodename) == 0 &&
+           strcmp(release, system.release) == 0;
 }
 
 /* 0 when addresses are hidden. The anchors that perf uses are at the start of the text. */
@@ -141,17 +115,33 @@ static bool samples_the_kernel(const struct perf_header *header)
     return false;
 }
 
-bool perf_machine_is_ours(const struct perf_machine *machine, const struct perf_header *header)
+static bool is_where_it_was(const struct recorded_kernel *kernel, const struct perf_header *header)
 {
-    if (!is_same_host_and_build(machine, header) || machine->module_has_moved)
-        return false;
     /* Only the vDSO is at stake then, and that is the same after a reboot. */
-    if (!machine->anchor_address)
+    if (!kernel->anchor_address)
         return !samples_the_kernel(header);
 
-    /* The kernel moves at each boot. Where we may not see addresses, we get no names either. */
-    uint64_t address = running_symbol_address(machine->anchor);
-    return !address || address == machine->anchor_address;
+    /* Where we may not see addresses, we get no names either. */
+    uint64_t address = running_symbol_address(kernel->anchor);
+    return (!address || address == kernel->anchor_address) && !has_a_module_moved(kernel);
+}
+
+void perf_machine_identify(struct recorded_kernel *kernel, const struct perf_header *header,
+                           struct module_search *search)
+{
+    const struct perf_build_id *listed = perf_header_build_id(header, KERNEL_MAP_PREFIX);
+    char running[BUILD_ID_TEXT_BYTES] = "";
+
+    if (listed)
+        build_id_format(listed->bytes, listed->size, kernel->build_id);
+    search->recorded_kernel = kernel;
+    search->kernel_is_ours = false;
+    if (!is_this_host_and_release(header))
+        return;
+    read_running_build_id(running);
+    kernel->is_running_build = running[0] && strcmp(running, kernel->build_id) == 0;
+    if (kernel->is_running_build || !running[0] || !kernel->build_id[0])
+        search->kernel_is_ours = is_where_it_was(kernel, header);
 }
 
 /* An unfinished file does not name its architecture, but perf samples all registers it knows. */

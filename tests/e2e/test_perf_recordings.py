@@ -1,0 +1,203 @@
+"""perf.data files that perf wrote: public ones, and fresh ones beside perf's own report."""
+
+import csv
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import SHARED, Stacks, need
+
+PUBLIC = SHARED / "perf-data"
+
+
+def public_figures():
+    figures = {}
+    if (PUBLIC / "expected.tsv").exists():
+        with open(PUBLIC / "expected.tsv") as table:
+            for row in csv.DictReader(table, delimiter="\t"):
+                figures.setdefault(row["file"], {})[row["event"]] = (int(row["samples"]),
+                                                                     int(row["period_sum"]))
+    absent = pytest.mark.skip(reason=f"the public recordings are not in {PUBLIC}")
+    return [pytest.param(*item, id=item[0]) for item in figures.items()] or [
+        pytest.param(None, None, marks=absent)]
+
+
+def totals(report):
+    return {event["name"]: (event["samples"], event["total"]) for event in report["events"]}
+
+
+@pytest.mark.parametrize("name, expected", public_figures())
+def test_public_recordings_give_their_figures_also_once_converted(pmcprof, name, expected):
+    report = pmcprof.json("-i", PUBLIC / name)
+    assert totals(report) == expected
+    assert report["complete"]
+
+    pmcprof.run("report", "-i", PUBLIC / name, "-o", "small.pmcprof")
+    assert totals(pmcprof.json("-i", "small.pmcprof")) == expected
+    # No file of this machine is one of theirs, and neither is its kernel.
+    for event in report["events"]:
+        for function in event["functions"]:
+            assert re.fullmatch(r"\[.*\]|.*\+0x[0-9a-f]+", function["name"])
+
+
+class Perf:
+    """The installed perf, which like pmcprof finds its build-id cache in the test's directory."""
+
+    def __init__(self, pmcprof):
+        self.pmcprof = pmcprof
+
+    def run(self, *arguments, **options):
+        options.setdefault("stdout", subprocess.PIPE)
+        return subprocess.run(["perf", *map(str, arguments)], cwd=self.pmcprof.directory,
+                              check=True, text=True, **options).stdout
+
+    def record(self, *arguments, **options):
+        event = () if "-e" in arguments else ("-e", "cpu-clock")
+        output = () if "-o" in arguments else ("-o", "perf.data")
+        self.run("record", "-q", "--no-bpf-event", *event, *output, *arguments, **options)
+
+    def report(self, path="perf.data"):
+        """For each event that has samples, the samples and the period of each symbol."""
+        events = {}
+        for line in self.run("report", "-i", path, "--stdio", "--no-children", "--no-group",
+                             "-g", "none", "-F", "sample,period,sym").splitlines():
+            if title := re.match(r"# Samples: .* of events? '(.*)'", line):
+                name = title[1]
+            elif row := re.match(r"\s*(\d+)\s+(\d+)\s+\[.\] (\S+)", line):
+                symbols = events.setdefault(name, {})
+                samples, period = symbols.get(row[3], (0, 0))
+                symbols[row[3]] = (samples + int(row[1]), period + int(row[2]))
+        return events
+
+
+@pytest.fixture
+def perf(pmcprof, monkeypatch):
+    need("perf")
+    monkeypatch.setenv("HOME", str(pmcprof.directory))
+    return Perf(pmcprof)
+
+
+@pytest.fixture
+def program(build, work):
+    """A copy of the split workload, which the test may replace."""
+    return shutil.copy(build("split.c"), work / "app")
+
+
+def assert_whole_split(stacks):
+    assert stacks.share("main", "first", "heavy") == pytest.approx(75, abs=8), stacks
+    assert stacks.share("main", "second", "light") == pytest.approx(25, abs=8), stacks
+
+
+@pytest.mark.parametrize("options", [
+    "", "-g", "--call-graph dwarf", "-z --call-graph dwarf", "-o -", "-z -o -",
+    "-e cpu-clock,page-faults/period=3/,task-clock", "-c 500000 --no-period",
+    "-e {cpu-clock,page-faults}:S", "-d -R -W --sample-cpu --switch-events --intr-regs",
+    "--buildid-mmap -k monotonic", "--no-timestamp --per-thread",
+])
+def test_figures_equal_perfs_own(pmcprof, perf, program, options):
+    with open(pmcprof.directory / "piped.data", "w") as pipe:
+        perf.record(*options.split(), program, 100, stdout=pipe)
+    path = "piped.data" if "-o" in options.split() else "perf.data"
+    theirs = perf.report(path)
+    report = pmcprof.json("-i", path, "--no-inline")
+    ours = {event["name"]: event for event in report["events"] if event["samples"]}
+
+    assert report["complete"] and list(ours) == list(theirs)
+    for name, symbols in theirs.items():
+        assert totals(report)[name] == tuple(map(sum, zip(*symbols.values())))
+    clock, symbols = next(iter(ours.values())), next(iter(theirs.values()))
+    functions = {f["name"]: (f["samples"], f["self"]) for f in clock["functions"]}
+    assert (functions["heavy"], functions["light"]) == (symbols["heavy"], symbols["light"])
+
+
+def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
+    perf.record("--call-graph", "dwarf", program, 200)
+    before = pmcprof.stacks("-i", "perf.data")
+    assert_whole_split(before)
+    assert before.share("[truncated]") < 3
+
+    pmcprof.run("report", "-i", "perf.data", "-o", "small.pmcprof")
+    sizes = [(pmcprof.directory / name).stat().st_size for name in ("small.pmcprof", "perf.data")]
+    assert sizes[0] * 100 < sizes[1]
+    os.remove(program)
+    shutil.rmtree(pmcprof.directory / ".debug")
+    assert pmcprof.stacks("-i", "small.pmcprof").weights == before.weights
+
+
+def test_perf_pipes_straight_into_a_report(pmcprof, perf, program):
+    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "--call-graph",
+                       "dwarf", "-o", "-", program, 200, stdout=subprocess.PIPE) as recorder:
+        folded = pmcprof.run("report", "-i", "-", "--format", "folded", stdin=recorder.stdout)
+    assert_whole_split(Stacks(folded.stdout))
+
+
+def rebuild(program, build):
+    """Another build takes the path and, as after a linker's unlink and create, often the inode."""
+    os.remove(program)
+    shutil.copy(build("split.c", "-O0", "-Dheavy=never_ran"), program)
+
+
+@pytest.mark.parametrize("options", ["-z", "-N", "-o -"])
+def test_a_rebuilt_program_lends_no_names(pmcprof, perf, program, build, options):
+    with open(pmcprof.directory / "piped.data", "w") as pipe:
+        perf.record(*options.split(), program, 60, stdout=pipe)
+    rebuild(program, build)
+    run = pmcprof.run("report", "-i", "piped.data" if "-o" in options else "perf.data",
+                      "--format", "folded")
+    stacks = Stacks(run.stdout)
+    assert stacks.weight(lambda stack: stack[-1].startswith("app+0x")) > 0.7 * stacks.total
+    assert "never_ran" not in run.stdout
+    assert re.search("/app.* is not the one that ran", run.stderr), run.stderr
+
+
+def test_the_old_build_is_found_by_its_id(pmcprof, perf, program, build):
+    perf.record("--call-graph", "dwarf", program, 200)
+    rebuild(program, build)
+    assert_whole_split(pmcprof.stacks("-i", "perf.data"))
+
+    shutil.rmtree(pmcprof.directory / ".debug")
+    assert pmcprof.stacks("-i", "perf.data").share("heavy") == 0
+    for option, copy in [("--debug-dir", "app"), ("--symfs", str(program)[1:])]:
+        place = pmcprof.directory / option.strip("-")
+        (place / copy).parent.mkdir(parents=True)
+        shutil.copy(build("split.c"), place / copy)
+        assert_whole_split(pmcprof.stacks("-i", "perf.data", option, place))
+
+
+@pytest.mark.parametrize("options", [(), ("-z",)])
+def test_a_killed_writer_leaves_its_samples(pmcprof, perf, program, options):
+    path = pmcprof.directory / "perf.data"
+    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "--call-graph",
+                       "dwarf", *options, program, 60000, start_new_session=True) as recorder:
+        try:
+            while recorder.poll() is None and not (path.exists() and sum(
+                    samples for samples, _ in unfinished_totals(pmcprof).values()) > 200):
+                time.sleep(0.1)
+        finally:
+            os.killpg(recorder.pid, signal.SIGKILL)
+
+    run = pmcprof.run("report", "-i", path, "--format", "folded")
+    assert "perf was killed" in run.stderr
+    assert Stacks(run.stdout).share("main", "first", "heavy") > 80
+    assert not pmcprof.json("-i", path)["complete"]
+
+
+def unfinished_totals(pmcprof):
+    if pmcprof.run("report", "-i", "perf.data", status=None).returncode:
+        return {}
+    return totals(pmcprof.json("-i", "perf.data"))
+
+
+def test_a_directory_is_named_and_the_remedy_works(pmcprof, perf, program):
+    perf.record("--threads", program, 60)
+    for path in ("perf.data", "perf.data/data"):
+        message = pmcprof.run("report", "-i", path, status=1).stderr
+        assert "directory-format" in message and "perf inject" in message
+    with open(pmcprof.directory / "joined.data", "w") as joined:
+        perf.run("inject", "-i", "perf.data", "-o", "-", stdout=joined)
+    assert pmcprof.stacks("-i", "joined.data").share("heavy") > 50
