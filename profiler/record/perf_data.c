@@ -61,9 +61,9 @@ static int start_resolver(struct import *import)
     struct stat status;
 
     options.search.targets_are_live = false;
-    perf_machine_identify(&import->kernel, &import->header, &options.search);
     if (fstat(fileno(import->file.stream), &status) == 0 && S_ISREG(status.st_mode))
         options.search.recorded_until = (uint64_t)status.st_mtime;
+    perf_machine_identify(&import->kernel, &import->header, &options.search);
     import->resolver = resolver_new(import->catalog, import->sink, &options);
     return import->resolver ? 0 : -ENOMEM;
 }

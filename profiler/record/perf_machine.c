@@ -115,11 +115,19 @@ static bool samples_the_kernel(const struct perf_header *header)
     return false;
 }
 
-static bool is_where_it_was(const struct recorded_kernel *kernel, const struct perf_header *header)
+static uint64_t boot_time(void)
+{
+    return (clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_SECOND;
+}
+
+static bool is_where_it_was(const struct recorded_kernel *kernel, const struct perf_header *header,
+                            uint64_t recorded_until)
 {
     /* Only the vDSO is at stake then, and that is the same after a reboot. */
     if (!kernel->anchor_address)
         return !samples_the_kernel(header);
+    if (recorded_until && recorded_until < boot_time())
+        return false;
 
     /* Where we may not see addresses, we get no names either. */
     uint64_t address = running_symbol_address(kernel->anchor);
@@ -141,7 +149,7 @@ void perf_machine_identify(struct recorded_kernel *kernel, const struct perf_hea
     read_running_build_id(running);
     kernel->is_running_build = running[0] && strcmp(running, kernel->build_id) == 0;
     if (kernel->is_running_build || !running[0] || !kernel->build_id[0])
-        search->kernel_is_ours = is_where_it_was(kernel, header);
+        search->kernel_is_ours = is_where_it_was(kernel, header, search->recorded_until);
 }
 
 /* An unfinished file does not name its architecture, but perf samples all registers it knows. */

@@ -22,7 +22,8 @@ def empty_cache(work, monkeypatch):
     monkeypatch.setenv("HOME", str(work))
 
 
-def kernel_leaf(pmcprof, text, address, *options, build_id=None, host="board", release="1.0"):
+def kernel_leaf(pmcprof, text, address, *options, build_id=None, host="board", release="1.0",
+                written=None):
     """The name that a sample at `address` gets, in a kernel whose _stext was at `text`."""
     features = {HOST: string(host), RELEASE: string(release)}
     if build_id:
@@ -31,6 +32,7 @@ def kernel_leaf(pmcprof, text, address, *options, build_id=None, host="board", r
                CLOCK.map(0, "/lib/modules/1.0/snd-hda.ko.xz", 0xffffffffc0000000, misc=KERNEL),
                CLOCK.sample(1, address, misc=KERNEL)]
     (pmcprof.directory / "perf.data").write_bytes(file_of([CLOCK], records, features))
+    os.utime(pmcprof.directory / "perf.data", written and (written, written))
     stack, = pmcprof.stacks("-i", "perf.data", *options).weights
     return stack[-1]
 
@@ -53,6 +55,7 @@ def test_only_this_kernel_gets_this_kernels_names(pmcprof):
     assert kernel_leaf(pmcprof, text, address, build_id=ours, **here) == "vfs_read"
     assert kernel_leaf(pmcprof, text, address, **here) == "vfs_read"
     assert kernel_leaf(pmcprof, text + moved, address + moved, build_id=ours, **here) == "vfs_read"
+    assert kernel_leaf(pmcprof, text, address, written=1, **here) == "[kernel]"
     assert kernel_leaf(pmcprof, text + moved, address + moved, **here) == "[kernel]"
     assert kernel_leaf(pmcprof, text, address, build_id=OTHER_ID, **here) == "[kernel]"
     assert kernel_leaf(pmcprof, text, address) == "[kernel]"

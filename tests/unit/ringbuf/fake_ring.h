@@ -103,13 +103,19 @@ static inline void fake_record_string(struct buffer *record, const char *text)
     buffer_uint(record, 0, 8 - strlen(text) % 8);
 }
 
-static inline void fake_record_end(struct buffer *record)
+/* For a record whose other bytes are put into the ring separately. */
+static inline void fake_record_end_at(struct buffer *record, size_t whole_size)
 {
-    uint16_t size = (uint16_t)record->size;
+    uint16_t size = (uint16_t)whole_size;
 
     if (record->failed)
         abort();
     memcpy(record->bytes + offsetof(struct perf_event_header, size), &size, sizeof(size));
+}
+
+static inline void fake_record_end(struct buffer *record)
+{
+    fake_record_end_at(record, record->size);
 }
 
 #endif

@@ -268,14 +268,6 @@ TEST(an_undecodable_record_is_counted_and_the_ring_lives_on)
     bench_free(&bench);
 }
 
-static uint64_t process_cpu_ns(void)
-{
-    struct timespec used;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
-}
-
 TEST(a_ring_that_hung_up_is_still_read_and_nobody_spins)
 {
     struct bench bench;
@@ -291,10 +283,10 @@ TEST(a_ring_that_hung_up_is_still_read_and_nobody_spins)
     bench_start(&bench, SMALLEST_QUEUE);
 
     struct record_source *source = drain_source(bench.drain);
-    uint64_t before = process_cpu_ns();
+    uint64_t before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 0; i < 3; i++)
         assert_int_equal(source->next(source, &record, &error), SOURCE_IDLE);
-    assert_true(process_cpu_ns() - before < 50 * NS_PER_MS);
+    assert_true(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before < 50 * NS_PER_MS);
 
     assert_true(fake_ring_write(&bench.rings[0], make_name(&bench)));
     while (source->next(source, &record, &error) == SOURCE_IDLE)
