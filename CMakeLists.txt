@@ -58,6 +58,8 @@ if(NOT PMCPROF_STATIC AND NOT PMCPROF_FUZZ)
                         SOVERSION 1 LINK_DEPENDS ${exports})
 endif()
 
+include(cmake/install.cmake)
+
 if(PMCPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)

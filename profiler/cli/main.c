@@ -9,11 +9,12 @@ static const struct command *const commands[] = {
 static void print_overview(FILE *out)
 {
     fputs("usage: pmcprof COMMAND [OPTION]...\n\n"
-          "A sampling profiler for Linux.\n\n",
+          "Samples a program and shows where its time goes, with whole stacks and right names.\n\n"
+          "Commands:\n",
           out);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
-    fputs("\nTo begin:\n"
+    fputs("\nExamples:\n"
           "  pmcprof record --report flame.svg -- ./program\n"
           "  pmcprof report\n\n"
           "'pmcprof COMMAND --help' gives options and examples; --version gives the version.\n",

@@ -36,6 +36,11 @@ def wait_until(condition, seconds=60):
         time.sleep(0.02)
 
 
+def library_example():
+    """The C program that the manual shows."""
+    return (ROOT / "docs" / "library.md").read_text().split("```c\n")[1].split("```")[0]
+
+
 def paranoid_level():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
