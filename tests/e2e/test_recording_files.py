@@ -1,0 +1,137 @@
+"""Recordings as files: released versions, the documented layout, damage, and the limits."""
+
+import json
+import os
+import resource
+import struct
+import zlib
+
+import pytest
+
+from harness import ROOT
+
+RECORDINGS = ROOT / "tests" / "recordings"
+END, EVENTS, STRINGS, MODULES, FUNCTIONS, LOCATIONS, SOURCES, THREADS, STACKS, SAMPLES = \
+    1, *range(4, 13)
+
+
+def numbers(*values):
+    coded = bytearray()
+    for value in values:
+        while value >= 0x80:
+            coded.append(value & 0x7f | 0x80)
+            value >>= 7
+        coded.append(value)
+    return bytes(coded)
+
+
+def checked(header):
+    return header + struct.pack("<I", zlib.crc32(header))
+
+
+def recording(*chunks, version=1, level=0):
+    """Built from docs/file-format.md alone. A chunk is a type, a body, and maybe a false size."""
+    data = checked(b"PMCPROF\n" + struct.pack("<I", version))
+    for sequence, (kind, body, *size) in enumerate(chunks):
+        stored = zlib.compress(body, level)
+        data += checked(struct.pack("<4s5I", b"PMCk", kind, sequence, *(size or [len(body)]),
+                                    len(stored), zlib.crc32(stored))) + stored
+    return data
+
+
+def one_sample(stack):
+    columns = [numbers(value) for value in (0, stack, 0, 0, 0, 2 * 7, 0)]
+    return SAMPLES, numbers(0, 1) + b"".join(numbers(len(column)) + column for column in columns)
+
+
+def chain(depth):
+    return STACKS, numbers(0, 0, 0, 0) + numbers(1, 0) * (depth - 1)
+
+
+TABLES = [
+    (EVENTS, numbers(0, 0) + b"cycles\0cycles\0" + numbers(0, 999, 0, 0, 0, 0)),
+    (STRINGS, numbers(1) + b"app\0work\0"),
+    (MODULES, numbers(0, 1, 1, 0, 0, 0, 1, 1, 0)),
+    (FUNCTIONS, numbers(0, 2 * 2, 0)),
+    (LOCATIONS, numbers(0, 0, 0, 0)),
+    (THREADS, numbers(0, 2, 0, 1, 1)),
+]
+TRAILER = END, numbers(1)
+
+
+def report(pmcprof, data, *arguments, **options):
+    (pmcprof.directory / "pmcprof.data").write_bytes(data)
+    return pmcprof.run("report", "--format", "folded", *arguments, **options)
+
+
+@pytest.mark.parametrize("name", ["v1-x86-64", "v1-armv7"])
+def test_a_recording_of_a_released_version_opens_whole(pmcprof, name):
+    path = RECORDINGS / f"{name}.pmcprof"
+    assert pmcprof.json("-i", path)["complete"]
+    stacks = pmcprof.stacks("-i", path)
+    assert stacks.share("main", "first", "heavy") == pytest.approx(75, abs=3)
+    assert stacks.share("main", "second", "light") == pytest.approx(25, abs=3)
+    folded = pmcprof.run("report", "-i", path, "--format", "folded", "--by", "line").stdout
+    assert folded == path.with_suffix(".folded").read_text()
+
+
+def test_a_file_built_from_the_documentation_reads_and_unknown_chunks_are_skipped(pmcprof):
+    result = report(pmcprof, recording(*TABLES, (99, b"later"), chain(2), one_sample(1), TRAILER))
+    assert result.stdout == "app;work;work 7\n"
+    assert "newer pmcprof" in result.stderr
+    assert pmcprof.json()["complete"]
+
+
+def test_a_later_version_is_refused_by_name(pmcprof):
+    assert "use a newer pmcprof" in report(pmcprof, recording(version=2), status=1).stderr
+
+
+@pytest.mark.parametrize("offset", [0, 8, 13, -1, -20])
+def test_the_header_and_the_trailer_are_checked_too(pmcprof, offset):
+    data = bytearray((RECORDINGS / "v1-x86-64.pmcprof").read_bytes())
+    whole = report(pmcprof, data).stdout
+    data[offset] ^= 0x10
+    result = report(pmcprof, data)
+    assert "damaged" in result.stderr and result.stdout == whole
+    assert not pmcprof.json()["complete"]
+
+
+def test_a_converted_cut_recording_still_says_so(pmcprof):
+    report(pmcprof, (RECORDINGS / "v1-x86-64.pmcprof").read_bytes()[:-10])
+    pmcprof.run("report", "-o", "converted.pmcprof")
+    result = pmcprof.run("report", "-i", "converted.pmcprof", "--format", "json")
+    assert "cut short" in result.stderr and not json.loads(result.stdout)["complete"]
+
+
+def cap_memory_and_time():
+    resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
+    resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+
+def inlined(depth):
+    return SOURCES, numbers(0, 0, depth) + numbers(0, 0, 1) * min(depth, 70000)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("make, words", [
+    (lambda: recording((STRINGS, b"x", 0xffffffff)), "bytes in a chunk"),
+    (lambda: recording((STRINGS, bytes(16 << 20)), level=9), "expansion"),
+    (lambda: recording((STRINGS, numbers(1) + b"x" * 65536 + b"\0")), "bytes in a name"),
+    (lambda: recording(*TABLES, chain(65536)), "frames in a stack"),
+    (lambda: recording(*TABLES, inlined(1 << 60)), "inlined calls"),
+    (lambda: recording(*TABLES, inlined(65535), chain(65535), one_sample(65534), TRAILER), "frames"),
+    (lambda: recording((EVENTS, numbers(0, 0) + bytes(8 * 5000))), "events"),
+], ids=["chunk", "expansion", "name", "depth", "inlining", "depth-times-inlining", "events"])
+def test_input_past_a_limit_is_refused_at_once(pmcprof, make, words):
+    result = report(pmcprof, make(), status=1, preexec_fn=cap_memory_and_time)
+    assert "limit" in result.stderr and words in result.stderr
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("extension", ["txt", "folded", "svg", "html", "json", "pb.gz", "pmcprof"])
+def test_input_at_the_limits_is_reported(pmcprof, work, extension):
+    far_id = STRINGS, numbers(0xfffffff0) + b"x" * 65535 + b"\0"
+    (work / "pmcprof.data").write_bytes(
+        recording(*TABLES, far_id, chain(65535), one_sample(65534), TRAILER))
+    pmcprof.run("report", "-o", f"out.{extension}", preexec_fn=cap_memory_and_time)
+    assert os.path.getsize(work / f"out.{extension}") > 100
