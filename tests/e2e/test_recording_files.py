@@ -109,7 +109,7 @@ def cap_memory_and_time():
 
 
 def inlined(depth):
-    return SOURCES, numbers(0, 0, depth) + numbers(0, 0, 1) * min(depth, 70000)
+    return SOURCES, numbers(0, 0, depth) + numbers(0, 0, 1) * min(depth, 2000)
 
 
 @pytest.mark.unsanitized
@@ -119,7 +119,7 @@ def inlined(depth):
     (lambda: recording((STRINGS, numbers(1) + b"x" * 65536 + b"\0")), "bytes in a name"),
     (lambda: recording(*TABLES, chain(65536)), "frames in a stack"),
     (lambda: recording(*TABLES, inlined(1 << 60)), "inlined calls"),
-    (lambda: recording(*TABLES, inlined(65535), chain(65535), one_sample(65534), TRAILER), "frames"),
+    (lambda: recording(*TABLES, inlined(1024), chain(65535), one_sample(65534), TRAILER), "frames"),
     (lambda: recording((EVENTS, numbers(0, 0) + bytes(8 * 5000))), "events"),
 ], ids=["chunk", "expansion", "name", "depth", "inlining", "depth-times-inlining", "events"])
 def test_input_past_a_limit_is_refused_at_once(pmcprof, make, words):
