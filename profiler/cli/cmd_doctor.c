@@ -32,7 +32,7 @@ static void put_check(const struct check *check, const struct output_options *op
     char label[48];
 
     snprintf(label, sizeof(label), "%-8s %-18s ", statuses[check->status].name, check->name);
-    put_wrapped(stdout, options->color ? statuses[check->status].style : NULL, label,
+    put_hanging(stdout, options->color ? statuses[check->status].style : NULL, label,
                 check->detail.message, options->columns);
 }
 

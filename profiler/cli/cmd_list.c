@@ -58,7 +58,7 @@ static void put_entry(struct listing *listing, const struct survey_entry *entry)
     listing->text.size = 0;
     buffer_printf(&listing->text, entry->reason[0] ? "%s [%s]" : "%s", entry->description,
                   entry->reason);
-    put_wrapped(stdout, NULL, label, buffer_text(&listing->text), listing->options.columns);
+    put_hanging(stdout, NULL, label, buffer_text(&listing->text), listing->options.columns);
 }
 
 static void put_kind(struct listing *listing, enum event_kind kind)
@@ -95,8 +95,8 @@ static void put_failures_like(struct listing *listing, const struct survey_entry
     }
     if (count > NAMES_FOR_A_REASON && !listing->pattern)
         buffer_printf(&listing->text, " and %zu more", count - NAMES_FOR_A_REASON);
-    put_wrapped(stdout, NULL, "  ", buffer_text(&listing->text), listing->options.columns);
-    put_wrapped(stdout, listing->options.color ? STYLE_YELLOW : NULL, "    why: ", first->reason,
+    put_hanging(stdout, NULL, "  ", buffer_text(&listing->text), listing->options.columns);
+    put_hanging(stdout, listing->options.color ? STYLE_YELLOW : NULL, "    why: ", first->reason,
                 listing->options.columns);
 }
 

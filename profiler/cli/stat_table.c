@@ -121,7 +121,7 @@ static void put_footnotes(const struct table *table)
         char label[32];
 
         snprintf(label, sizeof(label), "  [%zu] ", i + 1);
-        put_wrapped(table->out, style(table, STYLE_FAINT), label, table->footnotes.list.items[i],
+        put_hanging(table->out, style(table, STYLE_FAINT), label, table->footnotes.list.items[i],
                     table->options->columns);
     }
 }

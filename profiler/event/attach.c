@@ -17,7 +17,8 @@
 #include "profiler/event/side_ring.h"
 
 #define WITNESS_RING_BYTES (128 * 1024)
-#define PATIENCE (3 * NS_PER_SECOND)
+#define PATIENCE (10 * NS_PER_SECOND)
+#define LISTING_TRIES 8
 
 struct thread {
     int32_t pid, tid;
@@ -45,6 +46,27 @@ struct attach {
     bool records_lost;
 };
 
+static uint64_t status_number(struct thread thread, const char *key)
+{
+    char text[32];
+
+    kernel_field(text, sizeof(text), key, "/proc/%d/task/%d/status", thread.pid, thread.tid);
+    return strtoull(text, NULL, 10);
+}
+
+/* A listing may skip living threads when others exit under it, so it is checked by their number. */
+static int list_process(int32_t pid, struct names *names)
+{
+    for (int tries = 1;; tries++) {
+        int result = kernel_list(names, "/proc/%d/task", pid);
+
+        if (result || tries == LISTING_TRIES ||
+            names->list.count >= status_number((struct thread){pid, pid}, "Threads"))
+            return result;
+        names_free(names);
+    }
+}
+
 static int list_threads(const struct attach *attach, thread_list *threads)
 {
     int result = 0;
@@ -53,7 +75,7 @@ static int list_threads(const struct attach *attach, thread_list *threads)
     for (size_t i = 0; i < attach->pid_count; i++) {
         struct names names;
 
-        if (kernel_list(&names, "/proc/%d/task", attach->pids[i]) == -ENOMEM)
+        if (list_process(attach->pids[i], &names) == -ENOMEM)
             result = -ENOMEM;
         vec_for_each(name, &names.list) {
             struct thread thread = {attach->pids[i], (int32_t)strtol(*name, NULL, 10)};
@@ -165,14 +187,6 @@ static int open_root(struct attach *attach, int32_t tid, struct error *error)
         close_root(attach, root);
     hear_witnesses(attach);
     return result == -ESRCH ? 0 : result;
-}
-
-static uint64_t status_number(struct thread thread, const char *key)
-{
-    char text[32];
-
-    kernel_field(text, sizeof(text), key, "/proc/%d/task/%d/status", thread.pid, thread.tid);
-    return strtoull(text, NULL, 10);
 }
 
 static bool has_run(struct thread thread)

@@ -28,12 +28,9 @@ PRINTF_LIKE(3) static int pass_unless(int result, struct error *detail, const ch
 static int try_open(struct open_request request, struct error *detail)
 {
     request.attr.disabled = 1;
-    int fd = open_request(&request);
+    int result = try_request(&request);
 
-    if (fd < 0)
-        return diagnose_open(&request, fd, detail);
-    kernel->close(fd);
-    return 0;
+    return result ? diagnose_open(&request, result, detail) : 0;
 }
 
 static int check_access(struct error *detail)

@@ -34,16 +34,15 @@ static bool has_capability(int capability)
 
 static bool opens(const struct open_request *request)
 {
-    int fd = open_request(request);
-
-    if (fd >= 0)
-        kernel->close(fd);
-    return fd >= 0;
+    return try_request(request) == 0;
 }
 
 static bool dummy_opens(int32_t tid, int cpu)
 {
-    return opens(&(struct open_request){attr_dummy(), tid, cpu, -1});
+    struct open_request request = {attr_dummy(), tid, cpu, -1};
+
+    request.attr.disabled = 1;
+    return opens(&request);
 }
 
 static int blame_security_module(struct error *error)
@@ -140,12 +139,6 @@ int diagnose_no_pmu(struct error *error)
                      "see 'sudo dmesg | grep -iE \"pmu|perf\"' for the cause");
 }
 
-static bool is_core_event(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
-           attr->type == PERF_TYPE_RAW;
-}
-
 static bool lacks_core_pmu(void)
 {
     struct pmus pmus;
@@ -191,9 +184,9 @@ static int diagnose_refusal(struct open_request request, int failure, struct err
                 "its PMU counts but cannot sample: it has no "
                 "overflow interrupt; count it with 'pmcprof stat', or sample cpu-clock");
     }
-    if (is_core_event(attr) && lacks_core_pmu())
+    if (attr_is_for_cores(attr) && lacks_core_pmu())
         return diagnose_no_pmu(error);
-    if (is_core_event(attr))
+    if (attr_is_for_cores(attr))
         return error_set(error, -failure,
                          "this CPU's PMU does not have the event; 'pmcprof list' "
                          "shows those it has");

@@ -20,6 +20,16 @@ static inline int open_request(const struct open_request *request)
     return kernel->open(&request->attr, request->tid, request->cpu, request->group_fd);
 }
 
+/* Opens and closes. Returns 0 or a negative errno. */
+static inline int try_request(const struct open_request *request)
+{
+    int fd = open_request(request);
+
+    if (fd >= 0)
+        kernel->close(fd);
+    return fd < 0 ? fd : 0;
+}
+
 /* A problem that more privilege would mend. */
 static inline bool is_denial(int problem)
 {

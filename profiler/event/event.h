@@ -75,6 +75,12 @@ static inline bool attr_is_clock(const struct perf_event_attr *attr)
            attr_is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
 }
 
+static inline bool attr_is_for_cores(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+           attr->type == PERF_TYPE_RAW;
+}
+
 /* It needs one of a PMU's few counters, and so may have to take turns. */
 static inline bool event_takes_counter(const struct event *event)
 {

@@ -1,9 +1,11 @@
 #include "profiler/event/launch.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,6 +37,21 @@ void launch_remember_environment(void)
     original.is_known = getrlimit(RLIMIT_NOFILE, &original.descriptors) == 0;
 }
 
+static bool is_in_path(const char *name)
+{
+    for (const char *at = getenv("PATH"); at; at = strchr(at, ':')) {
+        char path[PATH_MAX];
+        struct stat status;
+
+        at += *at == ':';
+        int length = (int)strcspn(at, ":");
+        snprintf(path, sizeof(path), "%.*s%s%s", length, at, length ? "/" : "", name);
+        if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
 _Noreturn static void run_child(int channel, char *const *command)
 {
     char go;
@@ -47,6 +64,9 @@ _Noreturn static void run_child(int channel, char *const *command)
 
     execvp(command[0], command);
     int failure = errno;
+    /* execvp also says this of a directory in PATH that it may not search. */
+    if (failure == EACCES && !strchr(command[0], '/') && !is_in_path(command[0]))
+        failure = ENOENT;
     send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
     _exit(failure == ENOENT || failure == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
 }

@@ -31,6 +31,14 @@ static void exclude_kernel(struct perf_event_attr *attr, bool excluded)
     attr->exclude_kernel = attr->exclude_hv = excluded;
 }
 
+static bool knows_format_lost(void)
+{
+    struct open_request request = {attr_dummy(), 0, -1, -1};
+
+    request.attr.read_format = FORMAT_LOST;
+    return try_request(&request) != -EINVAL;
+}
+
 /* Also tries the differences between kernels and drivers that do not change what is counted. */
 static int open_adapting(struct open_request *request)
 {
@@ -41,11 +49,9 @@ static int open_adapting(struct open_request *request)
     attr->exclude_callchain_kernel =
         attr->exclude_kernel && (attr->sample_type & PERF_SAMPLE_CALLCHAIN);
     result = open_request(request);
-    if (result == -EINVAL && (attr->read_format & FORMAT_LOST)) {
+    if (result == -EINVAL && (attr->read_format & FORMAT_LOST) && !knows_format_lost()) {
         attr->read_format &= ~(uint64_t)FORMAT_LOST;
         result = open_request(request);
-        if (result == -EINVAL)
-            attr->read_format |= FORMAT_LOST;
     }
     /* Precise events on x86, and every event on Apple's cores, must leave out guests. */
     if (result == -EOPNOTSUPP) {
@@ -103,24 +109,25 @@ static int retry_in_user_mode(struct trial *trial, struct event *event,
     return fd;
 }
 
-/* Only a PMU that takes no exclude bits refuses this while the privileged form is merely denied. */
+/* Whether the PMU refuses exclude bits as such, to a user who is denied everything else. */
 static bool cannot_exclude(const struct open_request *request)
 {
     struct open_request simplest = {.tid = request->tid, .cpu = request->cpu, .group_fd = -1};
     const struct perf_event_attr *attr = &request->attr;
 
-    if (!attr->exclude_kernel || attr->type == PERF_TYPE_SOFTWARE ||
-        attr->type == PERF_TYPE_HW_CACHE)
+    if (!attr->exclude_kernel || attr->type == PERF_TYPE_SOFTWARE)
         return false;
-    simplest.attr = (struct perf_event_attr){.type = attr->type, .config = attr->config};
-    int unrestricted = open_request(&simplest);
-    if (unrestricted >= 0)
-        kernel->close(unrestricted);
+    /* Cycles, which every core has, stand in for an event that might be refused for itself. */
+    if (!attr_is_for_cores(attr))
+        simplest.attr = (struct perf_event_attr){.type = attr->type, .config = attr->config};
+    if (try_request(&simplest) != -EACCES)
+        return false;
     exclude_kernel(&simplest.attr, true);
-    int restricted = open_adapting(&simplest);
-    if (restricted >= 0)
-        kernel->close(restricted);
-    return unrestricted == -EACCES && is_refusal(restricted);
+
+    int fd = open_adapting(&simplest);
+    if (fd >= 0)
+        kernel->close(fd);
+    return is_refusal(fd);
 }
 
 /* Returns a descriptor, or a negative errno with `error` set. */
@@ -133,10 +140,9 @@ static int open_with_fallbacks(struct trial *trial, struct event *event,
     if (fell_back && event->kernel_only) {
         struct open_request harmless = {attr_dummy(), request->tid, request->cpu, -1};
 
-        fd = open_request(&harmless);
-        if (fd < 0)
-            return diagnose_open(&harmless, fd, error);
-        kernel->close(fd);
+        int result = try_request(&harmless);
+        if (result)
+            return diagnose_open(&harmless, result, error);
         return diagnose_privilege("it happens only in kernel mode, which needs", 1, error);
     }
     if (fell_back)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <locale.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #include "profiler/model/text.h"
@@ -199,18 +200,33 @@ void put_padded(FILE *out, const char *style, const char *text, int columns)
         fprintf(out, "%*s", padding, "");
 }
 
-void put_wrapped(FILE *out, const char *label_style, const char *label, const char *text,
-                 size_t columns)
+static void put_indented(FILE *out, const char *label_style, const char *label, const char *text,
+                         size_t columns, size_t indent)
 {
     size_t used = display_width(label);
     struct buffer line = {0};
 
     put_styled(out, label_style, label);
-    for (; *text; used = WRAP_INDENT) {
+    for (; *text; used = indent) {
         put_plain(out, next_line(&line, &text, columns > used ? columns - used : 0));
         if (*text)
-            fprintf(out, "\n%*s", WRAP_INDENT, "");
+            fprintf(out, "\n%*s", (int)indent, "");
     }
     putc('\n', out);
     buffer_free(&line);
+}
+
+void put_wrapped(FILE *out, const char *label_style, const char *label, const char *text,
+                 size_t columns)
+{
+    put_indented(out, label_style, label, text, columns, WRAP_INDENT);
+}
+
+void put_hanging(FILE *out, const char *label_style, const char *label, const char *text,
+                 size_t columns)
+{
+    size_t indent = display_width(label);
+
+    put_indented(out, label_style, label, text, isatty(fileno(out)) ? columns : SIZE_MAX,
+                 indent < columns / 2 ? indent : WRAP_INDENT);
 }

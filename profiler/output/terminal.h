@@ -37,4 +37,8 @@ void put_padded(FILE *out, const char *style, const char *text, int columns);
 void put_wrapped(FILE *out, const char *label_style, const char *label, const char *text,
                  size_t columns);
 
+/* Likewise, lined up after the label. Only on a terminal does it break lines. */
+void put_hanging(FILE *out, const char *label_style, const char *label, const char *text,
+                 size_t columns);
+
 #endif
