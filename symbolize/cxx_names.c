@@ -5,7 +5,6 @@
 #include "internal/terms.h"
 #include "symbolize/demangle.h"
 
-#define MAX_REFERENCES 16 /* in a row; damaged entries can form a loop */
 #define MAX_NESTING 24
 #define MAX_STEPS 4096 /* types spelled for one name */
 
@@ -14,33 +13,6 @@ struct speller {
     struct buffer *out;
     unsigned depth, steps;
 };
-
-static bool referenced(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
-{
-    Dwarf_Attribute attribute;
-
-    return dwarf_attr(die, name, &attribute) && dwarf_formref_die(&attribute, target);
-}
-
-Dwarf_Die die_follow(Dwarf_Die die, unsigned attribute)
-{
-    Dwarf_Die next;
-
-    for (unsigned i = 0; i < MAX_REFERENCES && referenced(&die, attribute, &next); i++)
-        die = next;
-    return die;
-}
-
-const char *die_mangled_name(Dwarf_Die *die)
-{
-    Dwarf_Attribute attribute;
-    const char *name = NULL;
-
-    if (dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute) ||
-        dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
-        name = dwarf_formstring(&attribute);
-    return name && is_mangled(name) ? name : NULL;
-}
 
 /* The position of a scope's list of children, made on first use, or NO_ID. */
 static uint32_t list_children(struct cxx_names *names, Dwarf_Die *scope)
@@ -115,9 +87,7 @@ static bool is_lambda(Dwarf_Die *type)
 
     for (int ended = dwarf_child(type, &member); !ended;
          ended = dwarf_siblingof(&member, &member)) {
-        const char *name = dwarf_diename(&member);
-
-        if (name && strncmp(name, "operator()", strlen("operator()")) == 0)
+        if (strncmp(die_text(&member, DW_AT_name), "operator()", strlen("operator()")) == 0)
             return true;
     }
     return false;
@@ -125,8 +95,8 @@ static bool is_lambda(Dwarf_Die *type)
 
 static void put_unnamed(struct speller *speller, Dwarf_Die *die)
 {
-    int line = 0;
-    int column = 0;
+    unsigned line = (unsigned)die_number(die, DW_AT_decl_line, 0);
+    unsigned column = (unsigned)die_number(die, DW_AT_decl_column, 0);
 
     if (dwarf_tag(die) == DW_TAG_namespace) {
         put(speller, "(anonymous namespace)");
@@ -134,16 +104,16 @@ static void put_unnamed(struct speller *speller, Dwarf_Die *die)
     }
     /* The demangler numbers these, but the entries do not tell in which order. */
     put(speller, is_lambda(die) ? "{lambda" : "{unnamed type");
-    if (dwarf_decl_line(die, &line) == 0)
-        buffer_printf(speller->out, " at %d", line);
-    if (line && dwarf_decl_column(die, &column) == 0)
-        buffer_printf(speller->out, ":%d", column);
+    if (line)
+        buffer_printf(speller->out, " at %u", line);
+    if (line && column)
+        buffer_printf(speller->out, ":%u", column);
     put(speller, "}");
 }
 
 static void put_qualified(struct speller *speller, Dwarf_Die die)
 {
-    const char *name = dwarf_diename(&die);
+    const char *name = die_text(&die, DW_AT_name);
     Dwarf_Die scope = die_follow(die, DW_AT_specification);
     Dwarf_Die inner;
     bool is_nested;
@@ -160,7 +130,7 @@ static void put_qualified(struct speller *speller, Dwarf_Die die)
         put(speller, "::");
         speller->depth--;
     }
-    if (name)
+    if (name[0])
         put(speller, name);
     else
         put_unnamed(speller, &die);
@@ -178,10 +148,10 @@ static const char *base_type_name(const char *name)
         {"__int128 unsigned", "unsigned __int128"},
     };
 
-    for (size_t i = 0; name && i < ARRAY_COUNT(spellings); i++)
+    for (size_t i = 0; i < ARRAY_COUNT(spellings); i++)
         if (strcmp(name, spellings[i][0]) == 0)
             return spellings[i][1];
-    return name ? name : "?";
+    return name;
 }
 
 /* The type of an entry without typedefs, and without const and volatile if `bare`. */
@@ -189,7 +159,7 @@ static bool plain_type_of(Dwarf_Die *owner, bool bare, Dwarf_Die *type)
 {
     Dwarf_Die at = die_follow(*owner, DW_AT_abstract_origin);
 
-    for (unsigned i = 0; i < MAX_REFERENCES && referenced(&at, DW_AT_type, type); i++) {
+    for (unsigned i = 0; i < MAX_REFERENCES_IN_A_ROW && die_reference(&at, DW_AT_type, type); i++) {
         int tag = dwarf_tag(type);
 
         if (tag != DW_TAG_typedef && tag != DW_TAG_restrict_type &&
@@ -281,7 +251,7 @@ static void put_type(struct speller *speller, Dwarf_Die *type)
     if (mark_of(tag))
         put_derived(speller, type, mark_of(tag));
     else if (tag == DW_TAG_base_type)
-        put(speller, base_type_name(dwarf_diename(type)));
+        put(speller, base_type_name(die_text(type, DW_AT_name)));
     else
         put_qualified(speller, die_follow(*type, DW_AT_signature));
     speller->depth--;

@@ -5,10 +5,9 @@
 #ifndef PMC_SYMBOLIZE_CXX_NAMES_H
 #define PMC_SYMBOLIZE_CXX_NAMES_H
 
-#include <elfutils/libdw.h>
-
 #include "internal/buffer.h"
 #include "internal/map.h"
+#include "symbolize/dies.h"
 
 /* Remembers the children of the scopes that were searched. A zeroed one is empty. */
 struct cxx_names {
@@ -16,17 +15,6 @@ struct cxx_names {
     VEC(size_t) lists;    /* where each scope's run in `children` ends */
     VEC(void *) children;
 };
-
-static inline uint64_t die_key(const Dwarf_Die *die)
-{
-    return (uintptr_t)die->addr;
-}
-
-/* Follows one kind of reference for as long as there is one. */
-Dwarf_Die die_follow(Dwarf_Die die, unsigned attribute);
-
-/* The mangled name of a function, or NULL. */
-const char *die_mangled_name(Dwarf_Die *die);
 
 /* Appends "scope::name(parameters) const". Running out of memory fails the buffer. */
 void cxx_spell_function(struct cxx_names *names, Dwarf_Die function, struct buffer *out);

@@ -4,7 +4,6 @@
 
 #include "symbolize/demangle.h"
 #include "symbolize/line_table.h"
-#include "symbolize/scopes.h"
 
 #define LANGUAGE_CXX_17 0x2a /* newer than our oldest dwarf.h, like the next */
 #define LANGUAGE_CXX_20 0x2b
@@ -73,13 +72,13 @@ static const char *name_of_copy(struct inline_names *names, Dwarf_Die *origin, c
 static char *make_name(struct inline_names *names, Dwarf_Die *origin)
 {
     const char *mangled = die_mangled_name(origin);
-    const char *plain = dwarf_diename(origin);
+    const char *plain = die_text(origin, DW_AT_name);
     struct buffer spelled = {0};
 
     if (mangled)
         return demangle(mangled);
-    if (!plain || !is_cxx(names, origin))
-        return strdup(plain ? plain : "");
+    if (!plain[0] || !is_cxx(names, origin))
+        return strdup(plain);
     if (!names->is_surveyed && survey(names, &names->unit, 0))
         return NULL;
     names->is_surveyed = true;

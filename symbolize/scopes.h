@@ -2,13 +2,9 @@
 #ifndef PMC_SYMBOLIZE_SCOPES_H
 #define PMC_SYMBOLIZE_SCOPES_H
 
-#include <elfutils/libdw.h>
-
 #include "internal/hash.h"
 #include "internal/vec.h"
-
-/* Deeper entries are not looked at, which bounds our recursion. */
-#define MAX_DIE_DEPTH 512
+#include "symbolize/dies.h"
 
 struct scope {
     Dwarf_Die die;

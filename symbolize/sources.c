@@ -31,24 +31,6 @@ struct search {
     VEC(struct source_line) frames;
 };
 
-static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-
-    return dwarf_attr(die, name, &attribute) && dwarf_formudata(&attribute, &value) == 0
-               ? value
-               : otherwise;
-}
-
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    const char *text = dwarf_attr(die, name, &attribute) ? dwarf_formstring(&attribute) : NULL;
-
-    return text ? text : "";
-}
-
 static int compare_indexes(const void *a, const void *b)
 {
     return COMPARE(*(const size_t *)a, *(const size_t *)b);
@@ -82,16 +64,16 @@ static int gather_addresses(struct search *search, Dwarf_Die *unit)
 /* For a skeleton, gives the unit in its .dwo file, which libdw opens and checks by its id. */
 static Dwarf_Die full_unit(struct search *search, Dwarf_Die *unit)
 {
-    const char *name = text_of(unit, DW_AT_dwo_name);
+    const char *name = die_text(unit, DW_AT_dwo_name);
     char path[PATH_MAX];
     struct stat status;
     Dwarf_Die split = {0};
 
     if (!name[0])
-        name = text_of(unit, DW_AT_GNU_dwo_name);
+        name = die_text(unit, DW_AT_GNU_dwo_name);
     if (!name[0])
         return *unit;
-    snprintf(path, sizeof(path), "%s%s%s", name[0] == '/' ? "" : text_of(unit, DW_AT_comp_dir),
+    snprintf(path, sizeof(path), "%s%s%s", name[0] == '/' ? "" : die_text(unit, DW_AT_comp_dir),
              name[0] == '/' ? "" : "/", name);
     /* libdw would wait on a FIFO. */
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -110,14 +92,11 @@ static bool is_rejoined_part(const struct search *search, struct scope *scope)
     Dwarf_Die origin = die_follow(scope->die, DW_AT_abstract_origin);
     Dwarf_Die outer =
         die_follow(search->scopes.all.items[scope->parent].die, DW_AT_abstract_origin);
-    int line = 0;
-    int column = 0;
+    uint64_t line = origin.addr == outer.addr ? die_number(&origin, DW_AT_decl_line, 0) : 0;
 
-    if (origin.addr != outer.addr || dwarf_decl_line(&origin, &line))
-        return false;
-    dwarf_decl_column(&origin, &column);
-    return number_of(&scope->die, DW_AT_call_line, 0) == (uint64_t)line &&
-           number_of(&scope->die, DW_AT_call_column, 0) == (uint64_t)column;
+    return line && die_number(&scope->die, DW_AT_call_line, 0) == line &&
+           die_number(&scope->die, DW_AT_call_column, 0) ==
+               die_number(&origin, DW_AT_decl_column, 0);
 }
 
 static int add_frame(struct search *search, const char *function, uint64_t file, uint64_t line)
@@ -148,8 +127,8 @@ static int answer(struct search *search, size_t position)
             continue;
         if (add_frame(search, name, file, line))
             return -ENOMEM;
-        file = number_of(&scope->die, DW_AT_call_file, UINT64_MAX);
-        line = number_of(&scope->die, DW_AT_call_line, 0);
+        file = die_number(&scope->die, DW_AT_call_file, UINT64_MAX);
+        line = die_number(&scope->die, DW_AT_call_line, 0);
     }
 
     const char *name = module_function_name(search->module, search->unit_addresses.items[position]);
@@ -171,9 +150,9 @@ static void note_damage(struct module *module)
 static int find_rows(struct search *search, Dwarf_Die *unit)
 {
     size_t count = search->unit_addresses.count;
-    uint64_t offset = number_of(unit, DW_AT_stmt_list, UINT64_MAX);
+    uint64_t offset = die_number(unit, DW_AT_stmt_list, UINT64_MAX);
     int result = line_table_open(&search->lines, &search->line_sections, offset,
-                                 text_of(unit, DW_AT_comp_dir));
+                                 die_text(unit, DW_AT_comp_dir));
 
     if (result == -ENOMEM || vec_reserve(&search->rows, count))
         return -ENOMEM;

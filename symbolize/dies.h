@@ -1,0 +1,28 @@
+/* Reads the attributes of debug entries. */
+#ifndef PMC_SYMBOLIZE_DIES_H
+#define PMC_SYMBOLIZE_DIES_H
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+/* Deeper entries are not looked at, which bounds our recursion. */
+#define MAX_DIE_DEPTH 512
+/* Damaged entries can form a loop. */
+#define MAX_REFERENCES_IN_A_ROW 16
+
+static inline uint64_t die_key(const Dwarf_Die *die)
+{
+    return (uintptr_t)die->addr;
+}
+
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+
+/* Follows one kind of reference for as long as there is one. */
+Dwarf_Die die_follow(Dwarf_Die die, unsigned attribute);
+
+/* These also look at the entry's abstract origin and its declaration. */
+const char *die_text(Dwarf_Die *die, unsigned attribute); /* "" when it is missing */
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
+const char *die_mangled_name(Dwarf_Die *die); /* or NULL */
+
+#endif
