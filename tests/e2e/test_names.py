@@ -1,0 +1,174 @@
+"""Functions get the names that a programmer knows, and nothing gets a neighbour's."""
+
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import need, need_root
+from naming import SOURCES, name_addresses, share_of, symbols, tool
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
+FAR = "-Wl,--section-start=far_text=0x4000000"
+LAYOUTS = {
+    "pie": ["-pie"],
+    "non-pie": ["-no-pie"],
+    "static": ["-static"],
+    "static-pie": ["-static-pie"],
+    "gold": ["-fuse-ld=gold"],
+    "lld": ["-fuse-ld=lld"],
+    "two code segments": [FAR],
+    "two code segments, lld": [FAR, "-fuse-ld=lld"],
+    "32-bit": ["-m32"],
+}
+
+
+def built(build, source, *flags, **options):
+    try:
+        return build(source, *flags, **options)
+    except subprocess.CalledProcessError:
+        if not any(flag.startswith(("-m32", "-fuse-ld", "-static")) for flag in flags):
+            raise
+        pytest.skip(f"the compiler cannot link with {' '.join(flags)}")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_clones_and_aliases_in_every_layout(pmcprof, build, layout):
+    pmcprof.record(built(build, "names/symbols.c", *LAYOUTS[layout]))
+    stacks = pmcprof.stacks()
+    for name, share in {"work": 40, "parse": 20, "far_away": 20, "local": 20}.items():
+        assert stacks.share("main", name) == approx(share, abs=8), stacks
+
+
+@pytest.mark.parametrize("strip", [["strip"], ["llvm-objcopy", "--strip-sections"]])
+def test_stripped_code_is_grouped_by_function(pmcprof, build, work, strip):
+    program = build("names/symbols.c", "-rdynamic")
+    (work / "bare").write_bytes(program.read_bytes())
+    (work / "bare").chmod(0o755)
+    tool(*strip, work / "bare")
+    pmcprof.record(work / "bare")
+    stacks = pmcprof.stacks()
+    starts = symbols(program)
+    assert starts["sizeless"] == starts["local"]
+    for name in "work.part.0", "work.constprop.0.isra.0.cold", "far_away", "local":
+        assert stacks.share(f"bare+{starts[name]:#x}") == approx(20, abs=8), stacks
+    assert stacks.share("main", "parse") == approx(20, abs=8), stacks
+    assert stacks.share("sizeless") == 0
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_cxx(pmcprof, build, compiler):
+    pmcprof.record(build("names/overloads.cpp", "-g", "-std=c++17", compiler=compiler))
+    stacks = pmcprof.stacks()
+    numbers = ", ".join(map(str, range(400)))
+    for name in ("shapes::Point::operator<<(shapes::Point const&) const",
+                 "shapes::area(int)", "shapes::area(double)",
+                 "shapes::scale(unsigned long, shapes::Point const*)",
+                 "shapes::scale(float&&, int (*)(char))",
+                 f"void lengthy<{numbers}>(std::integer_sequence<int, {numbers}>)"):
+        assert stacks.share("main", name) == approx(11, abs=6), stacks
+    assert share_of(stacks, r"main::(\{lambda\(int\)#1\}|\$_0)::operator\(\)\(int\) const") > 5
+    both = "void (anonymous namespace)::both<long>(long)"
+    assert stacks.share("main", both) == approx(22, abs=6), stacks
+    assert pmcprof.stacks("--no-inline").share(both) == approx(11, abs=6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])
+def test_rust(pmcprof, work, mangling):
+    tool("rustc", "-O", "-g", *mangling, "-o", work / "traits", SOURCES / "traits.rs")
+    pmcprof.record(work / "traits")
+    stacks = pmcprof.stacks()
+    assert stacks.share("traits::main", "<traits::geometry::Wheel as traits::geometry::Turn>::turn",
+                        "traits::geometry::step") > 80, stacks
+    assert share_of(stacks, r"_ZN.*|_R.*|.*::h[0-9a-f]{16}") == 0, stacks
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
+def test_go(pmcprof, work, stage, flags):
+    tool("go", "build", *flags, "-o", work / "methods", SOURCES / "methods.go",
+         env={"GOCACHE": str(stage / "go-cache"), **os.environ})
+    pmcprof.record(work / "methods")
+    stacks = pmcprof.stacks()
+    assert stacks.share("runtime.main", "main.main", "main.(*wheel).cold") > 80, stacks
+    assert flags or stacks.share("main.(*wheel).cold", "main.step") > 40, stacks
+
+
+@on_x86
+@pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["64-bit", "32-bit"])
+def test_the_vdso_is_named(anyone, build, flags):
+    anyone.record(built(build, "names/clock.c", *flags))
+    functions = anyone.json()["events"][0]["functions"]
+    hottest = max((row for row in functions if row["module"] == "[vdso]"),
+                  key=lambda row: row["self"])
+    assert re.fullmatch(r"__vdso_clock_gettime(64)?", hottest["name"]), functions
+
+
+@on_x86
+def test_a_vdso_body_is_named_after_the_jump_to_it(work):
+    (work / "vdso.s").write_text("""
+        .globl __vdso_time; .type __vdso_time, @function
+        body: .cfi_startproc; nop; nop; ret; .cfi_endproc; .skip 200
+        __vdso_time: jmp body; .size __vdso_time, . - __vdso_time""")
+    tool("gcc", "-shared", "-nostdlib", "-s", "vdso.s", "-o", "[vdso]", cwd=work)
+    body = symbols(work / "[vdso]")["__vdso_time"] - 202
+    assert name_addresses("[vdso]", [body], cwd=work) == [[("__vdso_time", "", 0)]]
+
+
+@on_x86
+@pytest.mark.parametrize("prefix, flags", [
+    ("", []), ("", ["-Wl,-z,now"]), ("", ["-fcf-protection", "-Wl,-z,ibtplt"]),
+    ("", ["-fuse-ld=gold"]), ("", ["-fuse-ld=lld"]), ("", ["-m32"]), ("", ["-m32", "-no-pie"]),
+    ("arm-linux-gnueabihf-", []), ("aarch64-linux-gnu-", [])], ids=str)
+def test_plt_stubs_agree_with_objdump(build, prefix, flags):
+    program = built(build, "names/host.c", *flags, compiler=f"{prefix}gcc")
+    stubs = re.findall(r"^([0-9a-f]+) <(\w+@plt)>:", tool(f"{prefix}objdump", "-d", program), re.M)
+    assert len(stubs) > 8
+    for offset in 0, 4:
+        named = name_addresses(program, [int(address, 16) + offset for address, _ in stubs])
+        assert [frames[0][0] for frames in named] == [name for _, name in stubs]
+
+
+def test_libc_goes_by_its_public_names(build):
+    libc = re.search(r"/\S*libc\.so\.6", tool("ldd", build("names/clock.c")))[0]
+    exported = {name.split("@")[0]: int(address, 16) for address, _, name in
+                map(str.split, tool("nm", "-D", "--defined-only", libc).splitlines())}
+    wanted = ["malloc", "free", "puts", "fopen", "read", "open", "pthread_mutex_lock", "qsort"]
+    named = name_addresses(libc, [exported[name] + 2 for name in wanted])
+    assert [frames[-1][0] for frames in named] == wanted
+
+
+@pytest.mark.parametrize("mode", ["-mthumb", "-marm"])
+def test_arm_functions_with_and_without_symbols(build, work, mode):
+    program = build("names/symbols.c", mode, "-funwind-tables", compiler="arm-linux-gnueabihf-gcc")
+    starts = symbols(program)
+    inside = [starts["far_away"], starts["far_away"] + 20, starts["parse"], starts["main"] + 8]
+    assert [frames[0][0] for frames in name_addresses(program, inside)] == [
+        "far_away", "far_away", "parse", "main"]
+
+    tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
+    listing = tool("readelf", "-u", program)
+    ranges = [int(start, 16) for start in re.findall(r"^0x([0-9a-f]+)", listing, re.M)]
+    expected = [max(start for start in ranges if start <= address) for address in inside]
+    assert starts["main"] in expected
+    assert [frames[0][0] for frames in name_addresses(work / "bare", inside)] == [
+        f"bare+{start:#x}" for start in expected]
+
+
+def test_kernel_functions(pmcprof):
+    need_root("to sample the kernel")
+    table = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
+    if not int(table[-1][0], 16):
+        pytest.skip("kptr_restrict hides the kernel's addresses")
+    pmcprof.record(need("dd"), "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000")
+    stacks = pmcprof.stacks()
+    assert stacks.share("ksys_read", "vfs_read") > 50, stacks
+    known = {row[2].split(".")[0] for row in table if row[1] in "tTwW"}
+    named = {row["name"] for row in pmcprof.json()["events"][0]["functions"]
+             if row["module"] == "[kernel]"}
+    assert named - {"[kernel]"} <= known
