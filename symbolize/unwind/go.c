@@ -52,29 +52,39 @@ static uint64_t find_text_start(const struct module *module)
     return module_section(module, ".text", &header) ? header.sh_addr : 0;
 }
 
-static void open_tables(struct go_tables *tables, struct module *module, size_t word_size)
+void go_tables_read(struct go_tables *tables, struct cursor whole, size_t word_size)
 {
-    uint64_t address = table_address(module);
-    size_t size = 0;
-    const uint8_t *bytes = address ? module_bytes(module, address, &size) : NULL;
-    struct cursor whole = cursor_over(bytes, bytes ? size : 0);
     struct cursor header = whole;
     uint32_t magic = cursor_u32(&header);
     uint64_t words[8];
 
+    tables->looked = true;
     cursor_u16(&header);
     tables->instruction_unit = cursor_u8(&header);
     if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u8(&header) != word_size)
         return;
     for (size_t i = 0; i < ARRAY_COUNT(words); i++)
         words[i] = cursor_uint(&header, word_size);
-    tables->text_start = words[2] ? words[2] : find_text_start(module);
+    tables->text_start = words[2];
     tables->names = from_offset(whole, words[3]);
     tables->values = from_offset(whole, words[6]);
     tables->functions = from_offset(whole, words[7]);
     tables->flags_offset = magic == MAGIC_1_18 ? 37 : 41;
-    if (!header.failed && tables->text_start && words[0] < tables->functions.left / 8)
+    if (!header.failed && words[0] < tables->functions.left / 8)
         tables->function_count = words[0];
+}
+
+static void open_tables(struct go_tables *tables, struct module *module, size_t word_size)
+{
+    uint64_t address = table_address(module);
+    size_t size = 0;
+    const uint8_t *bytes = address ? module_bytes(module, address, &size) : NULL;
+
+    go_tables_read(tables, cursor_over(bytes, size), word_size);
+    if (tables->function_count && !tables->text_start)
+        tables->text_start = find_text_start(module);
+    if (!tables->text_start)
+        tables->function_count = 0;
 }
 
 /* A run of (change of value, length of code) pairs, starting from -1 at the function's entry. */
@@ -196,14 +206,13 @@ bool go_find_rule(struct go_tables *tables, const struct architecture *architect
 
     if (!tables->looked)
         open_tables(tables, site->module, architecture->word_size);
-    tables->looked = true;
     if (!find_function(tables, site->address, &function))
         return false;
 
     bool writes_sp = function.flags & FLAG_WRITES_SP;
     if (is_named(&function, "runtime.sigtramp")) {
         rule->kind = RULE_STACK_SWITCH;
-    } else if ((function.flags & FLAG_TOP_FRAME) ||
+    } else if ((function.flags & FLAG_TOP_FRAME) || !strncmp(function.name, "_rt0_", 5) ||
                (site->is_caller && is_named(&function, "runtime.clone"))) {
         rule->kind = RULE_THREAD_START;
     } else if (writes_sp && (site->is_caller || site->attempt)) {

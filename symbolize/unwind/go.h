@@ -17,6 +17,9 @@ struct go_tables {
     bool looked;
 };
 
+/* Takes the table from these bytes instead of a module's. */
+void go_tables_read(struct go_tables *tables, struct cursor whole, size_t word_size);
+
 /* Fills in a zeroed rule. False for all but code built by Go 1.18 or later. */
 bool go_find_rule(struct go_tables *tables, const struct architecture *architecture,
                   const struct site *site, struct rule *rule);
