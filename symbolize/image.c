@@ -291,3 +291,25 @@ uint64_t image_code_checksum(const struct image *image)
     }
     return size << 32 | crc;
 }
+
+static uint64_t value_in_table(const struct image *image, const char *table, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(image_section(image, table, &header), NULL);
+    GElf_Sym symbol;
+
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        const char *found = elf_strptr(image->elf, header.sh_link, symbol.st_name);
+
+        if (found && symbol.st_shndx != SHN_UNDEF && !strcmp(found, name))
+            return symbol.st_value;
+    }
+    return 0;
+}
+
+uint64_t image_symbol_value(const struct image *image, const char *name)
+{
+    uint64_t value = value_in_table(image, ".dynsym", name);
+
+    return value ? value : value_in_table(image, ".symtab", name);
+}

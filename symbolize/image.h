@@ -57,6 +57,9 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 /* A section as it is stored. The cursor has failed if there is no such section. */
 struct cursor image_section_bytes(const struct image *image, const char *name);
 
+/* The value of a symbol that it defines, or 0. This reads through its symbol tables. */
+uint64_t image_symbol_value(const struct image *image, const char *name);
+
 bool image_program_header(const struct image *image, uint32_t type, GElf_Phdr *header);
 
 /* These give a failed cursor for what lies outside the file. The second ends with its segment. */

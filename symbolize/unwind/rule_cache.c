@@ -1,5 +1,6 @@
 #include "symbolize/unwind/rule_cache.h"
 
+#include "symbolize/module_query.h"
 #include "symbolize/unwind/cfi.h"
 #include "symbolize/unwind/go.h"
 #include "symbolize/unwind/thread_start.h"
@@ -19,7 +20,8 @@ struct rule_cache_entry {
 
 struct module_unwind_state {
     struct cfi_tables cfi;
-    struct go_tables go;
+    struct go_table go;
+    bool looked_for_go;
     struct thread_start thread_start;
     void *of_architecture[ARCH_COUNT]; /* a module without a file can serve several */
 };
@@ -121,6 +123,9 @@ static int derive(struct rule_cache *cache, const struct architecture *architect
 
     void **own = &state->of_architecture[architecture->id];
     *rule = no_rule;
+    if (!state->looked_for_go)
+        state->go = module_go_table(site->module);
+    state->looked_for_go = true;
     if (go_find_rule(&state->go, architecture, site, rule))
         return 0;
     if (!site->attempt) {

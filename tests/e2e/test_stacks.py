@@ -144,7 +144,8 @@ def test_short_processes_are_whole_inside_the_loader(unprivileged):
 
 
 @x86_64
-@pytest.mark.parametrize("case", ["framed", "unframed", "framed_leaf", "bare_leaf", "unframed_leaf"])
+@pytest.mark.parametrize("case", ["framed", "unframed", "framed_leaf", "bare_leaf",
+                                  "unframed_leaf"])
 def test_assembly_without_cfi(pmcprof, build, case):
     stacks = profile(pmcprof, build("no_cfi.c"), case)
     assert_callers(stacks, case, "main", "enter")
@@ -258,11 +259,10 @@ def test_rules_from_instructions_agree_with_cfi(build, flags):
 
 @x86_64
 def test_stacks_agree_with_libdw(pmcprof, build):
-    pmcprof.spawn(need("perf"), "record", "-q", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf",
-                  build("frames.c"), "prologues").wait()
-    result = json.loads(subprocess.check_output([BUILD / "tests" / "unwind_bench",
-                                                 pmcprof.directory / "perf.data"]))
-    assert result["same_stacks"] > 0.95 * result["stacks"] > 20, result
+    output = pmcprof.spawn(BUILD / "tests" / "bench_unwind", build("frames.c"), "prologues",
+                           stdout=subprocess.PIPE, text=True).communicate()[0]
+    same, total = map(int, re.search(r"agree on (\d+) of (\d+)", output).groups())
+    assert same > 0.95 * total > 20
 
 
 @pytest.mark.parametrize("flags", [

@@ -6,14 +6,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     for (enum arch id = ARCH_UNKNOWN + 1; id < ARCH_COUNT; id++) {
         const struct architecture *architecture = architecture_of(id);
-        struct go_tables tables = {0};
+        struct go_table table = go_table_read(cursor_over(data, size), architecture->word_size);
 
-        go_tables_read(&tables, cursor_over(data, size), architecture->word_size);
         for (uint64_t offset = 0; offset < 256; offset += 19) {
-            struct site site = {.address = tables.text_start + offset, .is_caller = true};
+            struct site site = {.address = table.text_start + offset, .is_caller = true};
             struct rule rule = {0};
 
-            if (go_find_rule(&tables, architecture, &site, &rule) && rule.kind == RULE_NONE)
+            if (go_find_rule(&table, architecture, &site, &rule) && rule.kind == RULE_NONE)
                 abort();
         }
     }

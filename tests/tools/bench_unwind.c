@@ -1,14 +1,14 @@
 /*
- * usage: unwind_bench PERF.DATA
- * Takes the first stacks of one process from `perf record --call-graph dwarf`, made on this x86-64
- * machine, and unwinds them with our unwinder and with libdw's. Prints, as JSON, nanoseconds a
- * frame for a first pass and for later ones, our cache's hit rate, and how often the two agree.
+ * usage: bench_unwind [COMMAND...]
+ * Samples the main thread of one x86-64 program, CPython by default, and unwinds the same stacks
+ * with our unwinder and with libdw's. Prints nanoseconds a frame for a first pass and for later
+ * ones, our cache's hit rate, and how often the two agree.
  */
 #include <elfutils/libdwfl.h>
 #include <time.h>
 
-#include "profiler/record/perf_order.h"
-#include "profiler/record/perf_samples.h"
+#include "profiler/event/sampler.h"
+#include "ringbuf/drain.h"
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/machine.h"
 #include "symbolize/unwind/unwinder.h"
@@ -43,7 +43,7 @@ typedef uint64_t walker(struct bench *bench, struct captured *sample);
 static void require(bool condition, const char *problem)
 {
     if (!condition) {
-        fprintf(stderr, "unwind_bench: %s\n", problem);
+        fprintf(stderr, "bench_unwind: %s\n", problem);
         exit(1);
     }
 }
@@ -83,39 +83,71 @@ static void add_sample(struct bench *bench, const struct record_sample *sample)
     require(!vec_push(&bench->samples, (struct captured){.input = input}), "out of memory");
 }
 
-static void capture(struct bench *bench, const char *path)
+static struct drain *start_drain(const struct sampler *sampler, struct record_decoder *decoder)
 {
-    static struct perf_file file;
-    static struct perf_header header;
-    static struct perf_order order;
-    static struct perf_samples samples;
-    FILE *stream = fopen(path, "rbe");
+    VEC(struct drain_ring) rings = {0};
+    struct drain *drain;
     struct error error;
-    struct record record;
-    int32_t pid = 0;
+    int failed = 0;
 
-    require(stream && !fseek(stream, PERF_MAGIC_SIZE, SEEK_SET) && !perf_header_init(&header),
-            "cannot read the recording");
-    require(!perf_file_open(&file, stream, path, &header, &error), error.message);
-    perf_order_init(&order, &file, &header, NULL);
-    perf_samples_init(&samples, &order.source, &header);
-    while (bench->samples.count < MAX_SAMPLES &&
-           samples.source.next(&samples.source, &record, &error) == SOURCE_RECORD) {
-        if (record.kind == RECORD_MAP && !record.in_kernel && record.map.executable &&
-            (!pid || record.pid == pid)) {
-            pid = record.pid;
-            add_mapping(bench, &record.map);
-        } else if (record.kind == RECORD_SAMPLE && record.tid == pid && record.sample.registers &&
-                   record.sample.stack_size) {
-            add_sample(bench, &record.sample);
-        }
+    for (uint32_t i = 0; i < sampler->events.count; i++) {
+        failed |= record_decoder_add_event(decoder, &sampler->events.items[i].attr);
+        vec_for_each(id, &sampler->events.items[i].ids)
+            failed |= record_decoder_add_id(decoder, i, *id);
     }
-    require(bench->samples.count, "no stacks; record with --call-graph dwarf");
-    perf_samples_destroy(&samples);
-    perf_order_destroy(&order);
-    perf_header_destroy(&header);
-    perf_file_close(&file);
-    fclose(stream);
+    vec_for_each(ring, &sampler->rings)
+        failed |= vec_push(&rings, (struct drain_ring){ring->base, ring->data_size, ring->fd});
+    require(!failed, "out of memory");
+    require(!drain_start(rings.items, rings.count, decoder, 64 << 20, &drain, &error),
+            error.message);
+    vec_free(&rings);
+    return drain;
+}
+
+static void take_record(struct bench *bench, const struct record *record, int32_t pid)
+{
+    if (record->kind == RECORD_MAP && record->pid == pid && record->map.executable)
+        add_mapping(bench, &record->map);
+    else if (record->kind == RECORD_SAMPLE && record->tid == pid && record->sample.stack_size &&
+             record->sample.registers && bench->samples.count < MAX_SAMPLES)
+        add_sample(bench, &record->sample);
+}
+
+static void capture(struct bench *bench, char *const *command)
+{
+    static const char *const events[] = {"cpu-clock:u"};
+    struct sampler_options options = {
+        .event_lists = events, .event_list_count = 1, .frequency = 4000, .stack_bytes = 16384};
+    struct target_spec spec = {.command = command};
+    struct record_decoder *decoder = record_decoder_new();
+    struct notices notices = {0};
+    struct target *target;
+    struct sampler *sampler;
+    struct record record;
+    struct error error;
+
+    require(decoder, "out of memory");
+    require(!target_open(&spec, &target, &error) &&
+                !sampler_open(&options, target, &notices, &sampler, &error),
+            error.message);
+
+    struct drain *drain = start_drain(sampler, decoder);
+    struct record_source *source = drain_source(drain);
+    int32_t pid = target_command_pid(target);
+    require(!target_start(target, &error), error.message);
+    for (int status; (status = source->next(source, &record, &error)) != SOURCE_END;) {
+        require(status > 0, error.message);
+        if (status == SOURCE_RECORD)
+            take_record(bench, &record, pid);
+        else if (target_poll(target) == TARGET_ENDED)
+            drain_finish(drain);
+    }
+    require(!target_finish(target, false) && bench->samples.count, "the command gave no stacks");
+    drain_free(drain);
+    sampler_free(sampler);
+    target_free(target);
+    record_decoder_free(decoder);
+    notices_free(&notices);
 }
 
 static pid_t next_thread(Dwfl *dwfl, void *bench, void **thread)
@@ -240,23 +272,35 @@ int main(int argc, char **argv)
     static const Dwfl_Thread_Callbacks threads = {.next_thread = next_thread,
                                                   .memory_read = read_memory,
                                                   .set_initial_registers = set_registers};
+    static char *const python[] = {
+        "/usr/bin/python3", "-c",
+        "import ast, json, re\n"
+        "text = open(ast.__file__).read()\n"
+        "for _ in range(15): json.dumps(sorted(re.findall(r'\\w+', ast.dump(ast.parse(text)))))",
+        NULL};
     static struct bench bench;
     size_t agreeing = 0;
 
-    require(argc == 2, "usage: unwind_bench PERF.DATA");
+    if (ARCH_HOST != ARCH_X86_64) {
+        printf("unwinder: compared on x86-64 only\n");
+        return 0;
+    }
     bench.modules = module_set_new(&(struct module_search){.kernel_is_ours = true});
     bench.unwinder = unwinder_new();
     bench.dwfl = dwfl_begin(&files);
     require(bench.modules && bench.unwinder && bench.dwfl, "out of memory");
-    capture(&bench, argv[1]);
+    capture(&bench, argc > 1 ? argv + 1 : python);
     dwfl_report_end(bench.dwfl, NULL, NULL);
     require(dwfl_attach_state(bench.dwfl, NULL, 1, &threads, &bench), "libdw cannot attach");
 
-    printf("{\"first_pass_ns\": %.1f, ", time_pass(&bench, our_walk));
+    double first_ns = time_pass(&bench, our_walk);
     struct unwinder_statistics first = unwinder_statistics(bench.unwinder);
-    printf("\"warm_ns\": %.1f, ", best_pass(&bench, our_walk));
-    printf("\"libdw_first_pass_ns\": %.1f, ", time_pass(&bench, their_walk));
-    printf("\"libdw_warm_ns\": %.1f, ", best_pass(&bench, their_walk));
+    printf("unwinder: %.0f ns a frame in the first pass, with %.1f%% cache hits; then %.0f ns\n",
+           first_ns, 100 - 100 * (double)first.rule_cache_misses / (double)first.frames,
+           best_pass(&bench, our_walk));
+    first_ns = time_pass(&bench, their_walk);
+    printf("libdw's unwinder: %.0f ns a frame in the first pass; then %.0f ns\n", first_ns,
+           best_pass(&bench, their_walk));
 
     bench.is_comparing = true;
     vec_for_each(sample, &bench.samples) {
@@ -264,8 +308,6 @@ int main(int argc, char **argv)
         their_walk(&bench, sample);
         agreeing += sample->our_hash == sample->their_hash;
     }
-    printf("\"stacks\": %zu, \"same_stacks\": %zu, \"frames\": %.0f, \"hit_rate\": %.4f}\n",
-           bench.samples.count, agreeing, (double)first.frames,
-           1 - (double)first.rule_cache_misses / (double)first.frames);
+    printf("the two agree on %zu of %zu stacks\n", agreeing, bench.samples.count);
     return 0;
 }
