@@ -12,6 +12,7 @@ enum {
 };
 
 #define DIFF_LIMIT 15
+#define ROUNDING_POINTS 1e-9
 
 static const char help[] =
     "usage: pmcprof diff [OPTION]... OLD[,OLD]... NEW[,NEW]...\n"
@@ -223,7 +224,7 @@ static int judge(const struct comparison *comparison, double points)
     vec_for_each(function, &functions) {
         const struct change *share = &function->share;
 
-        if (share->low <= 0 || 100 * (share->after - share->before) <= points)
+        if (share->low <= 0 || 100 * (share->after - share->before) <= points + ROUNDING_POINTS)
             continue;
         cli_note("%.200s rose from %s to %s, by more than --fail-above %g",
                  comparison->tree.frames.items[function->id].name,

@@ -2,8 +2,7 @@
 
 #include "profiler/format/output_file.h"
 #include "profiler/format/recording.h"
-
-#define FILTERED_NOTICE "this recording was filtered: it holds only some of the samples taken"
+#include "profiler/output/summary.h"
 
 /*
  * Which samples a view keeps is known only once all are read, since names are not final before.
@@ -55,11 +54,23 @@ static int replay(FILE *file, const struct view *view, struct sink *sink, struct
 }
 
 /* A counter's total says nothing about part of its samples. */
-static int mark_filtered(struct catalog *catalog, struct error *error)
+static int mark_filtered(struct catalog *catalog, const struct view *view, struct error *error)
 {
+    struct buffer filters = {0};
+
     vec_for_each(event, &catalog->events)
         event->totals.has_counted = false;
-    return notices_add(&catalog->notices, FILTERED_NOTICE) ? error_no_memory(error) : 0;
+    describe_filters(&filters, view);
+    if (view->options.events)
+        buffer_printf(&filters, "%s-e %s", filters.size ? " " : "", view->options.events);
+
+    bool failed = filters.failed || catalog_add_fact(catalog, "filtered", buffer_text(&filters)) ||
+                  notices_add(&catalog->notices,
+                              "this recording holds only some of the samples taken: it was "
+                              "filtered by %s",
+                              buffer_text(&filters));
+    buffer_free(&filters);
+    return failed ? error_no_memory(error) : 0;
 }
 
 static int copy_filtered(const struct inputs *inputs, const struct sample_filter *filter,
@@ -78,7 +89,7 @@ static int copy_filtered(const struct inputs *inputs, const struct sample_filter
     if (!result)
         result = view_new(spool.profile, options, &view, error);
     if (!result)
-        result = mark_filtered(catalog, error);
+        result = mark_filtered(catalog, view, error);
     if (!result)
         result = replay(spool.file, view, sink, error);
     view_free(view);

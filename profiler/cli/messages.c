@@ -4,6 +4,7 @@
 
 #include "internal/clock.h"
 #include "profiler/cli/cli.h"
+#include "profiler/model/text.h"
 
 #define PROGRESS_DELAY (500 * NS_PER_MS)
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)
@@ -26,14 +27,17 @@ bool cli_wants_color(FILE *stream)
 }
 
 /* Paths and names may hold anything: keep them from driving the terminal. */
-static void blank_control_characters(char *text)
+static void make_plain(char *text, size_t size)
 {
-    for (unsigned char *at = (unsigned char *)text; *at; at++) {
-        if (*at < ' ' || *at == 0x7f)
-            *at = ' ';
-        else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-            at[0] = at[1] = ' ';
+    struct buffer plain = {0};
+
+    for (const char *at = text; *at && plain.size + 4 < size;) {
+        char bytes[4];
+
+        buffer_append(&plain, bytes, text_encode(text_next(&at), bytes));
     }
+    snprintf(text, size, "%s", plain.failed ? "out of memory" : buffer_text(&plain));
+    buffer_free(&plain);
 }
 
 void cli_progress_end(void)
@@ -48,7 +52,7 @@ static void print_message(const char *prefix, const char *format, va_list argume
     char line[4096];
 
     vsnprintf(line, sizeof(line), format, arguments);
-    blank_control_characters(line);
+    make_plain(line, sizeof(line));
     cli_progress_end();
     fprintf(stderr, "pmcprof: %s%s\n", prefix, line);
 }
@@ -101,7 +105,7 @@ static bool draw_progress(struct progress *self, const char *activity, uint64_t 
         char text[64];
 
         snprintf(text, sizeof(text), "%s", activity);
-        blank_control_characters(text);
+        make_plain(text, sizeof(text));
         if (total)
             fprintf(stderr, "\r%s: %.0f%%\033[K", text, 100.0 * (double)done / (double)total);
         else

@@ -18,7 +18,7 @@
 /* String 0 is always "". */
 typedef uint32_t string_id;
 
-/* Keys: "command", "host", "cpu", "cpus", "kernel", "arch", "started", "recorder". */
+/* Keys: "command", "host", "cpu", "cpus", "kernel", "arch", "started", "recorder", "filtered". */
 struct fact {
     string_id key;
     string_id value;

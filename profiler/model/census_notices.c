@@ -104,7 +104,9 @@ static void describe_silence(const struct subject *subject, struct buffer *text)
     struct figure counted = text_amount((double)totals->counted, subject->unit);
     bool is_brief = subject->catalog->duration < 50 * NS_PER_MS;
 
-    if (subject->event->is_off_cpu) {
+    if (*catalog_fact(subject->catalog, "filtered")) {
+        buffer_printf(text, "none passed the filters that made this recording");
+    } else if (subject->event->is_off_cpu) {
         buffer_printf(text, "no thread left its CPU in %s", duration.text);
     } else if (totals->lost) {
         buffer_printf(text, "all were lost");
@@ -227,8 +229,9 @@ static void describe_breakage(const struct catalog *catalog, const struct breaka
                           "with --symfs or --debug-dir",
         [STACK_BAD_FRAME] = "unwinding led to no caller, as after a switch of stacks or with a "
                             "wrong table; ",
-        [STACK_ALTERNATE_STACK] = "a signal handler ran on its own stack, out of reach of its "
-                                  "callers; install it without SA_ONSTACK to see them",
+        [STACK_ALTERNATE_STACK] =
+            "the code ran on another stack, out of reach of its callers, as a "
+            "language runtime's may; a signal handler shows them if installed without SA_ONSTACK",
         [STACK_CHAIN_BROKEN] = "the frame-pointer chain ends there; record with --call-graph "
                                "dwarf, or build it with -fno-omit-frame-pointer",
         [STACK_TOO_DEEP] = "they have more frames than the limit, which for frame pointers is "

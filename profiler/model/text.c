@@ -118,39 +118,55 @@ struct figure text_percent(double part, double whole)
     return figure;
 }
 
-/* Three significant digits, in the largest of four steps of a thousand that the amount reaches. */
-static struct figure scaled(double amount, const char *const steps[4], const char *unit)
+/* Three significant digits, in the largest of three steps of a thousand that the amount reaches. */
+static struct figure scaled(double amount, const char *const steps[3], const char *unit)
 {
     struct figure figure;
     size_t step = 0;
 
-    for (; step < 3 && fabs(amount) >= 999.5; step++)
+    for (; step < 2 && fabs(amount) >= 999.5; step++)
         amount /= 1000;
 
-    int decimals = fabs(amount) >= 99.95 || amount == 0 ? 0 : fabs(amount) >= 9.995 ? 1 : 2;
+    int decimals = fabs(amount) >= 99.95 ? 0 : fabs(amount) >= 9.995 ? 1 : 2;
     snprintf(figure.text, sizeof(figure.text), "%.*f %s%s%s", decimals, amount, steps[step],
              *unit ? " " : "", unit);
     return figure;
 }
 
-struct figure text_amount(double amount, const char *unit)
+/* The length of a plural's singular: "faults", "misses" and "switches", but not "ns". */
+static int singular_length(const char *unit)
 {
-    static const char *const times[] = {"ns", "µs", "ms", "s"};
-    static const char *const multiples[] = {"M", "G", "T", "P"};
+    int length = (int)strlen(unit);
+
+    if (length < 4 || unit[length - 1] != 's')
+        return length;
+    return length -
+           (strcmp(unit + length - 4, "sses") == 0 || strcmp(unit + length - 4, "ches") == 0 ? 2
+                                                                                             : 1);
+}
+
+static struct figure whole_amount(double amount, const char *unit)
+{
+    uint64_t count = (uint64_t)llround(fabs(amount));
     struct figure figure;
 
+    snprintf(figure.text, sizeof(figure.text), "%s%s%s%.*s", count && amount < 0 ? "-" : "",
+             text_count(count).text, *unit ? " " : "",
+             count == 1 ? singular_length(unit) : (int)strlen(unit), unit);
+    return figure;
+}
+
+struct figure text_amount(double amount, const char *unit)
+{
+    static const char *const times[] = {"µs", "ms", "s"};
+    static const char *const multiples[] = {"M", "G", "T"};
+
     if (strcmp(unit, "nanoseconds") == 0)
-        return scaled(amount, times, "");
+        return fabs(amount) >= 999.5 ? scaled(amount / 1000, times, "")
+                                     : whole_amount(amount, "ns");
     if (fabs(amount) >= 1e6)
         return scaled(amount / 1e6, multiples, unit);
-
-    uint64_t count = (uint64_t)(fabs(amount) + 0.5);
-    int length = (int)strlen(unit);
-    if (count == 1 && length && unit[length - 1] == 's')
-        length -= length > 4 && strstr("sses ches", unit + length - 4) ? 2 : 1;
-    snprintf(figure.text, sizeof(figure.text), "%s%s%s%.*s", amount <= -0.5 ? "-" : "",
-             text_count(count).text, length ? " " : "", length, unit);
-    return figure;
+    return whole_amount(amount, unit);
 }
 
 const char *text_unit_in_cells(const char *unit)

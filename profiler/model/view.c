@@ -86,6 +86,26 @@ static int gather_notices(struct view *view)
     return 0;
 }
 
+static int check_depths(const struct catalog *catalog, struct error *error)
+{
+    uint32_t *depths = calloc(catalog->stacks.count + 1, sizeof(*depths));
+    int result = depths ? 0 : error_no_memory(error);
+
+    for (size_t i = 0; !result && i < catalog->stacks.count; i++) {
+        const struct stack_node *node = &catalog->stacks.items[i];
+        uint32_t frames = catalog->locations.items[node->location].source_frame_count;
+
+        depths[i] = (node->parent == NO_ID ? 0 : depths[node->parent]) + (frames ? frames : 1);
+        if (depths[i] > VIEW_MAX_FRAMES)
+            result = error_set(error, E2BIG,
+                               "with its inlined calls, a stack is past the limit of %d frames; "
+                               "report with --no-inline",
+                               VIEW_MAX_FRAMES);
+    }
+    free(depths);
+    return result;
+}
+
 static int fill_view(struct view *view, struct error *error)
 {
     struct stack_verdicts verdicts;
@@ -94,7 +114,9 @@ static int fill_view(struct view *view, struct error *error)
                             !view->options.no_inline))
         return error_no_memory(error);
 
-    int result = view_choose_events(view, &verdicts, error);
+    int result = view->options.no_inline ? 0 : check_depths(view->catalog, error);
+    if (!result)
+        result = view_choose_events(view, &verdicts, error);
     if (!result && (view_add_rows(view, &verdicts) || gather_notices(view)))
         result = error_no_memory(error);
     stack_verdicts_free(&verdicts);

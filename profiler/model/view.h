@@ -12,6 +12,9 @@
 #include "profiler/model/census.h"
 #include "profiler/model/profile.h"
 
+/* With inlined calls expanded. Far above real use; it bounds what a crafted file can cost. */
+#define VIEW_MAX_FRAMES 262144
+
 /* Not recorded but derived: a clock event and off-cpu together. */
 #define WALL_CLOCK_EVENT "wall-clock"
 

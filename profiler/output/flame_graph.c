@@ -23,6 +23,9 @@ extern const char flame_graph_script[], flame_graph_style[];
 #define PROSE_COLUMNS ((size_t)(PLOT_WIDTH / PROSE_CHARACTER_WIDTH))
 #define MIN_LABEL_COLUMNS 3
 #define SMALLEST_SHARE 0.0001
+/* Without its script the picture ends this far above the last box that is more than a hair. */
+#define HAIR_SHARE 0.004
+#define HAIR_ROWS 3
 
 struct placement {
     double start; /* as a share of the whole */
@@ -33,7 +36,7 @@ struct drawing {
     FILE *out;
     const struct flame_graph *graph;
     struct placement *placements; /* by node */
-    uint32_t rows;
+    uint32_t rows, still_rows;
     size_t boxes_left_out;
     struct buffer room, details;
 };
@@ -47,6 +50,9 @@ static void place_siblings(struct drawing *drawing, uint32_t node, struct placem
             drawing->placements[node] = (struct placement){below.start, below.row + 1};
             if (below.row + 2 > drawing->rows)
                 drawing->rows = below.row + 2;
+            if (graph->widths[node] >= HAIR_SHARE &&
+                below.row + 2 + HAIR_ROWS > drawing->still_rows)
+                drawing->still_rows = below.row + 2 + HAIR_ROWS;
         } else if (graph->widths[node] > 0) {
             drawing->boxes_left_out++;
         }
@@ -58,10 +64,12 @@ static void place_nodes(struct drawing *drawing)
 {
     const struct call_tree *tree = drawing->graph->tree;
 
-    drawing->rows = 1;
+    drawing->rows = drawing->still_rows = 1;
     place_siblings(drawing, tree->first_root, (struct placement){0});
     for (size_t node = 0; node < tree->nodes.count; node++)
         place_siblings(drawing, tree->nodes.items[node].first_child, drawing->placements[node]);
+    if (drawing->still_rows > drawing->rows)
+        drawing->still_rows = drawing->rows;
 }
 
 /* As #rrggbb, since not every SVG renderer knows hsl(). */
@@ -176,10 +184,12 @@ static void put_legend(const struct drawing *drawing, uint32_t y)
     }
 }
 
-static void put_header(struct drawing *drawing)
+static void put_header(struct drawing *drawing, uint32_t top)
 {
-    fprintf(drawing->out, "<g id=\"header\"><rect class=\"page\" width=\"100%%\" height=\"%d\"/>\n",
-            HEADER_HEIGHT - 6);
+    fprintf(drawing->out,
+            "<g id=\"header\" transform=\"translate(0 %u)\">"
+            "<rect class=\"page\" width=\"100%%\" height=\"%d\"/>\n",
+            top, HEADER_HEIGHT - 6);
     put_line(drawing->out, "id=\"title\"", 25,
              fit_label(&drawing->room, drawing->graph->title, PROSE_COLUMNS / 2));
     put_line(drawing->out, "id=\"status\"", 45,
@@ -199,19 +209,20 @@ int put_flame_graph(FILE *out, const struct flame_graph *graph)
         return -ENOMEM;
     place_nodes(&drawing);
 
+    uint32_t top = (drawing.rows - drawing.still_rows) * ROW_HEIGHT;
     uint32_t legend_y = HEADER_HEIGHT + drawing.rows * ROW_HEIGHT + 22;
     uint32_t notes_y = legend_y + LINE_HEIGHT + 5;
     uint32_t height = put_notes(&drawing, NULL, notes_y) - 4;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
-            "viewBox=\"0 0 %d %u\">\n<style>\n%s</style>\n"
-            "<rect class=\"page\" width=\"100%%\" height=\"100%%\"/>\n",
-            PAGE_WIDTH, height, PAGE_WIDTH, height, flame_graph_style);
+            "viewBox=\"0 %u %d %u\">\n<style>\n%s</style>\n"
+            "<rect class=\"page\" width=\"100%%\" height=\"%u\"/>\n",
+            PAGE_WIDTH, height - top, top, PAGE_WIDTH, height - top, flame_graph_style, height);
     put_boxes(&drawing);
     put_legend(&drawing, legend_y);
     put_notes(&drawing, out, notes_y);
-    put_header(&drawing);
+    put_header(&drawing, top);
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_script);
 
     int result = drawing.room.failed || drawing.details.failed ? -ENOMEM : 0;

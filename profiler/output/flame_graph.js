@@ -20,7 +20,7 @@
    * @property {number} y
    */
 
-  const page = document.documentElement;
+  const page = /** @type {SVGSVGElement} */ (document.querySelector("svg"));
   const header = byId("header");
   const status = byId("status");
   const subtitle = status.textContent;
@@ -28,7 +28,9 @@
   const boxOf = new Map(boxes.map((box) => [box.element, box]));
   const whole = boxes[0];
   const margin = whole.rect.x.baseVal.value;
-  const characterWidth = /** @type {SVGTextElement} */ (whole.label).getComputedTextLength() / whole.name.length || 7;
+  const wholeLabel = /** @type {SVGTextElement} */ (whole.label);
+  // A page that is not yet shown measures nothing.
+  const characterWidth = wholeLabel.getComputedTextLength() / whole.name.length || 7;
   const reset = add(header, "text", { id: "reset", y: 25, "text-anchor": "end" });
   const found = add(header, "text", { id: "found", y: 45, "text-anchor": "end" });
   const searchFrame = add(header, "foreignObject", { y: 8, width: SEARCH_WIDTH, height: 24 });
@@ -169,15 +171,16 @@
 
   function highlight() {
     const matches = search.value ? matcher(search.value) : () => false;
-    const hits = boxes.slice(1).filter((box) => box.element.classList.toggle("found", matches(box.name)));
+    const hits = new Set(boxes.filter((box) => box !== whole && matches(box.name)));
+    for (const box of boxes) box.element.classList.toggle("found", hits.has(box));
     let share = 0;
     let reached = 0;
     // A match above another is counted once.
-    for (const hit of hits.sort((a, b) => a.start - b.start)) {
+    for (const hit of [...hits].sort((a, b) => a.start - b.start)) {
       share += Math.max(0, hit.start + hit.share - Math.max(reached, hit.start));
       reached = Math.max(reached, hit.start + hit.share);
     }
-    const outcome = hits.length ? `Matched ${(100 * share).toFixed(1)}%` : "No match";
+    const outcome = hits.size ? `Matched ${(100 * share).toFixed(1)}%` : "No match";
     found.textContent = search.value ? outcome : "";
   }
 
@@ -192,6 +195,10 @@
     const columns = page.getBoundingClientRect().width / characterWidth / 2;
     status.textContent = box ? `${fit(box.name, Math.floor(columns))} — ${box.details}` : subtitle;
     status.classList.toggle("pointing", Boolean(box));
+  }
+
+  function pinHeader() {
+    header.setAttribute("transform", `translate(0 ${scrollY})`);
   }
 
   /** @param {KeyboardEvent} event */
@@ -212,6 +219,7 @@
   search.placeholder = "Search (regular expression)";
   search.spellcheck = false;
   searchFrame.appendChild(search);
+  page.setAttribute("height", `${page.viewBox.baseVal.y + page.viewBox.baseVal.height}`);
   page.removeAttribute("viewBox");
   page.setAttribute("width", "100%");
   search.addEventListener("input", highlight);
@@ -223,8 +231,9 @@
   page.addEventListener("mouseover", (event) => describe(boxAt(event)));
   addEventListener("keydown", handleKey);
   addEventListener("resize", layOut);
-  addEventListener("scroll", () => header.setAttribute("transform", `translate(0 ${scrollY})`));
+  addEventListener("scroll", pinHeader);
   // A deep graph opens at its roots.
   addEventListener("load", () => scrollTo(0, page.getBoundingClientRect().height));
+  pinHeader();
   layOut();
 })();

@@ -27,7 +27,7 @@ export async function open(browser, path, options = {}) {
     dialog.dismiss();
   });
   await page.goto(url);
-  await page.waitForSelector("body[data-state=ready]");
+  await page.waitForSelector(path.endsWith(".svg") ? "#search" : "body[data-state=ready]");
   await painted(page);
   return { page, problems };
 }

@@ -1,0 +1,83 @@
+"""Recordings whose every figure is chosen, so that a report has one exactly right answer."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+
+from harness import BUILD
+
+MS = 1_000_000
+ENDS = ["whole", "not_recorded", "copy_exhausted", "no_rule", "no_file", "bad_frame",
+        "alternate_stack", "chain_broken", "too_deep", "shortened", "no_user_state"]
+
+
+@dataclass
+class Frame:
+    name: str
+    module: str = "/opt/app"
+    line: int = 0
+    inlined: tuple = ()
+
+
+class Recording:
+    def __init__(self, command="./app", duration=1000 * MS):
+        self.words = [("command", command), ("duration", duration)]
+        self.events = []
+
+    def event(self, name, unit="nanoseconds", frequency=1000, **totals):
+        """`totals` are lost, throttled, counted and user_only."""
+        self.words += [("unit", unit), ("frequency", frequency), *totals.items(), ("declare", name)]
+        self.events.append(name)
+        return self
+
+    def add(self, stack, samples=1, period=MS, event=None, thread="app", process=None, pid=10,
+            tid=10, cpu=0, time=0, end="whole", methods=0, preempted=0):
+        """`stack` is outermost first: names with spaces between them, or a list of Frames."""
+        if not self.events:
+            self.event("cpu-clock")
+        for frame in map(Frame, stack.split()) if isinstance(stack, str) else stack:
+            self.words += [("module", frame.module), ("line", frame.line),
+                           ("frame", "\037".join((frame.name, *frame.inlined)))]
+        self.words += dict(event=self.events.index(event) if event else 0, period=period,
+                           thread=thread, process=process or thread, pid=pid, tid=tid, cpu=cpu,
+                           time=time, end=ENDS.index(end), methods=methods, preempted=preempted,
+                           samples=samples).items()
+        return self
+
+    def save(self, pmcprof, name="pmcprof.data"):
+        words = b"".join(os.fsencode(f"{key}={value}\0") for key, value in self.words)
+        with open(pmcprof.directory / name, "wb") as file:
+            subprocess.run([BUILD / "tests" / "invent_recording"], input=words, stdout=file,
+                           check=True)
+        return name
+
+
+def application():
+    """1 s of CPU in three threads of two processes, with an inlined call and recursion."""
+    main = Frame("main", line=1)
+    sort = [Frame("qsort", "/lib/libc.so.6"), Frame("merge", "/lib/libc.so.6")]
+    return (Recording().event("cpu-clock", counted=1010 * MS).event("page-faults", "faults")
+            .add([main, Frame("parse", line=10)], 300)
+            .add([main, Frame("parse", line=11, inlined=("skip",))], 100, time=100 * MS)
+            .add([main, *sort, Frame("compare", line=20)], 150, cpu=1, time=500 * MS)
+            .add("start walk walk visit walk", 100, period=2 * MS, thread="worker", process="app",
+                 tid=11, cpu=1, time=600 * MS)
+            .add("start walk", 150, thread="worker", process="app", tid=12, time=700 * MS)
+            .add([Frame("read", "/lib/libc.so.6"), Frame("vfs_read", "[kernel]")], 100,
+                 thread="tool", pid=20, tid=20, cpu=2, time=900 * MS, end="no_rule")
+            .add([main, Frame("load", line=30)], 120, period=5, event="page-faults"))
+
+
+HOSTILE_NAMES = [
+    "semi;colon", "new\nline", "</script><script>alert(1)</script>", "]]>&amp;\"'<!--",
+    "\033[31mred\007\x7f\x9b", os.fsdecode(b"bad\xff\xc0\xaf\xed\xa0\x80\xe6\xbc"),
+    "back\\slash\u2028\u202e\uffff", "漢字" * 150, "%s%n 12",
+]
+
+
+def hostile():
+    recording = Recording(command=" ".join(HOSTILE_NAMES))
+    for i, name in enumerate(HOSTILE_NAMES):
+        recording.add([Frame(name, "/opt/" + name.replace("/", ""), line=i)] * 2, 100 + i,
+                      thread=name, tid=i, end="no_rule" if i % 2 else "whole")
+    return recording

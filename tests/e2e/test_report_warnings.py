@@ -1,0 +1,80 @@
+"""Whatever makes a figure less than the truth is told, with its cause and its remedy."""
+
+import pytest
+
+from invented import MS, Frame, Recording
+
+
+def warnings(pmcprof, recording):
+    recording.save(pmcprof)
+    return pmcprof.json()["warnings"]
+
+
+def test_a_sound_recording_has_none(pmcprof):
+    recording = Recording().event("cpu-clock", counted=1003 * MS).event("dummy:u", "events")
+    assert warnings(pmcprof, recording.add("f", 990).add("exit", 10, end="no_user_state")) == []
+    assert "dummy" not in pmcprof.run("report").stdout
+
+
+@pytest.mark.parametrize("totals, words", [
+    ({"user_only": 1}, ["in the kernel", "as root"]),
+    ({"throttled": 4}, ["throttled", "lower -F"]),
+    ({"lost": 500}, ["lost samples"]),
+    ({}, ["within their first period", "raise -F"]),
+])
+def test_low_coverage_names_its_likely_cause(pmcprof, totals, words):
+    recording = Recording().event("cpu-clock", **totals, counted=1000 * MS).add("f", 400)
+    told = warnings(pmcprof, recording)[-1]
+    assert all(word in told for word in ["40.0% of the 1.00 s", *words]), told
+
+
+@pytest.mark.parametrize("event, unit, duration, counted, words", [
+    ("cpu-clock", "nanoseconds", MS, MS // 2, "too short"),
+    ("cpu-clock", "nanoseconds", 2000 * MS, MS // 2, "asleep, using 500 µs in 2.00 s"),
+    ("cycles", "cycles", 2000 * MS, 900_000, "asleep"),
+    ("cycles", "cycles", 2000 * MS, 4000 * MS, "interrupt"),
+    ("major-faults", "faults", 2000 * MS, 0, "never occurred"),
+])
+def test_no_samples_says_why(pmcprof, event, unit, duration, counted, words):
+    [told] = warnings(pmcprof, Recording(duration=duration).event(event, unit, counted=counted))
+    assert told.startswith(f"{event} has no samples") and words in told
+    for format in "text", "tree", "folded", "svg", "html":
+        assert words in pmcprof.run("report", "--format", format).stderr
+
+
+def test_truncation_names_the_module_and_the_remedy(pmcprof):
+    told = warnings(pmcprof, Recording().add("f", 500, methods=1).add("f", 100, methods=6)
+                    .add([Frame("crc", "/usr/lib/libz.so.1"), Frame("f")], 200, end="no_rule")
+                    .add("deep", 150, end="copy_exhausted").add("asm", 50, end="no_rule"))
+    assert len(told) == 3
+    assert "20.0% of stacks are truncated in libz.so.1" in told[0] and "-dbgsym" in told[0]
+    assert "15.0%" in told[1] and "dwarf,65528" in told[1]
+    assert "5.0%" in told[2] and "-fasynchronous-unwind-tables" in told[2]
+    assert pmcprof.json()["events"][0]["stacks"] == {
+        "whole": 600, "not_recorded": 0, "by_frame_pointer": 500, "by_joining": 100,
+        "by_instructions": 100, "truncated": [
+            {"reason": "no_rule", "module": "libz.so.1", "samples": 200},
+            {"reason": "copy_exhausted", "module": "app", "samples": 150},
+            {"reason": "no_rule", "module": "app", "samples": 50}]}
+    text = " ".join(pmcprof.run("report").stdout.split())
+    assert "60.0% whole stacks (50.0% followed by frame pointers, 10.0% joined" in text
+
+
+@pytest.mark.parametrize("format", ["text", "tree", "svg", "html", "json"])
+def test_a_report_carries_its_warnings(pmcprof, format):
+    Recording().event("cpu-clock", lost=100).add("f", 300).save(pmcprof)
+    result = pmcprof.run("report", "--format", format)
+    assert "100 samples (25.0%) lost" in result.stdout and "lost" in result.stderr
+
+
+def test_a_real_sleeper(anyone):
+    anyone.record("-F", "10", "sleep", "0.5")
+    assert "asleep" in anyone.run("report").stdout
+
+
+def test_real_hidden_kernel_time(unprivileged):
+    unprivileged.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
+    result = unprivileged.run("report")
+    if "user mode only" not in result.stdout and "[kernel]" in result.stdout:
+        pytest.skip("ordinary users may sample the kernel here")
+    assert "time in the kernel" in result.stderr
