@@ -2,6 +2,7 @@
 #include "symbolize/symbols.h"
 
 #define VERSION_IS_HIDDEN 0x8000
+#define LONGEST_ENTRY_CODE 128
 
 static Elf_Data *section_of_type(const struct image *image, uint32_t type, GElf_Shdr *header)
 {
@@ -103,15 +104,39 @@ static struct elf_table find_table(const struct image *image, uint32_t section_t
     return table;
 }
 
+/* ARM's _start has no size. Alone among such symbols it gets one, if another follows closely. */
+static uint64_t entry_point_size(const struct elf_table *table, const GElf_Sym *entry_point)
+{
+    uint64_t start = entry_point->st_value & ~UINT64_C(1);
+    uint64_t size = UINT64_MAX;
+    GElf_Sym other;
+
+    for (int i = 0; gelf_getsym(table->entries, i, &other); i++) {
+        uint64_t distance = (other.st_value & ~UINT64_C(1)) - start;
+
+        if (GELF_ST_TYPE(other.st_info) == STT_FUNC && distance && distance < size)
+            size = distance;
+    }
+    return size <= LONGEST_ENTRY_CODE ? size : 0;
+}
+
 /* No name is read until it is needed. The zeros after an image end an unterminated one. */
 int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t section_type)
 {
     struct elf_table table = find_table(image, section_type);
+    GElf_Ehdr header;
+    bool seeks_entry_point =
+        image->arch == ARCH_ARM && gelf_getehdr(image->elf, &header) && header.e_entry;
     GElf_Sym entry;
 
     for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
         GElf_Versym version = 0;
 
+        if (seeks_entry_point && entry.st_value == header.e_entry && !entry.st_size &&
+            GELF_ST_TYPE(entry.st_info) == STT_FUNC) {
+            entry.st_size = entry_point_size(&table, &entry);
+            seeks_entry_point = false;
+        }
         if (!is_function(image, &entry) || !entry.st_name || entry.st_name >= table.names.left)
             continue;
         /* The vDSO's weak aliases repeat the names of their callers in libc. */

@@ -9,6 +9,8 @@
 #include "internal/hash.h"
 
 #define HEAD_BYTES 1024 /* holds the ELF header, the program headers and usually the build id */
+#define CHECKSUM_BLOCKS 64
+#define CHECKSUM_BLOCK_BYTES 65536
 
 static void start_libelf(void)
 {
@@ -270,6 +272,18 @@ bool image_has_code(const struct image *image)
     return false;
 }
 
+/* A recording waits for this. Code that moves changes the calls to it in every block. */
+static uLong sampled_crc(uLong crc, struct cursor code)
+{
+    size_t stride = code.left / CHECKSUM_BLOCKS;
+
+    if (stride <= CHECKSUM_BLOCK_BYTES)
+        return crc32_z(crc, code.at, code.left);
+    for (size_t i = 0; i < CHECKSUM_BLOCKS; i++)
+        crc = crc32_z(crc, code.at + i * stride, CHECKSUM_BLOCK_BYTES);
+    return crc;
+}
+
 uint64_t image_code_checksum(const struct image *image)
 {
     GElf_Ehdr header;
@@ -285,7 +299,7 @@ uint64_t image_code_checksum(const struct image *image)
         if (!segment->offset)
             cursor_take(&code, header.e_phoff + (uint64_t)header.e_phnum * header.e_phentsize);
         if (segment->is_code && code.left) {
-            crc = crc32_z(crc, code.at, code.left);
+            crc = sampled_crc(crc, code);
             size += code.left;
         }
     }

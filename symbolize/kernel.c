@@ -119,10 +119,16 @@ static int read_as_far_as(struct kernel *kernel, uint64_t address)
     return 0;
 }
 
-static size_t underscores(const struct kernel *kernel, const struct kernel_symbol *symbol)
+/* Lower is better. Markers such as __sched_text_start share the address of a function. */
+static size_t alias_rank(const struct kernel *kernel, const struct kernel_symbol *symbol)
 {
-    return symbol->name == NOT_CODE ? SIZE_MAX
-                                    : strspn((const char *)kernel->names.bytes + symbol->name, "_");
+    if (symbol->name == NOT_CODE)
+        return SIZE_MAX;
+
+    const char *name = (const char *)kernel->names.bytes + symbol->name;
+    bool is_marker = name[0] == '_' && (strstr(name, "text_start") || strstr(name, "text_end") ||
+                                        strcmp(name, "_stext") == 0 || strcmp(name, "_text") == 0);
+    return is_marker ? SIZE_MAX - 1 : strspn(name, "_");
 }
 
 static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint64_t address)
@@ -147,9 +153,8 @@ static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint
     bool is_last = low == kernel->symbols.count || all[low].owner != best->owner;
     if (is_last && address - best->address >= LAST_SYMBOL_BYTES)
         return NULL;
-    /* Markers such as __sched_text_start share the address of a function. */
     for (size_t i = low - 1; i-- && all[i].address == best->address;)
-        if (underscores(kernel, &all[i]) < underscores(kernel, best))
+        if (alias_rank(kernel, &all[i]) < alias_rank(kernel, best))
             best = &all[i];
     return best->name == NOT_CODE ? NULL : best;
 }

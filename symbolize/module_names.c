@@ -5,8 +5,6 @@
 #include "symbolize/stubs.h"
 #include "symbolize/unwind_ranges.h"
 
-#define ARM_ALWAYS 0xe /* the condition of nearly every ARM instruction */
-
 static bool has_section(const struct image *image, const char *name)
 {
     GElf_Shdr header;
@@ -89,17 +87,6 @@ bool module_symbol_range(struct module *module, uint64_t address, struct code_ra
     return span;
 }
 
-/* Without a symbol, only the instructions themselves can tell. */
-static bool looks_like_thumb(const struct image *image, uint64_t start)
-{
-    struct cursor code = image_bytes_at(image, start);
-    uint32_t first = cursor_u32(&code);
-    uint32_t second = cursor_u32(&code);
-
-    return image->arch == ARCH_ARM &&
-           (start % 4 || first >> 28 != ARM_ALWAYS || second >> 28 != ARM_ALWAYS);
-}
-
 bool module_function_range(struct module *module, uint64_t address, struct code_range *range)
 {
     if (module_symbol_range(module, address, range))
@@ -110,11 +97,13 @@ bool module_function_range(struct module *module, uint64_t address, struct code_
         span = spans_find(unwind_ranges(module), address);
     if (!span || module->has_changed)
         return false;
-    /* ARM's linkers merge the ranges of neighbours that unwind alike, named ones included. */
+    /* A range may take in a named neighbour. */
     uint64_t after_symbols = spans_reach(&module->symbols.index, address);
     range->start = after_symbols > span->start ? after_symbols : span->start;
     range->end = span_end(span);
-    range->is_thumb = looks_like_thumb(module->image, range->start);
+    range->is_thumb =
+        module->image->arch == ARCH_ARM &&
+        arm_looks_like_thumb(image_bytes_at(module->image, range->start), range->start);
     return true;
 }
 

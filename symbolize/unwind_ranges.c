@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#define EXIDX_ENTRY_BYTES 8
-
 struct table {
     struct cursor whole;
     uint64_t address;
@@ -101,29 +99,10 @@ static int add_eh_frame(struct spans *ranges, const struct image *image)
     return 0;
 }
 
-/* Each entry's range runs to the next entry, and the last to the end of its segment. */
-static int add_exidx(struct spans *ranges, const struct image *image)
-{
-    GElf_Phdr segment;
-    uint32_t start = 0;
-
-    if (image->arch != ARCH_ARM || !image_program_header(image, PT_ARM_EXIDX, &segment))
-        return 0;
-    struct cursor table = image_bytes_at_offset(image, segment.p_offset, segment.p_filesz);
-    for (uint32_t at = (uint32_t)segment.p_vaddr; table.left >= EXIDX_ENTRY_BYTES;
-         at += EXIDX_ENTRY_BYTES) {
-        uint32_t relative = (uint32_t)cursor_u64(&table) & 0x7fffffff;
-        uint32_t next = (at + (relative ^ 0x40000000) - 0x40000000) & ~1U;
-
-        if (start && next > start && spans_add(ranges, start, next - start, 0))
-            return -ENOMEM;
-        start = next;
-    }
-    return start ? spans_add(ranges, start, image_bytes_at(image, start).left, 0) : 0;
-}
-
 int unwind_ranges_load(struct spans *ranges, const struct image *image)
 {
-    return add_eh_frame(ranges, image) || add_exidx(ranges, image) || spans_sort(ranges) ? -ENOMEM
-                                                                                         : 0;
+    int result =
+        image->arch == ARCH_ARM ? arm_functions_add(ranges, image) : add_eh_frame(ranges, image);
+
+    return result ? result : spans_sort(ranges);
 }

@@ -47,7 +47,7 @@ struct module_info {
     string_id name;     /* the file's base name, "[kernel]", "[vdso]", ... */
     string_id build_id; /* lower-case hex, or "" */
     string_id problem;  /* why its file could not be used, or "" */
-    /* Where there is no build id: the size of its code << 32 | the code's CRC-32. Else 0. */
+    /* Where there is no build id: the size of its code << 32 | a CRC-32 of it. Else 0. */
     uint64_t code_checksum;
     enum module_kind kind;
     enum arch arch;

@@ -143,21 +143,32 @@ def test_libc_goes_by_its_public_names(build):
     assert [frames[-1][0] for frames in named] == wanted
 
 
-@pytest.mark.parametrize("mode", ["-mthumb", "-marm"])
-def test_arm_functions_with_and_without_symbols(build, work, mode):
-    program = build("names/symbols.c", mode, "-funwind-tables", compiler="arm-linux-gnueabihf-gcc")
+@pytest.mark.parametrize("flags", [["-mthumb"], ["-marm"], ["-mthumb", "-funwind-tables"]], ids=str)
+def test_arm_functions_with_and_without_symbols(build, work, flags):
+    program = build("names/symbols.c", *flags, compiler="arm-linux-gnueabihf-gcc")
     starts = symbols(program)
-    inside = [starts["far_away"], starts["far_away"] + 20, starts["parse"], starts["main"] + 8]
+    names = ["far_away", "parse", "main", "local", "_start"]
+    inside = [starts[name] + offset for name in names for offset in (0, 17)]
     assert [frames[0][0] for frames in name_addresses(program, inside)] == [
-        "far_away", "far_away", "parse", "main"]
+        name for name in names for _ in range(2)]
 
     tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
-    listing = tool("readelf", "-u", program)
-    ranges = [int(start, 16) for start in re.findall(r"^0x([0-9a-f]+)", listing, re.M)]
-    expected = [max(start for start in ranges if start <= address) for address in inside]
-    assert starts["main"] in expected
     assert [frames[0][0] for frames in name_addresses(work / "bare", inside)] == [
-        f"bare+{start:#x}" for start in expected]
+        f"bare+{starts[name]:#x}" for name in names for _ in range(2)]
+
+
+def test_most_of_a_stripped_arm_libc_is_grouped_by_function(build, work):
+    program = build("names/symbols.c", "-static", compiler="arm-linux-gnueabihf-gcc")
+    tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
+    rows = (line.split() for line in tool("readelf", "-sW", program).splitlines())
+    middles = {(int(row[1], 16) & ~1) + int(row[2], 0) // 2: int(row[1], 16) & ~1 for row in rows
+               if len(row) > 7 and row[3] == "FUNC" and int(row[2], 0) >= 64}
+    labels = [int(frames[0][0].split("+")[1], 16)
+              for frames in name_addresses(work / "bare", middles)]
+    exact = sum(label == start for label, start in zip(labels, middles.values()))
+    too_early = sum(label < start for label, start in zip(labels, middles.values()))
+    print(f"of {len(labels)} functions, {exact} are exact and {too_early} joined to a neighbour")
+    assert exact > 0.85 * len(labels) and too_early < 0.05 * len(labels)
 
 
 def test_kernel_functions(pmcprof):
