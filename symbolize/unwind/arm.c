@@ -105,16 +105,28 @@ static bool rule_without_cfi(const struct site *site, void **state, struct rule 
     return true;
 }
 
-/* Clang describes no epilogue, so its rule for the body stays in force while sp rises. */
+static bool agrees(const struct rule *rule, const struct arm_frame *frame)
+{
+    const struct location *lr = rule_location(rule, rule->return_register);
+    bool is_lr_saved = lr && lr->kind == LOCATION_MEMORY;
+
+    return frame->cfa_register == rule->cfa.base && frame->cfa_offset == rule->cfa.offset &&
+           is_lr_saved == (frame->caller[ARM_PC].kind == ARM_ON_STACK);
+}
+
+/*
+ * Clang describes no epilogue, so its rule for the body stays in force while sp rises. GCC, where
+ * it saves registers by several stores, describes them all at the first.
+ */
 static void correct_cfi(const struct site *site, struct rule *rule)
 {
     struct arm_question question;
     struct arm_frame frame;
 
     if (rule->kind != RULE_STEP || site->is_caller || !arm_question_about(site, &question) ||
-        !arm_is_in_epilogue(&question) || arm_derive_frame(&question, &frame) == ARM_DECLINED)
+        !arm_frame_is_changing(&question) || arm_derive_frame(&question, &frame) == ARM_DECLINED)
         return;
-    if (frame.cfa_register != rule->cfa.base || frame.cfa_offset != rule->cfa.offset)
+    if (!agrees(rule, &frame))
         adopt(ARM_FROM_INSTRUCTIONS, &frame, rule);
 }
 

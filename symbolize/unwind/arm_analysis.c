@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define MOST_STEPS_OUT 6000
-#define MOST_STEPS_IN_EPILOGUE 8
+#define FARTHEST_CHANGE_OF_SP 8
 #define MOST_STEPS_FROM_ENTRY 64
 #define FARTHEST_PROLOGUE 0x8000U
 #define MOST_PROLOGUES 4
@@ -236,20 +236,23 @@ enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm
     return ARM_FROM_INSTRUCTIONS;
 }
 
-bool arm_is_in_epilogue(const struct arm_question *question)
+/* Looks back for the start of an epilogue, or of a prologue that goes on with plain stores. */
+bool arm_frame_is_changing(const struct arm_question *question)
 {
     struct arm_site site;
 
     if (question->site.is_caller)
         return false;
     locate(question, &site);
-    for (int i = 0; i < MOST_STEPS_IN_EPILOGUE; i++) {
+    for (int i = 0; i < FARTHEST_CHANGE_OF_SP; i++) {
         struct arm_instruction before;
 
         site.address = arm_previous_instruction(&question->code, site.address);
         before = arm_decode(&question->code, site.address);
         if (arm_ends_flow(&before) || before.operation == ARM_CALL)
             return false;
+        if (arm_is_push(&before))
+            return -before.step > 4 * __builtin_popcount(before.list);
         if (arm_registers_written(&before) & ARM_BIT(ARM_SP))
             return before.operation == ARM_ADD_CONSTANT
                        ? before.rn != ARM_SP || (int32_t)before.constant > 0

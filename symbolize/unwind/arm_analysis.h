@@ -43,8 +43,8 @@ enum arm_answer arm_consult_tables(const struct arm_question *question,
 /* From the instructions alone. */
 enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame);
 
-/* Whether the instructions just before an interrupted site have begun to take its frame down. */
-bool arm_is_in_epilogue(const struct arm_question *question);
+/* Whether an interrupted site lies where compilers' CFI is known to be out of step. */
+bool arm_frame_is_changing(const struct arm_question *question);
 
 /* Whether the site runs in both threads, just after the system call that makes the second. */
 bool arm_follows_clone(const struct arm_question *question);

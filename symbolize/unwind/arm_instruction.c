@@ -102,6 +102,15 @@ static int word_evidence(const struct arm_span *code, uint32_t address)
                : -2;
 }
 
+/* pop {..., pc} or bx lr, in either half; but an ARM branch's offset can look like anything. */
+static bool holds_thumb_return(uint32_t word)
+{
+    uint32_t low = field(word, 15, 0), high = field(word, 31, 16);
+
+    return high >> 8 == 0xbd || high == 0x4770 ||
+           (high >> 9 != 0x75 && (low >> 8 == 0xbd || low == 0x4770));
+}
+
 /*
  * The neighbours may be literals, or a function in the other set, so this reads only words that
  * would run along with the one at `address` if it were ARM.
@@ -117,8 +126,12 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
     for (int i = 0; i < words_ahead && evidence > -certain && evidence < certain; i++) {
         struct arm_instruction instruction = arm_decode(code, at);
 
-        if (instruction.operation == ARM_TRAP)
-            return evidence - 8;
+        if (instruction.operation == ARM_TRAP || holds_thumb_return(arm_span_read(code, at, 4))) {
+            evidence -= ARM_CLEAR_EVIDENCE;
+            break;
+        }
+        if (i && arm_is_push(&instruction)) /* probably the next function */
+            break;
         evidence += word_evidence(code, at);
         if (instruction.operation == ARM_CALL && evidence >= ARM_CLEAR_EVIDENCE)
             break;

@@ -66,10 +66,13 @@ static struct arm_value load_word(struct arm_machine *machine, struct arm_value 
 }
 
 /* Some prologues push one register a long way down, and then fill the gap with plain stores. */
-static bool is_among_pushes(const struct arm_machine *machine, struct arm_value address)
+static bool may_be_in_save_area(const struct arm_machine *machine, struct arm_value address)
 {
-    return address.kind == ARM_RELATIVE && machine->last_push.kind == ARM_RELATIVE &&
-           address.base == machine->last_push.base &&
+    if (address.kind != ARM_RELATIVE)
+        return false;
+    if (machine->last_push.kind != ARM_RELATIVE) /* the path may have begun after the push */
+        return true;
+    return address.base == machine->last_push.base &&
            arm_distance(address, machine->last_push) >= 0;
 }
 
@@ -81,7 +84,7 @@ static void store_word(struct arm_machine *machine, struct arm_value address, un
 
     if (slot)
         slot->value = value;
-    else if (is_among_pushes(machine, address) && machine->slot_count < ARM_MAX_SLOTS &&
+    else if (may_be_in_save_area(machine, address) && machine->slot_count < ARM_MAX_SLOTS &&
              !(ARM_BIT(number) & ARM_ARGUMENTS))
         machine->slots[machine->slot_count++] = (struct arm_slot){address, value};
 }

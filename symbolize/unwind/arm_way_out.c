@@ -18,6 +18,18 @@ static struct arm_place place_of(struct arm_value value, struct arm_value cfa)
     return (struct arm_place){ARM_LOST, 0};
 }
 
+/* A prologue may save through sp, and the epilogue restore through a frame pointer set earlier. */
+static bool may_have_saved_elsewhere(const struct arm_machine *machine, struct arm_value cfa)
+{
+    for (unsigned number = 0; number < ARM_PC; number++) {
+        const struct arm_slot *slot = arm_machine_saved(machine, number);
+
+        if (slot && slot->address.base != cfa.base && (int32_t)slot->address.offset > 0)
+            return true;
+    }
+    return false;
+}
+
 /* A path that fails to restore a register is no way out, but has strayed into other code. */
 static bool describe(const struct arm_machine *machine, struct arm_value return_address,
                      uint32_t spilled, struct arm_frame *frame)
@@ -34,6 +46,8 @@ static bool describe(const struct arm_machine *machine, struct arm_value return_
     if (cfa.kind != ARM_RELATIVE || cfa.offset % 4 ||
         cfa.offset + LARGEST_FRAME > 2 * LARGEST_FRAME ||
         (cfa.base == ARM_SP && (int32_t)cfa.offset < 0))
+        return false;
+    if (may_have_saved_elsewhere(machine, cfa))
         return false;
     frame->cfa_register = cfa.base;
     frame->cfa_offset = (int32_t)cfa.offset;
