@@ -5,8 +5,6 @@
 #define MOST_STEPS_OUT 6000
 #define FARTHEST_CHANGE_OF_SP 8
 #define MOST_STEPS_FROM_ENTRY 64
-#define FARTHEST_PROLOGUE 0x8000U
-#define MOST_PROLOGUES 4
 
 enum {
     SYSCALL_EXIT = 1,
@@ -121,65 +119,6 @@ bool arm_follows_clone(const struct arm_question *question)
     return false;
 }
 
-/* A quick test for stmdb, strd and str with sp as the base, and for Thumb's short push. */
-static bool may_push(const struct arm_span *code, uint32_t address)
-{
-    uint32_t halfword = arm_span_read(code, address & 1 ? address - 1 : address + 2, 2);
-
-    return (halfword & 0xe00f) == 0xe00d || ((address & 1) && (halfword & 0xfe00) == 0xb400);
-}
-
-static bool is_instruction(struct arm_paths *paths, uint32_t address)
-{
-    if (address & 1 ? !arm_starts_thumb_instruction(paths->code, address)
-                    : arm_instruction_set_evidence(paths->code, address) <= 0)
-        return false;
-    return !arm_literals_follow(&paths->literals, paths->code, address & ~2U);
-}
-
-/* Steps back from *address to a push that could begin a prologue. */
-static bool find_earlier_push(struct arm_paths *paths, uint32_t lowest, uint32_t *address)
-{
-    const struct arm_span *code = paths->code;
-    uint32_t size = *address & 1 ? 2 : 4;
-
-    while (*address >= lowest + size) {
-        struct arm_instruction push;
-
-        *address -= size;
-        if (!may_push(code, *address))
-            continue;
-        push = arm_decode(code, *address);
-        if (arm_is_push(&push) && (push.list & (ARM_CALLEE_SAVED | ARM_BIT(ARM_LR))) &&
-            is_instruction(paths, *address))
-            return true;
-    }
-    return false;
-}
-
-static enum arm_arrival search_from_prologues(struct arm_paths *paths, struct arm_site site,
-                                              struct arm_frame *frame)
-{
-    const struct arm_span *code = paths->code;
-    uint32_t at = site.address;
-    uint32_t lowest = at - code->start > FARTHEST_PROLOGUE ? at - FARTHEST_PROLOGUE : code->start;
-    enum arm_arrival nearest = ARM_NO_ARRIVAL;
-
-    for (int i = 0; i < MOST_PROLOGUES && find_earlier_push(paths, lowest, &at); i++) {
-        struct arm_frame found;
-        enum arm_arrival arrival =
-            arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
-
-        if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && i == 0)) {
-            *frame = found;
-            nearest = arrival;
-        }
-        if (arrival == ARM_ARRIVES)
-            break;
-    }
-    return nearest;
-}
-
 static bool is_padding(struct arm_paths *paths, struct arm_site site)
 {
     return !site.is_caller && arm_decode(paths->code, site.address).operation == ARM_NOTHING &&
@@ -191,6 +130,7 @@ static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry fu
 {
     struct arm_frame frame;
     enum arm_arrival arrival;
+    uint32_t push;
 
     if (is_padding(paths, site))
         return NOT_FOUND;
@@ -198,7 +138,7 @@ static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry fu
     if (way_out->exit >= ARM_EXIT_BY_PROLOGUE)
         return way_out->exit == ARM_EXIT_BY_RETURN ? TRACED : INFERRED;
     arrival = function.end ? arm_search_way_in(paths, function, site, &frame)
-                           : search_from_prologues(paths, site, &frame);
+                           : arm_search_prologues(paths, site, &frame, &push);
     if (arrival == ARM_NO_ARRIVAL)
         return way_out->exit == ARM_EXIT_BY_JUMP ? INFERRED : NOT_FOUND;
     *way_out = (struct arm_way_out){.frame = frame};
@@ -262,7 +202,8 @@ bool arm_frame_is_changing(const struct arm_question *question)
 }
 
 /* Whether the instructions show the function's whole frame in place, as the tables describe it. */
-static bool confirms(const struct arm_way_out *way_out, const struct arm_frame *body)
+static bool confirms(const struct arm_question *question, const struct arm_way_out *way_out,
+                     const struct arm_frame *body)
 {
     const struct arm_frame *derived = &way_out->frame;
 
@@ -277,7 +218,8 @@ static bool confirms(const struct arm_way_out *way_out, const struct arm_frame *
         return derived->cfa_offset == body->cfa_offset;
     /* A frame pointer may be there although the epilogue does not use it. */
     return derived->cfa_register == ARM_SP && way_out->exit == ARM_EXIT_BY_RETURN &&
-           !(way_out->copies_of_sp & ARM_BIT(body->cfa_register));
+           !(way_out->copies_of_sp & ARM_BIT(body->cfa_register)) &&
+           !arm_frame_is_changing(question);
 }
 
 enum arm_answer arm_consult_tables(const struct arm_question *question,
@@ -291,7 +233,7 @@ enum arm_answer arm_consult_tables(const struct arm_question *question,
     /* Calls are made from the body. An entry that has a caller's lr intact is a placeholder. */
     if (site.is_caller)
         return frame->caller[ARM_PC].kind == ARM_ON_STACK ? ARM_FROM_TABLES : ARM_DECLINED;
-    if (!derive(question, &way_out) || confirms(&way_out, frame))
+    if (!derive(question, &way_out) || confirms(question, &way_out, frame))
         return ARM_FROM_TABLES;
     *frame = way_out.frame;
     return ARM_FROM_INSTRUCTIONS;

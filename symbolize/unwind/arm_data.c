@@ -44,8 +44,11 @@ static void scan(struct arm_literals *literals, const struct arm_span *code, uin
         instruction = arm_decode(code, at);
         if ((instruction.operation == ARM_LOAD_LITERAL ||
              instruction.operation == ARM_SET_ADDRESS) &&
-            (!is_thumb || arm_starts_thumb_instruction(code, at)))
+            (!is_thumb || arm_starts_thumb_instruction(code, at))) {
             mark(literals, instruction.constant);
+            if (instruction.width == 8)
+                mark(literals, instruction.constant + 4);
+        }
     }
 }
 

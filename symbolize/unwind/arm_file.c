@@ -2,6 +2,8 @@
 
 #include <gelf.h>
 
+#include "symbolize/unwind/arm_function.h"
+
 /* The first segment of that type which holds `address`, or any address if that is NULL. */
 static struct arm_span find_segment(struct module *module, uint32_t type, const uint64_t *address)
 {
@@ -41,6 +43,13 @@ bool arm_question_about(const struct site *site, struct arm_question *question)
     if (module_symbol_range(site->module, site->address, &symbol))
         question->function = (struct arm_entry){symbol.start | symbol.is_thumb, symbol.end};
     return true;
+}
+
+uint64_t arm_function_holding(struct module *module, uint64_t address)
+{
+    struct arm_span code = arm_segment_at(module, address);
+
+    return code.size ? arm_function_start(&code, address) : address;
 }
 
 struct arm_ehabi arm_tables_of(struct module *module)

@@ -11,6 +11,9 @@ struct arm_span arm_segment_at(struct module *module, uint64_t address);
 /* False where the site's code is not at hand. */
 bool arm_question_about(const struct site *site, struct arm_question *question);
 
+/* Where the function that holds `address`, a sampled pc or a caller's, seems to begin. */
+uint64_t arm_function_holding(struct module *module, uint64_t address);
+
 /* Empty if the module has none. */
 struct arm_ehabi arm_tables_of(struct module *module);
 

@@ -43,6 +43,11 @@ struct arm_entry {
 enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry entry,
                                    struct arm_site site, struct arm_frame *frame);
 
+/* The same with no symbol to start from: tries the pushes before the site, and says which served.
+ */
+enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site site,
+                                      struct arm_frame *frame, uint32_t *push);
+
 /* How far a function lowered sp, to spill its arguments, before the push at `address`. */
 uint32_t arm_spilled_arguments(const struct arm_span *code, uint32_t address);
 

@@ -5,6 +5,8 @@
 #include "symbolize/unwind/arm_search.h"
 
 #define MOST_STEPS 12000
+#define FARTHEST_PROLOGUE 0x8000U
+#define MOST_PROLOGUES 4
 #define MOST_SPILLED 16 /* r0-r3 */
 
 struct survey {
@@ -187,4 +189,64 @@ enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry ent
     if (!survey.returns && !entry.end)
         survey.spilled = (int32_t)arm_spilled_arguments(paths->code, entry.address);
     return describe(&survey, frame) ? survey.arrival : ARM_NO_ARRIVAL;
+}
+
+/* A quick test for stmdb, strd and str with sp as the base, and for Thumb's short push. */
+static bool may_push(const struct arm_span *code, uint32_t address)
+{
+    uint32_t halfword = arm_span_read(code, address & 1 ? address - 1 : address + 2, 2);
+
+    return (halfword & 0xe00f) == 0xe00d || ((address & 1) && (halfword & 0xfe00) == 0xb400);
+}
+
+static bool is_instruction(struct arm_paths *paths, uint32_t address)
+{
+    if (address & 1 ? !arm_starts_thumb_instruction(paths->code, address)
+                    : arm_instruction_set_evidence(paths->code, address) <= 0)
+        return false;
+    return !arm_literals_follow(&paths->literals, paths->code, address & ~2U);
+}
+
+/* Steps back from *address to a push that could begin a prologue. */
+static bool find_earlier_push(struct arm_paths *paths, uint32_t lowest, uint32_t *address)
+{
+    const struct arm_span *code = paths->code;
+    uint32_t size = *address & 1 ? 2 : 4;
+
+    while (*address >= lowest + size) {
+        struct arm_instruction push;
+
+        *address -= size;
+        if (!may_push(code, *address))
+            continue;
+        push = arm_decode(code, *address);
+        if (arm_is_push(&push) && (push.list & (ARM_CALLEE_SAVED | ARM_BIT(ARM_LR))) &&
+            is_instruction(paths, *address))
+            return true;
+    }
+    return false;
+}
+
+enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site site,
+                                      struct arm_frame *frame, uint32_t *push)
+{
+    const struct arm_span *code = paths->code;
+    uint32_t at = site.address;
+    uint32_t lowest = at - code->start > FARTHEST_PROLOGUE ? at - FARTHEST_PROLOGUE : code->start;
+    enum arm_arrival nearest = ARM_NO_ARRIVAL;
+
+    for (int i = 0; i < MOST_PROLOGUES && find_earlier_push(paths, lowest, &at); i++) {
+        struct arm_frame found;
+        enum arm_arrival arrival =
+            arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
+
+        if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && i == 0)) {
+            *frame = found;
+            *push = at;
+            nearest = arrival;
+        }
+        if (arrival == ARM_ARRIVES)
+            break;
+    }
+    return nearest;
 }

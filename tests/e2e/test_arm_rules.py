@@ -1,5 +1,6 @@
 """The rules that the ARM unwinders give, against compilers' own, at every instruction."""
 
+import bisect
 import collections
 import re
 import subprocess
@@ -78,3 +79,19 @@ def test_own_sources(sysroot, work, compiler, instructions, level):
     subprocess.run(["arm-linux-gnueabihf-strip", "-o", stripped, debug], check=True)
     for layer in ("instructions", "tables"):
         assert_accurate(compare(layer, stripped, debug, trusts_stale_rows=compiler != "clang"))
+
+
+def test_function_starts_in_libc(sysroot):
+    """A start that is too high only splits a function's samples; too low, it merges two."""
+    library = sysroot / "lib/arm-linux-gnueabihf/libc.so.6"
+    debug = debug_file(sysroot, library)
+    symbols = subprocess.check_output(["readelf", "-sW", debug], text=True,
+                                      stderr=subprocess.DEVNULL)
+    starts = sorted({int(value, 16) & ~1 for value in re.findall(r": (\w+) +\w+ FUNC", symbols)})
+    lines = subprocess.check_output([BUILD / "tests/arm_rule_check", "starts", library, debug, "29"],
+                                    text=True).splitlines()
+    errors = [int(found, 16) - starts[bisect.bisect(starts, int(address, 16)) - 1]
+              for _, address, found in map(str.split, lines)]
+    exact, low = errors.count(0) / len(errors), sum(error < 0 for error in errors) / len(errors)
+    print(f"{len(errors)} addresses: {exact:.1%} exact, {low:.1%} too low")
+    assert exact > 0.95 and low < 0.01

@@ -116,7 +116,7 @@ def is_true_chain(frames):
     return frames[depth:] in [(), *callees.get(step, [])]
 
 
-LIBC = r"(libc\.so\.6\+\w+|\w*libc_start\w*)"
+LIBC = r"(libc\.so\.6\+\w+|\w*libc_start\w*|\w*sa_restorer)"
 MAIN = rf"(_start|mixed\+\w+);{LIBC};{LIBC};main"
 ORIGINS = {
     "main": rf"{MAIN}",
@@ -140,7 +140,7 @@ def test_every_stack_in_the_chain_is_whole_and_true(stacks):
     chained = [stack for stack in stacks.weights if in_chain(stack)]
     assert len(chained) > 500
     false = [";".join(stack) for stack in chained if not origin_of(stack)]
-    assert not false, "\n".join(f"{stack[:120]} ... {stack[-80:]}" for stack in false)
+    assert not false, "\n".join(f"{stack[:120]} ... {stack[-80:]}" for stack in false[:20])
 
 
 def test_every_kind_of_code_is_sampled(stacks):

@@ -1,11 +1,12 @@
 /*
- * usage: arm_rule_check instructions|tables FILE DEBUG-FILE [STRIDE]
+ * usage: arm_rule_check instructions|tables|starts FILE DEBUG-FILE [STRIDE]
  *
  * Compares one ARM unwinder, given only FILE, with DEBUG-FILE's .debug_frame as libdw reads it.
  * Prints a line for every instruction (or every STRIDE-th) that has a row there, as if sampled, and
  * another for every return address: its kind, address and verdict, and the two rules unless right.
  * A remark, stale-reference, marks rows that have missed a change of sp.
  * DEBUG-FILE's mapping symbols say where the instructions are.
+ * With `starts`, each line has instead the address at which the function seems to begin.
  */
 #include <dwarf.h>
 #include <fcntl.h>
@@ -22,6 +23,7 @@ struct mapping_symbol {
 struct check {
     struct module *module;
     Dwarf_CFI *reference;
+    void (*check_site)(const struct check *check, const struct site *site);
     bool uses_tables;
     unsigned long stride, seen;
     bool is_reference_stale;
@@ -129,7 +131,13 @@ static void print_frame(const char *label, const struct arm_frame *frame)
     }
 }
 
-static void check_site(const struct check *check, const struct site *site)
+static void check_function(const struct check *check, const struct site *site)
+{
+    printf("%s %x %x\n", site->is_caller ? "return" : "sample", (unsigned)site->address,
+           (unsigned)arm_function_holding(check->module, site->address));
+}
+
+static void check_rule(const struct check *check, const struct site *site)
 {
     struct arm_ehabi tables = arm_tables_of(check->module);
     struct arm_frame reference, ours;
@@ -187,13 +195,13 @@ static void check_range(struct check *check, uint32_t start, uint32_t end, bool 
 
         size = instruction.size;
         if (is_chosen)
-            check_site(check, &(struct site){.module = check->module, .address = at});
+            check->check_site(check, &(struct site){.module = check->module, .address = at});
         watch_reference(check, at, &instruction);
         if (is_chosen && instruction.operation == ARM_CALL)
-            check_site(check, &(struct site){.module = check->module,
-                                             .address = at + size - 1,
-                                             .is_caller = true,
-                                             .is_thumb = is_thumb});
+            check->check_site(check, &(struct site){.module = check->module,
+                                                    .address = at + size - 1,
+                                                    .is_caller = true,
+                                                    .is_thumb = is_thumb});
     }
 }
 
@@ -218,9 +226,11 @@ int main(int argc, char **argv)
     bool is_ready;
 
     if (argc < 4 || !check.stride) {
-        fputs("usage: arm_rule_check instructions|tables FILE DEBUG-FILE [STRIDE]\n", stderr);
+        fputs("usage: arm_rule_check instructions|tables|starts FILE DEBUG-FILE [STRIDE]\n",
+              stderr);
         return 2;
     }
+    check.check_site = strcmp(argv[1], "starts") != 0 ? check_rule : check_function;
     check.uses_tables = !strcmp(argv[1], "tables");
     set = module_set_new(&(struct module_search){.kernel_is_ours = true});
     check.module = set ? module_set_get(set, &(struct module_request){.path = argv[2]}) : NULL;
