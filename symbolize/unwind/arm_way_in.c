@@ -15,7 +15,7 @@ struct survey {
     enum arm_arrival arrival;
     struct arm_machine machine; /* as it arrived */
     bool sp_varies;             /* the body moves sp, so only a frame pointer will do */
-    bool saves_lr_later;        /* by a plain store, into room that the first push made */
+    bool saves_lr;
     bool returns;
     int32_t spilled; /* how far above the entry's sp it returns */
     uint32_t changed;
@@ -84,14 +84,16 @@ static bool moves_sp_in_body(const struct arm_paths *paths)
            machine->registers[instruction->rm].kind != ARM_CONSTANT;
 }
 
-static bool saves_lr_by_store(const struct arm_paths *paths)
+/* By a push, or by a plain store into the top of the room that one has made. */
+static bool saves_lr(const struct arm_paths *paths)
 {
     const struct arm_instruction *store = &paths->instruction;
 
-    return store->operation == ARM_STORE && store->rn == ARM_SP && !store->step &&
+    return store->operation == ARM_STORE && store->rn == ARM_SP &&
            (store->list & ARM_BIT(ARM_LR)) &&
            arm_values_equal(paths->path.machine.registers[ARM_LR], arm_initial_value(ARM_LR)) &&
-           (int32_t)(paths->path.machine.registers[ARM_SP].offset + store->constant) >= -8;
+           (store->step ||
+            (int32_t)(paths->path.machine.registers[ARM_SP].offset + store->constant) >= -8);
 }
 
 static void note_jump(const struct arm_paths *paths, struct survey *survey)
@@ -123,7 +125,7 @@ static void run(struct arm_paths *paths, struct survey *survey)
             arm_paths_abandon(paths);
             continue;
         }
-        survey->saves_lr_later |= saves_lr_by_store(paths);
+        survey->saves_lr |= saves_lr(paths);
         survey->sp_varies |= moves_sp_in_body(paths);
         survey->changed |= arm_registers_written(&paths->instruction);
         if (arm_paths_step(paths) == ARM_JUMPED)
@@ -172,9 +174,9 @@ static bool describe(const struct survey *survey, struct arm_frame *frame)
             frame->caller[number] = place_of(survey, number);
     frame->caller[ARM_PC] = place_of(survey, ARM_LR);
 
-    /* From a mere push, lr is a return address only if it gets saved, now or later. */
+    /* From a mere push, lr is a return address only if it gets saved, before or after. */
     if (frame->caller[ARM_PC].kind == ARM_IN_REGISTER)
-        return (survey->entry.end || survey->saves_lr_later) && !survey->site.is_caller;
+        return (survey->entry.end || survey->saves_lr) && !survey->site.is_caller;
     return frame->caller[ARM_PC].kind == ARM_ON_STACK;
 }
 

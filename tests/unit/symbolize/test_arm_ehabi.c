@@ -97,7 +97,8 @@ TEST(yields_to_the_instructions_outside_the_body)
     /* push {r7, lr}; mov r7, sp; sub sp, #8; blx r3; add sp, #8; pop {r7, pc} */
     static const uint16_t code[] = {0xb580, 0x466f, 0xb082, 0x4798, 0xb002, 0xbd80};
     static const char *const body = "r7+8 r7@-8 pc@-4";
-    const char *const frames[] = {"sp+0 lr", "sp+8 r7@-8 pc@-4", body, body, body, body};
+    const char *const frames[] = {"sp+0 lr", "sp+8 r7@-8 pc@-4", body, body,
+                                  body,      "sp+8 r7@-8 pc@-4"};
     struct arm_ehabi tables = tables_with(&(uint32_t){0x80978408}, 1);
 
     for (uint32_t i = 0; i < ARRAY_COUNT(code); i++) {
