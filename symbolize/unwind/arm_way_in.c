@@ -203,10 +203,15 @@ static bool may_push(const struct arm_span *code, uint32_t address)
 
 static bool is_instruction(struct arm_paths *paths, uint32_t address)
 {
-    if (address & 1 ? !arm_starts_thumb_instruction(paths->code, address)
-                    : arm_instruction_set_evidence(paths->code, address) <= 0)
+    const struct arm_span *code = paths->code;
+
+    if (arm_literals_follow(&paths->literals, code, address & ~2U))
         return false;
-    return !arm_literals_follow(&paths->literals, paths->code, address & ~2U);
+    if (!(address & 1))
+        return arm_instruction_set_evidence(code, address) > 0;
+    /* The end of a negative literal looks like the start of a wide instruction. */
+    return arm_starts_thumb_instruction(code, address) ||
+           arm_literals_follow(&paths->literals, code, address - 4);
 }
 
 /* Steps back from *address to a push that could begin a prologue. */

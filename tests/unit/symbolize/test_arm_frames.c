@@ -346,6 +346,20 @@ TEST(tells_thumb_from_the_arm_code_that_follows)
     check_thumb(lines, ARRAY_COUNT(lines));
 }
 
+TEST(finds_a_prologue_after_a_negative_literal)
+{
+    static const struct line lines[] = {
+        {0x4800, "sp+0 lr"},          /* ldr r0, 1f */
+        {0x4770, NULL},               /* bx lr */
+        {0x50a8, NULL},               /* 1: .short 0x50a8 */
+        {0xfffe, NULL},               /* .short 0xfffe */
+        {0xb510, NULL},               /* push {r4, lr} */
+        {0xe7fe, "sp+8 r4@-8 pc@-4"}, /* 2: b 2b */
+    };
+
+    check_thumb(lines, ARRAY_COUNT(lines));
+}
+
 TEST(knows_vector_code_as_arm)
 {
     static const struct line lines[] = {
@@ -383,6 +397,7 @@ int main(void)
         cmocka_unit_test(finds_a_register_that_is_kept_in_another),
         cmocka_unit_test(does_not_trust_slots_that_a_prologue_has_yet_to_fill),
         cmocka_unit_test(tells_thumb_from_the_arm_code_that_follows),
+        cmocka_unit_test(finds_a_prologue_after_a_negative_literal),
         cmocka_unit_test(knows_vector_code_as_arm),
     };
 
