@@ -46,13 +46,16 @@ static void put_json(const struct arm_core *core, const char *pattern)
 static void put_section(const struct arm_core *core, const char *pattern, bool supported)
 {
     struct output_options options = result_options(stdout);
-    const char *heading = supported ? "\nEvents\n" : "\nArchitected, but not implemented\n";
+    const char *heading = supported ? "Events" : "Architected, but not implemented";
 
     for (const struct arm_event *event = arm_events; event->name; event++) {
         if (!is_listed(core, event, pattern) || arm_core_has(core, event) != supported)
             continue;
-        if (heading)
+        if (heading) {
+            putchar('\n');
             put_styled(stdout, options.color ? STYLE_BOLD : NULL, heading);
+            putchar('\n');
+        }
         heading = NULL;
 
         const struct arm_event *instead = supported ? NULL : arm_event_substitute(core, event);

@@ -4,8 +4,8 @@
 #include "profiler/event/diagnosis.h"
 
 #define CPUINFO_MAX ((size_t)256 * 1024)
-#define COUNTERS_MAX 31 /* the most that PMCR.N can hold */
-#define HARMLESS_CODE 0x11
+#define COUNTERS_MAX 31       /* the most that PMCR.N can hold */
+#define CODE_BR_MIS_PRED 0x10 /* every core has it, and only on a general counter */
 
 static bool is_32_bit_driver(const char *name)
 {
@@ -92,7 +92,7 @@ bool arm_pmu_has_wrong_driver(const struct arm_pmu *arm)
 static unsigned grow_group(const struct arm_pmu *arm, bool user_only)
 {
     struct open_request request = {
-        .attr = {.type = arm->pmu->type, .config = HARMLESS_CODE, .exclude_kernel = user_only},
+        .attr = {.type = arm->pmu->type, .config = CODE_BR_MIS_PRED, .exclude_kernel = user_only},
         .cpu = -1,
         .group_fd = -1,
     };

@@ -64,7 +64,7 @@ int diagnose_privilege(const char *need, int level, struct error *error)
 }
 
 /* Not even the most harmless event opens. */
-static int diagnose_ban(int failure, struct error *error)
+static int diagnose_ban(int level_needed, int failure, struct error *error)
 {
     int paranoid = paranoid_level();
 
@@ -76,7 +76,7 @@ static int diagnose_ban(int failure, struct error *error)
                          paranoid == 3   ? " (Debian's default)"
                          : paranoid == 4 ? " (Ubuntu's default)"
                                          : "",
-                         2);
+                         level_needed);
     if (own_status("Seccomp", 10) == 2)
         return error_set(
             error, EPERM,
@@ -93,7 +93,7 @@ static int diagnose_ban(int failure, struct error *error)
 static int diagnose_denial(const struct open_request *request, int failure, struct error *error)
 {
     if (!dummy_opens(0, -1))
-        return diagnose_ban(failure, error);
+        return diagnose_ban(request->tid == -1 ? 0 : 2, failure, error);
     if (request->tid == -1 && !dummy_opens(-1, request->cpu))
         return diagnose_privilege("measuring whole CPUs needs", 0, error);
     if (request->tid > 0 && !dummy_opens(request->tid, -1))

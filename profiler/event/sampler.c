@@ -177,6 +177,17 @@ static int add_tracking(struct event_list *list, struct error *error)
     return 0;
 }
 
+/* Cycles were asked for by name, so there is no fallback; but a run without samples is wasted. */
+static void refuse_dead_cycles(struct event *event)
+{
+    const struct perf_event_attr *attr = event->problem ? NULL : &event->parts.items[0].attr;
+    struct error cause;
+
+    if (attr && attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES &&
+        probe_sampling("cycles", &cause) == -ENODATA)
+        event_refuse(event, ENODATA, "%s", cause.message);
+}
+
 static int choose_events(struct sampler_counters *own, const struct sampler_options *options,
                          struct error *error)
 {
@@ -192,6 +203,8 @@ static int choose_events(struct sampler_counters *own, const struct sampler_opti
     if (!result)
         result = settle(list, &own->scope, error);
     vec_for_each(event, &list->events) {
+        if (!result && options->event_list_count)
+            refuse_dead_cycles(event);
         if (!result && event->problem)
             result = error_set(error, -event->problem, "cannot sample %s: %s", event->name,
                                event->reason.message);

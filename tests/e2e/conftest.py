@@ -82,3 +82,9 @@ def guests(request, stage):
 def job(request, guests):
     """What the script given to @in_guest left behind."""
     return guests.result(*request.param)
+
+
+@pytest.fixture
+def machine_name(request):
+    """Which of the machines given to @in_guest ran the job."""
+    return request.node.callspec.params["job"][0]

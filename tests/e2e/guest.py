@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import subprocess
 import textwrap
 
 import pytest
@@ -14,6 +15,7 @@ PROGRAMS = [
     ("split", "split.c", ()),
     ("split-debug", "split.c", ("-g",)),
     ("known_loop", "known_loop.c", ()),
+    ("peak_memory", "peak_memory.c", ()),
     ("lives_in_libc", "lives_in_libc.c", ()),
 ]
 
@@ -49,13 +51,19 @@ class Guests:
             return reason
         return self.pool.submit(machine.boot, setup, list(self.scripts[name]), programs)
 
+    def program(self, architecture, name):
+        return self.directory / architecture.debian / name
+
     def build(self, architecture):
         if architecture not in self.programs:
-            directory = self.directory / architecture.debian
-            directory.mkdir(exist_ok=True)
-            self.programs[architecture] = [
-                machine.cross_compile(architecture, WORKLOADS / source, directory / name, *flags)
-                for name, source, flags in PROGRAMS]
+            (self.directory / architecture.debian).mkdir(exist_ok=True)
+            programs = [machine.cross_compile(architecture, WORKLOADS / source,
+                                              self.program(architecture, name), *flags)
+                        for name, source, flags in PROGRAMS]
+            stripped = self.program(architecture, "split-stripped")
+            subprocess.run([f"{architecture.triplet}-strip", "-o", stripped,
+                            self.program(architecture, "split-debug")], check=True)
+            self.programs[architecture] = [*programs, stripped]
         return self.programs[architecture]
 
     def result(self, name, script):
@@ -79,3 +87,8 @@ def assert_split(folded, points=3):
     stacks = Stacks(folded)
     assert stacks.share("main", "first", "heavy") == pytest.approx(75, abs=points), stacks
     assert stacks.share("main", "second", "light") == pytest.approx(25, abs=points), stacks
+
+
+def checks(job):
+    """The entries of `doctor --json >doctor`, by name."""
+    return {check["name"]: check for check in job.json("doctor")["checks"]}

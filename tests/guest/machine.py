@@ -102,7 +102,7 @@ def prepare(architecture):
     if build.returncode == SKIPPED:
         raise Unavailable(build.stdout.strip().split("\n")[-1])
     if build.returncode:
-        raise RuntimeError(f"the cross build failed:\n{build.stdout}")
+        raise RuntimeError(f"the cross build failed:\n{build.stdout[-3000:]}")
 
     script = 'source scripts/sysroot.sh && fetch_kernel "$1" && echo "$pmcprof_cache/$1"'
     fetch = subprocess.run(["bash", "-c", script, "fetch", architecture.debian], cwd=ROOT,

@@ -5,7 +5,7 @@
 
 struct fake_entry {
     char path[160];
-    char text[160];
+    char text[512];
 };
 
 struct fake_machine fake;
