@@ -83,9 +83,10 @@ static int word_evidence(const struct arm_span *code, uint32_t address)
         return 10;
     if (top >= 0xe1 && top <= 0xe6)
         return 4;
-    /* Under cs and ls, a near branch is Thumb's comparison with 0 or its load from the stack. */
+    /* Under cs and ls, a short forward branch is Thumb's comparison with 0 or its load from the
+     * stack. */
     if (is_near_branch && top < 0xf0)
-        return top >> 4 == 2 || top >> 4 == 9 ? -1 : 3;
+        return (top >> 4 == 2 || top >> 4 == 9) && !next ? -1 : 3;
     if (top >= 0xec && top <= 0xee)
         return 0;
     if (top >= 0xe0 && top <= 0xeb)
@@ -96,6 +97,9 @@ static int word_evidence(const struct arm_span *code, uint32_t address)
         return 0;
     if (field(top, 3, 0) >= 1 && field(top, 3, 0) <= 3 && (next & 0xef) == 0xa0) /* movcc */
         return 2;
+    if (top < 0xe0 && (word == arm_span_read(code, address - 8, 4) ||
+                       word == arm_span_read(code, address + 8, 4)))
+        return 2; /* a loop unrolled under a condition, as in memset */
     /* Conditional instructions come in runs of one kind and one condition. */
     return top < 0xe0 && field(word, 31, 26) == field(previous, 31, 26) && field(word, 11, 8) == 0
                ? 1

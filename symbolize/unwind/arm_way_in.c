@@ -220,7 +220,7 @@ static bool find_earlier_push(struct arm_paths *paths, uint32_t lowest, uint32_t
     const struct arm_span *code = paths->code;
     uint32_t size = *address & 1 ? 2 : 4;
 
-    while (*address >= lowest + size) {
+    while (*address > lowest && *address - lowest >= size) {
         struct arm_instruction push;
 
         *address -= size;

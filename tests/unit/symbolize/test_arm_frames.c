@@ -360,6 +360,23 @@ TEST(finds_a_prologue_after_a_negative_literal)
     check_thumb(lines, ARRAY_COUNT(lines));
 }
 
+TEST(knows_a_conditional_run_as_arm)
+{
+    static const struct line lines[] = {
+        {0xe2522008, NULL},      /* subs r2, r2, #8 */
+        {0x28a31002, "sp+0 lr"}, /* 1:stmcs r3!, {r1, ip} */
+        {0x22522008, "sp+0 lr"}, /* subscs r2, r2, #8 */
+        {0x28a31002, "sp+0 lr"}, /* stmcs r3!, {r1, ip} */
+        {0x22522008, "sp+0 lr"}, /* subscs r2, r2, #8 */
+        {0x28a31002, "sp+0 lr"}, /* stmcs r3!, {r1, ip} */
+        {0x22522008, "sp+0 lr"}, /* subscs r2, r2, #8 */
+        {0x2afffff8, "sp+0 lr"}, /* bcs 1b */
+        {0xe12fff1e, NULL},      /* bx lr */
+    };
+
+    check_arm(lines, ARRAY_COUNT(lines));
+}
+
 TEST(knows_vector_code_as_arm)
 {
     static const struct line lines[] = {
@@ -398,6 +415,7 @@ int main(void)
         cmocka_unit_test(does_not_trust_slots_that_a_prologue_has_yet_to_fill),
         cmocka_unit_test(tells_thumb_from_the_arm_code_that_follows),
         cmocka_unit_test(finds_a_prologue_after_a_negative_literal),
+        cmocka_unit_test(knows_a_conditional_run_as_arm),
         cmocka_unit_test(knows_vector_code_as_arm),
     };
 
