@@ -31,7 +31,7 @@ struct elf_table {
     struct cursor names;
 };
 
-static uint64_t dynamic_value(const struct image *image, uint64_t wanted)
+static uint64_t dynamic_address(const struct image *image, uint64_t wanted)
 {
     unsigned word = image_word_size(image);
     GElf_Phdr segment;
@@ -43,7 +43,7 @@ static uint64_t dynamic_value(const struct image *image, uint64_t wanted)
         uint64_t value = cursor_uint(&entries, word);
 
         if (tag == wanted)
-            return value;
+            return value >= image->load_bias ? value - image->load_bias : value;
     }
     return 0;
 }
@@ -51,8 +51,9 @@ static uint64_t dynamic_value(const struct image *image, uint64_t wanted)
 /* Only the hash tables tell: the plain one outright, GNU's by the end of its last chain. */
 static uint64_t count_dynamic_symbols(const struct image *image)
 {
-    uint64_t plain = dynamic_value(image, DT_HASH);
-    struct cursor table = image_bytes_at(image, plain ? plain : dynamic_value(image, DT_GNU_HASH));
+    uint64_t plain = dynamic_address(image, DT_HASH);
+    struct cursor table =
+        image_bytes_at(image, plain ? plain : dynamic_address(image, DT_GNU_HASH));
     uint32_t bucket_count = cursor_u32(&table);
     uint64_t first_hashed = cursor_u32(&table);
     uint64_t last = 0;
@@ -75,7 +76,7 @@ static uint64_t count_dynamic_symbols(const struct image *image)
 /* Firmware often drops the section headers, but the dynamic linker needs these symbols. */
 static struct elf_table find_dynamic_table(const struct image *image)
 {
-    uint64_t address = dynamic_value(image, DT_SYMTAB);
+    uint64_t address = dynamic_address(image, DT_SYMTAB);
     struct cursor entries = image_bytes_at(image, address);
     size_t entry_size = gelf_fsize(image->elf, ELF_T_SYM, 1, EV_CURRENT);
     uint64_t count = address && entry_size ? count_dynamic_symbols(image) : 0;
@@ -86,7 +87,7 @@ static struct elf_table find_dynamic_table(const struct image *image)
     return (struct elf_table){
         .entries = elf_getdata_rawchunk(image->elf, start - image->file.bytes,
                                         (size_t)count * entry_size, ELF_T_SYM),
-        .names = image_bytes_at(image, dynamic_value(image, DT_STRTAB)),
+        .names = image_bytes_at(image, dynamic_address(image, DT_STRTAB)),
     };
 }
 

@@ -25,6 +25,7 @@ struct image {
     enum arch arch;
     VEC(struct segment) segments;
     char build_id[BUILD_ID_TEXT_BYTES]; /* lower-case hex, or "" */
+    uint64_t load_bias; /* if it was copied from a process, whose linker may have added this */
 
     /* To notice that the file is written to. NULL and zeros for an image made in memory. */
     char *path;

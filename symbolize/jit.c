@@ -153,9 +153,7 @@ bool jit_is_outdated(struct jit *jit)
     return start_ticks && start_ticks != jit->start_ticks;
 }
 
-/* Anyone can put anything in /tmp, so only a plain file of the process's own user will do. */
-static int open_checked(const struct jit *jit, int root, const char *directory, int32_t pid,
-                        struct stat *status)
+static int open_in(int root, const char *directory, int32_t pid, struct stat *status)
 {
     int parent = file_reach(root, directory, LINKS_FOLLOWED);
     char name[32];
@@ -165,6 +163,15 @@ static int open_checked(const struct jit *jit, int root, const char *directory, 
     snprintf(name, sizeof(name), "perf-%d.map", pid);
     int fd = file_open_regular(parent, name, LINKS_REFUSED, status);
     close(parent);
+    return fd;
+}
+
+/* Anyone can put anything in /tmp, so only a plain file of the process's own user will do. */
+static int open_checked(const struct jit *jit, int root, const char *directory, int32_t pid,
+                        struct stat *status)
+{
+    int fd = open_in(root, directory, pid, status);
+
     if (fd < 0)
         return fd;
 
@@ -201,8 +208,8 @@ static int open_map(struct jit *jit, struct stat *status)
     if (!search->targets_are_live && search->symfs) {
         char path[PATH_MAX];
 
-        snprintf(path, sizeof(path), "%s/tmp/perf-%d.map", search->symfs, jit->pid);
-        fd = file_open_regular(AT_FDCWD, path, LINKS_FOLLOWED, status);
+        snprintf(path, sizeof(path), "%s/tmp", search->symfs);
+        fd = open_in(AT_FDCWD, path, jit->pid, status);
     } else if (search->targets_are_live) {
         fd = jit->is_foreign ? open_foreign_map(jit, status)
                              : open_checked(jit, AT_FDCWD, "/tmp", jit->inner_pid, status);

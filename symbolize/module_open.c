@@ -1,10 +1,8 @@
 /* Finds the file that was mapped, which need not be the one at its path now. */
 #include <inttypes.h>
 #include <limits.h>
-#include <link.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -12,6 +10,7 @@
 
 #include "symbolize/debuginfod.h"
 #include "symbolize/module_private.h"
+#include "symbolize/process_image.h"
 
 /*
  * A mapping outlives deletion but not `cp new old`, so small files are copied. Those of the system
@@ -19,7 +18,6 @@
  */
 #define MAX_COPIED_FILE (8 << 20)
 #define MAX_COPIED_IN_ALL (24 << 20)
-#define MAX_VDSO_BYTES (1 << 20)
 
 enum place {
     AT_ITS_PATH, /* where the kernel said, so the inode must agree */
@@ -32,6 +30,7 @@ struct attempt {
     struct module *module;
     uint64_t mapped_at; /* in nanoseconds since 1970, or 0 */
     int failure;        /* the most telling one so far */
+    bool was_overwritten;
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -143,8 +142,10 @@ static void try_file(struct attempt *attempt, enum place place, int root, const 
         result = place == BY_IDENTITY ? -ENOENT : -ENOEXEC;
     if (!result && !is_the_file(attempt, place, fd, image))
         result = -ESTALE;
-    if (fd >= 0)
+    if (fd >= 0) {
+        attempt->was_overwritten |= result && status.st_ino == module->identity.inode;
         close(fd);
+    }
     if (!result) {
         module->image = image;
         module->set->copied_bytes += image->file.link ? 0 : image->file.size;
@@ -154,25 +155,6 @@ static void try_file(struct attempt *attempt, enum place place, int root, const 
     if (attempt->failure == -ENOENT &&
         (place == AT_ITS_PATH || place == IN_SYMFS || (place == BY_IDENTITY && result == -ESTALE)))
         attempt->failure = result;
-}
-
-static void try_live_process(struct attempt *attempt, const struct module_request *request)
-{
-    struct module *module = attempt->module;
-    int root = file_foreign_root(request->pid);
-
-    if (root >= 0)
-        try_file(attempt, AT_ITS_PATH, root, "%s", module->path);
-    try_file(attempt, AT_ITS_PATH, AT_FDCWD, "%s", module->path);
-    /* Both reach deleted files. The first needs privileges; the second is the program alone. */
-    try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-             request->pid, request->start, request->end);
-    try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/exe", request->pid);
-    if (root < 0)
-        return;
-    /* Another root goes away with its last process, so this cannot wait. */
-    module_seek_debug_files(module, root);
-    close(root);
 }
 
 static void try_copies(struct attempt *attempt)
@@ -212,32 +194,38 @@ static void try_copies(struct attempt *attempt)
     try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s", home, id, id + 2);
 }
 
-static int copy_own_vdso(struct mapped *copy)
+/* A file that was overwritten in place shows its new contents in the process too. */
+static void try_process_memory(struct attempt *attempt, const struct module_request *request)
 {
-    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    struct module *module = attempt->module;
 
-    if (!header)
-        return -ENOENT;
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    int result = mapped_zeros(copy, size);
-    if (!result)
-        memcpy(copy->bytes, header, size);
-    return result;
+    if (module->image || attempt->was_overwritten || process_library(request, &module->image))
+        return;
+    module_notice(module,
+                  "names may be missing in %s: the file %s, so it was read from the process, which "
+                  "has only exported names; record as root, or pass report a copy with --debug-dir",
+                  module_name(module), file_failure(attempt->failure));
 }
 
-static int copy_target_vdso(const struct module_request *request, struct mapped *copy)
+static void try_live_process(struct attempt *attempt, const struct module_request *request)
 {
-    char path[32];
+    struct module *module = attempt->module;
+    int root = file_foreign_root(request->pid);
 
-    if (request->end - request->start > MAX_VDSO_BYTES)
-        return -EFBIG;
-    snprintf(path, sizeof(path), "/proc/%d/mem", request->pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_code(errno);
-    int result = mapped_copy(copy, fd, request->start, request->end - request->start);
-    close(fd);
-    return result;
+    if (root >= 0)
+        try_file(attempt, AT_ITS_PATH, root, "%s", module->path);
+    try_file(attempt, AT_ITS_PATH, AT_FDCWD, "%s", module->path);
+    /* Both reach deleted files. The first needs privileges; the second is the program alone. */
+    try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+             request->pid, request->start, request->end);
+    try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/exe", request->pid);
+    try_copies(attempt);
+    try_process_memory(attempt, request);
+    if (root < 0)
+        return;
+    /* Another root goes away with its last process, so this cannot wait. */
+    module_seek_debug_files(module, root);
+    close(root);
 }
 
 /* All processes of one word size share a vDSO, so ours serves unless the target is narrower. */
@@ -245,15 +233,14 @@ static void try_vdso(struct module *module, const struct module_request *request
 {
     const struct module_search *search = &module->set->search;
     bool is_like_ours = !request || (request->end > UINT32_MAX) == (sizeof(void *) == 8);
-    struct mapped copy = {0};
-    struct image *image;
+    struct image *image = NULL;
     int result = -ENOENT;
 
     if (is_like_ours && (search->kernel_is_ours || module->build_id[0]))
-        result = copy_own_vdso(&copy);
+        result = process_own_vdso(&image);
     else if (request && search->targets_are_live)
-        result = copy_target_vdso(request, &copy);
-    if (result || image_from_memory(&copy, &image))
+        result = process_vdso(request, &image);
+    if (result)
         return;
     if (module->build_id[0] && !image_has_build_id(image, module->build_id))
         image_free(image);
@@ -278,16 +265,17 @@ static void describe_failure(struct module *module, int failure)
 
 void module_open(struct module *module, const struct module_request *request)
 {
-    struct attempt attempt = {module, mapping_time(module->set), -ENOENT};
+    struct attempt attempt = {module, mapping_time(module->set), .failure = -ENOENT};
     bool is_live = request && module->set->search.targets_are_live;
     bool is_vdso = strcmp(module->path, "[vdso]") == 0;
     char downloaded[PATH_MAX];
 
     if (is_vdso)
         try_vdso(module, request);
-    else if (is_live)
+    if (is_live && !is_vdso)
         try_live_process(&attempt, request);
-    try_copies(&attempt);
+    else
+        try_copies(&attempt);
     if (!is_live && !is_vdso)
         try_file(&attempt, AT_ITS_PATH, AT_FDCWD, "%s", module->path);
     if (!is_live && !module->image && module->build_id[0] &&

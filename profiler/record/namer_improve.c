@@ -1,4 +1,6 @@
 /* Goes back from a recording to its files, on any machine. */
+#include <limits.h>
+
 #include "profiler/record/namer_revise.h"
 
 struct module *namer_reopen(struct module_set *modules, const struct catalog *catalog,
@@ -48,6 +50,7 @@ static int improve_from(struct revision *revision, struct module *module, uint32
     struct catalog *catalog = revision->catalog;
     struct module_info *info = &catalog->modules.items[id];
 
+    revision->lacks_files |= !module_elf(module) && !info->problem;
     /* A debug file alone cannot turn file offsets into addresses. */
     if (info->has_file_offsets && !module_elf(module))
         return 0;
@@ -59,6 +62,11 @@ static int improve_from(struct revision *revision, struct module *module, uint32
             return -ENOMEM;
     }
     if (module_elf(module)) {
+        char phrase[NAME_MAX + 32];
+
+        /* What is still missing will be noticed again. */
+        snprintf(phrase, sizeof(phrase), " missing in %s:", module_name(module));
+        namer_forget_notices(catalog, phrase);
         info->problem = 0;
         info->arch = module_arch(module);
     }
@@ -93,5 +101,7 @@ int namer_improve(struct catalog *catalog, const struct module_search *search,
             result = improve_module(&revision, search, id, &chains);
     }
     free(chains.first);
+    if (!revision.lacks_files)
+        namer_forget_notices(catalog, NAMER_INTERRUPTED);
     return namer_end_revision(&revision, result, error);
 }

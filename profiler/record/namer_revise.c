@@ -157,17 +157,17 @@ int namer_revise(struct revision *revision, struct module *module)
     return pass_notices(revision, module);
 }
 
-static void forget_problems(struct notices *notices)
+void namer_forget_notices(struct catalog *catalog, const char *phrase)
 {
     size_t kept = 0;
 
-    vec_for_each(line, &notices->lines) {
-        if (strncmp(*line, PROBLEM_PREFIX, strlen(PROBLEM_PREFIX)) == 0)
+    vec_for_each(line, &catalog->notices.lines) {
+        if (strstr(*line, phrase))
             free(*line);
         else
-            notices->lines.items[kept++] = *line;
+            catalog->notices.lines.items[kept++] = *line;
     }
-    notices->lines.count = kept;
+    catalog->notices.lines.count = kept;
 }
 
 /* Lists the modules with the most addresses first. `weights` counts those, and is used up. */
@@ -208,7 +208,7 @@ static int note_problems(struct catalog *catalog)
         return -ENOMEM;
     vec_for_each(location, &catalog->locations)
         weights[location->module] += catalog->modules.items[location->module].problem != 0;
-    forget_problems(&catalog->notices);
+    namer_forget_notices(catalog, PROBLEM_PREFIX);
     int result = list_problems(catalog, weights);
     free(weights);
     return result;
@@ -224,8 +224,8 @@ int namer_end_revision(struct revision *revision, bool out_of_memory, struct err
          notices_add(notices, "%zu more notices about names and lines are left out",
                      revision->notices_withheld)) ||
         (revision->was_stopped &&
-         notices_add(notices, "reading debug information was interrupted, so some lines and "
-                              "inlined calls are missing; report --symfs / adds them")) ||
+         notices_add(notices, NAMER_INTERRUPTED ", so some lines and inlined calls are missing; "
+                                                "report --symfs / adds them")) ||
         note_problems(revision->catalog))
         return error_no_memory(error);
     return 0;

@@ -4,6 +4,8 @@
 
 #include "profiler/record/namer.h"
 
+#define NAMER_INTERRUPTED "reading debug information was interrupted"
+
 struct place {
     uint64_t address; /* the module's own */
     uint32_t location;
@@ -15,6 +17,7 @@ struct revision {
     struct progress *progress;
     bool with_lines;
     bool was_stopped;
+    bool lacks_files; /* of an earlier recording */
     size_t notices_given, notices_withheld;
     VEC(struct place) places; /* of the module that is revised next */
 };
@@ -27,6 +30,9 @@ int namer_rename(struct catalog *catalog, uint32_t location, string_id name);
 
 /* Revises `places`, and passes on the module's notices. Returns 0 or -ENOMEM. */
 int namer_revise(struct revision *revision, struct module *module);
+
+/* Removes the notices that contain the phrase. */
+void namer_forget_notices(struct catalog *catalog, const char *phrase);
 
 /* Adds notices about the modules that still have a problem, and frees the revision. */
 int namer_end_revision(struct revision *revision, bool out_of_memory, struct error *error);

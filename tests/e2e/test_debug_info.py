@@ -214,3 +214,4 @@ def test_an_interrupt_while_reading_lines_leaves_function_names(pmcprof, build, 
     assert pmcprof.stacks().share("main", "outer") > 80
     assert "reading debug information was interrupted" in notices(pmcprof)
     assert_inlined(pmcprof, "--symfs", "/")
+    assert "interrupted" not in notices(pmcprof, "--symfs", "/")

@@ -48,16 +48,22 @@ def test_a_program_deleted_before_we_attach(anyone, build, work):
     assert anyone.stacks().share(*INLINED) > 80
 
 
-def test_a_library_deleted_before_we_see_it_mapped(pmcprof, host, plugin, work):
-    need_root("for /proc/PID/map_files")
+def test_a_library_deleted_before_we_see_it_mapped(anyone, host, plugin, work):
     library = place(plugin("alpha"), work / "lib.so")
-    with steered(pmcprof, host) as session:
+    with steered(anyone, host) as session:
         with session.recorder_stopped():
             session.tell(f"load {library}")
             library.unlink()
-        session.tell("run 60")
-        session.await_frame("alpha")
-    assert pmcprof.stacks().share("run", "alpha") > 70
+        session.tell("run 100")
+        session.await_frame(";run;")
+    assert anyone.stacks().share("main", "run") > 70
+    if anyone.stacks().share("run", "alpha") < 70:
+        assert anyone.identity or os.geteuid(), "root can reach the file through /proc"
+        assert "so it was read from the process" in notices(anyone)
+
+    place(plugin("alpha"), work / "copies" / "lib.so")
+    assert anyone.stacks("--debug-dir", "copies").share("run", "alpha", "burn_ms") > 70
+    assert "missing in lib.so" not in notices(anyone, "--debug-dir", "copies")
 
 
 @pytest.mark.parametrize("identity", IDENTITIES)
@@ -124,6 +130,8 @@ def test_a_substitute_is_never_used(pmcprof, host, plugin, work, swap, cause):
     assert pmcprof.stacks("--symfs", "root").share("alpha", "burn_ms") > 60
     mended = notices(pmcprof, "--symfs", "root")
     assert "names in lib.so are unverified" in mended and "no names for" not in mended
+    pmcprof.run("report", "--symfs", "root", "-o", "mended.pmcprof")
+    assert "no names for" not in notices(pmcprof, "-i", "mended.pmcprof")
 
 
 @pytest.mark.parametrize("change", ["truncate", "overwrite"])

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import need, need_root
-from naming import SOURCES, name_addresses, share_of, symbols, tool
+from harness import need_root
+from naming import SOURCES, in_namespaces, name_addresses, notices, share_of, symbols, tool
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
 FAR = "-Wl,--section-start=far_text=0x4000000"
@@ -171,15 +171,48 @@ def test_most_of_a_stripped_arm_libc_is_grouped_by_function(build, work):
     assert exact > 0.85 * len(labels) and too_early < 0.05 * len(labels)
 
 
-def test_kernel_functions(pmcprof):
+@pytest.fixture
+def kallsyms():
     need_root("to sample the kernel")
     table = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
     if not int(table[-1][0], 16):
         pytest.skip("kptr_restrict hides the kernel's addresses")
-    pmcprof.record(need("dd"), "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000")
+    return table
+
+
+READ_ZEROS = "dd if=/dev/zero of=/dev/null bs=1M count=4000"
+
+
+def record_with_table(pmcprof, work, rows):
+    """Records in a mount namespace whose /proc/kallsyms holds these rows."""
+    lines = ("\t".join([" ".join(row[:3]), *row[3:]]) + "\n" for row in rows)
+    (work / "kallsyms").write_text("".join(lines))
+    command = in_namespaces(f"mount -t proc none /proc; mount --bind kallsyms /proc/kallsyms; "
+                            f"{pmcprof.binary} record -e cpu-clock {READ_ZEROS}")
+    assert pmcprof.spawn(*command).wait() == 0
+    return pmcprof.json()["events"][0]["functions"]
+
+
+def test_kernel_functions(pmcprof, kallsyms):
+    pmcprof.record(*READ_ZEROS.split())
     stacks = pmcprof.stacks()
     assert stacks.share("ksys_read", "vfs_read") > 50, stacks
-    known = {row[2].split(".")[0] for row in table if row[1] in "tTwW"}
+    known = {row[2].split(".")[0] for row in kallsyms if row[1] in "tTwW"}
     named = {row["name"] for row in pmcprof.json()["events"][0]["functions"]
              if row["module"] == "[kernel]"}
     assert named - {"[kernel]"} <= known
+
+
+def test_functions_of_a_loadable_module(pmcprof, kallsyms, work):
+    """Moves the text from vfs_read onward to a module, whose symbols come last and unsorted."""
+    border = next(index for index, row in enumerate(kallsyms) if row[2] == "vfs_read")
+    moved = [row[:3] + ["[files]"] for row in reversed(kallsyms[border:])]
+    functions = record_with_table(pmcprof, work, kallsyms[:border] + moved)
+    total = {(row["module"], row["name"]): row["total"] for row in functions}
+    assert total["[files]", "vfs_read"] > max(total.values()) / 2
+
+
+def test_hidden_kernel_addresses(pmcprof, kallsyms, work):
+    functions = record_with_table(pmcprof, work, [["0" * 16, *row[1:]] for row in kallsyms])
+    assert {row["name"] for row in functions if row["module"] == "[kernel]"} == {"[kernel]"}
+    assert "/proc/kallsyms hides its addresses" in notices(pmcprof)
