@@ -1,5 +1,6 @@
 """Runs one command and says what it cost."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
 TOOLS = BUILD / "tests"
 WORKLOADS = ROOT / "tests" / "workloads"
+PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass
@@ -49,8 +51,20 @@ def watch_memory(pid, peaks, done):
                 peaks[key] = max(peaks[key], int(value.split()[0]) / 1024)
 
 
+def reap_orphans(group):
+    """Their CPU time. perf script does not wait for its addr2line helpers, so we inherit them."""
+    seconds = 0
+    while True:
+        try:
+            usage = os.wait4(-group, 0)[2]
+        except ChildProcessError:
+            return seconds
+        seconds += usage.ru_utime + usage.ru_stime
+
+
 def run(*command, cap=None, memory=False, output=os.devnull):
     """Watching memory takes CPU time from the command, so it belongs in a run of its own."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     Path("target.time").unlink(missing_ok=True)
     peaks, done = {"RssAnon": 0, "VmHWM": 0}, threading.Event()
     with open(output, "wb") as stdout, tempfile.TemporaryFile() as stderr:
@@ -64,13 +78,13 @@ def run(*command, cap=None, memory=False, output=os.devnull):
         _, process.returncode, usage = os.wait4(process.pid, 0)
         wall = time.monotonic() - start
         done.set()
+        cpu = usage.ru_utime + usage.ru_stime + reap_orphans(process.pid)
         limit.cancel()
         stderr.seek(0)
-        cost = Cost(wall, usage.ru_utime + usage.ru_stime, stderr.read().decode(errors="replace"),
-                    heap_mb=peaks["RssAnon"], resident_mb=peaks["VmHWM"])
+        cost = Cost(wall, cpu, stderr.read().decode(errors="replace"), heap_mb=peaks["RssAnon"],
+                    resident_mb=peaks["VmHWM"])
 
     if cap and wall >= cap:
-        # Its killed helpers were never waited for, so only the wall time is known in full.
         cost.capped = True
     elif process.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{cost.stderr}")
