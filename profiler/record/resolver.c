@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "internal/clock.h"
+#include "profiler/record/held_samples.h"
 #include "profiler/record/proc_scan.h"
 #include "profiler/record/stack_builder.h"
 #include "profiler/record/waits.h"
@@ -16,6 +17,7 @@ struct resolver {
     struct stack_builder builder; /* holds the module set, the namer and the unwinder that we own */
     struct tasks tasks;
     struct waits waits;
+    struct held_samples held;
     VEC(uint32_t) events; /* the catalog's event for each of the source's */
 
     uint64_t last_time;
@@ -38,6 +40,8 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
         (struct waits){.catalog = catalog, .sink = sink, .event = NO_ID, .earlier_location = NO_ID};
 
     struct stack_builder *builder = &resolver->builder;
+    resolver->held.builder = builder;
+    resolver->held.sink = sink;
     builder->catalog = catalog;
     builder->kernel_arch = options->kernel_arch;
     builder->modules = module_set_new(&options->search);
@@ -55,6 +59,7 @@ void resolver_free(struct resolver *resolver)
     if (!resolver)
         return;
     tasks_free(&resolver->tasks);
+    held_samples_free(&resolver->held);
     stack_builder_free(&resolver->builder);
     unwinder_free(resolver->builder.unwinder);
     namer_free(resolver->builder.namer);
@@ -216,6 +221,7 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
         .event = event_of(resolver, record),
         .cpu = record->cpu,
     };
+    struct stack_builder *builder = &resolver->builder;
 
     if (sample.event == NO_ID) {
         resolver->stray_samples++;
@@ -229,20 +235,25 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
     int result = task ? recover_mappings(resolver, record, task, error) : error_no_memory(error);
     if (result == 0)
         result = bound_stack_table(resolver, error);
+    if (result == 0)
+        result = held_samples_expire(&resolver->held, sample.time, error);
     if (result < 0)
         return result;
 
     sample.thread = thread_of(resolver, task);
-    if (sample.thread == NO_ID || stack_builder_build(&resolver->builder, record, task, &sample))
+    if (sample.thread == NO_ID || stack_builder_collect(builder, record, task, &sample))
         return error_no_memory(error);
     if (sample.event == resolver->waits.event) {
+        sample.stack = stack_builder_intern(builder, builder->frames.items, builder->frames.count);
+        if (sample.stack == NO_ID)
+            return error_no_memory(error);
         waits_open(&resolver->waits, task, &sample);
         return 0;
     }
     /* A sample can land inside the switch itself, so it does not show that a wait has ended. */
     if (task->wait_state == WAIT_UNKNOWN)
         waits_note_running(&resolver->waits, task);
-    return resolver->sink->add_sample(resolver->sink, &sample, error);
+    return held_samples_pass(&resolver->held, &sample, error);
 }
 
 static int end_wait(struct resolver *resolver, struct task *task, uint64_t time,
@@ -379,6 +390,8 @@ int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_line
     vec_for_each(slot, &resolver->tasks.slots)
         if (result == 0 && *slot && !(*slot)->exited)
             result = end_wait(resolver, *slot, end, error);
+    if (result == 0)
+        result = held_samples_expire(&resolver->held, UINT64_MAX, error);
     if (result == 0)
         result = flush_sink(resolver, error);
     return result ? result : namer_finish(resolver->builder.namer, with_lines, progress, error);

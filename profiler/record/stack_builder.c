@@ -71,6 +71,7 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
     if (unwind(builder->unwinder, input, &walk) ||
         vec_reserve(&builder->frames, builder->frames.count + walk.count))
         return -ENOMEM;
+    builder->walk = walk;
     sample->end = walk.end;
     sample->methods = (uint8_t)walk.methods;
     if (walk.end == STACK_COPY_EXHAUSTED && record->sample.stack_shortened)
@@ -90,7 +91,7 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
     return 0;
 }
 
-static int collect_frames(struct stack_builder *builder, const struct record *record,
+int stack_builder_collect(struct stack_builder *builder, const struct record *record,
                           struct task *task, struct sample *sample)
 {
     const struct record_sample *taken = &record->sample;
@@ -106,6 +107,7 @@ static int collect_frames(struct stack_builder *builder, const struct record *re
     };
 
     builder->frames.count = 0;
+    builder->walk.count = 0;
     sample->methods = 0;
     if (record->in_guest) {
         sample->end = STACK_NO_USER_STATE;
@@ -126,9 +128,9 @@ static int collect_frames(struct stack_builder *builder, const struct record *re
 }
 
 /* Successive stacks mostly share their outer frames, whose nodes need no second look-up. */
-static uint32_t intern_frames(struct stack_builder *builder)
+uint32_t stack_builder_intern(struct stack_builder *builder, const struct frame *frames,
+                              size_t count)
 {
-    size_t count = builder->frames.count;
     size_t known =
         builder->previous_epoch == builder->catalog->stack_epoch ? builder->previous.count : 0;
     uint32_t node = NO_ID;
@@ -139,7 +141,7 @@ static uint32_t intern_frames(struct stack_builder *builder)
     builder->previous_epoch = builder->catalog->stack_epoch;
 
     for (size_t depth = 0; depth < count; depth++) {
-        struct frame frame = builder->frames.items[count - 1 - depth];
+        struct frame frame = frames[count - 1 - depth];
         struct built_frame *built = &builder->previous.items[depth];
 
         if (depth >= known || built->frame.module != frame.module ||
@@ -157,15 +159,6 @@ static uint32_t intern_frames(struct stack_builder *builder)
     }
     builder->previous.count = count;
     return node;
-}
-
-int stack_builder_build(struct stack_builder *builder, const struct record *record,
-                        struct task *task, struct sample *sample)
-{
-    if (collect_frames(builder, record, task, sample))
-        return -ENOMEM;
-    sample->stack = intern_frames(builder);
-    return sample->stack == NO_ID ? -ENOMEM : 0;
 }
 
 void stack_builder_free(struct stack_builder *builder)

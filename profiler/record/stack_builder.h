@@ -20,13 +20,18 @@ struct stack_builder {
     enum arch kernel_arch;
 
     VEC(struct frame) frames;         /* of the stack being built, innermost first */
+    struct unwind_result walk;        /* its user part, whose callers end `frames` */
     VEC(struct built_frame) previous; /* the last one built, outermost first */
     uint32_t previous_epoch;
 };
 
-/* Sets the sample's stack, end and methods. Returns 0 or -ENOMEM. */
-int stack_builder_build(struct stack_builder *builder, const struct record *record,
-                        struct task *task, struct sample *sample);
+/* Fills `frames`, and sets the sample's end and methods. Returns 0 or -ENOMEM. */
+int stack_builder_collect(struct stack_builder *builder, const struct record *record,
+                          struct task *task, struct sample *sample);
+
+/* The catalog's node for these frames, innermost first. NO_ID when memory runs out. */
+uint32_t stack_builder_intern(struct stack_builder *builder, const struct frame *frames,
+                              size_t count);
 
 void stack_builder_free(struct stack_builder *builder);
 

@@ -1,6 +1,5 @@
 #include "symbolize/unwind/history.h"
 
-#define MATCHING_FRAMES 3
 #define MAX_TOTAL_BYTES (8 << 20)
 #define MAX_START_FRAMES 4
 #define PROOFS_PER_CHANGE 4
@@ -32,18 +31,10 @@ static size_t bytes_for(size_t capacity)
     return sizeof(struct stack_history) + capacity * sizeof(struct remembered_frame);
 }
 
-static bool same_frame(const struct frame *a, const struct frame *b)
-{
-    return a->address == b->address && a->module == b->module;
-}
-
 static bool same_call(const struct remembered_frame *old, const struct walk *walk, size_t index)
 {
-    const struct activation *now = &walk->activations[index];
-
-    return now->sp == old->activation.sp && now->fingerprint &&
-           now->fingerprint == old->activation.fingerprint &&
-           same_frame(&old->frame, &walk->frames[index]);
+    return is_same_call(&old->frame, &old->activation, &walk->frames[index],
+                        &walk->activations[index]);
 }
 
 static size_t place_of(const struct remembered_frame *frame)
@@ -88,13 +79,12 @@ static void note_ambiguity(struct stack_history *history, const struct walk *wal
     }
 }
 
-static void count_proof(struct stack_history *history)
+bool history_is_ambiguous(const struct stack_history *history)
 {
-    for (size_t at = 0; at < history->count; at++)
-        if (is_ambiguous(history, &history->frames[at])) {
-            history->proofs++;
-            return;
-        }
+    for (size_t at = 0; history && history->changes && at < history->count; at++)
+        if (is_ambiguous(history, &history->frames[at]))
+            return true;
+    return false;
 }
 
 static struct stack_history *with_room(struct stack_history *history, size_t count,
@@ -129,8 +119,8 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
     history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
     for (size_t old = 0, now = walk->count - 1; old < history->count; old++, now--)
         history->frames[old] = (struct remembered_frame){walk->frames[now], walk->activations[now]};
-    if (history->changes && !(walk->methods & STACK_BY_JOINING))
-        count_proof(history);
+    if (!(walk->methods & STACK_BY_JOINING) && history_is_ambiguous(history))
+        history->proofs++;
 }
 
 void history_free(struct stack_history *history, size_t *total_bytes)

@@ -7,8 +7,26 @@
 
 #include "symbolize/unwind/walk.h"
 
+#define MATCHING_FRAMES 3
+
+static inline bool same_frame(const struct frame *a, const struct frame *b)
+{
+    return a->address == b->address && a->module == b->module;
+}
+
+static inline bool is_same_call(const struct frame *frame, const struct activation *activation,
+                                const struct frame *other_frame, const struct activation *other)
+{
+    return activation->sp == other->sp && activation->fingerprint &&
+           activation->fingerprint == other->fingerprint && same_frame(frame, other_frame);
+}
+
 /* `total_bytes` counts all histories. Past its cap, or without memory, a thread has none. */
 void history_remember(struct stack_history **history, const struct walk *walk, size_t *total_bytes);
+
+/* Whether the last whole stack passes through a place that other callers reach alike. */
+bool history_is_ambiguous(const struct stack_history *history);
+
 void history_free(struct stack_history *history, size_t *total_bytes);
 
 /*

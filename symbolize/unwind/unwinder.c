@@ -103,7 +103,13 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
     unwinder->rules.out_of_memory = false;
     enum stack_end end = walk_stack(unwinder, &walk);
     unwinder->frame_total += walk.count;
-    *result = (struct unwind_result){walk.frames, walk.count, end, walk.methods};
+    *result = (struct unwind_result){.frames = walk.frames,
+                                     .count = walk.count,
+                                     .end = end,
+                                     .methods = walk.methods,
+                                     .activations = walk.activations,
+                                     .is_ambiguous = end == STACK_WHOLE && input->history &&
+                                                     history_is_ambiguous(*input->history)};
     return unwinder->rules.out_of_memory ? -ENOMEM : 0;
 }
 

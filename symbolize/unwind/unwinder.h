@@ -34,11 +34,21 @@ struct frame {
     uint64_t address;      /* the module's own; for a caller, inside its call instruction */
 };
 
+/* Tells one call in progress from another that returns to the same address. */
+struct activation {
+    uint64_t sp;
+    uint64_t fingerprint; /* of its address and its callee-saved registers; 0 when not known */
+};
+
 struct unwind_result {
     const struct frame *frames; /* innermost first; valid until the next walk */
     size_t count;
     enum stack_end end;
     unsigned methods; /* enum stack_method bits */
+
+    /* For joining: one for each frame, and whether others may share them under other callers. */
+    const struct activation *activations;
+    bool is_ambiguous;
 };
 
 struct unwinder_statistics {

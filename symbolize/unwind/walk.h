@@ -5,12 +5,6 @@
 #include "symbolize/unwind/rule_cache.h"
 #include "symbolize/unwind/unwinder.h"
 
-/* Tells one call in progress from another that returns to the same address. */
-struct activation {
-    uint64_t sp;
-    uint64_t fingerprint; /* of its address and its callee-saved registers; 0 when not known */
-};
-
 struct walk {
     const struct unwind_input *input;
     const struct architecture *architecture;

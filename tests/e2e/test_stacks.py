@@ -212,10 +212,18 @@ def test_frame_pointers_continue_a_stack_never_seen_before(pmcprof, either_width
     assert deep_share(stacks, levels) > 95, stacks
 
 
+def test_recursion_that_works_on_its_way_back_is_joined_to_later_stacks(pmcprof, build):
+    stacks = profile(pmcprof, "--", build("deep.c"), 200, -500, -400)
+    assert deep_share(stacks, 200) > 95, stacks
+
+
 def test_a_stack_is_not_joined_to_another_callers(pmcprof, build):
     stacks = profile(pmcprof, build("deep.c"), 200, 500, 0)
     assert deep_share(stacks, 200) > 50
     assert stacks.weight(lambda stack: "bottom_right" in stack and stack[1] == TRUNCATED)
+    stacks = profile(pmcprof, "--", build("deep.c"), 200, 0, -500)
+    assert deep_share(stacks, 200) > 50
+    assert stacks.weight(lambda stack: "bottom_left" in stack and stack[1] == TRUNCATED)
 
 
 def test_fp_mode_is_whole_with_frame_pointers(anyone, build):

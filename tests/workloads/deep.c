@@ -2,6 +2,7 @@
  * usage: deep LEVELS LEFT-MICROSECONDS RIGHT-MICROSECONDS
  * main > left > descend x LEVELS > bottom_left, and then the same on the right. On the way down,
  * level n works for that long in mark_(n mod 7), so a stack shows how many levels it must have.
+ * With a negative time it works on the way back up instead.
  * The two sides have the same return addresses at the same stack addresses.
  */
 #include <stdlib.h>
@@ -50,12 +51,14 @@ KEEP static void descend(long level, long microseconds)
     /* The kernel's copy would stop at a page that was never touched. */
     memset(frame, 1, sizeof(frame));
     __asm__ volatile("" : : "r"(frame) : "memory");
-    if (microseconds)
+    if (microseconds > 0)
         marks[level % 7](microseconds);
     if (level < levels)
         descend(level + 1, microseconds);
     else
         bottom();
+    if (microseconds < 0)
+        marks[level % 7](-microseconds);
     __asm__ volatile("" : : "r"(frame), "r"(level), "r"(microseconds) : "memory");
 }
 
