@@ -1,12 +1,11 @@
 #include "ringbuf/drain.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "internal/thread.h"
 #include "ringbuf/handover.h"
 #include "ringbuf/merge.h"
 
@@ -212,19 +211,6 @@ static int allocate(struct drain *drain, const struct drain_ring *rings, size_t 
     return 0;
 }
 
-static int start_thread(struct drain *drain)
-{
-    sigset_t all, previous;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(&drain->thread, NULL, run_thread, drain);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-
-    drain->has_thread = !failure;
-    return -failure;
-}
-
 int drain_start(const struct drain_ring *rings, size_t ring_count,
                 const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,
                 struct error *error)
@@ -238,7 +224,8 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
 
     int result = allocate(made, rings, ring_count, decoder, queue_bytes);
     if (!result)
-        result = start_thread(made);
+        result = thread_start(&made->thread, run_thread, made);
+    made->has_thread = !result;
     if (result) {
         drain_free(made);
         return error_set(error, -result,

@@ -5,6 +5,7 @@
 #include "internal/buffer.h"
 #include "internal/shell.h"
 #include "profiler/cli/cli.h"
+#include "profiler/model/text.h"
 
 static int count_sample(struct sink *sink, const struct sample *sample, struct error *error)
 {
@@ -39,12 +40,11 @@ static void print_event(const struct catalog *catalog, const struct event_info *
                         const struct census *census)
 {
     uint64_t samples = census->shown.samples;
-    char stacks[48] = "";
+    char stacks[80] = "";
 
-    /* Rounded down, so that 100% means every one. */
     if (samples > census->ends[STACK_NOT_RECORDED])
-        snprintf(stacks, sizeof(stacks), ", %.1f%% whole stacks",
-                 (double)(uint64_t)(1000 * census_whole_share(census)) / 10);
+        snprintf(stacks, sizeof(stacks), ", %s whole stacks",
+                 text_percent(census_whole_share(census), 1).text);
     cli_note("%s: %" PRIu64 " sample%s, %" PRIu64 " lost%s", catalog_text(catalog, event->name),
              samples, samples == 1 ? "" : "s", event->totals.lost, stacks);
 }

@@ -84,17 +84,9 @@ static int add_event(struct recorder *recorder, const struct sampler_event *even
 
 static int add_events(struct recorder *recorder, struct error *error)
 {
-    size_t sampled = 0;
-
-    vec_for_each(event, &recorder->sampler->events) {
+    vec_for_each(event, &recorder->sampler->events)
         if (add_event(recorder, event))
             return error_no_memory(error);
-        sampled += event->role != SAMPLER_TRACKING;
-        if (recorder->catalog->events.count < sampled)
-            return error_set(error, EINVAL,
-                             "%s is given twice, and its samples would add up; give it once",
-                             event->name);
-    }
     return 0;
 }
 
@@ -221,11 +213,12 @@ int recorder_start(struct recorder *recorder, struct sink *sink, struct error *e
 
 static int flush_if_due(struct recorder *recorder, uint64_t now, struct error *error)
 {
-    if (!recorder->has_unflushed || now < recorder->next_flush || !recorder->sink->flush)
+    if (now < recorder->next_flush ||
+        (!recorder->has_unflushed && !resolver_holds_samples(recorder->resolver)))
         return 0;
     recorder->has_unflushed = false;
     recorder->next_flush = now + FLUSH_INTERVAL;
-    return recorder->sink->flush(recorder->sink, error);
+    return resolver_flush(recorder->resolver, now, error);
 }
 
 int recorder_step(struct recorder *recorder, struct error *error)

@@ -354,6 +354,18 @@ int resolver_handle(struct resolver *resolver, const struct record *record, stru
     }
 }
 
+int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error)
+{
+    int result = held_samples_expire(&resolver->held, since_start(resolver, now), error);
+
+    return result ? result : flush_sink(resolver, error);
+}
+
+bool resolver_holds_samples(const struct resolver *resolver)
+{
+    return resolver->held.busy_count != 0;
+}
+
 static int note_what_was_missed(struct resolver *resolver)
 {
     struct notices *notices = &resolver->catalog->notices;

@@ -37,6 +37,12 @@ void resolver_set_start_time(struct resolver *resolver, uint64_t time);
 
 int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error);
 
+/* For live sources: passes on held samples whose time is up, and flushes the sink. */
+int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error);
+
+/* Whether a later flush has samples to pass on even if no record comes. */
+bool resolver_holds_samples(const struct resolver *resolver);
+
 /*
  * Call it after the last record. It ends waits that are still open at `end_time` (0 for the last
  * record's time), flushes the sink, and then completes the names as namer_finish does.

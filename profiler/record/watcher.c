@@ -1,8 +1,7 @@
 #include "profiler/record/watcher.h"
 
-#include <signal.h>
-
 #include "internal/clock.h"
+#include "internal/thread.h"
 
 /* How long the thread may outlive a watcher_stop from elsewhere. */
 #define WATCH_INTERVAL (100 * NS_PER_MS)
@@ -37,16 +36,9 @@ static void *watch(void *argument)
 
 int watcher_start(struct watcher *watcher, struct error *error)
 {
-    sigset_t all;
-    sigset_t before;
-
     pthread_mutex_init(&watcher->lock, NULL);
-    /* Signals are for the thread that asked for the recording. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&watcher->thread, NULL, watch, watcher);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 
+    int cause = -thread_start(&watcher->thread, watch, watcher);
     watcher->running = cause == 0;
     if (cause)
         return error_set(error, cause, "cannot start a thread: %s; raise the limit (ulimit -u)",
