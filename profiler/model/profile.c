@@ -1,6 +1,9 @@
 #include "profiler/model/profile.h"
 
 #define FIRST_BUCKET_WIDTH 125000 /* so that doubling soon gives whole milliseconds */
+/* Long recordings of varied work give up detail in time, rather than take memory without end. */
+#define MAX_TIMED_TALLIES 400000
+#define MIN_TIME_BUCKETS 16
 
 static uint64_t hash_key(const struct sample *key)
 {
@@ -17,20 +20,37 @@ static bool same_key(const struct sample *a, const struct sample *b)
            a->preempted == b->preempted;
 }
 
+/* Returns the id of the tally with this key, a new one if need be; NO_ID when memory runs out. */
+static uint32_t find_tally(struct profile *profile, const struct sample *key)
+{
+    uint64_t hash = hash_key(key);
+    struct hash_probe probe = hash_probe(hash);
+    uint32_t id;
+
+    while ((id = hash_index_next(&profile->tally_index, &probe)) != NO_ID)
+        if (same_key(&profile->tallies.items[id].key, key))
+            return id;
+    id = (uint32_t)profile->tallies.count;
+    if (vec_push(&profile->tallies, (struct tally){.key = *key}) ||
+        hash_index_add(&profile->tally_index, hash, id))
+        return NO_ID;
+    return id;
+}
+
+/* A stack's samples mostly go where its last one went. The guess is checked, so it may be stale. */
 static int add_tally(struct profile *profile, const struct tally *tally)
 {
-    uint64_t hash = hash_key(&tally->key);
-    struct hash_probe probe = hash_probe(hash);
+    while (profile->last_tally_by_stack.count <= tally->key.stack)
+        if (vec_push(&profile->last_tally_by_stack, NO_ID))
+            return -ENOMEM;
 
-    for (uint32_t id; (id = hash_index_next(&profile->tally_index, &probe)) != NO_ID;) {
-        if (same_key(&profile->tallies.items[id].key, &tally->key)) {
-            cost_add(&profile->tallies.items[id].cost, &tally->cost);
-            return 0;
-        }
-    }
-    if (vec_push(&profile->tallies, *tally))
+    uint32_t *id = &profile->last_tally_by_stack.items[tally->key.stack];
+    if (*id >= profile->tallies.count || !same_key(&profile->tallies.items[*id].key, &tally->key))
+        *id = find_tally(profile, &tally->key);
+    if (*id == NO_ID)
         return -ENOMEM;
-    return hash_index_add(&profile->tally_index, hash, (uint32_t)profile->tallies.count - 1);
+    cost_add(&profile->tallies.items[*id].cost, &tally->cost);
+    return 0;
 }
 
 /* Merges neighbouring buckets until `time` has one. In place: a tally only moves forward. */
@@ -72,7 +92,10 @@ static int add_to_buckets(struct profile *profile, struct tally *tally, uint64_t
 {
     uint64_t weight_left = tally->cost.weight;
 
-    if (widen_buckets(profile, last_time))
+    if (profile->tallies.count > MAX_TIMED_TALLIES &&
+        profile->options.max_time_buckets >= 2 * MIN_TIME_BUCKETS)
+        profile->options.max_time_buckets /= 2;
+    if (widen_buckets(profile, profile->extent.last_time))
         return -ENOMEM;
     for (tally->key.time = time / profile->bucket_width;
          tally->key.time < last_time / profile->bucket_width; tally->key.time++) {
@@ -149,6 +172,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->tallies);
     vec_free(&profile->offered);
     hash_index_free(&profile->tally_index);
+    vec_free(&profile->last_tally_by_stack);
     id_map_free(&profile->thread_by_name);
     free(profile);
 }

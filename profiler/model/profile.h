@@ -13,7 +13,7 @@ struct profile_options {
     const struct sample_filter *filter; /* borrowed; or NULL */
     bool keep_threads;                  /* else the first thread of each name stands for all */
     bool keep_cpus;                     /* else every CPU is -1 */
-    uint32_t max_time_buckets;          /* 0 drops the times */
+    uint32_t max_time_buckets;          /* 0 drops the times; fewer when stacks are many */
 };
 
 /* Samples that are equal in all that the profile keeps. */
@@ -34,6 +34,7 @@ struct profile {
     struct sample_extent extent;
 
     struct hash_index tally_index;
+    VEC(uint32_t) last_tally_by_stack;
     struct id_map thread_by_name;
 };
 

@@ -8,6 +8,7 @@
 
 #define GAP 2
 #define MIN_NAME_COLUMNS 18
+#define MIN_NAME_COLUMNS_BESIDE_COSTS 26
 #define MAX_STACKS 10
 #define MAX_CALLERS 32
 
@@ -116,11 +117,14 @@ static struct figure cell(const struct printer *printer, const struct difference
 
 /* A column that does not fit gets no width. Returns what is left for the names. */
 static size_t measure_columns(const struct printer *printer, const difference_list *rows,
-                              int *widths)
+                              enum family family, int *widths)
 {
+    enum column end = family == FAMILY_STACKS ? COLUMN_GROWTH : COLUMN_COUNT;
     size_t left = printer->options->columns;
 
-    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+    for (enum column column = 0; column < end; column++) {
+        size_t for_names =
+            column < COLUMN_OLD_COST ? MIN_NAME_COLUMNS : MIN_NAME_COLUMNS_BESIDE_COSTS;
         size_t width = strlen(headings[column]);
 
         vec_for_each(row, rows) {
@@ -128,7 +132,7 @@ static size_t measure_columns(const struct printer *printer, const difference_li
 
             width = needed > width ? needed : width;
         }
-        if (width + GAP + MIN_NAME_COLUMNS > left)
+        if (width + GAP + for_names > left)
             break;
         widths[column] = (int)width;
         left -= width + GAP;
@@ -147,7 +151,7 @@ static const char *fit_stack(struct printer *printer, uint32_t node, size_t colu
          node = tree->nodes.items[node].parent) {
         const char *name = call_tree_frame_of(tree, node)->name;
 
-        used += display_width(fit_name(&printer->room, name, columns / 2)) + (count ? 3 : 0);
+        used += display_width(fit_label(&printer->room, name, columns / 2)) + (count ? 3 : 0);
         if (count && used > columns)
             break;
         names[count++] = name;
@@ -155,7 +159,7 @@ static const char *fit_stack(struct printer *printer, uint32_t node, size_t colu
     printer->text.size = 0;
     buffer_append_text(&printer->text, node == NO_ID ? "" : "… > ");
     while (count-- > 0)
-        buffer_printf(&printer->text, "%s%s", fit_name(&printer->room, names[count], columns / 2),
+        buffer_printf(&printer->text, "%s%s", fit_label(&printer->room, names[count], columns / 2),
                       count ? " > " : "");
     return buffer_text(&printer->text);
 }
@@ -180,7 +184,7 @@ static void put_rows(struct printer *printer, const difference_list *rows, enum 
     const struct comparison *comparison = printer->comparison;
     const char *bold = styled(printer->options, STYLE_BOLD);
     int widths[COLUMN_COUNT] = {0};
-    size_t name_columns = measure_columns(printer, rows, widths);
+    size_t name_columns = measure_columns(printer, rows, family, widths);
 
     putc('\n', printer->out);
     for (enum column column = 0; column < COLUMN_COUNT; column++)

@@ -7,6 +7,16 @@
   const SEARCH_WIDTH = 220;
   /** Shares are written with eight digits. */
   const SLACK = 1e-7;
+  /**
+   * NUL stands for "<…>" meanwhile, so that the next level of brackets is the innermost.
+   * @type {[RegExp, string][]}
+   */
+  const SHORTENINGS = [
+    [/([\w>]|< )<(?:[^<>]|<>)+>/g, "$1\0"],
+    [/([^\s:])\([^()]{2,}\)/g, "$1(…)"],
+    [/^(?:…::)?(?!…).+?::/, "…::"],
+    [/^…::/, ""],
+  ];
 
   /**
    * @typedef {object} Box
@@ -90,7 +100,7 @@
   }
 
   /**
-   * Template arguments go first, from the innermost, and then the end.
+   * Template arguments go first, from the innermost; then parameters, qualifiers and the end.
    * @param {string} name
    * @param {number} columns
    */
@@ -99,8 +109,10 @@
     const shown = (text) => text.replaceAll("\0", "<…>");
     for (;;) {
       if (clip(shown(name), columns) === shown(name)) return shown(name);
-      const shorter = name.replace(/(\w)<[^<>]+>/g, "$1\0");
-      if (shorter === name) return `${clip(shown(name), columns - 1)}…`;
+      const shorter = SHORTENINGS.map(([part, rest]) => name.replace(part, rest)).find(
+        (text) => text !== name,
+      );
+      if (!shorter) return `${clip(shown(name), columns - 1)}…`;
       name = shorter;
     }
   }

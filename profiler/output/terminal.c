@@ -60,19 +60,23 @@ static const char *end_of_columns(const char *text, size_t columns)
 /* The length of "operator<<" or its like at `at`, whose brackets pair with nothing; or 0. */
 static size_t operator_length(const char *at)
 {
+    static const char *const signs[] = {"()", "<=>", "<<", ">>", "->", "<", ">"};
     const size_t word = strlen("operator");
 
     if (strncmp(at, "operator", word) != 0)
         return 0;
-    if (strncmp(at + word, "()", 2) == 0)
-        return word + 2;
-    return word + strspn(at + word, "<>=-");
+    for (size_t i = 0; i < ARRAY_COUNT(signs); i++)
+        if (strncmp(at + word, signs[i], strlen(signs[i])) == 0)
+            return word + strlen(signs[i]);
+    return 0;
 }
 
 /* A bracket that follows no name starts one, as in "(anonymous namespace)" or "<T as Trait>". */
 static bool follows_a_name(const char *name, const char *at)
 {
-    return at > name && (isalnum((unsigned char)at[-1]) || strchr("_>)]", at[-1]));
+    if (at - name >= 2 && strncmp(at - 2, "< ", 2) == 0) /* operator< <int> */
+        return true;
+    return at > name && (isalnum((unsigned char)at[-1]) || strchr("_<>)]=+-*/%!&|^~", at[-1]));
 }
 
 /* Replaces what lies more than `kept` deep in one kind of brackets with an ellipsis. */
@@ -104,7 +108,26 @@ static void replace_text(struct buffer *room, struct buffer *with)
     *with = replaced;
 }
 
-/* The end of a qualified name says more than its start. */
+static const char *after_dropped_qualifiers(const char *name)
+{
+    static const char mark[] = ELLIPSIS "::";
+
+    return strncmp(name, mark, strlen(mark)) == 0 ? name + strlen(mark) : name;
+}
+
+/* Drops the first of a name's qualifiers. Returns false if it has none. */
+static bool drop_qualifier(struct buffer *out, const char *name)
+{
+    const char *end = strstr(after_dropped_qualifiers(name), "::");
+
+    if (!end)
+        return false;
+    out->size = 0;
+    buffer_printf(out, ELLIPSIS "%s", end);
+    return true;
+}
+
+/* Names that share a start, as a library's do, differ at their ends. */
 static void cut_middle(struct buffer *out, const char *name, size_t columns)
 {
     const char *head_end = end_of_columns(name, columns / 3);
@@ -125,6 +148,11 @@ static void cut_end(struct buffer *out, const char *name, size_t columns)
     out->size = 0;
     if (!columns)
         return;
+    name = after_dropped_qualifiers(name);
+    if (display_width(name) <= columns) {
+        buffer_append_text(out, name);
+        return;
+    }
     buffer_append(out, name, (size_t)(end_of_columns(name, columns - 1) - name));
     buffer_append_text(out, ELLIPSIS);
 }
@@ -143,7 +171,7 @@ static const char *shorten(struct buffer *room, const char *name, size_t columns
     for (size_t i = 0; display_width(buffer_text(room)) > columns; i++) {
         if (i < ARRAY_COUNT(steps))
             collapse(&shorter, buffer_text(room), steps[i].brackets, steps[i].kept);
-        else
+        else if (!drop_qualifier(&shorter, buffer_text(room)))
             cut(&shorter, buffer_text(room), columns);
         shorter.failed |= room->failed;
         replace_text(room, &shorter);

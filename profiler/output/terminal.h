@@ -14,7 +14,8 @@ size_t display_width(const char *text);
 
 /*
  * A name as plain text of at most `columns`. Template arguments go first, from the innermost,
- * then parameters, then the middle. The result lives in `room`, whose contents it replaces.
+ * then parameters, leading qualifiers and the middle. The result lives in `room`, whose contents it
+ * replaces.
  */
 const char *fit_name(struct buffer *room, const char *name, size_t columns);
 

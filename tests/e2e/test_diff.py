@@ -68,7 +68,7 @@ def test_equal_shares_still_show_a_change_in_cost(pmcprof):
 
 @pytest.mark.parametrize("spread, significant", [(5, True), (200, False)])
 def test_runs_that_disagree_widen_the_interval(pmcprof, spread, significant):
-    sides = [",".join(run_of(pmcprof, f"{mean}-{step}", mean + step * spread) for step in (-1, 0, 1))
+    sides = [",".join(run_of(pmcprof, f"{mean}-{i}", mean + i * spread) for i in (-1, 0, 1))
              for mean in (600, 800)]
     report, functions = compare(pmcprof, *sides)
     assert report["runs"] == [3, 3] and functions["parse"]["old"] == 600 * MS

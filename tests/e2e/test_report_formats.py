@@ -27,7 +27,8 @@ def columns(line):
 
 def boxes(svg):
     return [(*group[0].text.split("\n"), group[1].attrib)
-            for group in ElementTree.fromstring(svg).iter(SVG + "g") if "data-share" in group.attrib]
+            for group in ElementTree.fromstring(svg).iter(SVG + "g")
+            if "data-share" in group.attrib]
 
 
 def test_one_event_shows_weights_and_samples_apart(pmcprof):
@@ -195,7 +196,8 @@ def pprof(pmcprof):
 
 
 def pprof_table(text):
-    found = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \(.*inline\))?$", text, re.M)
+    found = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \(.*inline\))?$",
+                       text, re.M)
     return {name: (int(flat), int(total)) for flat, total, name in found}
 
 
@@ -221,7 +223,8 @@ def test_pprof_has_lines_inlines_mappings_and_labels(pmcprof, pprof):
     assert pprof_table(lines)["[truncated]"] == (0, 100)
     assert "/lib/libc.so.6" in pprof("-raw")
     assert pprof_table(pprof("-top", "-unit=ms", "-tagfocus=thread=worker"))["walk"] == (350, 350)
-    for options, name, expected in [("--by cpu", "cpu 1", (0, 350)), ("--tid 12", "walk", (150, 150)),
+    for options, name, expected in [("--by cpu", "cpu 1", (0, 350)),
+                                    ("--tid 12", "walk", (150, 150)),
                                     ("--by module", "libc.so.6", (0, 250)),
                                     ("--no-inline", "parse", (400, 400))]:
         assert pprof_table(pprof("-top", "-unit=ms", report=options.split()))[name] == expected

@@ -47,6 +47,24 @@ TEST(buckets_widen_and_keep_each_weight_in_its_place)
     scene_free(&scene);
 }
 
+TEST(many_stacks_get_fewer_buckets)
+{
+    enum {
+        STACKS = 2000,
+        SAMPLES = 1000000
+    };
+    struct scene scene = scene_new((struct profile_options){.max_time_buckets = 512});
+
+    for (int i = 0; i < STACKS; i++)
+        scene_call(&scene, NO_ID, "a");
+    for (uint32_t i = 0; i < SAMPLES; i++)
+        scene_sample(&scene,
+                     (struct sample){.time = (uint64_t)i * 1000, .period = 1, .stack = i % STACKS});
+    assert_in_range(scene.profile->tallies.count, 16 * STACKS, SAMPLES * 2 / 5);
+    assert_int_equal(scene_view(&scene)->events.items[0].total.weight, SAMPLES);
+    scene_free(&scene);
+}
+
 TEST(a_wait_spreads_over_its_buckets_and_stays_one_sample)
 {
     struct scene scene = scene_new((struct profile_options){.max_time_buckets = BUCKETS});
@@ -98,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_follows_stacks_not_samples_or_threads),
         cmocka_unit_test(buckets_widen_and_keep_each_weight_in_its_place),
+        cmocka_unit_test(many_stacks_get_fewer_buckets),
         cmocka_unit_test(a_wait_spreads_over_its_buckets_and_stays_one_sample),
         cmocka_unit_test(absurd_times_and_periods_saturate),
         cmocka_unit_test(figures_read_well_and_never_round_to_all_or_nothing),

@@ -17,13 +17,18 @@ TEST(a_name_loses_its_least_telling_parts_first)
     assert_fits_as(name, 60, "std::vector<std::pair<…> >::push_back(value const&)");
     assert_fits_as(name, 40, "std::vector<…>::push_back(value const&)");
     assert_fits_as(name, 30, "std::vector<…>::push_back(…)");
-    assert_fits_as(name, 21, "std::ve…:push_back(…)");
+    assert_fits_as(name, 27, "…::vector<…>::push_back(…)");
+    assert_fits_as(name, 21, "…::push_back(…)");
+    assert_fits_as("abcdefghijklmnop", 10, "abc…klmnop");
 }
 
 TEST(operators_and_leading_brackets_are_kept)
 {
     assert_fits_as("stream<char, traits>::operator<<(int)", 30, "stream<…>::operator<<(int)");
     assert_fits_as("less<long long>::operator()(long, long)", 24, "less<…>::operator()(…)");
+    assert_fits_as("text::operator=(text const&)", 20, "text::operator=(…)");
+    assert_fits_as("operator< <long long>(a, b)", 20, "operator< <…>(a, b)");
+    assert_fits_as("operator>><char, traits>(a, b)", 20, "operator>><…>(a, b)");
     assert_fits_as("(anonymous namespace)::f(long long)", 28, "(anonymous namespace)::f(…)");
     assert_fits_as("<Vec<Entry> as Drop>::drop", 22, "<Vec<…> as Drop>::drop");
     assert_fits_as("call<fn() -> u8>::run", 14, "call<…>::run");
