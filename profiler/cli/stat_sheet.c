@@ -30,7 +30,7 @@ int sheet_add_run(struct sheet *sheet, const struct counts *counts, uint64_t ela
         else if (vec_push(&sheet->spreads, (struct spread){0}) ||
                  vec_push(&sheet->counts.rows, count))
             return -ENOMEM;
-        counting_judge(sheet->counting, &count, false, &verdict);
+        counting_judge(sheet->counting, &count, &verdict);
         if (verdict.has_value)
             spread_add(&sheet->spreads.items[i], (double)verdict.value);
     }
@@ -60,7 +60,7 @@ static void derive_ratio(const struct sheet *sheet, size_t row, struct sheet_lin
         struct count base = sheet->counts.rows.items[ratio.base * places + row % places];
         struct verdict verdict;
 
-        counting_judge(sheet->counting, &base, false, &verdict);
+        counting_judge(sheet->counting, &base, &verdict);
         base_value = verdict.value;
     }
     if (base_value) {
@@ -78,7 +78,7 @@ void sheet_line(const struct sheet *sheet, size_t row, struct sheet_line *line)
 {
     *line = (struct sheet_line){.count = sheet->counts.rows.items[row]};
     line->event = &sheet->counting->events.events.items[line->count.event];
-    counting_judge(sheet->counting, &line->count, sheet->interval, &line->verdict);
+    counting_judge(sheet->counting, &line->count, &line->verdict);
     derive_ratio(sheet, row, line);
 
     line->mean = (double)line->verdict.value / sheet->runs;

@@ -59,9 +59,6 @@ static const char *why_idle(const struct count *count, const struct circumstance
         return scope->whole_cpus ? "the CPU was offline" : "the target did not run on this CPU";
     if (count->tid >= 0)
         return "the thread did not run: it was asleep or stopped";
-    if (scope->from_exec && !circumstances->is_interval)
-        return "the kernel took the counters off the command, as it does with a setuid or "
-               "unreadable program; run with sudo";
     if (scope->tid_count && !scope->tids_inherit)
         return "the thread did not run: it was asleep or stopped; if the work is in other "
                "threads, count the whole process";

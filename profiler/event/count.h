@@ -29,8 +29,7 @@ struct circumstances {
     const struct event_list *events;
     const struct scope *scope;
     bool was_started;
-    bool is_interval; /* the reading covers only a part of the run */
-};
+    };
 
 void count_judge(const struct count *count, const struct circumstances *circumstances,
                  struct verdict *verdict);

@@ -127,6 +127,9 @@ int counters_open(struct counters *counters, struct event_list *events, const st
     struct opener opener = {{open_thread, close_thread}, counters, events, scope};
     int result = 0;
 
+    if (scope->obstacle)
+        return error_set(error, EACCES, "the command %s, so the kernel would drop its counters as it "
+                         "starts; put sudo before pmcprof instead, or measure a plain copy of it", scope->obstacle);
     if (scope->whole_cpus)
         return open_events(&opener, -1, false, error);
     if (scope->pid_count)

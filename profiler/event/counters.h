@@ -13,6 +13,7 @@ struct scope {
     bool tids_inherit; /* also count what those threads start */
     bool before_exec;  /* the one tid is a command that is still held back */
     bool from_exec;    /* and its exec enables every counter */
+    const char *obstacle; /* from launch_obstacle */
     bool whole_cpus;
     bool on_each_cpu; /* a thread gets a counter on each CPU, not one that follows it */
     struct cpus cpus;

@@ -284,11 +284,10 @@ int counting_read(struct counting *counting, struct counts *counts, struct error
     return result;
 }
 
-void counting_judge(const struct counting *counting, struct count *count, bool is_interval,
-                    struct verdict *verdict)
+void counting_judge(const struct counting *counting, struct count *count, struct verdict *verdict)
 {
     struct circumstances circumstances = {&counting->events, &counting->scope,
-                                          counting->was_started, is_interval};
+                                          counting->was_started};
 
     reconcile(counting, count);
     count_judge(count, &circumstances, verdict);

@@ -44,8 +44,7 @@ uint64_t counting_collect(struct counting *counting);
 int counting_read(struct counting *counting, struct counts *counts, struct error *error);
 
 /* For a row, or a sum or difference of rows. It may correct the row's `enabled`. */
-void counting_judge(const struct counting *counting, struct count *count, bool is_interval,
-                    struct verdict *verdict);
+void counting_judge(const struct counting *counting, struct count *count, struct verdict *verdict);
 
 void counting_close(struct counting *counting);
 void counting_free(struct counting *counting);

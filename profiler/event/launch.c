@@ -3,13 +3,16 @@
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-#include "internal/vec.h"
+#include "profiler/event/kernel.h"
 
 enum {
     STATUS_NOT_STARTED = 125,
@@ -37,19 +40,63 @@ void launch_remember_environment(void)
     original.is_known = getrlimit(RLIMIT_NOFILE, &original.descriptors) == 0;
 }
 
-static bool is_in_path(const char *name)
+/* The file that execvp would choose, or else one that it would be denied. */
+static bool find_program(const char *name, char path[PATH_MAX], struct stat *status)
 {
-    for (const char *at = getenv("PATH"); at; at = strchr(at, ':')) {
-        char path[PATH_MAX];
-        struct stat status;
+    bool found = false;
 
+    if (strchr(name, '/')) {
+        snprintf(path, PATH_MAX, "%s", name);
+        return stat(path, status) == 0;
+    }
+    for (const char *at = getenv("PATH"); at; at = strchr(at, ':')) {
         at += *at == ':';
         int length = (int)strcspn(at, ":");
-        snprintf(path, sizeof(path), "%.*s%s%s", length, at, length ? "/" : "", name);
-        if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
-            return true;
+
+        snprintf(path, PATH_MAX, "%.*s%s%s", length, at, length ? "/" : "", name);
+        if (stat(path, status) || S_ISDIR(status->st_mode))
+            continue;
+        found = true;
+        if (access(path, X_OK) == 0)
+            break;
     }
-    return false;
+    return found;
+}
+
+static bool is_in_path(const char *name)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    return find_program(name, path, &status);
+}
+
+static bool is_script(const char *path)
+{
+    char start[3];
+
+    return kernel_text(start, sizeof(start), "%s", path) == 0 && strcmp(start, "#!") == 0;
+}
+
+const char *launch_obstacle(const char *name)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    struct statvfs filesystem;
+
+    if (!find_program(name, path, &status) || !S_ISREG(status.st_mode) || access(path, X_OK) ||
+        is_script(path) || kernel_number(0, "/proc/sys/fs/suid_dumpable") == 1)
+        return NULL;
+    if (access(path, R_OK))
+        return "is not readable";
+    if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 || statvfs(path, &filesystem) ||
+        (filesystem.f_flag & ST_NOSUID))
+        return NULL;
+    if ((status.st_mode & S_ISUID) && status.st_uid != geteuid())
+        return "is setuid";
+    if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) && status.st_gid != getegid())
+        return "is setgid";
+    return geteuid() && getxattr(path, "security.capability", NULL, 0) > 0 ? "has file capabilities" : NULL;
 }
 
 _Noreturn static void run_child(int channel, char *const *command)

@@ -19,6 +19,12 @@ struct launch {
  */
 void launch_remember_environment(void);
 
+/*
+ * The kernel drops a task's counters, without a word, at an exec that changes its privileges.
+ * Returns what about the program would cause that, such as "is setuid", or NULL.
+ */
+const char *launch_obstacle(const char *name);
+
 int launch_fork(struct launch *launch, char *const *command, struct error *error);
 int launch_release(struct launch *launch, const char *name, struct error *error);
 

@@ -135,7 +135,7 @@ static struct pmc_count describe(struct pmc_counters *counters, size_t index)
 
     if (counters->baseline.rows.count)
         reading_subtract(&count.reading, &counters->baseline.rows.items[index].reading);
-    counting_judge(&counters->counting, &count, false, verdict);
+    counting_judge(&counters->counting, &count, verdict);
     return (struct pmc_count){
         .value = verdict->value,
         .raw = count.reading.value,

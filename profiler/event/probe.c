@@ -64,7 +64,7 @@ static int judge(struct probe *probe, struct verdict *verdict, struct error *err
     int result = counting_read(&probe->counting, &counts, error);
 
     if (!result)
-        counting_judge(&probe->counting, &counts.rows.items[0], false, verdict);
+        counting_judge(&probe->counting, &counts.rows.items[0], verdict);
     vec_free(&counts.rows);
     return result;
 }

@@ -118,6 +118,7 @@ static int prepare(struct target *target, struct error *error)
         scope->tid_count = 1;
         scope->tids_inherit = scope->before_exec = true;
         scope->from_exec = !spec->delay;
+        scope->obstacle = launch_obstacle(spec->command[0]);
     }
     return 0;
 }

@@ -49,7 +49,7 @@ static uint64_t expect(size_t row, enum pmc_status status, const char *reason)
 
     assert_int_equal(counting_read(&counting, &counts, &error), 0);
     assert_in_range(row, 0, counts.rows.count - 1);
-    counting_judge(&counting, &counts.rows.items[row], false, &verdict);
+    counting_judge(&counting, &counts.rows.items[row], &verdict);
     assert_string_equal(status_name(verdict.status), status_name(status));
     assert_int_equal(verdict.has_value, status <= PMC_IDLE);
     assert_holds(verdict.reason.message, reason);
