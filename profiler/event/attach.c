@@ -10,26 +10,21 @@
  */
 #include "profiler/event/attach.h"
 
-#include <time.h>
-
 #include "internal/clock.h"
 #include "internal/map.h"
 #include "profiler/event/side_ring.h"
+#include "profiler/event/threads.h"
 
 #define WITNESS_RING_BYTES (128 * 1024)
 #define PATIENCE (10 * NS_PER_SECOND)
-#define LISTING_TRIES 8
-
-struct thread {
-    int32_t pid, tid;
-};
-
-typedef VEC(struct thread) thread_list;
+#define LONGEST_WAIT (500 * NS_PER_MS) /* for threads to get a turn on a CPU */
 
 /* A thread that counters were opened on. */
 struct root {
-    int32_t tid;
+    struct thread thread;
+    uint64_t run_time; /* just after the open */
     bool is_open;
+    bool is_past_clone; /* any clone() that was under way at the open has finished */
     VEC(int) witnesses;
 };
 
@@ -45,48 +40,6 @@ struct attach {
     struct id_map reported[2];   /* from a tid to its root, by the earlier and the later one */
     bool records_lost;
 };
-
-static uint64_t status_number(struct thread thread, const char *key)
-{
-    char text[32];
-
-    kernel_field(text, sizeof(text), key, "/proc/%d/task/%d/status", thread.pid, thread.tid);
-    return strtoull(text, NULL, 10);
-}
-
-/* A listing may skip living threads when others exit under it, so it is checked by their number. */
-static int list_process(int32_t pid, struct names *names)
-{
-    for (int tries = 1;; tries++) {
-        int result = kernel_list(names, "/proc/%d/task", pid);
-
-        if (result || tries == LISTING_TRIES ||
-            names->list.count >= status_number((struct thread){pid, pid}, "Threads"))
-            return result;
-        names_free(names);
-    }
-}
-
-static int list_threads(const struct attach *attach, thread_list *threads)
-{
-    int result = 0;
-
-    threads->count = 0;
-    for (size_t i = 0; i < attach->pid_count; i++) {
-        struct names names;
-
-        if (list_process(attach->pids[i], &names) == -ENOMEM)
-            result = -ENOMEM;
-        vec_for_each(name, &names.list) {
-            struct thread thread = {attach->pids[i], (int32_t)strtol(*name, NULL, 10)};
-
-            if (vec_push(threads, thread))
-                result = -ENOMEM;
-        }
-        names_free(&names);
-    }
-    return result;
-}
 
 static struct root *open_root_in(const struct attach *attach, const struct id_map *map, int32_t tid)
 {
@@ -108,7 +61,7 @@ static void dismiss_witnesses(struct root *root)
 static void close_root(struct attach *attach, struct root *root)
 {
     if (root->is_open)
-        attach->attacher->close(attach->attacher, root->tid);
+        attach->attacher->close(attach->attacher, root->thread.tid);
     dismiss_witnesses(root);
     root->is_open = false;
 }
@@ -122,7 +75,7 @@ static void close_roots(struct attach *attach)
 static int open_witness(struct attach *attach, uint32_t index, bool later, struct error *error)
 {
     struct root *root = &attach->roots.items[index];
-    struct open_request request = {attr_dummy(), root->tid, -1, -1};
+    struct open_request request = {attr_dummy(), root->thread.tid, -1, -1};
 
     request.attr.inherit = request.attr.context_switch = request.attr.sample_id_all = 1;
     request.attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
@@ -168,48 +121,34 @@ static void hear_witnesses(struct attach *attach)
 }
 
 /* A thread that has exited is no failure. */
-static int open_root(struct attach *attach, int32_t tid, struct error *error)
+static int open_root(struct attach *attach, struct thread thread, struct error *error)
 {
     uint32_t index = (uint32_t)attach->roots.count;
 
-    if (vec_push(&attach->roots, (struct root){.tid = tid}) ||
-        id_map_put(&attach->root_of_thread, (uint64_t)tid, index))
+    if (vec_push(&attach->roots, (struct root){.thread = thread}) ||
+        id_map_put(&attach->root_of_thread, (uint64_t)thread.tid, index))
         return error_no_memory(error);
 
     struct root *root = &attach->roots.items[index];
     int result = open_witness(attach, index, false, error);
     if (!result)
-        result = attach->attacher->open(attach->attacher, tid, error);
+        result = attach->attacher->open(attach->attacher, thread.tid, error);
     root->is_open = !result;
     if (!result)
         result = open_witness(attach, index, true, error);
     if (result)
         close_root(attach, root);
+    root->run_time = thread_run_time(thread);
     hear_witnesses(attach);
     return result == -ESRCH ? 0 : result;
 }
 
-static bool has_run(struct thread thread)
-{
-    return kernel_number(0, "/proc/%d/task/%d/schedstat", thread.pid, thread.tid) > 0 ||
-           status_number(thread, "voluntary_ctxt_switches") ||
-           status_number(thread, "nonvoluntary_ctxt_switches");
-}
-
-/* A main thread that has exited stays listed for as long as the others live. */
-static bool is_zombie(struct thread thread)
-{
-    char state[16];
-
-    kernel_field(state, sizeof(state), "State", "/proc/%d/task/%d/status", thread.pid, thread.tid);
-    return state[0] == 'Z';
-}
-
+/* A main thread that has exited stays listed, as a zombie, for as long as the others live. */
 static bool is_covered(const struct attach *attach, struct thread thread)
 {
     return open_root_in(attach, &attach->root_of_thread, thread.tid) ||
            open_root_in(attach, &attach->reported[1], thread.tid) ||
-           (thread.tid == thread.pid && is_zombie(thread));
+           (thread.tid == thread.pid && thread_state(thread) == 'Z');
 }
 
 static bool has_open_root(const struct attach *attach)
@@ -221,26 +160,46 @@ static bool has_open_root(const struct attach *attach)
     return false;
 }
 
+static void nap(struct attach *attach)
+{
+    threads_nap();
+    hear_witnesses(attach);
+}
+
 /* Waits for a newcomer's first turn on a CPU. False if it exits first, or takes too long. */
 static bool await_first_run(struct attach *attach, struct thread thread)
 {
-    for (int naps = 0; naps < 200 && status_number(thread, "Pid"); naps++) {
-        bool ran = has_run(thread);
+    uint64_t deadline = monotonic_ns() + LONGEST_WAIT;
+    bool ran;
 
-        hear_witnesses(attach);
-        if (ran)
-            return true;
-        nanosleep(&(struct timespec){.tv_nsec = 250000}, NULL);
-    }
+    while (!(ran = thread_has_run(thread)) && thread_state(thread) && monotonic_ns() < deadline)
+        nap(attach);
     hear_witnesses(attach);
-    return false;
+    return ran;
+}
+
+/*
+ * clone() decides what a thread inherits well before it shows that thread in /proc. So a listing
+ * is complete only once the clones that the roots were in have finished.
+ */
+static int list_after_clones(struct attach *attach, struct threads *threads, struct error *error)
+{
+    uint64_t deadline = monotonic_ns() + LONGEST_WAIT;
+
+    vec_for_each(root, &attach->roots) {
+        while (root->is_open && !root->is_past_clone && monotonic_ns() < deadline &&
+               thread_may_be_in_clone(root->thread, root->run_time))
+            nap(attach);
+        root->is_past_clone = true;
+    }
+    return threads_list(attach->pids, attach->pid_count, threads) ? error_no_memory(error) : 0;
 }
 
 /* Sets *changed unless every thread turns out to be covered already. */
-static int cover_newcomers(struct attach *attach, const thread_list *threads, bool *changed,
+static int cover_newcomers(struct attach *attach, const struct threads *threads, bool *changed,
                            struct error *error)
 {
-    vec_for_each(thread, threads) {
+    vec_for_each(thread, &threads->list) {
         hear_witnesses(attach);
         if (is_covered(attach, *thread))
             continue;
@@ -252,7 +211,7 @@ static int cover_newcomers(struct attach *attach, const thread_list *threads, bo
         struct root *torn = open_root_in(attach, &attach->reported[0], thread->tid);
         if (torn)
             close_root(attach, torn);
-        int result = ran ? open_root(attach, thread->tid, error) : 0;
+        int result = ran ? open_root(attach, *thread, error) : 0;
         if (result)
             return result;
     }
@@ -284,7 +243,8 @@ static void close_rings(struct attach *attach)
         side_ring_close(&attach->rings.items[--attach->rings.count]);
 }
 
-static int attach_with_witnesses(struct attach *attach, thread_list *threads, struct error *error)
+static int attach_with_witnesses(struct attach *attach, struct threads *threads,
+                                 struct error *error)
 {
     uint64_t deadline = monotonic_ns() + PATIENCE;
     int result = -EPERM;
@@ -299,8 +259,9 @@ static int attach_with_witnesses(struct attach *attach, thread_list *threads, st
             return error_set(error, EAGAIN,
                              "they come and go too fast; launch the program under pmcprof");
         changed = false;
-        result = list_threads(attach, threads) ? error_no_memory(error)
-                                               : cover_newcomers(attach, threads, &changed, error);
+        result = list_after_clones(attach, threads, error);
+        if (!result)
+            result = cover_newcomers(attach, threads, &changed, error);
         if (attach->records_lost) {
             close_roots(attach);
             attach->records_lost = false;
@@ -311,26 +272,24 @@ static int attach_with_witnesses(struct attach *attach, thread_list *threads, st
 }
 
 /* Never counts a thread twice. Sets *missed when one may have slipped through. */
-static int attach_plainly(struct attach *attach, thread_list *threads, bool *missed,
+static int attach_plainly(struct attach *attach, struct threads *threads, bool *missed,
                           struct error *error)
 {
-    if (list_threads(attach, threads))
-        return error_no_memory(error);
-    vec_for_each(thread, threads) {
-        int result = is_covered(attach, *thread) ? 0 : open_root(attach, thread->tid, error);
+    int result = list_after_clones(attach, threads, error);
 
-        if (result)
-            return result;
+    vec_for_each(thread, &threads->list) {
+        if (!result && !is_covered(attach, *thread))
+            result = open_root(attach, *thread, error);
     }
-    if (list_threads(attach, threads))
-        return error_no_memory(error);
+    if (!result)
+        result = list_after_clones(attach, threads, error);
     *missed = false;
-    vec_for_each(thread, threads)
+    vec_for_each(thread, &threads->list)
         *missed |= !is_covered(attach, *thread);
-    return 0;
+    return result;
 }
 
-static int attach_exactly(struct attach *attach, thread_list *threads, struct notices *notices,
+static int attach_exactly(struct attach *attach, struct threads *threads, struct notices *notices,
                           struct error *error)
 {
     struct error cause;
@@ -357,7 +316,7 @@ int attach_processes(struct attacher *attacher, const int32_t *pids, size_t coun
                      struct notices *notices, struct error *error)
 {
     struct attach attach = {.attacher = attacher, .pids = pids, .pid_count = count};
-    thread_list threads = {0};
+    struct threads threads = {0};
     int result = attach_exactly(&attach, &threads, notices, error);
 
     if (!result && !has_open_root(&attach))
@@ -367,7 +326,7 @@ int attach_processes(struct attacher *attacher, const int32_t *pids, size_t coun
     close_rings(&attach);
     vec_free(&attach.rings);
     vec_free(&attach.roots);
-    vec_free(&threads);
+    vec_free(&threads.list);
     id_map_free(&attach.root_of_thread);
     id_map_free(&attach.witness_of_id);
     id_map_free(&attach.reported[0]);

@@ -29,7 +29,7 @@ struct circumstances {
     const struct event_list *events;
     const struct scope *scope;
     bool was_started;
-    };
+};
 
 void count_judge(const struct count *count, const struct circumstances *circumstances,
                  struct verdict *verdict);

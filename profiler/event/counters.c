@@ -1,7 +1,12 @@
 #include "profiler/event/counters.h"
 
+#include <unistd.h>
+
 #include "profiler/event/attach.h"
 #include "profiler/event/diagnosis.h"
+#include "profiler/event/threads.h"
+
+#define ENABLING_PASSES 3
 
 struct opener {
     struct attacher attacher;
@@ -128,8 +133,10 @@ int counters_open(struct counters *counters, struct event_list *events, const st
     int result = 0;
 
     if (scope->obstacle)
-        return error_set(error, EACCES, "the command %s, so the kernel would drop its counters as it "
-                         "starts; put sudo before pmcprof instead, or measure a plain copy of it", scope->obstacle);
+        return error_set(error, EACCES,
+                         "the command %s, so the kernel would drop its counters as it "
+                         "starts; put sudo before pmcprof instead, or measure a plain copy of it",
+                         scope->obstacle);
     if (scope->whole_cpus)
         return open_events(&opener, -1, false, error);
     if (scope->pid_count)
@@ -143,7 +150,7 @@ int counters_open(struct counters *counters, struct event_list *events, const st
     return result;
 }
 
-int counters_switch(const struct counters *counters, bool on, struct error *error)
+static int switch_all(const struct counters *counters, bool on, struct error *error)
 {
     unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
@@ -157,6 +164,31 @@ int counters_switch(const struct counters *counters, bool on, struct error *erro
                              on ? "start" : "stop", strerror(-result));
     }
     return 0;
+}
+
+/*
+ * A thread that is born just as its creator's counters are enabled can inherit them disabled, and
+ * hands that on. Enabling again, after that birth, reaches it. A program that counts its own
+ * threads is spared the wait, which would be counted too.
+ */
+int counters_enable(const struct counters *counters, const struct scope *scope, struct error *error)
+{
+    const int32_t *pids = scope->before_exec ? scope->tids : scope->pids;
+    size_t count = scope->before_exec ? scope->tid_count : scope->pid_count;
+    int passes = count && pids[0] != getpid() ? ENABLING_PASSES : 1;
+    int result = 0;
+
+    for (int pass = 0; !scope->from_exec && !result && pass < passes; pass++) {
+        if (pass)
+            threads_await_clones(pids, count);
+        result = switch_all(counters, true, error);
+    }
+    return result;
+}
+
+int counters_disable(const struct counters *counters, struct error *error)
+{
+    return switch_all(counters, false, error);
 }
 
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error)

@@ -10,9 +10,9 @@ struct scope {
     size_t pid_count;
     const int32_t *tids;
     size_t tid_count;
-    bool tids_inherit; /* also count what those threads start */
-    bool before_exec;  /* the one tid is a command that is still held back */
-    bool from_exec;    /* and its exec enables every counter */
+    bool tids_inherit;    /* also count what those threads start */
+    bool before_exec;     /* the one tid is a command that is still held back */
+    bool from_exec;       /* and its exec enables every counter */
     const char *obstacle; /* from launch_obstacle */
     bool whole_cpus;
     bool on_each_cpu; /* a thread gets a counter on each CPU, not one that follows it */
@@ -44,7 +44,10 @@ struct reading {
 int counters_open(struct counters *counters, struct event_list *events, const struct scope *scope,
                   struct error *error);
 
-int counters_switch(const struct counters *counters, bool on, struct error *error);
+/* Does nothing where exec enables them. It may take a few milliseconds on running processes. */
+int counters_enable(const struct counters *counters, const struct scope *scope,
+                    struct error *error);
+int counters_disable(const struct counters *counters, struct error *error);
 
 /* For a counter whose read_format is FORMAT_TIMES, with or without FORMAT_LOST. */
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error);

@@ -100,12 +100,12 @@ bool counting_has_counters(const struct counting *counting)
 int counting_start(struct counting *counting, struct error *error)
 {
     counting->was_started = true;
-    return counting->scope.from_exec ? 0 : counters_switch(&counting->counters, true, error);
+    return counters_enable(&counting->counters, &counting->scope, error);
 }
 
 int counting_stop(struct counting *counting, struct error *error)
 {
-    return counters_switch(&counting->counters, false, error);
+    return counters_disable(&counting->counters, error);
 }
 
 /* Each read makes the kernel add the hardware's count to its own, which has 64 bits. */

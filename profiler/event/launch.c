@@ -96,7 +96,8 @@ const char *launch_obstacle(const char *name)
         return "is setuid";
     if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) && status.st_gid != getegid())
         return "is setgid";
-    return geteuid() && getxattr(path, "security.capability", NULL, 0) > 0 ? "has file capabilities" : NULL;
+    return geteuid() && getxattr(path, "security.capability", NULL, 0) > 0 ? "has file capabilities"
+                                                                           : NULL;
 }
 
 _Noreturn static void run_child(int channel, char *const *command)

@@ -326,14 +326,14 @@ int sampler_enable(struct sampler *sampler, struct error *error)
 {
     const struct sampler_counters *own = sampler->counters;
 
-    return own->scope.from_exec ? 0 : counters_switch(&own->counters, true, error);
+    return counters_enable(&own->counters, &own->scope, error);
 }
 
 void sampler_disable(struct sampler *sampler)
 {
     struct error ignored;
 
-    counters_switch(&sampler->counters->counters, false, &ignored);
+    counters_disable(&sampler->counters->counters, &ignored);
 }
 
 int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_totals *totals,
