@@ -34,7 +34,8 @@ def test_every_counter_has_a_value_above_0_or_a_reason(anyone):
     assert len(counters) == 8
     for counter in counters:
         assert counter["value"] or counter["reason"]
-        assert (counter["value"] is None) == (counter["status"] not in ("counted", "scaled", "idle"))
+        has_value = counter["status"] in ("counted", "scaled", "idle")
+        assert has_value == (counter["value"] is not None)
     assert counters[3]["value"] > 10
     assert counters[3]["time_running"] == pytest.approx(counters[4]["time_running"], rel=0.1)
 
