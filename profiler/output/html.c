@@ -123,18 +123,23 @@ static void put_threads(FILE *out, const struct catalog *catalog)
     putc(']', out);
 }
 
-/* The page's node 0 is a root above the forest, so its nodes are ours plus one. */
+/*
+ * For each node: how far back its parent is, its frame, and for a wait how far back the function
+ * that waited is. The page's node 0 is a root above the forest, so its nodes are ours plus one.
+ */
 static int put_nodes(FILE *out, const struct call_tree *tree)
 {
     struct buffer numbers = {0};
 
-    buffer_varint(&numbers, 0);
-    buffer_varint(&numbers, 0);
+    buffer_append(&numbers, "\0\0\0", 3);
     for (uint32_t id = 0; id < tree->nodes.count; id++) {
         const struct tree_node *node = &tree->nodes.items[id];
+        enum frame_role role = call_tree_frame_of(tree, id)->role;
+        bool is_wait = role == ROLE_BLOCKED || role == ROLE_PREEMPTED;
 
         buffer_varint(&numbers, node->parent == NO_ID ? id + 1 : id - node->parent);
         buffer_varint(&numbers, node->frame);
+        buffer_varint(&numbers, is_wait ? id - call_tree_waiter(tree, id) : 0);
     }
     fputs(",\n\"nodes\":", out);
     return put_packed(out, &numbers);
@@ -156,7 +161,7 @@ static struct time_span find_time_span(const struct profile *profile)
 static int put_event(FILE *out, const struct view *view, const struct view_event *event,
                      const struct time_span *span)
 {
-    struct buffer numbers = {0};
+    struct buffer numbers = {0}, summary = {0};
 
     vec_for_each(row, &event->rows) {
         const struct sample *key = &view->profile->tallies.items[row->tally].key;
@@ -172,6 +177,11 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     put_json_string(out, event->name);
     fputs(",\"unit\":", out);
     put_json_string(out, event->unit);
+    describe_event(&summary, view, event);
+    fputs(",\"summary\":", out);
+    put_json_string(out, buffer_text(&summary));
+    numbers.failed |= summary.failed;
+    buffer_free(&summary);
     fprintf(out, ",\"isOffCpu\":%s,\"cells\":",
             view->catalog->events.items[event->source].is_off_cpu ? "true" : "false");
 

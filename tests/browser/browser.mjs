@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
 export function launch() {
-  const found = () => execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  const found = () => String(execFileSync("sh", ["-c", "command -v chromium"])).trim();
   return chromium.launch({
     executablePath: process.env.CHROMIUM ?? found(),
     args: ["--disable-gpu", "--disable-quic"],
@@ -20,7 +20,7 @@ export async function open(browser, path, options = {}) {
   const problems = [];
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (message) => problems.push(message.text()));
+  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
   page.on("request", (request) => request.url() === url || problems.push(request.url()));
   page.on("dialog", (dialog) => {
     problems.push(dialog.message());

@@ -1,7 +1,7 @@
 // The boxes of a flame graph. A box's children are worked out when it is first wide enough to show
 // them, so the cost follows the pixels on the screen, not the stacks in the profile.
 
-/** @import { Tree } from "./profile.mjs" */
+/** @import { Profile, Tree } from "./profile.mjs" */
 /** @import { Selection } from "./selection.mjs" */
 
 export class Box {
@@ -92,60 +92,81 @@ class CalleeBox extends Box {
   }
 }
 
+/**
+ * @typedef {object} Stacks The selected stacks, which an inverted graph reads from the inside out.
+ * @property {Tree} tree
+ * @property {Int32Array} node The one that each has reached.
+ * @property {Int32Array} next Links those that have reached one box; -1 ends the list.
+ * @property {Float64Array} weight
+ * @property {Float64Array} samples
+ * @property {(CallerBox | undefined)[]} latest For each frame, the box last made for it.
+ */
+
 /** Its children are the functions that call it. */
 class CallerBox extends Box {
-  /** @type {number[]} For each stack through it: the innermost node, then the node to read next. */
-  stacks = [];
+  firstStack = -1;
 
   /**
    * @param {Box | null} parent
-   * @param {Tree} tree
-   * @param {Selection} selection
+   * @param {Stacks} stacks
    * @param {number} frame
    */
-  constructor(parent, tree, selection, frame) {
+  constructor(parent, stacks, frame) {
     super(parent, frame);
-    this.tree = tree;
-    this.selection = selection;
+    this.stacks = stacks;
   }
 
-  /**
-   * @param {number} innermost
-   * @param {number} next
-   */
-  add(innermost, next) {
-    this.weight += this.selection.self[innermost];
-    this.samples += this.selection.selfSamples[innermost];
-    if (next) this.stacks.push(innermost, next);
+  /** @param {number} stack */
+  add(stack) {
+    this.weight += this.stacks.weight[stack];
+    this.samples += this.stacks.samples[stack];
+    this.stacks.next[stack] = this.firstStack;
+    this.firstStack = stack;
   }
 
   expand() {
-    const { tree, selection, stacks } = this;
-    /** @type {Map<number, CallerBox>} */
-    const children = new Map();
-    for (let i = 0; i < stacks.length; i += 2) {
-      const node = stacks[i + 1];
-      const frame = tree.frame[node];
-      let child = children.get(frame);
-      if (!child) children.set(frame, (child = new CallerBox(this, tree, selection, frame)));
-      child.add(stacks[i], tree.parent[node]);
+    const { tree, node, next, latest } = this.stacks;
+    const children = [];
+    for (let stack = this.firstStack, following; stack >= 0; stack = following) {
+      following = next[stack];
+      if (!node[stack]) continue;
+      const frame = tree.frame[node[stack]];
+      let child = latest[frame];
+      if (child?.parent !== this) {
+        child = latest[frame] = new CallerBox(this, this.stacks, frame);
+        children.push(child);
+      }
+      child.add(stack);
+      node[stack] = tree.parent[node[stack]];
     }
-    this.stacks = [];
-    return [...children.values()].sort((a, b) => a.frame - b.frame);
+    return children.sort((a, b) => a.frame - b.frame);
   }
 }
 
 /**
- * @param {Tree} tree
+ * @param {Profile} profile
  * @param {Selection} selection
  * @param {boolean} inverted
  * @returns {Box}
  */
-export function rootBox(tree, selection, inverted) {
+export function rootBox({ tree, frames }, selection, inverted) {
   if (!inverted) return new CalleeBox(null, tree, selection, 0);
-  const root = new CallerBox(null, tree, selection, 0);
-  for (let node = 0; node < selection.self.length; node++) {
-    if (selection.self[node]) root.add(node, node);
-  }
+
+  const innermost = [];
+  for (let n = 0; n < selection.self.length; n++) if (selection.self[n]) innermost.push(n);
+  const stacks = {
+    tree,
+    node: new Int32Array(innermost),
+    next: new Int32Array(innermost.length),
+    weight: new Float64Array(innermost.length),
+    samples: new Float64Array(innermost.length),
+    latest: new Array(frames.length),
+  };
+  const root = new CallerBox(null, stacks, 0);
+  innermost.forEach((node, stack) => {
+    stacks.weight[stack] = selection.self[node];
+    stacks.samples[stack] = selection.selfSamples[node];
+    root.add(stack);
+  });
   return root;
 }

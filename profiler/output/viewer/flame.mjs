@@ -1,11 +1,12 @@
 // The flame graph: draws boxes on a canvas that stays in place while its container scrolls.
 
 import { Box } from "./boxes.mjs";
-import { beginDrawing, byId, frameColor, oncePerPaint, themeColor } from "./page.mjs";
+import { beginDrawing, byId, clamp, frameColor, oncePerPaint, themeColor } from "./page.mjs";
+import { abridged } from "./words.mjs";
 
 /** @import { Frame } from "./profile.mjs" */
 
-const BOX_HEIGHT = 20;
+const BOX_HEIGHT = 18;
 const NARROWEST_BOX = 0.5;
 const NARROWEST_LABEL = 30;
 /** Rows are laid out this far beyond the bottom edge. Scrolling finds the deeper ones. */
@@ -90,12 +91,28 @@ export class FlameGraph {
     this.redraw();
   }
 
+  /**
+   * @param {Box} box
+   * @param {number} margin Rows to show around it.
+   */
+  scrollTo(box, margin) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = (box.depth - margin) * BOX_HEIGHT;
+    const bottom = (box.depth + 1 + margin) * BOX_HEIGHT;
+    this.scroller.scrollTop = clamp(scrollTop, bottom - clientHeight, top);
+  }
+
+  /** @param {(frame: number) => unknown} isWanted Brings the widest such box into sight. */
+  reveal(isWanted) {
+    const wanted = this.rows.flat().filter((box) => isWanted(box.frame));
+    const widest = wanted.sort((a, b) => b.weight - a.weight)[0];
+    if (widest) this.scrollTo(widest, 2);
+  }
+
   /** @param {Box} box */
   moveTo(box) {
-    const { scrollTop, clientHeight } = this.scroller;
-    const top = box.depth * BOX_HEIGHT;
     this.cursor = box;
-    this.scroller.scrollTop = Math.max(Math.min(scrollTop, top), top + BOX_HEIGHT - clientHeight);
+    this.scrollTo(box, 0);
     this.listener.picked(box);
     this.redraw();
   }
@@ -202,13 +219,14 @@ export class FlameGraph {
 
 /**
  * @param {CanvasRenderingContext2D} context
- * @param {string} name
+ * @param {string} fullName
  * @param {number} room
  * @param {number} letter The width of an ASCII letter; others are measured.
  */
-function fitted(context, name, room, letter) {
+function fitted(context, fullName, room, letter) {
   const most = Math.floor(room / letter);
-  if (/^[ -~]*$/.test(name.slice(0, most))) {
+  const name = fullName.length > most ? abridged(fullName) : fullName;
+  if (/^[ -~…]*$/.test(name.slice(0, most))) {
     return name.length <= most ? name : `${name.slice(0, most - 1)}…`;
   }
   const characters = [...name.slice(0, 2 * most)];

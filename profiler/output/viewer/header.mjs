@@ -2,14 +2,14 @@
 
 import { byId, element, frameColor } from "./page.mjs";
 import { weightOfThreads } from "./selection.mjs";
-import { counted, percent } from "./units.mjs";
+import { counted, percent } from "./words.mjs";
 
 /** @import { Measure, Profile } from "./profile.mjs" */
 
 /** @type {Record<string, string>} */
 const KIND_LABELS = {
   program: "program",
-  library: "library",
+  library: "libraries",
   kernel: "kernel",
   jit: "JIT",
   blocked: "blocked",
@@ -48,13 +48,13 @@ export function showLegend(profile, dark) {
   byId("legend", HTMLElement).replaceChildren(
     ...kinds.map((kind) => {
       const swatch = element("i", "");
-      swatch.style.background = frameColor({ name: kind, kind }, dark);
+      swatch.style.background = frameColor({ name: kind, module: "", kind }, dark);
       return element("span", "", swatch, KIND_LABELS[kind]);
     }),
   );
 }
 
-/** Offers all threads, each process of several threads, each name that several share, and each one. */
+/** Offers all threads, each one, and those that share a process or a name. */
 export class ThreadMenu {
   menu = byId("thread", HTMLSelectElement);
   /** @type {{section: string, label: string, members: number[]}[]} */
@@ -84,14 +84,17 @@ export class ThreadMenu {
     }
     for (const [key, members] of groups) {
       if (members.length < 2 || groups.size < 2) continue;
-      this.entries.push({ section, label: `${key}, ${counted(members.length, "thread")}`, members });
+      const label = `${key}, ${counted(members.length, "thread")}`;
+      this.entries.push({ section, label, members });
     }
   }
 
   /** @param {Measure} measure Gives the shares, by which each section is sorted. */
   fill(measure) {
     const weights = weightOfThreads(this.profile, measure);
-    const sums = this.entries.map(({ members }) => members.reduce((sum, id) => sum + weights[id], 0));
+    const sums = this.entries.map(({ members }) =>
+      members.reduce((sum, id) => sum + weights[id], 0),
+    );
     const chosen = this.menu.value || "0";
     this.menu.replaceChildren(new Option(this.entries[0].label, "0"));
     const offered = [...sums.keys()].filter((id) => id && (sums[id] || String(id) === chosen));

@@ -16,7 +16,7 @@ import {
 } from "./selection.mjs";
 import { Details, FunctionTable } from "./table.mjs";
 import { Timeline } from "./timeline.mjs";
-import { amount, counted, percent } from "./units.mjs";
+import { amount, counted, percent } from "./words.mjs";
 
 /** @import { Box } from "./boxes.mjs" */
 /** @import { Profile } from "./profile.mjs" */
@@ -39,7 +39,10 @@ class Viewer {
 
   /** @param {Profile} profile */
   constructor(profile) {
-    const pick = (/** @type {number} */ frame) => this.pick(frame);
+    const pick = (/** @type {number} */ frame) => {
+      this.pick(frame);
+      this.flame.reveal((other) => other === frame);
+    };
     this.profile = profile;
     showFacts(profile);
     showWarnings(profile.warnings);
@@ -55,6 +58,7 @@ class Viewer {
     this.selection = emptySelection(profile.tree);
     this.listen();
     this.showEvent();
+    this.pick(this.table.rows[0]?.frame ?? 0);
   }
 
   get measure() {
@@ -82,7 +86,9 @@ class Viewer {
       ["reset-zoom", "click", () => this.flame.show(this.flame.root, false)],
       ["reset-time", "click", () => this.timeline.choose(null)],
     ];
-    for (const [id, type, handler] of handlers) byId(id, HTMLElement).addEventListener(type, handler);
+    for (const [id, type, handler] of handlers) {
+      byId(id, HTMLElement).addEventListener(type, handler);
+    }
     addEventListener("keydown", (event) => this.handleKey(event));
     prefersDark.addEventListener("change", () => this.setTheme(prefersDark.matches));
     this.setTheme(prefersDark.matches);
@@ -142,7 +148,7 @@ class Viewer {
   toggleInversion() {
     this.inverted = !this.inverted;
     this.invert.setAttribute("aria-pressed", String(this.inverted));
-    this.flame.show(rootBox(this.profile.tree, this.selection, this.inverted), false);
+    this.flame.show(rootBox(this.profile, this.selection, this.inverted), false);
   }
 
   showEvent() {
@@ -160,7 +166,7 @@ class Viewer {
   showPhase() {
     select(this.profile.tree, this.choice, this.selection);
     this.rows = functionRows(this.profile, this.selection);
-    this.flame.show(rootBox(this.profile.tree, this.selection, this.inverted), true);
+    this.flame.show(rootBox(this.profile, this.selection, this.inverted), true);
     this.showMatches();
     this.showSubject();
   }
@@ -180,6 +186,7 @@ class Viewer {
     );
     const nodes = stacksHolding(this.profile.tree, frames);
     this.found = text ? { frames, nodes, isLiteral: !pattern } : null;
+    if (text) this.flame.reveal((frame) => frames[frame]);
     this.showMatches();
     this.markTimeline();
   }
@@ -263,7 +270,8 @@ class Viewer {
       sums.push(`${percent(root.weight, this.eventWeight)} of all ${this.measure.name}`);
     }
     const [resetTime, resetZoom] = ["reset-time", "reset-zoom"].map((id) => byId(id, HTMLElement));
-    byId("summary", HTMLElement).textContent = sums.join(" · ");
+    const ofWhole = root.weight === this.eventWeight && this.measure.summary;
+    byId("summary", HTMLElement).textContent = ofWhole || sums.join(" · ");
     byId("empty", HTMLElement).hidden = root.weight > 0;
     resetTime.textContent = phase;
     resetTime.hidden = !phase;

@@ -76,27 +76,33 @@ export function themeColor(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
-/** @type {Record<string, [number, number, number]>} Lowest hue, range of hues, saturation. */
+/** @type {Record<string, [number[], number]>} The hues of its modules, and a saturation. */
 const KIND_COLORS = {
-  program: [14, 22, 90],
-  library: [40, 14, 80],
-  kernel: [160, 22, 45],
-  jit: [85, 25, 50],
-  blocked: [208, 0, 85],
-  preempted: [245, 0, 70],
-  truncated: [350, 0, 55],
+  program: [[20], 92],
+  library: [[46, 58, 74, 92], 68],
+  kernel: [[178], 42],
+  jit: [[135], 45],
+  blocked: [[208], 85],
+  preempted: [[240], 70],
+  truncated: [[345], 60],
 };
 
+/** @param {string} text */
+function hashOf(text) {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
+  return hash >>> 16;
+}
+
 /**
- * The kind of code gives the hue, and the name a shade of it that holds from one report to the next.
- * @param {Pick<Frame, "name" | "kind">} frame
+ * The kind of code and the module give the hue, and the name a shade, the same in every report.
+ * @param {Frame} frame
  * @param {boolean} dark
  */
-export function frameColor({ name, kind }, dark) {
-  const [hue, range, saturation] = KIND_COLORS[kind] ?? [220, 0, 10];
-  let hash = 0;
-  for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
-  const shade = (hash >>> 24) / 255;
-  const lightness = (dark ? 58 : 68) + ((hash >>> 16) & 7);
-  return `hsl(${Math.round(hue + shade * range)} ${saturation * (dark ? 0.8 : 1)}% ${lightness}%)`;
+export function frameColor({ name, module, kind }, dark) {
+  const [hues, saturation] = KIND_COLORS[kind] ?? [[220], 14];
+  const shade = hashOf(name);
+  const hue = hues[hashOf(module) % hues.length] + (shade % 13) - 6;
+  const lightness = (dark ? 58 : 70) + (shade >>> 13);
+  return `hsl(${hue} ${saturation * (dark ? 0.8 : 1)}% ${lightness}%)`;
 }

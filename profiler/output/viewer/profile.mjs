@@ -13,6 +13,7 @@
  * @typedef {object} Measure An event, or a view of events such as wall-clock time.
  * @property {string} name
  * @property {string} unit
+ * @property {string} [summary] Its sums, and how far they can be trusted.
  * @property {Cells} cells
  */
 
@@ -33,10 +34,11 @@
  */
 
 /**
- * @typedef {object} Tree Calls in preorder: node n's subtree is n to end[n] - 1. Node 0 is the root.
+ * @typedef {object} Tree In preorder, from the root at 0: node n's subtree is n to end[n] - 1.
  * @property {Int32Array} parent
  * @property {Int32Array} frame
  * @property {Int32Array} end
+ * @property {Int32Array} waiter For a wait, the frame of the function that waited; else 0.
  */
 
 /**
@@ -95,12 +97,11 @@ function countingOrder(keys, limit) {
 
 /**
  * Renumbers the nodes in preorder, with siblings in the order of their frames.
- * @param {Float64Array} back How far before each node its parent is.
- * @param {Float64Array} frame
+ * @param {Float64Array[]} columns As put_nodes wrote them.
  * @param {number} frameCount
  * @returns {{tree: Tree, place: Int32Array}} `place` maps old numbers to new.
  */
-function preorder(back, frame, frameCount) {
+function preorder([back, frame, waiterBack], frameCount) {
   const count = back.length;
   const size = new Int32Array(count).fill(1);
   for (let node = count - 1; node > 0; node--) size[node - back[node]] += size[node];
@@ -115,20 +116,16 @@ function preorder(back, frame, frameCount) {
   }
 
   const column = () => new Int32Array(count);
-  const tree = { parent: column(), frame: column(), end: column() };
+  const tree = { parent: column(), frame: column(), end: column(), waiter: column() };
   for (let node = 0; node < count; node++) {
     const parent = place[node - back[node]];
     const at = (place[node] += parent);
     tree.parent[at] = parent;
     tree.frame[at] = frame[node];
     tree.end[at] = at + size[node];
+    if (waiterBack[node]) tree.waiter[at] = frame[node - waiterBack[node]];
   }
   return { tree, place };
-}
-
-/** @param {Frame} frame */
-export function isWait({ kind }) {
-  return kind === "blocked" || kind === "preempted";
 }
 
 /**
@@ -166,16 +163,17 @@ export async function loadProfile(json) {
     rank[id] = frames.push({ name, module, kind, inlined }) - 1;
   }
 
-  const [back, frame] = await unpackColumns(data.nodes, 2);
+  const nodes = await unpackColumns(data.nodes, 3);
+  const frame = nodes[1];
   for (let node = 1; node < frame.length; node++) frame[node] = rank[frame[node]];
-  const { tree, place } = preorder(back, frame, frames.length);
+  const { tree, place } = preorder(nodes, frames.length);
 
   /** @type {Measure[]} */
   const measures = [];
-  for (const { name, unit, isOffCpu, cells: packed } of data.events) {
+  for (const { name, unit, summary, isOffCpu, cells: packed } of data.events) {
     const [node, thread, slot, weight, samples] = await unpackColumns(packed, 5);
     const cells = { node: node.map((old) => place[old]), thread, slot, weight, samples };
-    measures.push({ name, unit, cells });
+    measures.push({ name, unit, summary, cells });
     for (const kind of isOffCpu ? ["blocked", "preempted"] : []) {
       const part = cellsWhere(cells, (n) => frames[tree.frame[n]].kind === kind);
       measures.push({ name: `${name}, ${kind}`, unit, cells: part });

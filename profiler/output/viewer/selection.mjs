@@ -1,7 +1,5 @@
 // The sums over the samples that the switches select. Each costs one pass over typed arrays.
 
-import { isWait } from "./profile.mjs";
-
 /** @import { Measure, Profile, Tree } from "./profile.mjs" */
 
 /**
@@ -41,7 +39,7 @@ export function emptySelection({ parent }) {
 /**
  * @param {Tree} tree
  * @param {Choice} choice
- * @param {Selection} sums Overwritten: new arrays at each step of a drag would cost more than the sums.
+ * @param {Selection} sums Overwritten, as new arrays would double the cost of a drag.
  */
 export function select({ parent }, { measure, threads, slots }, sums) {
   const { node, thread, slot, weight, samples } = measure.cells;
@@ -67,7 +65,8 @@ export function select({ parent }, { measure, threads, slots }, sums) {
 
 /**
  * A recursive function counts once in a stack: its inner calls lie within its outermost one.
- * As in the text report, a wait is also the waiting function's own, and all that a thread does is.
+ * As in the text report, a wait also counts as the waiting function's own, and a thread's self
+ * is all beneath it.
  * @param {Profile} profile
  * @param {Selection} selection
  * @returns {FunctionRow[]} The functions that have any weight.
@@ -76,16 +75,14 @@ export function functionRows({ tree, frames }, selection) {
   const column = () => new Float64Array(frames.length);
   const [self, total, samples] = [column(), column(), column()];
   const countedUntil = new Int32Array(frames.length);
-  const waits = Uint8Array.from(frames, (frame) => Number(isWait(frame)));
   for (let n = 1; n < tree.frame.length; n = selection.total[n] ? n + 1 : tree.end[n]) {
     const frame = tree.frame[n];
     const isThread = tree.parent[n] === 0;
     self[frame] += isThread ? selection.total[n] : selection.self[n];
     samples[frame] += isThread ? selection.totalSamples[n] : selection.selfSamples[n];
-    if (waits[frame]) {
-      const caller = tree.frame[tree.parent[n]];
-      self[caller] += selection.self[n];
-      samples[caller] += selection.selfSamples[n];
+    if (tree.waiter[n]) {
+      self[tree.waiter[n]] += selection.self[n];
+      samples[tree.waiter[n]] += selection.selfSamples[n];
     }
     if (n >= countedUntil[frame]) {
       total[frame] += selection.total[n];
@@ -105,7 +102,7 @@ export function functionRows({ tree, frames }, selection) {
 export function isListed({ frames, by }, frame) {
   const { kind } = frames[frame];
   if (by === "thread" || by === "process" || by === "cpu") return kind === "thread";
-  return kind !== "thread" && kind !== "truncated" && !isWait(frames[frame]);
+  return !["thread", "truncated", "blocked", "preempted"].includes(kind);
 }
 
 /**

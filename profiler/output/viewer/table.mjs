@@ -1,12 +1,13 @@
 // The function table, of which only the rows in sight exist, and the callers and callees beside it.
 
 import { byId, clamp, element, oncePerPaint } from "./page.mjs";
-import { amount, grouped, percent, shortAmount } from "./units.mjs";
+import { abridged, amount, grouped, percent, shortAmount } from "./words.mjs";
 
 /** @import { Frame } from "./profile.mjs" */
 /** @import { FunctionRow, Neighbor } from "./selection.mjs" */
 
 const TABLE_ROW_HEIGHT = 24;
+const LONG_NAME = 48;
 const MOST_NEIGHBORS = 200;
 
 /** @typedef {{whole: number, unit: string}} Scale What shares are shares of. */
@@ -28,7 +29,7 @@ function shareCell(weight, { whole, unit }) {
 
 /** @param {string} text */
 function nameCell(text) {
-  const cell = element("span", "name", text);
+  const cell = element("span", "name", text.length > LONG_NAME ? abridged(text) : text);
   cell.title = text;
   return cell;
 }
@@ -59,7 +60,7 @@ export class FunctionTable {
     this.body.addEventListener("click", ({ clientY }) => {
       const top = this.body.getBoundingClientRect().top;
       const row = this.rows[Math.floor((clientY - top) / TABLE_ROW_HEIGHT)];
-      if (row) picked(row.frame === this.subject ? 0 : row.frame);
+      if (row) picked(row.frame);
     });
     for (const heading of this.headings) {
       heading.addEventListener("click", () => this.sortBy(heading.value));
@@ -157,7 +158,8 @@ export class FunctionTable {
     this.body.style.height = `${this.rows.length * TABLE_ROW_HEIGHT}px`;
     this.scroller.setAttribute("aria-rowcount", String(this.rows.length + 1));
     const first = Math.floor(this.scroller.scrollTop / TABLE_ROW_HEIGHT);
-    const inSight = this.rows.slice(first, first + this.scroller.clientHeight / TABLE_ROW_HEIGHT + 2);
+    const count = this.scroller.clientHeight / TABLE_ROW_HEIGHT + 2;
+    const inSight = this.rows.slice(first, first + count);
     this.body.replaceChildren(...inSight.map((row, i) => this.line(row, first + i)));
   }
 }
@@ -192,7 +194,7 @@ export class Details {
     if (inlined) sums.push("inlined");
     const hadFocus = this.pane.contains(document.activeElement);
     this.pane.replaceChildren(
-      element("h2", "", nameCell(name)),
+      element("h2", "", name),
       element("p", "sums", sums.filter(Boolean).join(" · ")),
       this.list("Callers", callers, scale),
       this.list("Callees", callees, scale),

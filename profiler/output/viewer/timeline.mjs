@@ -1,7 +1,7 @@
 // The timeline: weight over time, and the phase that the user drags over.
 
 import { beginDrawing, byId, clamp, oncePerPaint, themeColor } from "./page.mjs";
-import { moment } from "./units.mjs";
+import { moment } from "./words.mjs";
 
 /** @import { Profile } from "./profile.mjs" */
 

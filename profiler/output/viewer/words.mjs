@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Numbers and names as people read them.
 
 /** @type {[number, string][]} */
 const TIME_STEPS = [[1e9, " s"], [1e6, " ms"], [1e3, " µs"], [1, " ns"]];
@@ -58,4 +58,20 @@ export function amount(value, unit) {
 export function moment(nanoseconds, step) {
   const decimals = Math.max(0, Math.ceil(9 - Math.log10(step)));
   return `${(nanoseconds / 1e9).toFixed(decimals)} s`;
+}
+
+/** @param {string} name A C++ or Rust name, which loses its template arguments and parameters. */
+export function abridged(name) {
+  let kept = "";
+  let depth = 0;
+  for (const part of name.split(/(operator(?:[<>=-]+|\(\))|->|[<>()])/)) {
+    if ((part === "<" || part === "(") && (depth || /([\w>)\]]|operator\S+ ?)$/.test(kept))) {
+      if (!depth++) kept += `${part}…`;
+    } else if (depth && (part === ">" || part === ")")) {
+      if (!--depth) kept += part;
+    } else if (!depth) {
+      kept += part;
+    }
+  }
+  return kept;
 }

@@ -1,0 +1,300 @@
+// usage: node viewer.mjs SUITE, in a directory that test_html.py has prepared.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { launch, open, painted } from "./browser.mjs";
+
+const expected = JSON.parse(readFileSync("expected.json", "utf8"));
+const browser = await launch();
+let page;
+
+/** Each check gets a fresh page, which must have raised no error and asked for nothing. */
+function check(name, body, options) {
+  return test(name, async () => {
+    const opened = await open(browser, "report.html", options);
+    page = opened.page;
+    await body();
+    assert.deepEqual(opened.problems, []);
+    await page.close();
+  });
+}
+
+function near(actual, wanted, margin) {
+  assert.ok(Math.abs(actual - wanted) <= margin, `${actual} is not ${wanted} ± ${margin}`);
+}
+
+async function read(selector, reader) {
+  await painted(page);
+  return page.$$eval(selector, reader);
+}
+
+const text = (selector) => read(selector, (all) => all[0].textContent);
+
+function tableRows() {
+  return read("#function-rows .row", (rows) =>
+    rows.map(({ children: [self, total, samples, name, module] }) => ({
+      self: parseFloat(self.firstChild.textContent) || 0,
+      total: parseFloat(total.firstChild.textContent) || 0,
+      samples: Number(samples.textContent.replaceAll(",", "")),
+      name: name.title,
+      module: module.title,
+    })),
+  );
+}
+
+async function totalOf(name) {
+  await page.fill("#search", `^${name}$`);
+  const [row] = await tableRows();
+  await page.fill("#search", "");
+  return row?.total ?? 0;
+}
+
+async function neighbors(side) {
+  const entries = await read(`#details .${side} .row`, (rows) =>
+    rows.map(({ children: [share, name] }) => [name.textContent, parseFloat(share.textContent)]),
+  );
+  return Object.fromEntries(entries);
+}
+
+async function tableEquals(event) {
+  const rows = await tableRows();
+  const count = await page.getAttribute("#functions", "aria-rowcount");
+  assert.equal(count - 1, event.functions.length);
+  near(rows[0].self, (100 * event.functions[0].self) / event.total, 0.051);
+  for (const row of rows) {
+    const wanted = event.functions.find(
+      ({ name, module }) => name === row.name && module === row.module,
+    );
+    assert.equal(row.samples, wanted.samples);
+    near(row.self, (100 * wanted.self) / event.total, 0.051);
+    near(row.total, (100 * wanted.total) / event.total, 0.051);
+  }
+}
+
+/** The widest box of that name, found as a user would: by the tooltip. Its width is in percent. */
+async function findBox(name) {
+  await painted(page);
+  return page.evaluate((wanted) => {
+    const canvas = document.getElementById("flame-canvas");
+    const tooltip = document.getElementById("tooltip");
+    const { left, top, width, height } = canvas.getBoundingClientRect();
+    let best = null;
+    for (let row = 0; row * 18 < Math.min(height, 250); row++) {
+      const clientY = top + row * 18 + 9;
+      const hits = [...Array(50).keys()]
+        .map((step) => left + ((step + 0.5) * width) / 50)
+        .filter((clientX) => {
+          canvas.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY }));
+          return !tooltip.hidden && tooltip.firstChild.textContent === wanted;
+        });
+      if (2 * hits.length > (best?.width ?? 0)) {
+        best = { x: hits[0], y: clientY, row, width: 2 * hits.length };
+      }
+    }
+    return best;
+  }, name);
+}
+
+async function colorAt({ x, y }) {
+  await painted(page);
+  return page.evaluate(
+    ([across, down]) => {
+      const canvas = document.getElementById("flame-canvas");
+      const { left, top } = canvas.getBoundingClientRect();
+      return [...canvas.getContext("2d").getImageData(across - left, down - top - 6, 1, 1).data];
+    },
+    [x, y],
+  );
+}
+
+async function dragOver(from, to) {
+  const { x, y, width } = await page.locator("#timeline").boundingBox();
+  await page.mouse.move(x + from * width, y + 20);
+  await page.mouse.down();
+  await page.mouse.move(x + to * width, y + 20, { steps: 3 });
+  await page.mouse.up();
+}
+
+/** Where in the timeline, from 0 to 1, the search's matches begin and end. */
+async function markedSpan() {
+  await painted(page);
+  return page.evaluate(() => {
+    const canvas = document.getElementById("timeline");
+    const { data } = canvas.getContext("2d").getImageData(0, canvas.height - 17, canvas.width, 1);
+    const marked = [...Array(canvas.width).keys()].filter((x) => data[4 * x] === 0xd5);
+    return [marked[0] / canvas.width, marked.at(-1) / canvas.width];
+  });
+}
+
+async function press(...keys) {
+  for (const key of keys) {
+    await page.keyboard.press(key);
+    await painted(page);
+  }
+}
+
+async function clicking() {
+  const [clock, faults] = expected.report.events;
+
+  await check("the table agrees with the JSON report, and sorts", async () => {
+    await tableEquals(clock);
+    await page.click("button[value=total]");
+    const totals = (await tableRows()).map((row) => row.total);
+    assert.deepEqual(totals, [...totals].sort((a, b) => b - a));
+    assert.ok(totals[0] > 55);
+    await page.click("button[value=name]");
+    const names = clock.functions.map(({ name }) => name).sort();
+    assert.equal((await tableRows())[0].name, names[0]);
+    await page.click("button[value=name]");
+    assert.equal((await tableRows())[0].name, names.at(-1));
+  });
+
+  await check("callers and callees, with recursion counted once", async () => {
+    assert.equal(await text("#details h2"), "finale");
+    const callers = await neighbors("callers");
+    assert.deepEqual(Object.keys(callers), ["often", "seldom"]);
+    near(callers.often / (callers.often + callers.seldom), 0.75, 0.08);
+    await page.click("#details .callers .row:has-text('seldom')");
+    const { seldom } = callers;
+    assert.deepEqual(await neighbors("callers"), { main: seldom, seldom });
+    assert.deepEqual(await neighbors("callees"), { finale: seldom, seldom });
+    assert.equal(await totalOf("seldom"), seldom);
+  });
+
+  await check("a click zooms, and inversion starts from the leaves", async () => {
+    const often = await findBox("often");
+    near(often.width, 50, 10);
+    await page.mouse.click(often.x, often.y);
+    assert.equal((await findBox("often")).width, 100);
+    assert.equal(await findBox("seldom"), null);
+    assert.equal(await text("#details h2"), "often");
+    await page.click("#reset-zoom");
+    assert.equal((await findBox("often")).width, often.width);
+
+    await page.click("#invert");
+    const finale = await findBox("finale");
+    assert.deepEqual([finale.row, (await findBox("often")).row], [1, 2]);
+    near(finale.width, (100 * clock.functions[0].self) / clock.total, 3);
+  });
+
+  await check("search marks, counts, and says when it finds nothing", async () => {
+    const [often, opening] = [await findBox("often"), await findBox("opening")];
+    const share = await totalOf("finale");
+    await page.fill("#search", "^(often|finale)$");
+    assert.equal(await text("#matches"), `2 functions, ${share.toFixed(1)}%`);
+    assert.deepEqual(await colorAt(often), [0xd5, 0x8c, 0xf7, 255]);
+    assert.ok((await colorAt(opening))[3] < 255);
+    await page.fill("#search", "nothing(");
+    assert.match(await text("#matches"), /^no match among \d+ functions.*not a regular expression/);
+  });
+
+  await check("the event, the thread and the phase narrow it", async () => {
+    await page.selectOption("#event", "page-faults");
+    await tableEquals(faults);
+    await page.selectOption("#event", "cpu-clock");
+
+    const opener = await page.getAttribute("#thread option:has-text('opener')", "value");
+    await page.selectOption("#thread", opener);
+    assert.deepEqual([await totalOf("finale"), (await totalOf("opening")) > 70], [0, true]);
+    await page.selectOption("#thread", "0");
+
+    await page.fill("#search", "^finale$");
+    const [begins] = await markedSpan();
+    await dragOver(begins, 0.999);
+    assert.deepEqual([await totalOf("opening"), (await totalOf("finale")) > 95], [0, true]);
+    assert.match(await text("#reset-time"), /^[\d.]+ s to [\d.]+ s$/);
+    await page.click("#reset-time");
+    await tableEquals(clock);
+  });
+
+  await check("keys alone reach everything", async () => {
+    await press("i", "g", "ArrowDown");
+    assert.match(await text("#announcement"), /^finale: /);
+    await press("ArrowDown", "ArrowRight", "Enter");
+    assert.equal(await text("#reset-zoom"), "seldom");
+    await press("Escape", "f", "Home", "ArrowDown");
+    assert.ok(await page.isHidden("#reset-zoom"));
+    assert.equal(await text("#details h2"), "opening");
+    await press("l", "ArrowRight");
+    const phase = await text("#reset-time");
+    await press("Shift+ArrowRight");
+    assert.notEqual(await text("#reset-time"), phase);
+    await press("e", "/", "i", "d", "Enter");
+    assert.equal(await page.inputValue("#event"), "page-faults");
+    assert.equal(await page.inputValue("#search"), "id");
+    await press("?");
+    assert.ok(await page.isVisible("#help"));
+  });
+
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const followsTheme = async () => {
+    assert.equal(await background(), "rgb(20, 23, 29)");
+    await press("d");
+    assert.equal(await background(), "rgb(255, 255, 255)");
+  };
+  await check("dark follows the system, or the user", followsTheme, { colorScheme: "dark" });
+}
+
+function waits() {
+  return check("waits can be split, and lie where they happened", async () => {
+    await page.selectOption("#event", "off-cpu");
+    await tableEquals(expected.report.events[1]);
+    await page.selectOption("#event", "wall-clock");
+    await tableEquals(expected.wall);
+    await page.selectOption("#event", "off-cpu, preempted");
+    await page.fill("#search", "\\[blocked\\]");
+    assert.match(await text("#matches"), /^no match/);
+    await page.selectOption("#event", "off-cpu, blocked");
+    await page.fill("#search", "\\[preempted\\]");
+    assert.match(await text("#matches"), /^no match/);
+
+    await page.fill("#search", "^interval$");
+    const [begins, ends] = await markedSpan();
+    assert.ok((ends - begins) * expected.report.recording.duration > 0.17);
+    await dragOver(begins + (ends - begins) / 3, ends - (ends - begins) / 3);
+    assert.equal(await totalOf("interval"), 100);
+  });
+}
+
+function hostile() {
+  return check("names stay text, and warnings are in sight", async () => {
+    assert.ok((await tableRows()).some(({ name }) => name === expected.name));
+    assert.ok(await findBox(expected.name));
+    assert.ok(await findBox(expected.thread));
+    assert.ok((await text("#thread")).includes(expected.thread));
+    assert.equal(await page.locator("script").count(), 2);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 1280);
+
+    assert.equal(expected.report.complete, false);
+    const warnings = await page.locator("#warnings li").allTextContents();
+    assert.deepEqual(warnings, expected.report.warnings);
+    assert.ok(await page.isVisible("#warnings li"));
+  });
+}
+
+function empty() {
+  return check("a recording without samples says so", async () => {
+    assert.ok(await page.isVisible("#empty"));
+    assert.match(await text("#warnings"), /has no samples/);
+    await press("i", "g", "ArrowDown", "Enter", "f", "ArrowDown", "l", "ArrowRight");
+  });
+}
+
+function large() {
+  return check("nothing is lost from a large profile", async () => {
+    await tableEquals(expected.report.events[0]);
+    await press("i");
+    near((await findBox("emit")).width, 12.5, 4);
+  });
+}
+
+function threads() {
+  return check("--by thread lists threads", async () => {
+    assert.equal(await text("#name-heading"), "Thread");
+    await tableEquals(expected.report.events[0]);
+  });
+}
+
+await { clicking, waits, hostile, empty, large, threads }[process.argv[2]]();
+await browser.close();

@@ -1,0 +1,79 @@
+"""The HTML report. tests/browser/viewer.mjs does the clicking."""
+
+import json
+import re
+
+import pytest
+
+import hostile
+from harness import need_root, run_browser_tests
+
+
+def embedded_data(page):
+    return json.loads(re.search(r'id="profile">(.*?)</script>', page, re.S)[1])
+
+
+def test_filters_and_grouping_apply(pmcprof, build):
+    pmcprof.record(build("two_acts.c"), 60)
+    page = pmcprof.run("report", "--format", "html", "--focus", "^often$").stdout
+    data = embedded_data(page)
+    names = {frame[0] for frame in data["frames"]}
+    assert {"often", "finale"} <= names and not {"opening", "seldom"} & names
+    assert ["filtered by", "--focus '^often$'"] in data["facts"]
+    assert not re.search(r"https?:|\bsrc=|\bhref=|^import ", page, re.M)
+
+    data = embedded_data(pmcprof.run("report", "--format", "html", "--by", "module").stdout)
+    names = {frame[0] for frame in data["frames"]}
+    assert "libc.so.6" in names and "finale" not in names
+
+
+@pytest.fixture
+def browse(pmcprof):
+    """Writes pmcprof.data as a page and as JSON, and runs one suite of browser tests on them."""
+    def run(suite, *options, **expected):
+        pmcprof.run("report", "-o", "report.html", *options)
+        expected["report"] = pmcprof.json(*options)
+        (pmcprof.directory / "expected.json").write_text(json.dumps(expected))
+        run_browser_tests(pmcprof.directory, "viewer.mjs", suite)
+    return run
+
+
+@pytest.mark.slow
+def test_clicking_and_keys(pmcprof, build, browse):
+    pmcprof.record("-e", "cpu-clock,page-faults", build("two_acts.c"))
+    browse("clicking")
+
+
+@pytest.mark.slow
+def test_waits(pmcprof, build, browse):
+    need_root("to sample context switches")
+    pmcprof.record("--off-cpu", build("two_acts.c"))
+    browse("waits", wall=pmcprof.json("-e", "wall-clock")["events"][0])
+
+
+@pytest.mark.slow
+def test_hostile_names_and_warnings(pmcprof, build, browse, work):
+    pmcprof.record(*hostile.command(build, work, 60))
+    recording = work / "pmcprof.data"
+    recording.write_bytes(recording.read_bytes()[:-3])
+    browse("hostile", thread=hostile.SHOWN_THREAD, name=hostile.SHOWN_FUNCTION)
+
+
+@pytest.mark.slow
+def test_no_samples(pmcprof, browse):
+    pmcprof.record("-c", 10**10, "true")
+    browse("empty")
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_many_stacks(pmcprof, build, browse):
+    program = build("many_stacks.c", "-fno-omit-frame-pointer")
+    pmcprof.record("-e", "page-faults", "-c", 1, "--call-graph", "fp", program, 20000)
+    browse("large")
+
+
+@pytest.mark.slow
+def test_by_thread(pmcprof, build, browse):
+    pmcprof.record(build("two_acts.c"), 30)
+    browse("threads", "--by", "thread")
