@@ -112,8 +112,13 @@ int listing_open_binary(struct listing *listing, struct error *error)
     listing->module = namer_reopen(listing->modules, catalog, id);
     if (!listing->module)
         return error_no_memory(error);
+
+    const char *problem = module_problem(listing->module);
     if (!module_elf(listing->module))
-        return error_set(error, ENOENT, "%s: %s", path, module_problem(listing->module));
+        return error_set(error, ENOENT,
+                         "the binary %.200s is missing or does not match (%.*s); give the recorded "
+                         "build with --symfs or --debug-dir",
+                         path, (int)strcspn(problem, ";"), problem);
     if (stat(path, &status) == 0 && timespec_ns(status.st_mtim) < listing->built)
         listing->built = timespec_ns(status.st_mtim);
     return 0;

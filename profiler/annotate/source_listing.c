@@ -4,11 +4,14 @@
 #include "profiler/annotate/listing.h"
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
+#include "profiler/output/terminal.h"
 
 #define CONTEXT_LINES 2
 #define LONGEST_OWN_GAP 200
 #define LONGEST_INLINED_GAP 8
 #define LIGHTEST_INLINED 0.01
+#define MANY_SECTIONS 8
+#define NAME_COLUMNS 100
 
 struct weighed_line {
     uint32_t function;
@@ -16,13 +19,14 @@ struct weighed_line {
     uint32_t number;
     uint32_t site;
     struct share share;
+    struct share direct; /* without the code inlined at this line */
 };
 
 /* One function's lines in one file. */
 struct section {
     const struct weighed_line *lines;
     size_t count;
-    struct share share;
+    struct share share, direct;
     bool is_inlined;
 };
 
@@ -57,6 +61,7 @@ static void merge_lines(line_list *lines)
             lines->items[kept++] = *line;
         } else if (previous->site != line->site) {
             share_add(&previous->share, &line->share);
+            share_add(&previous->direct, &line->direct);
             previous->site = line->site;
         }
     }
@@ -77,8 +82,11 @@ static int weigh_lines(const struct subject *subject, line_list *lines, struct s
         for (uint32_t i = 0; i < count; i++) {
             const struct source_frame *frame =
                 &catalog->source_frames.items[location->first_source_frame + i];
-            struct weighed_line line = {frame->function, frame->file, frame->line, id, site->share};
+            struct weighed_line line = {frame->function, frame->file, frame->line, id,
+                                        .share = site->share};
 
+            if (i == 0)
+                line.direct = site->share;
             has_line = frame->line && frame->file;
             if (has_line && (i + 1 == count || frame->function != subject->function) &&
                 vec_push(lines, line))
@@ -114,6 +122,7 @@ static int find_sections(const struct subject *subject, const line_list *lines,
             return -ENOMEM;
         sections->items[sections->count - 1].count++;
         share_add(&sections->items[sections->count - 1].share, &line->share);
+        share_add(&sections->items[sections->count - 1].direct, &line->direct);
     }
     vec_sort(sections, compare_sections);
     return 0;
@@ -160,9 +169,10 @@ static int put_section(const struct listing *listing, const struct section *sect
     }
     putc('\n', listing->out);
     if (section->is_inlined) {
-        fputs("Inlined: ", listing->out);
-        put_plain(listing->out, name);
-        putc('\n', listing->out);
+        struct buffer room = {0};
+
+        fprintf(listing->out, "Inlined: %s\n", fit_name(&room, name, NAME_COLUMNS));
+        buffer_free(&room);
     }
     listing_put_titles(listing);
     fputs(" Line  ", listing->out);
@@ -192,8 +202,12 @@ static int put_sections(const struct listing *listing, const section_list *secti
 
     listing_put_heading(listing);
     vec_for_each(section, sections) {
-        if (section->is_inlined && !is_notable(&section->share.self, &whole->self) &&
-            !is_notable(&section->share.total, &whole->total))
+        /* Templates bring dozens of functions that only pass a call on. */
+        const struct share *share =
+            sections->count > MANY_SECTIONS ? &section->direct : &section->share;
+
+        if (section->is_inlined && !is_notable(&share->self, &whole->self) &&
+            !is_notable(&share->total, &whole->total))
             left_out++;
         else if (put_section(listing, section))
             return -ENOMEM;
@@ -204,7 +218,7 @@ static int put_sections(const struct listing *listing, const section_list *secti
         fputs("at addresses with no line; --asm shows them\n", listing->out);
     }
     if (left_out)
-        fprintf(listing->out, "\nShown only where called: %s, each under 1%%\n",
+        fprintf(listing->out, "\nCounted only where called: %s with under 1%% of their own\n",
                 text_amount((double)left_out, "inlined functions").text);
     return 0;
 }
@@ -217,10 +231,7 @@ static int check_binary(struct listing *listing)
 
     if (result != -ENOENT)
         return result;
-    return notices_add(
-        listing->notices,
-        "the source may not match the recorded line numbers, since the binary does not: %s",
-        why.message);
+    return notices_add(listing->notices, "the source may have changed, as %s", why.message);
 }
 
 static int explain_missing_lines(const struct subject *subject, struct error *error)

@@ -161,12 +161,19 @@ static size_t find_bare_name(const char *function, const char **word)
     return length;
 }
 
-static bool has_word(const char *line, const char *word, size_t length)
+/* A declaration ends in ';', and a recursive call does so too or lies within an expression. */
+static bool is_heading(const char *line, const char *word, size_t length)
 {
-    for (const char *at = line; *at; at++)
-        if (strncmp(at, word, length) == 0 && !is_word_character(at[length]) &&
+    if (strchr(line, ';') && !strchr(line, '{'))
+        return false;
+
+    int depth = 0;
+    for (const char *at = line; *at && *at != '=' && *at != '{'; at++) {
+        depth += (*at == '(') - (*at == ')');
+        if (!depth && strncmp(at, word, length) == 0 && !is_word_character(at[length]) &&
             (at == line || !is_word_character(at[-1])))
             return true;
+    }
     return false;
 }
 
@@ -185,8 +192,7 @@ bool source_find_definition(const struct source_file *file, const char *function
     for (; length && heading && *first - heading < MAX_LINES_SEARCHED; heading--) {
         const char *line = source_line(file, heading);
 
-        /* A statement that names it is a recursive call. */
-        if (has_word(line, word, length) && (!strchr(line, ';') || strchr(line, '{')))
+        if (is_heading(line, word, length))
             break;
     }
     if (!length || !heading || *first - heading == MAX_LINES_SEARCHED)
@@ -199,8 +205,10 @@ bool source_find_definition(const struct source_file *file, const char *function
     for (uint32_t end = *last; end <= file->lines.count && end - *last < MAX_LINES_SEARCHED;
          end++) {
         const char *line = source_line(file, end);
+        char opening = line[indentation(line)];
 
-        if (indentation(line) <= margin && line[indentation(line)] == '}') {
+        if (indentation(line) <= margin && (opening == '}' || opening == '{') &&
+            strchr(line, '}')) {
             *last = end;
             break;
         }

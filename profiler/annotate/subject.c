@@ -1,6 +1,7 @@
 #include "profiler/annotate/subject.h"
 
 #include "internal/spelling.h"
+#include "profiler/model/text.h"
 
 #define FUNCTIONS_SUGGESTED 8
 
@@ -10,13 +11,22 @@ enum likeness {
     UNLIKE,
 };
 
+/* The user copies a name from a report, where it was made plain. */
+static bool reads_the_same(const char *name, const char *typed)
+{
+    while (*name && *typed)
+        if (text_next(&name) != text_next(&typed))
+            return false;
+    return !*name && !*typed;
+}
+
 /* "push" is short for "list::push(int)", "list<T>::push" and "push.isra.0", not for a parameter. */
 static enum likeness compare_names(const char *name, const char *typed)
 {
     size_t length = strlen(typed);
     size_t depth = 0;
 
-    if (strcmp(name, typed) == 0)
+    if (reads_the_same(name, typed))
         return LIKE_EXACTLY;
     for (const char *at = name; *at && length; at++) {
         bool starts_word = at == name || strchr(": ./", at[-1]);

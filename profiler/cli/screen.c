@@ -49,7 +49,7 @@ static void restore_and_die(int number)
 
 static void catch_fatal_signal(int number)
 {
-    struct sigaction action = {.sa_handler = restore_and_die, .sa_flags = SA_ONSTACK};
+    struct sigaction action = {.sa_handler = restore_and_die};
 
     if (sigaction(number, NULL, &saved_actions[number]) == 0 &&
         saved_actions[number].sa_handler != SIG_IGN)

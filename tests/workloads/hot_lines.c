@@ -16,15 +16,16 @@ KEEP static int64_t cpu_us(void)
     return thread_cpu_us();
 }
 
-ALWAYS_INLINE void folded_in(long milliseconds){
-    BURN(milliseconds) /* inlined */
+ALWAYS_INLINE void folded_in(long milliseconds)
+{
+    BURN(milliseconds); /* inlined */
 }
 
 KEEP static void work(long tenth)
 {
-    BURN(6 * tenth)       /* 60% */
+    BURN(6 * tenth);      /* 60% */
     folded_in(3 * tenth); /* 30% */
-    BURN(tenth)           /* 10% */
+    BURN(tenth);          /* 10% */
 }
 
 int main(int argc, char **argv)
