@@ -1,5 +1,7 @@
 /* Loading recordings for a command. */
+#include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "profiler/cli/reporting.h"
 
@@ -42,6 +44,34 @@ struct module_search inputs_search(const struct inputs *inputs)
     };
 }
 
+static void await_the_writer(int number)
+{
+    (void)number;
+}
+
+/*
+ * Ctrl-C is how a recorder at the other end of a pipe is stopped, so the first is left to it, and
+ * we read to the end. A second ends us.
+ */
+static int read_one(const char *path, const struct input_options *options, struct catalog *catalog,
+                    struct sink *sink, struct error *error)
+{
+    struct sigaction once = {.sa_handler = await_the_writer, .sa_flags = SA_RESETHAND | SA_RESTART};
+    struct sigaction before;
+    struct stat status;
+    bool is_piped = strcmp(path, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&
+                    S_ISFIFO(status.st_mode) && sigaction(SIGINT, NULL, &before) == 0 &&
+                    before.sa_handler != SIG_IGN;
+
+    if (is_piped)
+        sigaction(SIGINT, &once, NULL);
+
+    int result = input_read(path, options, catalog, sink, error);
+    if (is_piped)
+        sigaction(SIGINT, &before, NULL);
+    return result;
+}
+
 int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sink *sink,
                 struct error *error)
 {
@@ -55,7 +85,7 @@ int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sin
     if (!inputs->paths.count)
         result = input_read(DEFAULT_RECORDING, &options, catalog, sink, error);
     for (size_t i = 0; !result && i < inputs->paths.count; i++)
-        result = input_read(inputs->paths.items[i], &options, catalog, sink, error);
+        result = read_one(inputs->paths.items[i], &options, catalog, sink, error);
     cli_progress_end();
     return result;
 }

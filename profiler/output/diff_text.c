@@ -137,6 +137,10 @@ static size_t measure_columns(const struct printer *printer, const difference_li
         widths[column] = (int)width;
         left -= width + GAP;
     }
+    if (widths[COLUMN_OLD_COST] && !widths[COLUMN_NEW_COST]) {
+        left += (size_t)widths[COLUMN_OLD_COST] + GAP;
+        widths[COLUMN_OLD_COST] = 0;
+    }
     return left;
 }
 
