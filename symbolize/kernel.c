@@ -119,16 +119,21 @@ static int read_as_far_as(struct kernel *kernel, uint64_t address)
     return 0;
 }
 
-/* Lower is better. Markers such as __sched_text_start share the address of a function. */
+/* A name such as __sched_text_start marks a place, and is no function's own. */
+static bool is_marker(const char *name)
+{
+    return name[0] == '_' && (strstr(name, "text_start") || strstr(name, "text_end") ||
+                              strcmp(name, "_stext") == 0 || strcmp(name, "_text") == 0);
+}
+
+/* Lower is better. */
 static size_t alias_rank(const struct kernel *kernel, const struct kernel_symbol *symbol)
 {
     if (symbol->name == NOT_CODE)
         return SIZE_MAX;
 
     const char *name = (const char *)kernel->names.bytes + symbol->name;
-    bool is_marker = name[0] == '_' && (strstr(name, "text_start") || strstr(name, "text_end") ||
-                                        strcmp(name, "_stext") == 0 || strcmp(name, "_text") == 0);
-    return is_marker ? SIZE_MAX - 1 : strspn(name, "_");
+    return is_marker(name) ? SIZE_MAX - 1 : strspn(name, "_");
 }
 
 static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint64_t address)
@@ -161,9 +166,13 @@ static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint
 
 const char *kernel_symbol(const struct kernel *kernel, uint64_t address)
 {
+    const char *names = (const char *)kernel->names.bytes;
     const struct kernel_symbol *symbol = find_symbol(kernel, address);
 
-    return symbol ? (const char *)kernel->names.bytes + symbol->name : NULL;
+    /* 32-bit ARM returns from system calls to a label's first byte, which no call precedes. */
+    if (symbol && is_marker(names + symbol->name))
+        symbol = find_symbol(kernel, address + 1);
+    return symbol ? names + symbol->name : NULL;
 }
 
 static bool find_shift(struct kernel *kernel)
