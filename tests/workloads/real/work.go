@@ -27,7 +27,7 @@ func work(done chan int) {
 
 func main() {
 	done := make(chan int)
-	for round := 0; round < 25; round++ {
+	for round := 0; round < 75; round++ {
 		for i := 0; i < 4; i++ {
 			go work(done)
 		}
