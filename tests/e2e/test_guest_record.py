@@ -105,7 +105,9 @@ def test_a_general_counter_samples(job):
     {FOLDED} -e off-cpu --comm usleep >folded
 """)
 def test_time_off_the_cpu_is_recorded(job):
-    assert Stacks(job.text("folded")).total == pytest.approx(200e6, rel=0.1)
+    stacks = Stacks(job.text("folded"))
+    assert stacks.total == pytest.approx(200e6, rel=0.1)
+    assert stacks.share("ret_fast_syscall") > 90, stacks
 
 
 @in_guest("a15", """
