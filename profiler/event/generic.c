@@ -79,7 +79,7 @@ bool generic_event_at(size_t index, struct generic_event *event)
 
     *event = (struct generic_event){
         .type = PERF_TYPE_HW_CACHE,
-        .config = cache | operation << 8 | miss << 16,
+        .config = (uint32_t)(cache | operation << 8 | miss << 16),
         .unit = miss ? "misses" : "accesses",
     };
     snprintf(event->name, sizeof(event->name), "%s-%s", caches[cache].name,

@@ -10,7 +10,7 @@ struct generic_event {
     char name[32];
     const char *alias; /* or NULL */
     uint32_t type;
-    uint64_t config;
+    uint32_t config;
     const char *unit;
     char description[80];
     bool kernel_only;

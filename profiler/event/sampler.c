@@ -256,11 +256,9 @@ static int publish(struct sampler *sampler)
     return 0;
 }
 
-static int connect_counter(struct sampler *sampler, const struct counter *counter,
-                           struct error *error)
+static int connect_counter(const struct sampler_counters *own, const struct counter *counter,
+                           struct sampler_event *event, struct error *error)
 {
-    struct sampler_counters *own = sampler->counters;
-    struct sampler_event *event = &sampler->events.items[counter->event];
     size_t ring = event->role == SAMPLER_TRACKING;
     uint64_t id = 0;
 
@@ -290,8 +288,12 @@ static int open_all(struct sampler *sampler, struct sampler_options options, str
         result = error_no_memory(error);
     if (!result)
         result = counters_open(&own->counters, &own->events, &own->scope, error);
-    for (size_t i = 0; !result && i < own->counters.list.count; i++)
-        result = connect_counter(sampler, &own->counters.list.items[i], error);
+    for (size_t event = 0; event < sampler->events.count; event++) {
+        vec_for_each(counter, &own->counters.list) {
+            if (!result && counter->event == event)
+                result = connect_counter(own, counter, &sampler->events.items[event], error);
+        }
+    }
     return result;
 }
 
