@@ -190,10 +190,14 @@ int screen_paragraph(int row, int end, enum screen_look look, const char *text)
     return row;
 }
 
+void screen_clear(void)
+{
+    erase();
+}
+
 void screen_show(void)
 {
     refresh();
-    erase();
 }
 
 #else

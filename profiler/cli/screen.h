@@ -45,7 +45,10 @@ int screen_key(void);
 int screen_rows(void);
 int screen_columns(void);
 
-/* Draws on a blank page, which screen_show puts on the screen. Text may hold any bytes. */
+/* Begins a page. Finish it before the next screen_key, which would show it as it stands. */
+void screen_clear(void);
+
+/* Text may hold any bytes. */
 void screen_line(int row, enum screen_look look, const char *text);
 
 /* As screen_line, but goes on in further rows, short of `end`. Returns the next free row. */

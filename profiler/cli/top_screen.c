@@ -232,6 +232,7 @@ static int draw(struct top_screen *top)
     struct buffer line = {0};
     int result = live_gather_notices(top->profile, false, &notices);
 
+    screen_clear();
     if (top->shows_notices)
         draw_notices(&notices);
     else

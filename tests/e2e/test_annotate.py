@@ -167,7 +167,8 @@ def test_hostile_names_stay_plain(pmcprof, build, work):
 def test_a_thumb_recording_on_the_host(job, pmcprof, work):
     for name in ("board.data", "split-debug"):
         (work / name).write_bytes(job.files[name])
-    listing = with_instructions(pmcprof, "heavy", "-i", "board.data", "--debug-dir", ".").stdout
+    listing = with_instructions(pmcprof, "heavy", "-i", "board.data", "--debug-dir", ".",
+                                "--source-dir", WORKLOADS).stdout
     dump = subprocess.check_output([need("arm-linux-gnueabihf-objdump"), "--disassemble=heavy",
                                     "--no-show-raw-insn", work / "split-debug"], text=True)
     theirs = re.findall(r"^ +([0-9a-f]+):\t(\S+)", dump, re.M)

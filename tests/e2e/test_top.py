@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -174,6 +175,16 @@ def test_any_exit_restores_the_terminal(terminal, pmcprof, ending, status):
         assert ending == "target" or target.poll() is None
 
 
+def test_the_screen_stays_drawn_between_refreshes(terminal):
+    terminal.start("-e", "cpu-clock", "-I", 1000000, "sleep", 1000)
+    terminal.wait_for("q quit")
+    time.sleep(1)
+    assert "q quit" in terminal.tmux("capture-pane", "-p")
+    terminal.press("q")
+    terminal.assert_restored(0)
+
+
+@pytest.mark.unsanitized  # ncurses leaks when it cannot open a terminal
 def test_an_unknown_terminal_gets_snapshots(terminal):
     terminal.start("-e", "cpu-clock", "-n", 1, "true", environment="TERM=nonesuch")
     assert "printing snapshots" in terminal.wait_for("ended with 0")
