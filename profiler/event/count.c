@@ -134,9 +134,10 @@ static void explain_zero(const struct event *event, const struct scope *scope, u
         return;
     }
     error_describe(
-        &verdict->reason, "%s%s%s",
+        &verdict->reason, "%s%s%s%s",
         is_brief ? "counted for under a millisecond, in which it did not happen"
                  : "it did not happen",
+        verdict->status == PMC_SCALED ? " during its turns on the PMU" : "",
         !is_brief && event_takes_counter(event) ? ", or this core does not implement it" : "",
         scope->tid_count && !scope->tids_inherit ? "; other threads were not counted" : "");
 }
@@ -164,10 +165,10 @@ static void judge_reading(const struct count *count, const struct circumstances 
     verdict->status = took_turns ? PMC_SCALED : PMC_COUNTED;
     verdict->has_value = true;
     verdict->value = took_turns ? reading_estimate(reading) : reading->value;
-    if (took_turns)
-        explain_scaling(event, circumstances->events, reading, &verdict->reason);
-    else if (!reading->value)
+    if (!reading->value)
         explain_zero(event, circumstances->scope, reading->running, verdict);
+    else if (took_turns)
+        explain_scaling(event, circumstances->events, reading, &verdict->reason);
 }
 
 void count_judge(const struct count *count, const struct circumstances *circumstances,

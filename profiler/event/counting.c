@@ -23,6 +23,11 @@ static int add_presence(struct event_list *events)
     return event_list_add(events, "presence", &attr) ? 0 : -ENOMEM;
 }
 
+static bool needs_presence(const struct counting *counting)
+{
+    return counting->per_cpu && !counting->scope.whole_cpus;
+}
+
 static bool follows_exits(const struct counting *counting)
 {
     return counting->per_thread && counting->scope.before_exec;
@@ -33,7 +38,7 @@ static int settle(struct counting *counting)
     const struct scope *scope = &counting->scope;
 
     counting->asked_count = counting->events.events.count;
-    if (scope->on_each_cpu && !scope->whole_cpus && add_presence(&counting->events))
+    if (needs_presence(counting) && add_presence(&counting->events))
         return -ENOMEM;
     vec_for_each(event, &counting->events.events) {
         vec_for_each(part, &event->parts) {
@@ -163,20 +168,13 @@ static int compare_pieces(const void *left, const void *right)
     return COMPARE(a->cpu, b->cpu);
 }
 
-static bool keeps_cpus_apart(const struct counting *counting)
-{
-    return counting->per_cpu || counting->scope.whole_cpus;
-}
-
 /*
- * Sums the pieces of one thread, or one CPU, or one thread on one CPU into `sums`, by event.
- * Each of a thread's counters on several PMUs is enabled all along, but runs only on its own PMU.
+ * Sums the pieces by event. A thread's counters on several CPUs or PMUs are each enabled all along,
+ * but run only on their own.
  */
 static void sum_pieces(const struct counting *counting, const struct count *first,
                        const struct count *end, struct count *sums)
 {
-    bool has_presence = counting->events.events.count > counting->asked_count;
-
     memset(sums, 0, counting->events.events.count * sizeof(*sums));
     for (const struct count *piece = first; piece < end; piece++) {
         struct count *sum = &sums[piece->event];
@@ -188,8 +186,23 @@ static void sum_pieces(const struct counting *counting, const struct count *firs
         if (!counting->scope.whole_cpus)
             sum->reading.enabled = longest;
     }
-    for (size_t i = 0; has_presence && i < counting->asked_count; i++)
-        sums[i].reading.enabled = sums[counting->asked_count].reading.running;
+}
+
+static bool ran_throughout(const struct reading *pieced)
+{
+    return (double)pieced->running >= (1 - PIECING_TOLERANCE) * (double)pieced->enabled;
+}
+
+/*
+ * For a thread on one CPU; `whole` is the thread on all of them. Presence may be timed by another
+ * clock than the event, so it is asked only about an event that really took turns.
+ */
+static void confine_to_cpu(const struct counting *counting, const struct count *whole,
+                           struct count *sums)
+{
+    for (size_t i = 0; i < counting->asked_count; i++)
+        sums[i].reading.enabled =
+            sums[ran_throughout(&whole[i].reading) ? i : counting->asked_count].reading.running;
 }
 
 /* Makes `enabled` exact where it was pieced together and nothing was really multiplexed. */
@@ -201,8 +214,7 @@ static void reconcile(const struct counting *counting, struct count *row)
         !counting->scope.whole_cpus && (counting->scope.on_each_cpu || event->parts.count > 1);
 
     if (reading->running > reading->enabled || (!event_takes_counter(event) && !event->group) ||
-        (is_pieced &&
-         (double)reading->running >= (1 - PIECING_TOLERANCE) * (double)reading->enabled))
+        (is_pieced && ran_throughout(reading)))
         reading->enabled = reading->running;
 }
 
@@ -236,19 +248,36 @@ static struct count *rows_at(const struct counting *counting, struct counts *cou
     return id_map_put(places, key, first) ? NULL : &counts->rows.items[first];
 }
 
+/* Where the pieces of the same thread, and perhaps the same CPU, end. */
+static const struct count *end_of_run(const struct counts *pieces, const struct count *first,
+                                      bool same_cpu)
+{
+    const struct count *end = first;
+
+    while (end < pieces->rows.items + pieces->rows.count && end->tid == first->tid &&
+           (!same_cpu || end->cpu == first->cpu))
+        end++;
+    return end;
+}
+
+/* `sums` is room for two counts of each event. */
 static int fold(const struct counting *counting, const struct counts *pieces, struct count *sums,
                 struct counts *counts)
 {
+    struct count *whole = sums + counting->events.events.count;
     struct id_map places = {0};
     bool failed = !pieces->rows.count && !rows_at(counting, counts, &places, -1, -1);
 
     for (size_t next = 0; !failed && next < pieces->rows.count;) {
         const struct count *first = &pieces->rows.items[next];
+        const struct count *end = end_of_run(pieces, first, counting->per_cpu);
 
-        while (next < pieces->rows.count && pieces->rows.items[next].tid == first->tid &&
-               (!keeps_cpus_apart(counting) || pieces->rows.items[next].cpu == first->cpu))
-            next++;
-        sum_pieces(counting, first, pieces->rows.items + next, sums);
+        if (!next || first[-1].tid != first->tid)
+            sum_pieces(counting, first, end_of_run(pieces, first, false), whole);
+        sum_pieces(counting, first, end, sums);
+        if (needs_presence(counting))
+            confine_to_cpu(counting, whole, sums);
+        next += (size_t)(end - first);
 
         struct count *rows = rows_at(counting, counts, &places, first->tid, first->cpu);
         failed = !rows;
@@ -270,7 +299,7 @@ static int compare_rows(const void *left, const void *right)
 
 int counting_read(struct counting *counting, struct counts *counts, struct error *error)
 {
-    struct count *sums = calloc(counting->events.events.count, sizeof(*sums));
+    struct count *sums = calloc(2 * counting->events.events.count, sizeof(*sums));
     struct counts pieces = {0};
     int result = sums ? read_pieces(counting, &pieces, error) : error_no_memory(error);
 

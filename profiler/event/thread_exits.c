@@ -30,6 +30,7 @@ struct thread_exits {
     VEC(struct naming) namings;
     struct id_map latest_naming;
     bool has_gaps;
+    bool saw_exit; /* of a thread other than the first */
 };
 
 static int add_ring(struct thread_exits *exits, const struct open_request *owner, size_t size,
@@ -119,6 +120,12 @@ static int take_fork(struct thread_exits *exits, struct cursor *body)
     return vec_push(&exits->namings, naming);
 }
 
+static void take_exit(struct thread_exits *exits, struct cursor *body)
+{
+    cursor_take(body, 2 * sizeof(uint32_t));
+    exits->saw_exit |= (int32_t)cursor_u32(body) != exits->counters->list.items[0].tid;
+}
+
 static int take_name(struct thread_exits *exits, struct cursor *body)
 {
     struct naming naming = {.creator = -1};
@@ -145,6 +152,8 @@ void thread_exits_collect(struct thread_exits *exits)
                 exits->has_gaps |= take_fork(exits, &record.body) != 0;
             else if (record.header.type == PERF_RECORD_COMM)
                 exits->has_gaps |= take_name(exits, &record.body) != 0;
+            else if (record.header.type == PERF_RECORD_EXIT)
+                take_exit(exits, &record.body);
             else if (record.header.type == PERF_RECORD_LOST)
                 exits->has_gaps = true;
         }
@@ -156,11 +165,22 @@ static int compare_namings(const void *a, const void *b)
     return COMPARE(((const struct naming *)a)->time, ((const struct naming *)b)->time);
 }
 
-const char *thread_exits_name(const struct thread_exits *exits, int32_t tid)
+static const char *latest_name(const struct thread_exits *exits, int32_t tid)
 {
     uint32_t index = id_map_get(&exits->latest_naming, (uint64_t)tid);
 
     return index == NO_ID ? NULL : exits->namings.items[index].name;
+}
+
+/* Some kernels, 6.1 among them, accept inherit_stat and never write the record. */
+static bool is_lumped(const struct thread_exits *exits)
+{
+    return exits->saw_exit && !exits->shares.count;
+}
+
+const char *thread_exits_name(const struct thread_exits *exits, int32_t tid)
+{
+    return is_lumped(exits) ? "(all threads)" : latest_name(exits, tid);
 }
 
 static int settle_names(struct thread_exits *exits)
@@ -169,7 +189,7 @@ static int settle_names(struct thread_exits *exits)
     id_map_free(&exits->latest_naming);
     for (uint32_t i = 0; i < exits->namings.count; i++) {
         struct naming *naming = &exits->namings.items[i];
-        const char *inherited = thread_exits_name(exits, naming->creator);
+        const char *inherited = latest_name(exits, naming->creator);
 
         if (inherited)
             memcpy(naming->name, inherited, sizeof(naming->name));
@@ -191,6 +211,12 @@ int thread_exits_split(struct thread_exits *exits, struct counts *pieces, struct
         if (vec_push(&pieces->rows, piece))
             return -ENOMEM;
     }
+    if (is_lumped(exits) &&
+        notices_add(
+            notices,
+            "this kernel does not report a thread's counts as it exits, so all threads "
+            "share one row; attach with -p, or use 'pmcprof record' and 'report --by thread'"))
+        return -ENOMEM;
     if (exits->has_gaps &&
         notices_add(notices, "threads exited too fast to list them all; the counts of the missing "
                              "ones are in the main thread's"))

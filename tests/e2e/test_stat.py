@@ -52,8 +52,10 @@ def test_hardware_counts_or_the_reason(pmcprof, build):
 
 def test_each_thread_of_a_command(anyone, build):
     counters = stat(anyone, "-e", "page-faults", "--per-thread", build("herd.c"), "launch", 3, 1000)
-    assert {counter["thread"]: round(counter["value"] / 1000) for counter in counters} == {
-        "herd": 0, "worker1": 1, "worker2": 2, "worker3": 3}
+    thousands = {counter["thread"]: round(counter["value"] / 1000) for counter in counters}
+    if thousands == {"(all threads)": 6}:
+        pytest.skip("this kernel does not report a thread's counts as it exits")
+    assert thousands == {"herd": 0, "worker1": 1, "worker2": 2, "worker3": 3}
 
 
 def test_each_cpu_of_a_command(anyone, build):

@@ -92,6 +92,10 @@ TEST(every_zero_has_a_reason)
     expect(0, PMC_NOT_SCHEDULED, "never came");
     set(fake_find(CYCLES, TID, -1), 0, 10, 10);
     expect(0, PMC_UNSUPPORTED, "accepts the event but never counts it");
+    set(fake_find(CYCLES, TID, -1), 0, 10, 5);
+    expect(0, PMC_UNSUPPORTED, "accepts the event but never counts it");
+    set(fake_find(PERF_TYPE_RAW, 0x99, TID, -1), 0, 10, 5);
+    expect(1, PMC_SCALED, "did not happen during its turns");
     set(fake_find(PERF_TYPE_RAW, 0x99, TID, -1), 0, 10, 10);
     expect(1, PMC_COUNTED, "or this core does not implement it");
     fake_find(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, TID, -1)->reading =
@@ -241,6 +245,11 @@ TEST(a_thread_per_cpu_is_not_scaled_for_time_elsewhere)
     set(fake_find(CYCLES, TID, 1), 250, 100, 25);
     assert_int_equal(expect(0, PMC_COUNTED, ""), 500);
     assert_int_equal(expect(1, PMC_SCALED, "50%"), 500);
+
+    /* The dummy's clock may disagree with the event's; that is no multiplexing. */
+    set(fake_find(CYCLES, TID, 0), 600, 100, 60);
+    set(fake_find(CYCLES, TID, 1), 400, 100, 40);
+    assert_int_equal(expect(1, PMC_COUNTED, ""), 400);
 }
 
 TEST(hybrid_counts_are_summed_and_not_scaled)
