@@ -247,9 +247,11 @@ static void emit_header(struct encoder *encoder)
     struct tm started = {0};
 
     emit(encoder, PROFILE_STRING, &encoder->part);
-    for (size_t i = 0; i < value_count(view); i++)
-        emit_type(encoder, PROFILE_SAMPLE_TYPE, &view->events.items[i % view->events.count],
-                  i >= view->events.count);
+    vec_for_each(event, &view->events)
+        emit_type(encoder, PROFILE_SAMPLE_TYPE, event, false);
+    vec_for_each(event, &view->events)
+        if (!view->options.count_samples)
+            emit_type(encoder, PROFILE_SAMPLE_TYPE, event, true);
     vec_for_each(event, &view->events)
         if (!chosen->total.samples && event->total.samples)
             chosen = event;
