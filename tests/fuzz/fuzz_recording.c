@@ -5,11 +5,12 @@
  */
 #include "profiler/format/chunk.h"
 #include "profiler/format/recording.h"
+#include "profiler/output/output.h"
 #include "tests/fuzz/fuzz.h"
 
 struct checker {
     struct sink sink;
-    const struct catalog *catalog;
+    struct profile *profile;
 };
 
 static void require(bool condition)
@@ -20,13 +21,13 @@ static void require(bool condition)
 
 static int check_sample(struct sink *sink, const struct sample *sample, struct error *error)
 {
-    const struct catalog *catalog = ((struct checker *)sink)->catalog;
+    struct profile *profile = ((struct checker *)sink)->profile;
+    const struct catalog *catalog = profile->catalog;
 
-    (void)error;
     require(sample->event < catalog->events.count && sample->stack < catalog->stacks.count &&
             sample->thread < catalog->threads.count && sample->end < STACK_END_COUNT &&
             sample->cpu >= -1);
-    return 0;
+    return profile->sink.add_sample(&profile->sink, sample, error);
 }
 
 /* Every output trusts these. */
@@ -64,10 +65,31 @@ static void wrap_chunks(struct cursor input, struct chunk_encoder *encoder)
     }
 }
 
+/* Whatever the reader accepts, a report must survive. */
+static void report(const struct profile *profile, const struct output_format *format,
+                   enum grouping by)
+{
+    struct view_options options = {
+        .one_event = !format->every_event, .with_wall_clock = format->with_wall_clock, .by = by};
+    FILE *out = fopen("/dev/null", "we");
+    struct error error;
+    struct view *view;
+
+    require(out);
+    if (format->write && view_new(profile, &options, &view, &error) == 0) {
+        format->write(out, view, &(struct output_options){.columns = 80, .limit = DEFAULT_LIMIT});
+        view_free(view);
+    }
+    fclose(out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct catalog *catalog = catalog_new();
-    struct checker checker = {.sink = {.add_sample = check_sample}, .catalog = catalog};
+    const struct output_format *format = &output_formats[size % output_format_count];
+    struct profile_options kept = {
+        .keep_threads = true, .keep_cpus = true, .max_time_buckets = format->time_buckets};
+    struct checker checker = {{.add_sample = check_sample}, profile_new(catalog, &kept)};
     struct chunk_encoder encoder = {0};
     struct error error;
 
@@ -78,8 +100,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     FILE *file = fmemopen(encoder.out.bytes, encoder.out.size, "rb");
     require(catalog && file && fseek(file, RECORDING_MAGIC_SIZE, SEEK_SET) == 0);
-    recording_read(file, "input", catalog, &checker.sink, NULL, &error);
+    int result = recording_read(file, "input", catalog, &checker.sink, NULL, &error);
     check_ids(catalog);
+    if (result == 0)
+        report(checker.profile, format, size / output_format_count % GROUPING_COUNT);
+    profile_free(checker.profile);
     fclose(file);
     chunk_encoder_free(&encoder);
     catalog_free(catalog);
