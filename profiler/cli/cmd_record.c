@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "internal/clock.h"
 #include "profiler/cli/commands.h"
 #include "profiler/cli/record_options.h"
 #include "profiler/cli/record_summary.h"
 #include "profiler/cli/reporting.h"
+#include "profiler/cli/target_options.h"
 #include "profiler/format/output_file.h"
 #include "profiler/format/recording.h"
 
@@ -99,23 +99,6 @@ static bool present(struct recording_run *run)
     return true;
 }
 
-/* Ending the recording, or failing at it, is no reason to end the user's program. */
-static int await_command(struct target *target)
-{
-    unsigned signals_before = cli_signal_count();
-    uint64_t tell_at = monotonic_ns() + NS_PER_SECOND;
-
-    while (target_poll(target) != TARGET_ENDED && target_command_pid(target) &&
-           cli_signal_count() == signals_before) {
-        target_wait(target, 100 * NS_PER_MS);
-        if (monotonic_ns() >= tell_at) {
-            cli_note("the recording has ended, but the command still runs; Ctrl-C ends it");
-            tell_at = UINT64_MAX;
-        }
-    }
-    return target_finish(target, true);
-}
-
 static int record(struct recording_run *run)
 {
     struct error error;
@@ -144,7 +127,7 @@ static int record(struct recording_run *run)
     output_file_close(&run->file, &error);
     succeeded = succeeded && present(run);
 
-    int status = await_command(run->target);
+    int status = cli_await_command(run->target, "the recording");
     return succeeded ? status : EXIT_OWN_FAILURE;
 }
 
