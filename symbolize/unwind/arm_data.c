@@ -10,7 +10,13 @@ static bool may_refer_to_literal(uint32_t halfword, bool is_thumb)
 {
     if (is_thumb && halfword < 0xe800)
         return (halfword & 0xf800) == 0x4800 || (halfword & 0xf800) == 0xa000;
-    return (halfword & 0xf) == ARM_PC;
+    if ((halfword & 0xf) != ARM_PC)
+        return false;
+    /* Branches, and Thumb's moves, often have the same bits where the base register would be. */
+    if (!is_thumb)
+        return (halfword & 0x0e00) != 0x0a00;
+    return (halfword & 0xfe00) == 0xf800 || (halfword & 0xfb00) == 0xe900 ||
+           (halfword & 0xfb50) == 0xf200;
 }
 
 static void mark(struct arm_literals *literals, uint32_t address)

@@ -51,7 +51,8 @@ static bool step_back(struct arm_paths *paths, uint32_t *head)
 
     if (before.operation == ARM_TRAP || before.operation == ARM_CALL ||
 
-        (arm_ends_flow(&before) && !is_in_it_block(code, at)) || is_data(paths, at, before.size))
+        (arm_ends_flow(&before) && !is_in_it_block(code, at)) || is_data(paths, at, before.size) ||
+        (!(at & 1) && arm_instruction_set_evidence(code, at) <= 0))
         return false;
     *head = at;
     return true;

@@ -201,23 +201,9 @@ static bool may_push(const struct arm_span *code, uint32_t address)
     return (halfword & 0xe00f) == 0xe00d || ((address & 1) && (halfword & 0xfe00) == 0xb400);
 }
 
-static bool is_instruction(struct arm_paths *paths, uint32_t address)
+/* Steps back from *address to what reads as a push that could begin a prologue. */
+static bool find_earlier_push(const struct arm_span *code, uint32_t lowest, uint32_t *address)
 {
-    const struct arm_span *code = paths->code;
-
-    if (arm_literals_follow(&paths->literals, code, address & ~2U))
-        return false;
-    if (!(address & 1))
-        return arm_instruction_set_evidence(code, address) > 0;
-    /* The end of a negative literal looks like the start of a wide instruction. */
-    return arm_starts_thumb_instruction(code, address) ||
-           arm_literals_follow(&paths->literals, code, address - 4);
-}
-
-/* Steps back from *address to a push that could begin a prologue. */
-static bool find_earlier_push(struct arm_paths *paths, uint32_t lowest, uint32_t *address)
-{
-    const struct arm_span *code = paths->code;
     uint32_t size = *address & 1 ? 2 : 4;
 
     while (*address > lowest && *address - lowest >= size) {
@@ -228,32 +214,52 @@ static bool find_earlier_push(struct arm_paths *paths, uint32_t lowest, uint32_t
             continue;
         push = arm_decode(code, *address);
         if (arm_is_push(&push) && (push.list & (ARM_CALLEE_SAVED | ARM_BIT(ARM_LR))) &&
-            is_instruction(paths, *address))
+            (size == 2 || arm_instruction_set_evidence(code, *address) > 0))
             return true;
     }
     return false;
+}
+
+static bool may_be_no_instruction(struct arm_paths *paths, uint32_t address)
+{
+    if (arm_literals_follow(&paths->literals, paths->code, address & ~2U))
+        return true;
+    /* The end of a negative literal looks like the start of a wide instruction. */
+    return (address & 1) && !arm_starts_thumb_instruction(paths->code, address) &&
+           !arm_literals_follow(&paths->literals, paths->code, address - 4);
 }
 
 enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site site,
                                       struct arm_frame *frame, uint32_t *push)
 {
     const struct arm_span *code = paths->code;
-    uint32_t at = site.address;
+    uint32_t at = site.address, doubtful = 0;
     uint32_t lowest = at - code->start > FARTHEST_PROLOGUE ? at - FARTHEST_PROLOGUE : code->start;
-    enum arm_arrival nearest = ARM_NO_ARRIVAL;
+    enum arm_arrival best = ARM_NO_ARRIVAL;
 
-    for (int i = 0; i < MOST_PROLOGUES && find_earlier_push(paths, lowest, &at); i++) {
+    for (int tried = 0;
+         tried < MOST_PROLOGUES && best != ARM_ARRIVES && find_earlier_push(code, lowest, &at);) {
         struct arm_frame found;
-        enum arm_arrival arrival =
-            arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
+        enum arm_arrival arrival;
 
-        if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && i == 0)) {
+        if (may_be_no_instruction(paths, at)) {
+            doubtful = doubtful ? doubtful : at;
+            continue;
+        }
+        arrival = arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
+        if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && !tried)) {
             *frame = found;
             *push = at;
-            nearest = arrival;
+            best = arrival;
         }
-        if (arrival == ARM_ARRIVES)
-            break;
+        tried++;
     }
-    return nearest;
+    /* Data, or code in the other set, can seem to refer to a real push as to a literal. */
+    if (best == ARM_NO_ARRIVAL && doubtful &&
+        arm_search_way_in(paths, (struct arm_entry){.address = doubtful}, site, frame) ==
+            ARM_ARRIVES) {
+        *push = doubtful;
+        return ARM_ARRIVES;
+    }
+    return best;
 }

@@ -3,6 +3,17 @@
 
 #define LARGEST_FRAME (16 << 20)
 
+/* Just sp; but an APCS frame ends by loading sp, which it holds above fp and below lr and the pc.
+ */
+static struct arm_value top_of_frame(const struct arm_machine *machine)
+{
+    struct arm_value sp = machine->registers[ARM_SP];
+
+    if (sp.kind == ARM_LOADED && sp.base >= ARM_FP && sp.base <= ARM_SP)
+        return (struct arm_value){ARM_RELATIVE, sp.base, sp.offset + 12};
+    return sp;
+}
+
 static bool is_popped(struct arm_value value, struct arm_value sp)
 {
     return value.kind == ARM_LOADED && sp.kind == ARM_RELATIVE && value.base == sp.base &&
@@ -24,7 +35,7 @@ static bool may_have_saved_elsewhere(const struct arm_machine *machine, struct a
     for (unsigned number = 0; number < ARM_PC; number++) {
         const struct arm_slot *slot = arm_machine_saved(machine, number);
 
-        if (slot && slot->address.base != cfa.base && (int32_t)slot->address.offset > 0)
+        if (slot && slot->address.base != cfa.base && slot->address.offset)
             return true;
     }
     return false;
@@ -34,15 +45,12 @@ static bool may_have_saved_elsewhere(const struct arm_machine *machine, struct a
 static bool describe(const struct arm_machine *machine, struct arm_value return_address,
                      uint32_t spilled, struct arm_frame *frame)
 {
-    struct arm_value sp = machine->registers[ARM_SP], cfa = sp;
+    struct arm_value sp = machine->registers[ARM_SP], cfa = top_of_frame(machine);
 
     *frame = (struct arm_frame){0};
     cfa.offset += spilled;
-    /* An APCS frame holds the caller's sp, above fp and below lr and the pc. */
-    if (sp.kind == ARM_LOADED && (sp.base == ARM_FP || sp.base == ARM_SP)) {
-        cfa = (struct arm_value){ARM_RELATIVE, sp.base, sp.offset + 12};
+    if (sp.kind == ARM_LOADED)
         frame->caller[ARM_SP] = place_of(sp, cfa);
-    }
     if (cfa.kind != ARM_RELATIVE || cfa.offset % 4 ||
         cfa.offset + LARGEST_FRAME > 2 * LARGEST_FRAME ||
         (cfa.base == ARM_SP && (int32_t)cfa.offset < 0))
@@ -94,12 +102,11 @@ static bool is_stub(const struct arm_instruction *jump, struct arm_value target)
 static void consider_jump(const struct arm_paths *paths, struct arm_way_out *best)
 {
     const struct arm_value *registers = paths->path.machine.registers;
-    struct arm_value target = registers[ARM_PC], sp = registers[ARM_SP];
+    struct arm_value target = registers[ARM_PC], sp = top_of_frame(&paths->path.machine);
 
     if (is_popped(registers[ARM_LR], sp) && paths->instruction.operation != ARM_LOAD)
         offer(paths, ARM_EXIT_BY_RETURN, ARM_LR, 0, best);
-    else if (is_popped(target, sp) || sp.kind == ARM_LOADED ||
-             arm_values_equal(target, arm_initial_value(ARM_LR)))
+    else if (is_popped(target, sp) || arm_values_equal(target, arm_initial_value(ARM_LR)))
         offer(paths, ARM_EXIT_BY_RETURN, ARM_PC, 0, best);
     else if (is_popped(registers[ARM_LR], sp) || is_stub(&paths->instruction, target))
         offer(paths, ARM_EXIT_BY_RETURN, ARM_LR, 0, best);
@@ -128,7 +135,7 @@ static bool is_tail_call(const struct arm_paths *paths)
     struct arm_instruction next;
 
     if (paths->instruction.operation != ARM_BRANCH || paths->instruction.condition != ARM_ALWAYS ||
-        !is_popped(registers[ARM_LR], registers[ARM_SP]))
+        !is_popped(registers[ARM_LR], top_of_frame(&paths->path.machine)))
         return false;
     next = arm_decode(paths->code, paths->instruction.constant);
     return arm_is_push(&next) || !(arm_registers_written(&next) & ARM_BIT(ARM_SP));

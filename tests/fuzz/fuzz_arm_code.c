@@ -1,5 +1,6 @@
 /* The first byte holds flags and the second a site; the rest is code. */
 #include "symbolize/unwind/arm_analysis.h"
+#include "symbolize/unwind/arm_function.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -41,6 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check(&frame);
     arm_frame_is_changing(&question);
     arm_follows_clone(&question);
+    arm_function_start(&question.code, start + offset + !!(flags & IS_CALLER));
     arm_follows_call(&question.code, question.site.address);
     arm_entry_code_size(&question.code, first);
     return 0;

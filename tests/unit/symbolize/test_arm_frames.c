@@ -107,8 +107,8 @@ TEST(reads_the_stack_pointer_from_an_apcs_frame)
 {
     static const struct line lines[] = {
         {0xe1a0c00d, "sp+0 lr"},                     /* mov ip, sp */
-        {0xe92dd800, NULL},                          /* push {fp, ip, lr, pc} */
-        {0xe24cb004, NULL},                          /* sub fp, ip, #4 */
+        {0xe92dd800, "sp+0 lr"},                     /* push {fp, ip, lr, pc} */
+        {0xe24cb004, "r12+0 r11@-16 r13@-12 pc@-8"}, /* sub fp, ip, #4 */
         {0xe12fff33, "r11+4 r11@-16 r13@-12 pc@-8"}, /* blx r3 */
         {0xe24bd00c, "r11+4 r11@-16 r13@-12 pc@-8"}, /* sub sp, fp, #12 */
         {0xe89da800, "sp+16 r11@-16 r13@-12 pc@-8"}, /* ldm sp, {fp, sp, pc} */
