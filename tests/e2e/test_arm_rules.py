@@ -10,6 +10,7 @@ import pytest
 import machine
 from harness import BUILD, ROOT, need
 
+CHECK = BUILD / "tests/arm_rule_check"
 CLANG = ("clang", "--target=armv7a-linux-gnueabihf", "-fuse-ld=lld", "-fomit-frame-pointer")
 COMPILERS = {"gcc": ("arm-linux-gnueabihf-gcc",), "clang": CLANG}
 SOURCES = ["symbolize/unwind/expression.c", "symbolize/unwind/arm_decode_thumb.c",
@@ -35,7 +36,7 @@ def debug_file(sysroot, library):
 
 def compare(layer, file, debug, trusts_stale_rows=True):
     """The percentage of each verdict among sampled addresses, and among return addresses."""
-    lines = subprocess.check_output([BUILD / "tests/arm_rule_check", layer, file, debug], text=True)
+    lines = subprocess.check_output([CHECK, layer, file, debug], text=True)
     counts = {"sample": collections.Counter(), "return": collections.Counter()}
     for kind, _, verdict, *remarks in map(str.split, lines.splitlines()):
         if verdict != "no-reference" and (trusts_stale_rows or "stale-reference" not in remarks):
@@ -88,8 +89,7 @@ def test_function_starts_in_libc(sysroot):
     symbols = subprocess.check_output(["readelf", "-sW", debug], text=True,
                                       stderr=subprocess.DEVNULL)
     starts = sorted({int(value, 16) & ~1 for value in re.findall(r": (\w+) +\w+ FUNC", symbols)})
-    lines = subprocess.check_output([BUILD / "tests/arm_rule_check", "starts", library, debug, "29"],
-                                    text=True).splitlines()
+    lines = subprocess.check_output([CHECK, "starts", library, debug, "29"], text=True).splitlines()
     errors = [int(found, 16) - starts[bisect.bisect(starts, int(address, 16)) - 1]
               for _, address, found in map(str.split, lines)]
     exact, low = errors.count(0) / len(errors), sum(error < 0 for error in errors) / len(errors)
