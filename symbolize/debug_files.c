@@ -96,6 +96,16 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root, const char *for
         consider(hunt, image);
 }
 
+/* The first is the usual name; the others are those of perf's cache and archives. */
+static void try_cache(struct hunt *hunt, const char *directory, const char *below)
+{
+    static const char *const endings[] = {".debug", "/debug", "/elf"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
+        try_path(hunt, AT_FDCWD, "%s%s/.build-id/%.2s/%s%s", directory, below, hunt->id,
+                 hunt->id + 2, endings[i]);
+}
+
 static void try_build_id(struct hunt *hunt)
 {
     const struct module_search *search = &hunt->module->set->search;
@@ -105,13 +115,11 @@ static void try_build_id(struct hunt *hunt)
     if (!id[0])
         return;
     for (size_t i = 0; i < search->debug_dir_count; i++)
-        try_path(hunt, AT_FDCWD, "%s/.build-id/%.2s/%s.debug", search->debug_dirs[i], id, id + 2);
+        try_cache(hunt, search->debug_dirs[i], "");
     for (size_t i = 0; i < hunt->root_count; i++)
         try_path(hunt, hunt->roots[i], SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
-    if (home && !search->targets_are_live) {
-        try_path(hunt, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s/debug", home, id, id + 2);
-        try_path(hunt, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s/elf", home, id, id + 2);
-    }
+    if (home && !search->targets_are_live)
+        try_cache(hunt, home, "/.debug");
 }
 
 /* How much of a path is its directory, with the last slash. */

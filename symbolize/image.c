@@ -308,7 +308,7 @@ uint64_t image_code_checksum(const struct image *image)
 
 static uint64_t value_in_table(const struct image *image, const char *table, const char *name)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *data = elf_getdata(image_section(image, table, &header), NULL);
     GElf_Sym symbol;
 

@@ -107,7 +107,8 @@ int line_table_open(struct line_table *table, const struct line_sections *sectio
     struct cursor section = sections->line;
 
     *table = (struct line_table){0};
-    cursor_take(&section, offset);
+    if (!cursor_take(&section, offset))
+        return -EBADMSG;
     uint64_t length = cursor_u32(&section);
     if (length == DWARF64_ESCAPE) {
         reader.offset_size = 8;
@@ -124,7 +125,7 @@ int line_table_open(struct line_table *table, const struct line_sections *sectio
     table->line_range = cursor_u8(&reader.at);
     table->first_special_opcode = cursor_u8(&reader.at);
     table->operand_counts = cursor_take(&reader.at, table->first_special_opcode - UINT64_C(1));
-    if (version < 2 || version > 5 || !table->line_range)
+    if (!table->operand_counts || version < 2 || version > 5 || !table->line_range)
         return -EBADMSG;
     if (version < 5 ? read_plain_lists(&reader.at, table, compilation_directory)
                     : read_described_list(&reader, table, false) ||
@@ -248,8 +249,8 @@ void line_table_find(const struct line_table *table, const uint64_t *addresses, 
     struct cursor program = table->program;
 
     start_sequence(&machine);
-    while (program.left && machine.unanswered) {
-        uint8_t opcode = cursor_u8(&program);
+    for (const uint8_t *next; machine.unanswered && (next = cursor_take(&program, 1));) {
+        uint8_t opcode = *next;
 
         if (opcode < table->first_special_opcode) {
             run_standard(table, &machine, &program, opcode);

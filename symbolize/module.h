@@ -126,8 +126,11 @@ struct code_range {
 /* The sized function symbol that holds `address`, if there is one. */
 bool module_symbol_range(struct module *module, uint64_t address, struct code_range *range);
 
-/* The same, or else the unwind range that holds it, which is all that stripped code has. */
+/* The same, or for stripped code its unwind range; on 32-bit ARM, a guess from the code. */
 bool module_function_range(struct module *module, uint64_t address, struct code_range *range);
+
+/* The start of that range, which is quicker to find, or else `address` itself. */
+uint64_t module_function_start(struct module *module, uint64_t address);
 
 /* The demangled name of the function at `address`, or NULL. Valid until the next call. */
 const char *module_function_name(struct module *module, uint64_t address);

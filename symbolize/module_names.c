@@ -3,7 +3,10 @@
 #include "symbolize/kernel.h"
 #include "symbolize/module_private.h"
 #include "symbolize/stubs.h"
+#include "symbolize/unwind/arm_file.h"
 #include "symbolize/unwind_ranges.h"
+
+#define FIRST_ARM_PROBE 64
 
 static bool has_section(const struct image *image, const char *name)
 {
@@ -87,24 +90,73 @@ bool module_symbol_range(struct module *module, uint64_t address, struct code_ra
     return span;
 }
 
+/* .ARM.exidx lumps functions together, so there the instructions decide. */
+static uint64_t guess_arm_start(struct module *module, uint64_t address)
+{
+    uint64_t start = arm_function_holding(module, address);
+    uint64_t after_symbols = spans_reach(&module->symbols.index, address);
+    GElf_Shdr section;
+    const char *name;
+
+    start = start > after_symbols ? start : after_symbols;
+    for (Elf_Scn *at = NULL; (at = image_next_section(module->image, at, &section, &name));)
+        if (section.sh_addr > start && section.sh_addr <= address)
+            start = section.sh_addr;
+    return start < address ? start : address;
+}
+
+/* Jumps ahead into some later function, then goes back from start to start. */
+static uint64_t guess_arm_end(struct module *module, uint64_t address, uint64_t limit)
+{
+    uint64_t end = address;
+
+    for (uint64_t ahead = FIRST_ARM_PROBE; end <= address; ahead *= 2)
+        end = address + ahead < limit
+                  ? arm_function_holding(module, (address + ahead) & ~UINT64_C(3))
+                  : limit;
+    for (uint64_t before;
+         (before = arm_function_holding(module, (end - 1) & ~UINT64_C(3))) > address &&
+         before < end;)
+        end = before;
+    return end;
+}
+
+static bool needs_arm_guess(struct module *module, uint64_t address)
+{
+    return module_arch(module) == ARCH_ARM && !find_symbol(module, address) &&
+           !find_stub(module, address) && arm_segment_at(module, address).size &&
+           !module->has_changed;
+}
+
 bool module_function_range(struct module *module, uint64_t address, struct code_range *range)
 {
     if (module_symbol_range(module, address, range))
         return true;
+    if (needs_arm_guess(module, address)) {
+        struct arm_span code = arm_segment_at(module, address);
+
+        range->start = guess_arm_start(module, address);
+        range->end = guess_arm_end(module, address, (uint64_t)code.start + code.size);
+        range->is_thumb = arm_instruction_set_evidence(&code, (uint32_t)range->start) <= 0;
+        return true;
+    }
 
     const struct span *span = find_stub(module, address);
     if (!span)
         span = spans_find(unwind_ranges(module), address);
     if (!span || module->has_changed)
         return false;
-    /* A range may take in a named neighbour. */
-    uint64_t after_symbols = spans_reach(&module->symbols.index, address);
-    range->start = after_symbols > span->start ? after_symbols : span->start;
-    range->end = span_end(span);
-    range->is_thumb =
-        module->image->arch == ARCH_ARM &&
-        arm_looks_like_thumb(image_bytes_at(module->image, range->start), range->start);
+    *range = (struct code_range){.start = span->start, .end = span_end(span)};
     return true;
+}
+
+uint64_t module_function_start(struct module *module, uint64_t address)
+{
+    struct code_range range;
+
+    if (needs_arm_guess(module, address))
+        return guess_arm_start(module, address);
+    return module_function_range(module, address, &range) ? range.start : address;
 }
 
 static const char *name_of(struct module *module, struct symbols *table, const struct span *span,

@@ -157,11 +157,21 @@ static void try_file(struct attempt *attempt, enum place place, int root, const 
         attempt->failure = result;
 }
 
+/* Debug directories keep a file for each id, and perf's cache and archives a directory. */
+static void try_build_id(struct attempt *attempt, const char *directory, const char *below)
+{
+    const char *id = attempt->module->build_id;
+    const char *endings[] = {"", ".debug", "/elf", "/vdso"};
+
+    for (size_t i = 0; i < ARRAY_COUNT(endings) && id[0]; i++)
+        try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s%s/.build-id/%.2s/%s%s", directory, below, id,
+                 id + 2, endings[i]);
+}
+
 static void try_copies(struct attempt *attempt)
 {
     struct module *module = attempt->module;
     const struct module_search *search = &module->set->search;
-    const char *id = module->build_id;
     const char *home = getenv("HOME");
 
     if (search->symfs) {
@@ -180,18 +190,10 @@ static void try_copies(struct attempt *attempt)
 
         try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/%s", directory, module->path);
         try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/%s", directory, module_name(module));
-        if (id[0]) {
-            try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.build-id/%.2s/%s", directory, id, id + 2);
-            try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.build-id/%.2s/%s.debug", directory, id,
-                     id + 2);
-        }
+        try_build_id(attempt, directory, "");
     }
-    if (search->targets_are_live || !id[0] || !home)
-        return;
-    /* perf's cache has a directory for each id, or before Linux 4.8 a file. */
-    try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s/%s", home, id, id + 2,
-             strcmp(module->path, "[vdso]") == 0 ? "vdso" : "elf");
-    try_file(attempt, BY_IDENTITY, AT_FDCWD, "%s/.debug/.build-id/%.2s/%s", home, id, id + 2);
+    if (home && !search->targets_are_live)
+        try_build_id(attempt, home, "/.debug");
 }
 
 /* A file that was overwritten in place shows its new contents in the process too. */

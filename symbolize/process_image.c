@@ -132,7 +132,7 @@ int process_library(const struct module_request *request, struct image **image)
     fclose(maps);
 
     int result = copy_pieces(request->pid, &pieces, &copy);
-    if (result)
+    if (!copy.bytes)
         return result;
     forget_sections(&copy);
     result = image_from_memory(&copy, image);

@@ -75,7 +75,7 @@ static struct table find_eh_frame(const struct image *image)
     return table;
 }
 
-static int add_eh_frame(struct spans *ranges, const struct image *image)
+int unwind_ranges_load(struct spans *ranges, const struct image *image)
 {
     struct table table = find_eh_frame(image);
     struct cursor rest = table.whole;
@@ -96,13 +96,5 @@ static int add_eh_frame(struct spans *ranges, const struct image *image)
         if (!entry.failed && start && spans_add(ranges, start, size, 0))
             return -ENOMEM;
     }
-    return 0;
-}
-
-int unwind_ranges_load(struct spans *ranges, const struct image *image)
-{
-    int result =
-        image->arch == ARCH_ARM ? arm_functions_add(ranges, image) : add_eh_frame(ranges, image);
-
-    return result ? result : spans_sort(ranges);
+    return spans_sort(ranges);
 }

@@ -19,14 +19,13 @@ struct line_receiver {
 string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t address)
 {
     const char *name = module_function_name(module, address);
-    struct code_range range = {.start = address};
     char label[NAME_MAX + 32];
 
     /* Run-time addresses differ from run to run, and would only scatter the samples. */
     if (name || !module_is_file(module))
         return catalog_string(catalog, name ? name : module_name(module));
-    module_function_range(module, address, &range);
-    snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module), range.start);
+    snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module),
+             module_function_start(module, address));
     return catalog_string(catalog, label);
 }
 

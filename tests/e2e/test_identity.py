@@ -156,8 +156,8 @@ def test_a_large_file_that_changes_while_we_have_it_open(pmcprof, host, plugin, 
 def test_300_libraries_under_64_descriptors(pmcprof, host, plugin, work):
     template = plugin("name000").read_bytes()
     names = [f"name{number:03}" for number in range(300)]
-    with steered(pmcprof, "-F", "4000", host,
-                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))) as session:
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
+    with steered(pmcprof, "-F", "4000", host, **limit) as session:
         for name in names:
             (work / f"{name}.so").write_bytes(template.replace(b"name000", name.encode()))
             assert session.tell(f"load {work}/{name}.so")
@@ -178,8 +178,8 @@ def test_another_mount_namespace_with_its_own_debug_files(pmcprof, build, host, 
     link.symlink_to("/usr/lib/debug/lib.debug")
     if not os.path.isdir("/usr/lib/debug"):
         pytest.skip("there is no /usr/lib/debug to mount over")
-    with steered(pmcprof, *in_namespaces(
-            f"mount --bind private seen; mount --bind debug /usr/lib/debug; exec {host}")) as session:
+    mounts = "mount --bind private seen; mount --bind debug /usr/lib/debug"
+    with steered(pmcprof, *in_namespaces(f"{mounts}; exec {host}")) as session:
         assert session.pid == 1
         session.tell(f"load {work}/seen/lib.so")
         session.tell("run 100")

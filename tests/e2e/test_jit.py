@@ -127,8 +127,9 @@ def record_runtime(pmcprof, map_of, *command):
 
 @pytest.mark.slow
 def test_node(pmcprof, map_of):
-    script = """function churn(v) { for (let i = 0; i < 2e8; i++) v = (v ^ v >>> 3) + i | 0; return v }
-                console.log(churn(1))"""
+    script = """
+        function churn(v) { for (let i = 0; i < 2e8; i++) v = (v ^ v >>> 3) + i | 0; return v }
+        console.log(churn(1))"""
     stacks = record_runtime(pmcprof, map_of, need("node"), "--perf-basic-prof", "-e", script)
     assert share_of(stacks, r"\w+:\*churn .*") > 40, stacks
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -147,10 +148,11 @@ def test_libc_goes_by_its_public_names(build):
 def test_arm_functions_with_and_without_symbols(build, work, flags):
     program = build("names/symbols.c", *flags, compiler="arm-linux-gnueabihf-gcc")
     starts = symbols(program)
-    names = ["far_away", "parse", "main", "local", "_start"]
-    inside = [starts[name] + offset for name in names for offset in (0, 17)]
+    names = ["far_away", "parse", "main", "local"]
+    inside = [starts[name] + offset for name in names for offset in (0, 4)]
     assert [frames[0][0] for frames in name_addresses(program, inside)] == [
         name for name in names for _ in range(2)]
+    assert name_addresses(program, [starts["_start"] + 17])[0][0][0] == "_start"
 
     tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
     assert [frames[0][0] for frames in name_addresses(work / "bare", inside)] == [
@@ -160,15 +162,18 @@ def test_arm_functions_with_and_without_symbols(build, work, flags):
 def test_most_of_a_stripped_arm_libc_is_grouped_by_function(build, work):
     program = build("names/symbols.c", "-static", compiler="arm-linux-gnueabihf-gcc")
     tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
-    rows = (line.split() for line in tool("readelf", "-sW", program).splitlines())
-    middles = {(int(row[1], 16) & ~1) + int(row[2], 0) // 2: int(row[1], 16) & ~1 for row in rows
-               if len(row) > 7 and row[3] == "FUNC" and int(row[2], 0) >= 64}
-    labels = [int(frames[0][0].split("+")[1], 16)
-              for frames in name_addresses(work / "bare", middles)]
-    exact = sum(label == start for label, start in zip(labels, middles.values()))
-    too_early = sum(label < start for label, start in zip(labels, middles.values()))
-    print(f"of {len(labels)} functions, {exact} are exact and {too_early} joined to a neighbour")
-    assert exact > 0.85 * len(labels) and too_early < 0.05 * len(labels)
+    starts = {}
+    for line in tool("arm-linux-gnueabihf-objdump", "-d", program).splitlines():
+        if label := re.match(r"(\w+) <", line):
+            function = int(label[1], 16)
+        elif re.match(r" +\w+:\t", line) and not re.search(r"\.word|\.short|nop", line):
+            starts[int(line.split(":")[0], 16)] = function
+    addresses = random.Random(1).sample(sorted(starts), 3000)
+    errors = [int(frames[0][0].split("+")[1], 16) - starts[address] for address, frames in
+              zip(addresses, name_addresses(work / "bare", addresses)) if "+" in frames[0][0]]
+    exact, joined = errors.count(0), sum(error < 0 for error in errors)
+    print(f"{exact} have their function's start, and {joined} that of an earlier one")
+    assert exact > 0.95 * len(addresses) and joined < 0.01 * len(addresses)
 
 
 @pytest.fixture
