@@ -123,9 +123,12 @@ static uint64_t guess_arm_end(struct module *module, uint64_t address, uint64_t 
 
 static bool needs_arm_guess(struct module *module, uint64_t address)
 {
-    return module_arch(module) == ARCH_ARM && !find_symbol(module, address) &&
-           !find_stub(module, address) && arm_segment_at(module, address).size &&
-           !module->has_changed;
+    if (module_arch(module) != ARCH_ARM || find_symbol(module, address) ||
+        find_stub(module, address) || module->has_changed)
+        return false;
+
+    struct arm_span code = arm_segment_at(module, address);
+    return address >= code.start && address - code.start < code.size;
 }
 
 bool module_function_range(struct module *module, uint64_t address, struct code_range *range)
