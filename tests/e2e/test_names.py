@@ -144,30 +144,36 @@ def test_libc_goes_by_its_public_names(build):
     assert [frames[-1][0] for frames in named] == wanted
 
 
-@pytest.mark.parametrize("flags", [["-mthumb"], ["-marm"], ["-mthumb", "-funwind-tables"]], ids=str)
-def test_arm_functions_with_and_without_symbols(build, work, flags):
-    program = build("names/symbols.c", *flags, compiler="arm-linux-gnueabihf-gcc")
-    starts = symbols(program)
-    names = ["far_away", "parse", "main", "local"]
-    inside = [starts[name] + offset for name in names for offset in (0, 4)]
-    assert [frames[0][0] for frames in name_addresses(program, inside)] == [
-        name for name in names for _ in range(2)]
-    assert name_addresses(program, [starts["_start"] + 17])[0][0][0] == "_start"
-
-    tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
-    assert [frames[0][0] for frames in name_addresses(work / "bare", inside)] == [
-        f"bare+{starts[name]:#x}" for name in names for _ in range(2)]
-
-
-def test_most_of_a_stripped_arm_libc_is_grouped_by_function(build, work):
-    program = build("names/symbols.c", "-static", compiler="arm-linux-gnueabihf-gcc")
-    tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
+def arm_instructions(program):
+    """The address of each instruction, with that of its function."""
     starts = {}
     for line in tool("arm-linux-gnueabihf-objdump", "-d", program).splitlines():
         if label := re.match(r"(\w+) <", line):
             function = int(label[1], 16)
         elif re.match(r" +\w+:\t", line) and not re.search(r"\.word|\.short|nop", line):
             starts[int(line.split(":")[0], 16)] = function
+    return starts
+
+
+@pytest.mark.parametrize("flags", [["-mthumb"], ["-marm"], ["-mthumb", "-funwind-tables"]], ids=str)
+def test_arm_functions_with_and_without_symbols(build, work, flags):
+    program = build("names/symbols.c", *flags, compiler="arm-linux-gnueabihf-gcc")
+    starts = symbols(program)
+    names = {starts[name]: name for name in ("far_away", "parse", "main", "local")}
+    inside = {at: start for at, start in arm_instructions(program).items() if start in names}
+    assert [frames[0][0] for frames in name_addresses(program, inside)] == [
+        names[start] for start in inside.values()]
+    assert name_addresses(program, [starts["_start"] + 17])[0][0][0] == "_start"
+
+    tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
+    assert [frames[0][0] for frames in name_addresses(work / "bare", inside)] == [
+        f"bare+{start:#x}" for start in inside.values()]
+
+
+def test_most_of_a_stripped_arm_libc_is_grouped_by_function(build, work):
+    program = build("names/symbols.c", "-static", compiler="arm-linux-gnueabihf-gcc")
+    tool("arm-linux-gnueabihf-strip", "-o", work / "bare", program)
+    starts = arm_instructions(program)
     addresses = random.Random(1).sample(sorted(starts), 3000)
     errors = [int(frames[0][0].split("+")[1], 16) - starts[address] for address, frames in
               zip(addresses, name_addresses(work / "bare", addresses)) if "+" in frames[0][0]]
