@@ -29,10 +29,11 @@ LINKS = [(*compiler, "-O2", instructions, tables) for tables, compiler, instruct
 ]
 STEPS = ("enter", "alloca", "doubles", "varargs", "large", "switch", "early")
 
-# The period is prime, so that samples fall on every instruction of the loop.
+# The period is prime, so that samples fall on every instruction of the loop, and long enough
+# for the recorder to keep up.
 SCRIPT = """
 echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
-pmcprof record -e cycles:u -c 30011 -m 16M --no-inline -- sh -c '{program}; true'
+pmcprof record -e cycles:u -c 100003 -m 16M --no-inline -- sh -c '{program}; true'
 """
 
 
@@ -71,6 +72,7 @@ def profiles(programs, binary):
     reports = {}
     for name, result in zip(names, results):
         assert result.status == 0, result.stderr
+        assert "keep up" not in result.stderr, result.stderr
         (programs / "pmcprof.data").write_bytes(result.files["pmcprof.data"])
         reports[name] = pmcprof.stacks(), pmcprof.json()["events"][0]["stacks"]
     return reports

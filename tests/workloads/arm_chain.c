@@ -11,7 +11,7 @@
 
 #include "workload.h"
 
-#define ROUNDS 3000
+#define ROUNDS 10000
 
 int link0_enter(int value);
 
