@@ -39,10 +39,15 @@ static inline size_t spelling_distance(const char *a, const char *b)
 
 static inline void spelling_offer(struct spelling *spelling, const char *candidate)
 {
-    size_t distance = spelling_distance(spelling->typed, candidate);
+    size_t typed_length = strlen(spelling->typed);
+    size_t length = strlen(candidate);
+    size_t tolerance = 1 + typed_length / 3;
 
-    if (distance <= 1 + strlen(spelling->typed) / 3 &&
-        (!spelling->nearest || distance < spelling->distance)) {
+    if (length > typed_length + tolerance || typed_length > length + tolerance)
+        return;
+
+    size_t distance = spelling_distance(spelling->typed, candidate);
+    if (distance <= tolerance && (!spelling->nearest || distance < spelling->distance)) {
         spelling->nearest = candidate;
         spelling->distance = distance;
     }

@@ -1,6 +1,31 @@
 /* Event lists and CPU lists. Nothing is opened. */
 #include "profiler/event/event.h"
+#include "profiler/event/kernel.h"
 #include "tests/fuzz/fuzz.h"
+
+static const struct kernel *real_kernel;
+
+/* Every typo is compared with every name. Thousands of tracepoints would take all the time. */
+static int list_a_few(const char *path, struct names *names)
+{
+    int result = real_kernel->list(path, names);
+
+    while (strstr(path, "tracing") && names->list.count > 3)
+        free(names->list.items[--names->list.count]);
+    return result;
+}
+
+static void shrink_the_machine(void)
+{
+    static struct kernel small;
+
+    if (real_kernel)
+        return;
+    real_kernel = kernel;
+    small = *kernel;
+    small.list = list_a_few;
+    kernel = &small;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -9,6 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error = {""};
     struct cpus cpus;
 
+    shrink_the_machine();
     if (!text)
         return 0;
     if (cpus_parse(text, &cpus) && !cpus_format(&cpus).text[0])
