@@ -86,10 +86,10 @@ static int read_plain_lists(struct cursor *at, struct line_table *table,
     if (vec_push(&table->directories, compilation_directory) ||
         vec_push(&table->files, (struct line_file){.name = ""}))
         return -ENOMEM;
-    while (*(name = cursor_string(at)))
+    while ((name = cursor_string(at)) && *name)
         if (vec_push(&table->directories, name))
             return -ENOMEM;
-    while (*(name = cursor_string(at))) {
+    while ((name = cursor_string(at)) && *name) {
         struct line_file file = {.name = name, .directory = cursor_varint(at)};
 
         cursor_varint(at); /* date */
