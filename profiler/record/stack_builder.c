@@ -144,8 +144,9 @@ uint32_t stack_builder_intern(struct stack_builder *builder, const struct frame 
         struct frame frame = frames[count - 1 - depth];
         struct built_frame *built = &builder->previous.items[depth];
 
+        /* A JIT address may hold other code by now. */
         if (depth >= known || built->frame.module != frame.module ||
-            built->frame.address != frame.address) {
+            built->frame.address != frame.address || module_kind(frame.module) == MODULE_JIT) {
             uint32_t location = namer_locate(builder->namer, frame.module, frame.address);
 
             known = 0;
