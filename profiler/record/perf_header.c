@@ -46,7 +46,7 @@ int perf_header_add_event(struct perf_header *header, struct cursor attr, struct
     struct perf_event event = {0};
     uint32_t index = (uint32_t)header->events.count;
 
-    if (attr.failed || ids.failed || attr.left < PERF_ATTR_SIZE_VER0)
+    if (!attr.at || ids.failed || attr.left < PERF_ATTR_SIZE_VER0)
         return -EBADMSG;
     header->id_count += ids.left / sizeof(uint64_t);
     if (index == PERF_MAX_EVENTS || header->id_count > PERF_MAX_IDS)
@@ -171,9 +171,9 @@ static uint8_t unpadded_size(const uint8_t *id)
 {
     static const uint8_t zeros[20];
 
-    for (uint8_t size = 0; size < sizeof(zeros); size += 8)
+    for (size_t size = 0; size < sizeof(zeros); size += 8)
         if (memcmp(id + size, zeros, sizeof(zeros) - size) == 0)
-            return size;
+            return (uint8_t)size;
     return sizeof(zeros);
 }
 

@@ -58,7 +58,7 @@ static int defer(struct perf_samples *samples, struct record *record)
     if (sample->registers)
         return SOURCE_RECORD;
 
-    uint8_t *chain = malloc((sample->chain_length + 1) * WORD);
+    uint64_t *chain = malloc((sample->chain_length + 1) * WORD);
     if (!chain)
         return -ENOMEM;
 
