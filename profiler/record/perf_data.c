@@ -138,6 +138,12 @@ static bool find_damage(const struct import *import, struct error *damage)
     return true;
 }
 
+static bool can_tell_events_apart(const struct perf_header *header)
+{
+    return header->events.count == 1 ||
+           header->events.items[0].attr.sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER);
+}
+
 static int note_omissions(struct import *import)
 {
     const struct perf_omissions *omitted = &import->order.omitted;
@@ -147,6 +153,8 @@ static int note_omissions(struct import *import)
     } counts[] = {
         {omitted->damaged_records, "records that do not fit their layout were skipped"},
         {omitted->stray_samples, "samples that belong to none of its events were skipped"},
+        {can_tell_events_apart(&import->header) ? 0 : import->sample_count,
+         "samples do not say which event they belong to, and all count for the first"},
         {omitted->unknown_records, "records of unknown types were skipped"},
         {import->header.unknown_features, "header features of unknown types were skipped"},
         {omitted->trace_records, "blocks of hardware trace were skipped, which 'perf inject "

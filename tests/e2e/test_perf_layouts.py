@@ -82,6 +82,11 @@ def test_events_of_one_name_stay_apart(read):
     assert report["totals"] == {"cpu-clock": (2, 10), "cpu-clock#2": (1, 1)}
 
 
+def test_samples_without_ids_are_not_silently_given_to_one_event(read):
+    events = [Event(id=number, fields=BASIC & ~IDENTIFIER) for number in (1, 2)]
+    assert "do not say which event" in read(file_of(events, [events[1].sample(1, 1)]))["warnings"]
+
+
 def test_a_mapping_may_come_a_round_after_its_samples(stacks):
     records = [*start(), CLOCK.sample(50, 0x1010), CLOCK.sample(10, 0x1010, period=2), ROUND,
                CLOCK.map(40, "/nowhere/new", 0x1000), ROUND]
@@ -104,6 +109,13 @@ def test_a_file_without_rounds_is_sorted_without_being_held_in_memory(pmcprof):
                          preexec_fn=limit_memory).stdout
     assert [line.split(";")[-1] for line in folded.splitlines()] == [
         "app+0x10 1500", "new+0x10 500"]
+
+
+def test_a_mapping_that_comes_too_late_to_be_sorted_is_reported(read):
+    late = CLOCK.map(5, "/nowhere/new", 0x1000)
+    report = read(file_of([CLOCK], [*start(), samples(1)[0] * (2**20 + 1), late]))
+    assert report["totals"]["cpu-clock"][0] == 2**20 + 1
+    assert "too far out of order" in report["warnings"]
 
 
 def test_a_groups_members_weigh_what_they_counted_since_the_last_sample(read):

@@ -6,13 +6,15 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
-from harness import SHARED, Stacks, need
+from harness import SHARED, Stacks, need, wait_until
+from perf_file import Event, pipe_of
 
 PUBLIC = SHARED / "perf-data"
+# All the samples of a run fit in one ring, so that perf loses none on a busy machine.
+DWARF = ("-F", "999", "--call-graph", "dwarf,1536")
 
 
 def public_figures():
@@ -94,7 +96,7 @@ def assert_whole_split(stacks):
 
 
 @pytest.mark.parametrize("options", [
-    "", "-g", "--call-graph dwarf", "-z --call-graph dwarf", "-o -", "-z -o -",
+    "", "-g", " ".join(DWARF), " ".join(["-z", *DWARF]), "-o -", "-z -o -",
     "-e cpu-clock,page-faults/period=3/,task-clock", "-c 500000 --no-period",
     "-e {cpu-clock,page-faults}:S", "-d -R -W --sample-cpu --switch-events --intr-regs",
     "--buildid-mmap -k monotonic", "--no-timestamp --per-thread",
@@ -116,24 +118,33 @@ def test_figures_equal_perfs_own(pmcprof, perf, program, options):
 
 
 def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
-    perf.record("--call-graph", "dwarf", program, 200)
+    perf.record(*DWARF, program, 200)
     before = pmcprof.stacks("-i", "perf.data")
     assert_whole_split(before)
     assert before.share("[truncated]") < 3
 
     pmcprof.run("report", "-i", "perf.data", "-o", "small.pmcprof")
     sizes = [(pmcprof.directory / name).stat().st_size for name in ("small.pmcprof", "perf.data")]
-    assert sizes[0] * 100 < sizes[1]
+    assert sizes[0] * 20 < sizes[1]
     os.remove(program)
     shutil.rmtree(pmcprof.directory / ".debug")
     assert pmcprof.stacks("-i", "small.pmcprof").weights == before.weights
 
 
 def test_perf_pipes_straight_into_a_report(pmcprof, perf, program):
-    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "--call-graph",
-                       "dwarf", "-o", "-", program, 200, stdout=subprocess.PIPE) as recorder:
+    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", *DWARF,
+                       "-o", "-", program, 200, stdout=subprocess.PIPE) as recorder:
         folded = pmcprof.run("report", "-i", "-", "--format", "folded", stdin=recorder.stdout)
     assert_whole_split(Stacks(folded.stdout))
+
+
+def test_ctrl_c_ends_the_writer_of_a_pipe_and_keeps_the_report(pmcprof):
+    event = Event()
+    with pmcprof.start("report", "-i", "-", "--format", "folded", stdin=subprocess.PIPE) as report:
+        # More than a pipe holds, so that the reading has begun when this returns.
+        report.stdin.buffer.write(pipe_of([event], [event.sample(1, 1)] * 50000))
+        report.send_signal(signal.SIGINT)
+        assert Stacks(report.communicate()[0]).total == 50000
 
 
 def rebuild(program, build):
@@ -156,12 +167,13 @@ def test_a_rebuilt_program_lends_no_names(pmcprof, perf, program, build, options
 
 
 def test_the_old_build_is_found_by_its_id(pmcprof, perf, program, build):
-    perf.record("--call-graph", "dwarf", program, 200)
+    perf.record(*DWARF, program, 200)
     rebuild(program, build)
     assert_whole_split(pmcprof.stacks("-i", "perf.data"))
 
-    shutil.rmtree(pmcprof.directory / ".debug")
+    os.rename(pmcprof.directory / ".debug", pmcprof.directory / "archive")
     assert pmcprof.stacks("-i", "perf.data").share("heavy") == 0
+    assert_whole_split(pmcprof.stacks("-i", "perf.data", "--debug-dir", "archive"))
     for option, copy in [("--debug-dir", "app"), ("--symfs", str(program)[1:])]:
         place = pmcprof.directory / option.strip("-")
         (place / copy).parent.mkdir(parents=True)
@@ -172,12 +184,10 @@ def test_the_old_build_is_found_by_its_id(pmcprof, perf, program, build):
 @pytest.mark.parametrize("options", [(), ("-z",)])
 def test_a_killed_writer_leaves_its_samples(pmcprof, perf, program, options):
     path = pmcprof.directory / "perf.data"
-    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "--call-graph",
-                       "dwarf", *options, program, 60000, start_new_session=True) as recorder:
+    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", *DWARF,
+                       *options, program, 60000, start_new_session=True) as recorder:
         try:
-            while recorder.poll() is None and not (path.exists() and sum(
-                    samples for samples, _ in unfinished_totals(pmcprof).values()) > 200):
-                time.sleep(0.1)
+            wait_until(lambda: samples_so_far(pmcprof) > 200)
         finally:
             os.killpg(recorder.pid, signal.SIGKILL)
 
@@ -187,10 +197,10 @@ def test_a_killed_writer_leaves_its_samples(pmcprof, perf, program, options):
     assert not pmcprof.json("-i", path)["complete"]
 
 
-def unfinished_totals(pmcprof):
-    if pmcprof.run("report", "-i", "perf.data", status=None).returncode:
-        return {}
-    return totals(pmcprof.json("-i", "perf.data"))
+def samples_so_far(pmcprof):
+    folded = pmcprof.run("report", "-i", "perf.data", "--format", "folded", "--weight", "samples",
+                         "--no-inline", status=None)
+    return Stacks(folded.stdout).total
 
 
 def test_a_directory_is_named_and_the_remedy_works(pmcprof, perf, program):
