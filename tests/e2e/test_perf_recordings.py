@@ -15,6 +15,8 @@ from perf_file import Event, pipe_of
 PUBLIC = SHARED / "perf-data"
 # All the samples of a run fit in one ring, so that perf loses none on a busy machine.
 DWARF = ("-F", "999", "--call-graph", "dwarf,1536")
+# Recent kernels refuse an ordinary user's call chains unless they leave the kernel out.
+RECORD = ("record", "-q", "--no-bpf-event", *(["--user-callchains"] if os.geteuid() else []))
 
 
 def public_figures():
@@ -61,7 +63,7 @@ class Perf:
     def record(self, *arguments, **options):
         event = () if "-e" in arguments else ("-e", "cpu-clock")
         output = () if "-o" in arguments else ("-o", "perf.data")
-        self.run("record", "-q", "--no-bpf-event", *event, *output, *arguments, **options)
+        self.run(*RECORD, *event, *output, *arguments, **options)
 
     def report(self, path="perf.data"):
         """For each event that has samples, the samples and the period of each symbol."""
@@ -132,7 +134,7 @@ def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
 
 
 def test_perf_pipes_straight_into_a_report(pmcprof, perf, program):
-    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", *DWARF,
+    with pmcprof.spawn("perf", *RECORD, "-e", "cpu-clock", *DWARF,
                        "-o", "-", program, 200, stdout=subprocess.PIPE) as recorder:
         folded = pmcprof.run("report", "-i", "-", "--format", "folded", stdin=recorder.stdout)
     assert_whole_split(Stacks(folded.stdout))
@@ -184,7 +186,7 @@ def test_the_old_build_is_found_by_its_id(pmcprof, perf, program, build):
 @pytest.mark.parametrize("options", [(), ("-z",)])
 def test_a_killed_writer_leaves_its_samples(pmcprof, perf, program, options):
     path = pmcprof.directory / "perf.data"
-    with pmcprof.spawn("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", *DWARF,
+    with pmcprof.spawn("perf", *RECORD, "-e", "cpu-clock", *DWARF,
                        *options, program, 60000, start_new_session=True) as recorder:
         try:
             wait_until(lambda: samples_so_far(pmcprof) > 200)
