@@ -46,7 +46,8 @@ def test_a_group_holds_the_general_counters_and_the_cycle_counter(job):
 
 
 @in_guest("dead-a9", f"""
-    {STAT} out -e INST_RETIRED,r08,armv7_cortex_a9/inst_retired/,cpu/event=8/,r0e,page-faults -- true
+    {STAT} out -e INST_RETIRED,r08,armv7_cortex_a9/inst_retired/,cpu/event=8/ \\
+        -e r0e,page-faults -- true
 """)
 def test_the_a9_refuses_what_it_lacks_however_it_is_spelled(job):
     *instructions, returns, faults = job.json("out")["counters"]
@@ -119,7 +120,8 @@ def test_a_broken_pmu_counts_or_says_why_not(job, machine_name):
         assert cycles["value"] == pytest.approx(clock["value"], rel=0.02)
     else:
         assert (cycles["status"], cycles["value"]) == ("unsupported", None)
-        assert {"dead-a9": "never counts", "no-pmu": "no hardware PMU"}[machine_name] in cycles["reason"]
+        cause = {"dead-a9": "never counts", "no-pmu": "no hardware PMU"}[machine_name]
+        assert cause in cycles["reason"]
 
 
 @in_guest("no-interrupt", f"{STAT} out -a -e cycles -- sleep 6")

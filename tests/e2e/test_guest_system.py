@@ -6,6 +6,8 @@ did what and leave the proportions to the machines with one.
 
 import json
 
+import pytest
+
 from guest import assert_split, checks, counters, in_guest
 from harness import Stacks
 
@@ -13,13 +15,15 @@ FOLDED = "pmcprof report --format folded"
 
 
 @in_guest("a15", f"""
-    (usleep 100000; exec split 200) &
-    pmcprof record -a --duration 0.4
+    mkfifo started finished
+    (read -r _ <started; split 200; echo >finished) &
+    pmcprof record -a -- sh -c 'usleep 20000; echo >started; read -r _ <finished; usleep 300000'
     {FOLDED} --comm split >split
     {FOLDED} >all
 """)
 def test_a_system_wide_profile_holds_other_processes_and_the_kernel(job):
     assert_split(job.text("split"))
+    assert Stacks(job.text("split")).total == pytest.approx(200e6, rel=0.03)
     assert any("do_idle" in stack for stack in Stacks(job.text("all")).weights)
 
 
