@@ -50,7 +50,7 @@ def test_the_package_depends_on_what_it_links(package, prefix):
     depends = output("dpkg-deb", "--field", package, "Depends")
     for library in re.findall(r"NEEDED +(\S+)", output("objdump", "-p", prefix / "bin/pmcprof")):
         owners = re.findall(r"^([^: ]+):", output("dpkg", "--search", f"*/{library}"), re.MULTILINE)
-        assert any(re.search(rf"\b{re.escape(owner)}(,| |\n)", depends) for owner in owners), library
+        assert set(owners) & set(re.split(r"[,\s]+", depends)), library
     if os.geteuid() == 0:
         output("dpkg", "--no-act", "--install", package)
 
@@ -77,7 +77,8 @@ def test_each_command_has_help_with_examples_and_a_man_page(prefix, command):
 def test_bash_completion(prefix, line, offered):
     script = (f"source share/bash-completion/completions/pmcprof; COMP_WORDS=(pmcprof {line}); "
               'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); '
-              '_pmcprof bin/pmcprof "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"')
+              '_pmcprof bin/pmcprof "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; '
+              'echo "${COMPREPLY[@]}"')
     assert output("bash", "-c", script, cwd=prefix) == offered + "\n"
 
 
@@ -109,7 +110,8 @@ def test_the_librarys_example_builds_against_the_installed_files(pmcprof, work):
            f"-Wl,-rpath,{pc_file.parents[1]}", cwd=work)
 
     (work / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.18)\nproject(example C)\nfind_package(pmcprof 1 REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.18)\nproject(example C)\n"
+        "find_package(pmcprof 1 REQUIRED)\n"
         "add_executable(by-cmake example.c)\ntarget_link_libraries(by-cmake pmcprof::pmcprof)\n")
     output("cmake", "-S", work, "-B", work / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     output("cmake", "--build", work / "build")
