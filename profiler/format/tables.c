@@ -56,7 +56,7 @@ static uint32_t translate(struct tables *tables, struct id_translation *translat
 {
     size_t position = position_of(translation, id);
 
-    if (position != NOWHERE)
+    if (position < translation->ids.count)
         return translation->ids.items[position];
     if (!translation->placeholder)
         translation->placeholder = make_placeholder(tables) + 1;

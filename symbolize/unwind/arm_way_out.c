@@ -103,12 +103,13 @@ static void consider_jump(const struct arm_paths *paths, struct arm_way_out *bes
 {
     const struct arm_value *registers = paths->path.machine.registers;
     struct arm_value target = registers[ARM_PC], sp = top_of_frame(&paths->path.machine);
+    bool lr_is_popped = is_popped(registers[ARM_LR], sp);
+    bool is_tail_call = lr_is_popped && paths->instruction.operation != ARM_LOAD;
 
-    if (is_popped(registers[ARM_LR], sp) && paths->instruction.operation != ARM_LOAD)
-        offer(paths, ARM_EXIT_BY_RETURN, ARM_LR, 0, best);
-    else if (is_popped(target, sp) || arm_values_equal(target, arm_initial_value(ARM_LR)))
+    if (!is_tail_call &&
+        (is_popped(target, sp) || arm_values_equal(target, arm_initial_value(ARM_LR))))
         offer(paths, ARM_EXIT_BY_RETURN, ARM_PC, 0, best);
-    else if (is_popped(registers[ARM_LR], sp) || is_stub(&paths->instruction, target))
+    else if (lr_is_popped || is_stub(&paths->instruction, target))
         offer(paths, ARM_EXIT_BY_RETURN, ARM_LR, 0, best);
     else
         offer(paths, ARM_EXIT_BY_JUMP, ARM_LR, 0, best);

@@ -228,7 +228,7 @@ static double cpu_ns(void)
 static double time_pass(struct bench *bench, walker *walk)
 {
     struct captured *samples = bench->samples.items;
-    volatile uint64_t touched = 0;
+    static volatile uint64_t touched;
     uint64_t frames = 0;
     double total = 0;
 
@@ -236,8 +236,8 @@ static double time_pass(struct bench *bench, walker *walk)
         size_t end = first + BATCH < bench->samples.count ? first + BATCH : bench->samples.count;
 
         for (size_t i = first; i < end; i++)
-            touched += hash_bytes(samples[i].input.stack, samples[i].input.stack_size) +
-                       samples[i].input.registers[0];
+            touched = touched + hash_bytes(samples[i].input.stack, samples[i].input.stack_size) +
+                      samples[i].input.registers[0];
         total -= cpu_ns();
         for (size_t i = first; i < end; i++)
             frames += walk(bench, &samples[i]);
@@ -281,10 +281,10 @@ int main(int argc, char **argv)
     static struct bench bench;
     size_t agreeing = 0;
 
-    if (ARCH_HOST != ARCH_X86_64) {
-        printf("unwinder: compared on x86-64 only\n");
-        return 0;
-    }
+#ifndef __x86_64__
+    printf("unwinder: compared on x86-64 only\n");
+    return 0;
+#endif
     bench.modules = module_set_new(&(struct module_search){.kernel_is_ours = true});
     bench.unwinder = unwinder_new();
     bench.dwfl = dwfl_begin(&files);

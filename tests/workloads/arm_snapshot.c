@@ -29,7 +29,7 @@ static void write_snapshot(int number, siginfo_t *info, void *context)
 
 KEEP static void trap(volatile char *nowhere)
 {
-    *nowhere = 1;
+    *nowhere = 1; // NOLINT(clang-analyzer-core.NullDereference): the fault is the point
 }
 
 KEEP static void descend(int depth)

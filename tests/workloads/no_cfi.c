@@ -10,7 +10,7 @@
 #define FUNCTION(name, body)                                                             \
     __asm__(".text\n.globl " #name ", " #name "_end\n.type " #name ", @function\n" #name \
             ":\n" body "\n" #name "_end:\n.size " #name ", . - " #name);                 \
-    extern const char name[], name##_end[]
+    extern const char(name)[], name##_end[]
 
 #define LOOP "mov $1000000, %ecx\n1: dec %ecx\njnz 1b\n"
 

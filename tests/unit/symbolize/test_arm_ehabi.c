@@ -103,7 +103,7 @@ TEST(yields_to_the_instructions_outside_the_body)
 
     for (uint32_t i = 0; i < ARRAY_COUNT(code); i++) {
         struct arm_question question = {.code = {(const uint8_t *)code, FUNCTION, sizeof(code)},
-                                        .site = {FUNCTION + 2 * i}};
+                                        .site = {.address = FUNCTION + 2 * i}};
         struct arm_frame frame;
 
         assert_int_equal(arm_consult_tables(&question, &tables, &frame),
