@@ -12,11 +12,15 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from measure import BUILD, TOOLS, WORKLOADS, compiled, run, table, timed
+from measure import BUILD, ROOT, TOOLS, WORKLOADS, compiled, run, table, timed
 
 PMCPROF = BUILD / "pmcprof"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 RATES = 999, 10000
+SKIPPED = 77
+# -N spares perf the copying of every binary into its cache. New kernels refuse an ordinary user a
+# call graph that does not leave out the kernel.
+PERF_RECORD = ["perf", "record", "-N"] + ["--user-callchains"] * (os.geteuid() != 0)
 
 
 def python(rounds):
@@ -42,9 +46,8 @@ def ours(rate, command, *options, **settings):
 
 
 def perf(rate, command, *options, stack=8192, **settings):
-    """-N spares perf the copying of every binary into its cache."""
     Path("perf.data").unlink(missing_ok=True)
-    return run("perf", "record", "-N", "-e", "cpu-clock", "-F", rate, "--call-graph",
+    return run(*PERF_RECORD, "-e", "cpu-clock", "-F", rate, "--call-graph",
                f"dwarf,{stack}", *options, "--", *timed(command), **settings)
 
 
@@ -130,7 +133,7 @@ def medians(runs, *measures):
 def start(settings):
     """`record -- true`"""
     own, peer = medians(settings.runs * 3, lambda: run(PMCPROF, "record", "--", "true").wall,
-                        lambda: run("perf", "record", "-N", "--call-graph", "dwarf", "true").wall)
+                        lambda: run(*PERF_RECORD, "--call-graph", "dwarf", "true").wall)
     table("`record -- true`, wall time", ["pmcprof", "perf", "Ratio"])(
         f"{own:.3f} s", f"{peer:.2f} s", ratio(peer, own))
 
@@ -212,7 +215,15 @@ def inner(settings):
         subprocess.run([tool], check=True)
 
 
-PARTS = {part.__name__: part for part in (compare, start, slowdown, memory, growth, inner)}
+def arm(settings):
+    """The recorder's instructions per sample on an emulated ARMv7"""
+    print("\n### ARMv7, emulated\n", flush=True)
+    status = subprocess.run([ROOT / "tests" / "guest" / "cost"]).returncode
+    if status not in (0, SKIPPED):
+        raise SystemExit(status)
+
+
+PARTS = {part.__name__: part for part in (compare, start, slowdown, memory, growth, inner, arm)}
 
 
 def main():
