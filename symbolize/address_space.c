@@ -5,18 +5,7 @@
 /* The position of the first mapping that ends after `address`. */
 static size_t first_ending_after(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = space->mappings.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(&space->mappings, end, address);
 }
 
 int address_space_map(struct address_space *space, const struct mapping *mapping)

@@ -139,18 +139,9 @@ static size_t alias_rank(const struct kernel *kernel, const struct kernel_symbol
 static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint64_t address)
 {
     const struct kernel_symbol *all = kernel->symbols.items;
-    size_t low = 0;
-    size_t high = kernel->symbols.count;
-
     address += kernel->shift;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
 
-        if (all[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vec_count_up_to(&kernel->symbols, address, address);
     if (!low)
         return NULL;
 

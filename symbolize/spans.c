@@ -61,18 +61,7 @@ int spans_sort(struct spans *spans)
 
 static size_t count_starting_by(const struct spans *spans, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = spans->all.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (spans->all.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(&spans->all, start, address);
 }
 
 const struct span *spans_find(const struct spans *spans, uint64_t address)

@@ -53,6 +53,26 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
          (vec)->count && item < (vec)->items + (vec)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
+static inline size_t count_up_to(const uint64_t *first, size_t stride, size_t count, uint64_t limit)
+{
+    size_t low = 0;
+
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+
+        if (*(const uint64_t *)((const char *)first + middle * stride) <= limit)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* In a vector sorted by a uint64_t field, how many items have that field at most `limit`. */
+#define vec_count_up_to(vec, field, limit)                                                        \
+    ((vec)->count ? count_up_to(&(vec)->items->field, sizeof(*(vec)->items), (vec)->count, limit) \
+                  : 0)
+
 /* -1, 0 or 1, for sort callbacks. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

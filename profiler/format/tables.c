@@ -6,17 +6,8 @@
 static size_t position_of(const struct id_translation *translation, uint64_t id)
 {
     const struct id_run *runs = translation->runs.items;
-    size_t low = 0;
-    size_t high = translation->runs.count;
+    size_t low = vec_count_up_to(&translation->runs, first, id);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (runs[middle].first <= id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     if (low == 0)
         return NOWHERE;
 

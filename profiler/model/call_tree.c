@@ -80,13 +80,25 @@ uint32_t call_tree_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
     return hash_index_add(&tree->node_index, hash, id) ? NO_ID : id;
 }
 
-static int compare_siblings(const void *left, const void *right, void *context)
+static int compare_siblings(const void *left, const void *right, void *tree)
 {
-    const struct call_tree *tree = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = COMPARE(tree->nodes.items[a].parent, tree->nodes.items[b].parent);
+    return compare_frames(call_tree_frame_of(tree, *(const uint32_t *)left),
+                          call_tree_frame_of(tree, *(const uint32_t *)right));
+}
 
-    return order ? order : compare_frames(call_tree_frame_of(tree, a), call_tree_frame_of(tree, b));
+/* `order` has room for every node. */
+static void sort_siblings(struct call_tree *tree, uint32_t *first, uint32_t *order)
+{
+    struct tree_node *nodes = tree->nodes.items;
+    size_t count = 0;
+
+    for (uint32_t id = *first; id != NO_ID; id = nodes[id].next_sibling)
+        order[count++] = id;
+    if (count < 2)
+        return;
+    qsort_r(order, count, sizeof(*order), compare_siblings, tree);
+    for (*first = NO_ID; count--; *first = order[count])
+        nodes[order[count]].next_sibling = *first;
 }
 
 static int link_siblings(struct call_tree *tree)
@@ -98,18 +110,16 @@ static int link_siblings(struct call_tree *tree)
         return -ENOMEM;
     tree->first_root = NO_ID;
     for (uint32_t id = 0; id < tree->nodes.count; id++) {
-        order[id] = id;
-        nodes[id].first_child = NO_ID;
-    }
-    qsort_r(order, tree->nodes.count, sizeof(*order), compare_siblings, tree);
-    for (size_t i = tree->nodes.count; i-- > 0;) {
-        struct tree_node *node = &nodes[order[i]];
-        uint32_t *first =
-            node->parent == NO_ID ? &tree->first_root : &nodes[node->parent].first_child;
+        uint32_t parent = nodes[id].parent;
+        uint32_t *first = parent == NO_ID ? &tree->first_root : &nodes[parent].first_child;
 
-        node->next_sibling = *first;
-        *first = order[i];
+        nodes[id].first_child = NO_ID;
+        nodes[id].next_sibling = *first;
+        *first = id;
     }
+    sort_siblings(tree, &tree->first_root, order);
+    for (uint32_t id = 0; id < tree->nodes.count; id++)
+        sort_siblings(tree, &nodes[id].first_child, order);
     free(order);
     return 0;
 }

@@ -22,7 +22,7 @@ string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t
     char label[NAME_MAX + 32];
 
     /* Run-time addresses differ from run to run, and would only scatter the samples. */
-    if (name || !module_is_file(module))
+    if (name || !module_is_file(module) || strcmp(module_path(module), "[sigpage]") == 0)
         return catalog_string(catalog, name ? name : module_name(module));
     snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module),
              module_function_start(module, address));

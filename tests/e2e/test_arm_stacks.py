@@ -125,8 +125,8 @@ ORIGINS = {
     "thread": rf"{LIBC};{LIBC};in_thread",
     "signal": rf"{MAIN};signal_by_libc;{LIBC};on_signal",
     "siginfo": rf"{MAIN};siginfo_by_libc;{LIBC};on_signal",
-    "signal, no restorer": rf"{MAIN};signal_by_sigpage;\[sigpage\][^;]*;on_signal",
-    "siginfo, no restorer": rf"{MAIN};siginfo_by_sigpage;\[sigpage\][^;]*;on_signal",
+    "signal, no restorer": rf"{MAIN};signal_by_sigpage;\[sigpage\];on_signal",
+    "siginfo, no restorer": rf"{MAIN};siginfo_by_sigpage;\[sigpage\];on_signal",
 }
 
 
