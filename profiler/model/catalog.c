@@ -49,7 +49,7 @@ string_id catalog_string(struct catalog *catalog, const char *text)
     struct hash_probe probe = hash_probe(hash);
     string_id id;
 
-    while ((id = hash_index_next(&catalog->string_index, &probe)) != NO_ID)
+    while ((id = hash_index_next(&catalog->string_index, &probe)) < catalog->strings.count)
         if (strncmp(catalog->strings.items[id], text, NAME_MAX_BYTES) == 0)
             return id;
 
