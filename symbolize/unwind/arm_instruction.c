@@ -115,6 +115,15 @@ static bool holds_thumb_return(uint32_t word)
            (high >> 9 != 0x75 && (low >> 8 == 0xbd || low == 0x4770));
 }
 
+/* An APCS frame, the only kind that pushes the pc, begins earlier, with mov ip, sp. */
+static bool may_begin_function(const struct arm_instruction *instruction, uint32_t word)
+{
+    const uint32_t mov_ip_sp = 0xe1a0c00d;
+
+    return word == mov_ip_sp ||
+           (arm_is_push(instruction) && !(instruction->list & ARM_BIT(ARM_PC)));
+}
+
 /*
  * The neighbours may be literals, or a function in the other set, so this reads only words that
  * would run along with the one at `address` if it were ARM.
@@ -134,7 +143,7 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
             evidence -= ARM_CLEAR_EVIDENCE;
             break;
         }
-        if (i && arm_is_push(&instruction)) /* probably the next function */
+        if (i && may_begin_function(&instruction, arm_span_read(code, at, 4)))
             break;
         evidence += word_evidence(code, at);
         if (instruction.operation == ARM_CALL && evidence >= ARM_CLEAR_EVIDENCE)

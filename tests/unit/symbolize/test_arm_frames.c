@@ -391,6 +391,23 @@ TEST(knows_vector_code_as_arm)
     check_arm(lines, ARRAY_COUNT(lines));
 }
 
+TEST(knows_the_inside_of_an_apcs_prologue_as_arm)
+{
+    static const uint32_t words[] = {
+        0xe1a0c00d, /* mov ip, sp */
+        0xe2003007, /* and r3, r0, #7, which also reads as two Thumb instructions */
+        0xe92dd830, /* push {r4, r5, fp, ip, lr, pc} */
+        0xe24cb004, /* sub fp, ip, #4 */
+        0xe1a04000, /* mov r4, r0 */
+        0xe3530005, /* cmp r3, #5 */
+        0xe89da830, /* ldm sp, {r4, r5, fp, sp, pc} */
+    };
+    struct arm_span code = {
+        .bytes = (const uint8_t *)words, .start = 0x1000, .size = sizeof(words)};
+
+    assert_true(arm_instruction_set_evidence(&code, 0x1004) >= ARM_CLEAR_EVIDENCE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -417,6 +434,7 @@ int main(void)
         cmocka_unit_test(finds_a_prologue_after_a_negative_literal),
         cmocka_unit_test(knows_a_conditional_run_as_arm),
         cmocka_unit_test(knows_vector_code_as_arm),
+        cmocka_unit_test(knows_the_inside_of_an_apcs_prologue_as_arm),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
