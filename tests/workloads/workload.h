@@ -35,14 +35,23 @@ ALWAYS_INLINE void spin(long rounds)
     }
 }
 
-/* Burns CPU time, not wall time, inside its caller, so the split holds on a busy machine. */
+/*
+ * Burns CPU time, not wall time, inside its caller, so the split holds on a busy machine. When a
+ * host pauses a virtual CPU, that clock runs on although nothing does: such a gap is not counted.
+ */
 ALWAYS_INLINE void burn_ms(long milliseconds)
 {
-    int64_t end = thread_cpu_us() + (int64_t)milliseconds * 1000;
+    const int64_t longest_round_us = 2000;
+    int64_t left = (int64_t)milliseconds * 1000;
+    int64_t before = thread_cpu_us();
 
-    do
+    do {
         spin(100000);
-    while (thread_cpu_us() < end);
+
+        int64_t now = thread_cpu_us();
+        left -= now - before < longest_round_us ? now - before : longest_round_us;
+        before = now;
+    } while (left > 0);
 }
 
 #endif
