@@ -172,11 +172,12 @@ static int explain_losses(const struct subject *subject)
     double taken = (double)totals->lost + (double)subject->census->recorded.samples;
 
     if (totals->lost &&
-        notices_add(subject->notices,
-                    "%s: %s (%s) lost because the recorder fell behind; %s, enlarge the rings "
-                    "with -m, or copy less stack with --call-graph dwarf,8192",
-                    subject->name, text_samples(totals->lost).text,
-                    text_percent((double)totals->lost, taken).text, sample_slower(subject)))
+        notices_add(
+            subject->notices,
+            "%s: %s (%s) lost, most likely because the recorder fell behind; %s, enlarge the "
+            "rings with -m, or copy less stack with --call-graph dwarf,8192",
+            subject->name, text_samples(totals->lost).text,
+            text_percent((double)totals->lost, taken).text, sample_slower(subject)))
         return -ENOMEM;
     if (!totals->throttled)
         return 0;
