@@ -1,5 +1,6 @@
 #include "profiler/record/recorder.h"
 
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -31,6 +32,7 @@ struct recorder {
     VEC(struct live_event) events; /* beside the sampler's */
     uint64_t next_flush;
     bool has_unflushed;
+    int usual_nice;
 };
 
 /* A share of the machine's memory, so that the same defaults suit a board and a server. */
@@ -182,9 +184,21 @@ static int scan_running_tasks(struct recorder *recorder, struct error *error)
     return result;
 }
 
+/*
+ * Among a hundred busy threads a CPU, an equal share is too little to keep up. This sets the
+ * calling thread, and those it starts; a launched command was forked earlier. It takes privilege,
+ * and without that any loss is counted as usual.
+ */
+static void outrank_the_target(struct recorder *recorder)
+{
+    recorder->usual_nice = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
 int recorder_start(struct recorder *recorder, struct sink *sink, struct error *error)
 {
     recorder->sink = sink;
+    outrank_the_target(recorder);
 
     int result = start_resolver(recorder, error);
     if (result == 0)
@@ -292,6 +306,7 @@ int recorder_finish(struct recorder *recorder, bool with_lines, struct progress 
 {
     int result = watcher_join(&recorder->watcher, error);
 
+    setpriority(PRIO_PROCESS, 0, recorder->usual_nice);
     for (size_t i = 0; result == 0 && i < recorder->events.count; i++)
         result = read_totals(recorder, i, error);
     if (result < 0)

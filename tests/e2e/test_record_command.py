@@ -33,6 +33,10 @@ def test_the_command_keeps_its_signal_settings_and_limits(pmcprof):
     assert pmcprof.record(*command).stdout == subprocess.check_output(command, text=True)
 
 
+def test_the_command_keeps_its_priority(pmcprof):
+    assert pmcprof.record("nice").stdout == f"{os.nice(0)}\n"
+
+
 def start_on_terminal(pmcprof, *command):
     """Starts pmcprof as a shell would: in the foreground of a terminal of its own."""
     terminal, device = pty.openpty()
