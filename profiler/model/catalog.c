@@ -177,6 +177,17 @@ const char *catalog_fact(const struct catalog *catalog, const char *key)
     return "";
 }
 
+bool catalog_is_unnamed(const struct catalog *catalog, const struct location *location)
+{
+    const char *name = catalog_text(catalog, catalog->functions.items[location->function].name);
+    const char *module = catalog_text(catalog, catalog->modules.items[location->module].name);
+    size_t length = strlen(module);
+
+    return strncmp(name, module, length) == 0 &&
+           (name[length] ? strncmp(name + length, "+0x", 3) == 0
+                         : catalog->modules.items[location->module].kind == MODULE_JIT);
+}
+
 void catalog_start_stack_epoch(struct catalog *catalog)
 {
     catalog->stacks.count = 0;

@@ -141,6 +141,9 @@ int catalog_add_fact(struct catalog *catalog, const char *key, const char *value
 /* The value, or "". */
 const char *catalog_fact(const struct catalog *catalog, const char *key);
 
+/* Whether no symbol named it, so that it shows as "module+0xSTART" or as bare JIT code. */
+bool catalog_is_unnamed(const struct catalog *catalog, const struct location *location);
+
 /* Empties the stack table to bound memory. The sink must have been flushed. */
 void catalog_start_stack_epoch(struct catalog *catalog);
 

@@ -41,6 +41,10 @@ double census_coverage(const struct census *census, const struct event_info *eve
 int census_explain(const struct census *census, const struct catalog *catalog, uint32_t event,
                    struct notices *notices);
 
+/* Says how to get the names of a module without symbols. Returns 0 or -ENOMEM. */
+int census_explain_stripped(const struct catalog *catalog, uint32_t module,
+                            struct notices *notices);
+
 /* One word, such as "copy_exhausted". */
 const char *stack_end_name(enum stack_end end);
 

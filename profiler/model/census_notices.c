@@ -194,19 +194,15 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* What would give the unwinder a table for this module's code. */
-static void describe_missing_rules(const struct catalog *catalog, const struct module_info *module,
-                                   struct buffer *text)
+/* Returns false, adding nothing, unless the module is one of the system's. */
+static bool suggest_debug_package(const struct catalog *catalog, const struct module_info *module,
+                                  struct buffer *text)
 {
     const char *name = catalog_text(catalog, module->name);
     const char *path = catalog_text(catalog, module->path);
 
-    if (module->kind == MODULE_JIT)
-        buffer_printf(text, "have the runtime keep frame pointers (-XX:+PreserveFramePointer for "
-                            "the JVM)");
-    else if (module->kind == MODULE_UNKNOWN || name[0] == '[')
-        buffer_printf(text, "no file describes that code, so only frame pointers can cross it");
-    else if (starts_with(name, "libc.so") || starts_with(name, "libm.so") ||
-             starts_with(name, "ld-linux"))
+    if (starts_with(name, "libc.so") || starts_with(name, "libm.so") ||
+        starts_with(name, "ld-linux"))
         buffer_printf(text, "install libc6-dbg (glibc-debuginfo on Fedora) and record again");
     else if (starts_with(path, "/lib") ||
              (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")))
@@ -215,6 +211,36 @@ static void describe_missing_rules(const struct catalog *catalog, const struct m
                       "package) and record again",
                       path);
     else
+        return false;
+    return true;
+}
+
+int census_explain_stripped(const struct catalog *catalog, uint32_t module, struct notices *notices)
+{
+    const struct module_info *info = &catalog->modules.items[module];
+    struct buffer remedy = {0};
+
+    if (!suggest_debug_package(catalog, info, &remedy))
+        buffer_printf(&remedy, "give report an unstripped copy with --debug-dir");
+
+    int result =
+        notices_add(notices, "hot functions in %s show as addresses, as it is stripped; %s",
+                    catalog_text(catalog, info->name), buffer_text(&remedy));
+    buffer_free(&remedy);
+    return result;
+}
+
+static void describe_missing_rules(const struct catalog *catalog, const struct module_info *module,
+                                   struct buffer *text)
+{
+    const char *name = catalog_text(catalog, module->name);
+
+    if (module->kind == MODULE_JIT)
+        buffer_printf(text, "have the runtime keep frame pointers (-XX:+PreserveFramePointer for "
+                            "the JVM)");
+    else if (module->kind == MODULE_UNKNOWN || name[0] == '[')
+        buffer_printf(text, "no file describes that code, so only frame pointers can cross it");
+    else if (!suggest_debug_package(catalog, module, text))
         buffer_printf(text, "build it with -fasynchronous-unwind-tables or -g, and give assembly "
                             ".cfi directives");
 }

@@ -61,6 +61,34 @@ static int explain_event(struct view *view, const struct view_event *event)
                                                       : explain_source(view, event, event->off_cpu);
 }
 
+/* A module whose file could not be used has a notice already. */
+static int explain_stripped_modules(struct view *view, const struct view_event *event)
+{
+    const struct catalog *catalog = view->catalog;
+    const double share_worth_a_notice = 0.1;
+    double *unnamed = calloc(catalog->modules.count + 1, sizeof(*unnamed));
+    int result = unnamed ? 0 : -ENOMEM;
+
+    for (size_t i = 0; !result && i < event->rows.count; i++) {
+        const struct view_row *row = &event->rows.items[i];
+        uint32_t stack = view->profile->tallies.items[row->tally].key.stack;
+        const struct location *at =
+            &catalog->locations.items[catalog->stacks.items[stack].location];
+
+        if (catalog_is_unnamed(catalog, at))
+            unnamed[at->module] += (double)view_row_cost(view, row).weight;
+    }
+    for (uint32_t id = 0; !result && id < catalog->modules.count; id++) {
+        const struct module_info *module = &catalog->modules.items[id];
+
+        if (unnamed[id] > share_worth_a_notice * (double)event->total.weight && !module->problem &&
+            catalog_text(catalog, module->name)[0] != '[')
+            result = census_explain_stripped(catalog, id, &view->notices);
+    }
+    free(unnamed);
+    return result;
+}
+
 static bool has_lines(const struct call_tree *tree)
 {
     vec_for_each(frame, &tree->frames)
@@ -76,7 +104,7 @@ static int gather_notices(struct view *view)
             return -ENOMEM;
     vec_for_each(event, &view->events) {
         complete_event(view, event);
-        if (explain_event(view, event))
+        if (explain_event(view, event) || explain_stripped_modules(view, event))
             return -ENOMEM;
     }
     if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))

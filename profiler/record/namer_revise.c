@@ -40,17 +40,6 @@ int namer_rename(struct catalog *catalog, uint32_t location, string_id name)
                                            : catalog_revise_location(catalog, location, &frame, 1);
 }
 
-static bool is_unnamed(const struct catalog *catalog, const struct location *location)
-{
-    const char *name = catalog_text(catalog, catalog->functions.items[location->function].name);
-    const char *module = catalog_text(catalog, catalog->modules.items[location->module].name);
-    size_t length = strlen(module);
-
-    return strncmp(name, module, length) == 0 &&
-           (name[length] ? strncmp(name + length, "+0x", 3) == 0
-                         : catalog->modules.items[location->module].kind == MODULE_JIT);
-}
-
 static bool has_lines(const struct catalog *catalog, const struct location *location)
 {
     return location->source_frame_count > 1 ||
@@ -67,7 +56,7 @@ static int revise_names(struct revision *revision, struct module *module)
         const struct location *location = &catalog->locations.items[place->location];
         bool had_file_offsets = catalog->modules.items[location->module].has_file_offsets;
 
-        if (!is_unnamed(catalog, location) || has_lines(catalog, location) ||
+        if (!catalog_is_unnamed(catalog, location) || has_lines(catalog, location) ||
             (!had_file_offsets && !module_function_name(module, place->address)))
             continue;
         if (namer_rename(catalog, place->location, namer_name_at(catalog, module, place->address)))
@@ -90,7 +79,7 @@ static int receive_lines(struct source_receiver *self, size_t index,
                                      frames[i].line};
         const char *name = frames[i].function;
 
-        if (i + 1 < count || (name[0] && is_unnamed(catalog, location)))
+        if (i + 1 < count || (name[0] && catalog_is_unnamed(catalog, location)))
             frame.function = catalog_function(
                 catalog, catalog_string(catalog, name[0] ? name : "[inlined]"), location->module);
         if (frame.function == NO_ID || frame.file == NO_ID || vec_push(&receiver->frames, frame))

@@ -133,6 +133,13 @@ def test_the_recording_stands_alone(anyone, build, work):
     assert anyone.stacks("--by", "line").weights == before
 
 
+def test_hot_stripped_code_comes_with_its_remedy(pmcprof, build):
+    for flags, is_stripped in ((), False), (("-s",), True):
+        pmcprof.record(build("split.c", *flags), 100)
+        warnings = "\n".join(pmcprof.json()["warnings"])
+        assert ("split show as addresses" in warnings and "--debug-dir" in warnings) == is_stripped
+
+
 def test_the_recording_says_where_it_was_made(pmcprof):
     pmcprof.record("sh", "-c", "exit 0")
     text = pmcprof.run("report").stdout
