@@ -92,8 +92,8 @@ static void describe_gap(const struct subject *subject, struct buffer *text)
                             "it, and -e cpu-clock needs none");
     else
         buffer_printf(text,
-                      "the likely cause is threads that end within their first period; %s, or "
-                      "record with -a",
+                      "the likely cause is threads that end within their first period (%s, or "
+                      "record with -a), or a host that paused this virtual machine",
                       sample_faster(subject));
 }
 
