@@ -1,6 +1,6 @@
 #include "profiler/event/side_ring.h"
 
-#include <unistd.h>
+#include "internal/ring.h"
 
 size_t page_size(void)
 {
@@ -35,46 +35,32 @@ int side_ring_connect(const struct side_ring *ring, int fd, struct error *error)
     return 0;
 }
 
-static void copy_out(const struct side_ring *ring, uint64_t position, void *to, size_t size)
+static struct ring reader_of(const struct side_ring *ring)
 {
-    const uint8_t *data = (const uint8_t *)ring->base + page_size();
+    struct ring reader = ring_over(ring->base, ring->data_size);
 
-    for (size_t i = 0; i < size; i++)
-        ((uint8_t *)to)[i] = data[(position + i) & (ring->data_size - 1)];
-}
-
-static uint32_t unread_bytes(const struct side_ring *ring)
-{
-    const struct perf_event_mmap_page *control = ring->base;
-
-    /* Acquire: the records before the head are complete. A 32-bit kernel's head wraps early. */
-    return (uint32_t)(__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - control->data_tail);
+    ring_refresh(&reader);
+    return reader;
 }
 
 bool side_ring_is_full(const struct side_ring *ring)
 {
-    return unread_bytes(ring) + sizeof(struct side_record) > ring->data_size;
+    return reader_of(ring).unread + sizeof(struct side_record) > ring->data_size;
 }
 
 bool side_ring_next(const struct side_ring *ring, struct side_record *record)
 {
-    struct perf_event_mmap_page *control = ring->base;
-    uint64_t tail = control->data_tail;
-    uint32_t available = unread_bytes(ring);
+    struct ring reader = reader_of(ring);
+    uint32_t size = ring_record_size(&reader);
+    uint32_t kept = size < sizeof(record->bytes) ? size : sizeof(record->bytes);
 
-    if (available < sizeof(record->header))
+    if (!size)
         return false;
-    copy_out(ring, tail, &record->header, sizeof(record->header));
-    if (record->header.size < sizeof(record->header) || record->header.size > available)
-        return false;
-
-    size_t size = record->header.size - sizeof(record->header);
-    if (size > sizeof(record->bytes))
-        size = sizeof(record->bytes);
-    copy_out(ring, tail + sizeof(record->header), record->bytes, size);
-    record->body = cursor_over(record->bytes, size);
-    /* Release: the copy is done before the kernel may reuse the space. */
-    __atomic_store_n(&control->data_tail, tail + record->header.size, __ATOMIC_RELEASE);
+    ring_copy(&reader, record->bytes, kept);
+    ring_advance(&reader, size);
+    memcpy(&record->header, record->bytes, sizeof(record->header));
+    record->body =
+        cursor_over(record->bytes + sizeof(record->header), kept - sizeof(record->header));
     return true;
 }
 

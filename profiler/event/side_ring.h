@@ -1,6 +1,6 @@
 /*
  * A ring that belongs to a dummy event of its own, so that it outlives every thread that writes
- * to it. Samples are read by ringbuf/; the few small records that this layer needs are read here.
+ * to it. Samples are decoded by ringbuf/; this layer copies out the few small records it needs.
  */
 #ifndef PMC_EVENT_SIDE_RING_H
 #define PMC_EVENT_SIDE_RING_H
@@ -17,7 +17,7 @@ struct side_ring {
 struct side_record {
     struct perf_event_header header;
     struct cursor body; /* over `bytes`; a longer record is cut */
-    uint8_t bytes[64];
+    uint8_t bytes[72];
 };
 
 size_t page_size(void);
