@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "internal/clock.h"
 #include "internal/thread.h"
 #include "ringbuf/handover.h"
 #include "ringbuf/merge.h"
@@ -69,6 +70,12 @@ static void await_room_if_finishing(struct drain *drain)
     }
 }
 
+static void announce_any_gap(struct drain *drain)
+{
+    if (drain->merge.at_gap)
+        drain->merge.at_gap = !handover_announce_gap(&drain->handover, monotonic_ns());
+}
+
 static void run_pass(struct drain *drain)
 {
     struct merge *merge = &drain->merge;
@@ -78,6 +85,7 @@ static void run_pass(struct drain *drain)
     merge_begin_pass(merge);
     for (const struct record *record; (record = merge_peek(merge)); merge_advance(merge)) {
         await_room_if_finishing(drain);
+        announce_any_gap(drain);
         handover_pass(&drain->handover, record);
         has_news = true;
         /* A long pass must not fill the queue under a sleeping consumer. */
@@ -92,6 +100,7 @@ static void run_pass(struct drain *drain)
     handover_count_dropped(&drain->handover, NO_ID, merge->undecodable);
     merge->undecodable = 0;
     await_room_if_finishing(drain);
+    announce_any_gap(drain);
     handover_announce_drops(&drain->handover);
     if (has_news)
         wake_consumer(drain);
@@ -197,7 +206,7 @@ static int allocate(struct drain *drain, const struct drain_ring *rings, size_t 
         handover_init(&drain->handover, queue_bytes, record_decoder_event_count(decoder)))
         return -ENOMEM;
     for (size_t i = 0; i < count; i++) {
-        if (ring_init(&drain->merge.lanes[i].ring, rings[i].base, rings[i].data_size))
+        if (merge_attach(&drain->merge.lanes[i], rings[i].base, rings[i].data_size))
             return -ENOMEM;
         drain->ring_fds[i] = rings[i].fd;
         drain->watched[i].events = POLLIN;

@@ -118,20 +118,33 @@ void handover_count_dropped(struct handover *handover, uint32_t event, uint64_t 
     handover->has_dropped |= count != 0;
 }
 
+static struct record loss_of(const struct handover *handover, uint32_t event, uint64_t count)
+{
+    return (struct record){
+        .kind = RECORD_LOST,
+        .event = event < handover->event_count ? event : NO_ID,
+        .time = handover->time,
+        .pid = -1,
+        .tid = -1,
+        .cpu = -1,
+        .lost = {.count = count, .by_queue = true},
+    };
+}
+
+bool handover_announce_gap(struct handover *handover, uint64_t end)
+{
+    struct record record = loss_of(handover, NO_ID, 0);
+
+    record.lost.gap_end = end;
+    return push_side_band(handover, &record, LOAD_FULL);
+}
+
 void handover_announce_drops(struct handover *handover)
 {
     if (!handover->has_dropped)
         return;
     for (uint32_t event = 0; event <= handover->event_count; event++) {
-        struct record record = {
-            .kind = RECORD_LOST,
-            .event = event < handover->event_count ? event : NO_ID,
-            .time = handover->time,
-            .pid = -1,
-            .tid = -1,
-            .cpu = -1,
-            .lost = {.count = handover->dropped[event], .by_queue = true},
-        };
+        struct record record = loss_of(handover, event, handover->dropped[event]);
 
         if (record.lost.count && !push_side_band(handover, &record, LOAD_NO_SAMPLES))
             return;

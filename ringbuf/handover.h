@@ -27,6 +27,9 @@ void handover_pass(struct handover *handover, const struct record *record);
 
 void handover_count_dropped(struct handover *handover, uint32_t event, uint64_t count);
 
+/* Queues a RECORD_LOST with this gap_end. False when there is no room. */
+bool handover_announce_gap(struct handover *handover, uint64_t end);
+
 /* Queues a RECORD_LOST for each event with drops, as far as there is room for samples again. */
 void handover_announce_drops(struct handover *handover);
 

@@ -1,5 +1,8 @@
 #include "ringbuf/merge.h"
 
+/* A mapping with the longest path. */
+#define LARGEST_TRACKING_RECORD (4096 + 128)
+
 int merge_init(struct merge *merge, size_t lane_count, const struct record_decoder *decoder)
 {
     *merge = (struct merge){
@@ -13,6 +16,14 @@ int merge_init(struct merge *merge, size_t lane_count, const struct record_decod
     return 0;
 }
 
+int merge_attach(struct merge_lane *lane, void *base, size_t data_size)
+{
+    int result = ring_init(&lane->ring, base, data_size);
+
+    lane->first_tail = (uint32_t)lane->ring.tail;
+    return result;
+}
+
 void merge_destroy(struct merge *merge)
 {
     for (size_t i = 0; i < merge->lane_count; i++)
@@ -22,14 +33,21 @@ void merge_destroy(struct merge *merge)
     *merge = (struct merge){0};
 }
 
+static void end_lane(struct merge *merge, const struct merge_lane *lane)
+{
+    merge->at_gap |= lane->was_full && !lane->carries_samples;
+}
+
 static void step_over_record(struct merge *merge, struct merge_lane *lane)
 {
     ring_advance(&lane->ring, lane->record_size);
     if (!lane->due)
         return;
     lane->due -= lane->record_size < lane->due ? lane->record_size : lane->due;
-    if (!lane->due)
-        merge->lanes_due--;
+    if (lane->due)
+        return;
+    merge->lanes_due--;
+    end_lane(merge, lane);
 }
 
 /* Decodes the lane's next record of a kind that we use, if it has one. */
@@ -66,6 +84,23 @@ static void sift_down(struct merge *merge, size_t at)
     heap[at] = lane;
 }
 
+static void begin_lane(struct merge *merge, struct merge_lane *lane)
+{
+    struct ring *ring = &lane->ring;
+    uint32_t margin =
+        ring->size / 4 < LARGEST_TRACKING_RECORD ? ring->size / 4 : LARGEST_TRACKING_RECORD;
+
+    ring_refresh(ring);
+    /* What the last pass read may still have been in the kernel's way. */
+    lane->was_full = (uint32_t)ring->tail - lane->first_tail + ring->unread > ring->size - margin;
+    lane->first_tail = (uint32_t)ring->tail;
+    lane->due = lane->backlog = ring->unread;
+    if (lane->due)
+        merge->lanes_due++;
+    else
+        end_lane(merge, lane);
+}
+
 /*
  * The heads cannot all be read at one instant, so a sample may be in sight while the mapping it
  * needs, in a ring that was read earlier, is not. Hence two looks. What the first one saw is due;
@@ -75,13 +110,8 @@ static void sift_down(struct merge *merge, size_t at)
 void merge_begin_pass(struct merge *merge)
 {
     merge->lanes_due = merge->heap_count = 0;
-    for (size_t i = 0; i < merge->lane_count; i++) {
-        struct merge_lane *lane = &merge->lanes[i];
-
-        ring_refresh(&lane->ring);
-        lane->due = lane->backlog = lane->ring.unread;
-        merge->lanes_due += lane->due != 0;
-    }
+    for (size_t i = 0; i < merge->lane_count; i++)
+        begin_lane(merge, &merge->lanes[i]);
     for (size_t i = 0; i < merge->lane_count; i++) {
         struct merge_lane *lane = &merge->lanes[i];
 

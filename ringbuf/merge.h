@@ -11,6 +11,8 @@ struct merge_lane {
     uint32_t record_size;
     uint32_t due;         /* bytes that the current pass has yet to yield */
     uint32_t backlog;     /* bytes that were unread when it began */
+    uint32_t first_tail;  /* where it began */
+    bool was_full;        /* the kernel may have lacked room, since the pass before */
     bool carries_samples; /* it has held at least one */
 };
 
@@ -22,10 +24,12 @@ struct merge {
     size_t heap_count;
     size_t lanes_due;
     uint64_t undecodable; /* records that were skipped; the caller may reset it */
+    bool at_gap; /* a full ring without samples has been read to its end; the caller resets it */
 };
 
-/* Returns 0 or -ENOMEM. The caller then gives each lane its ring, with ring_init. */
+/* These two return 0 or -ENOMEM. Each lane needs its ring before the first pass. */
 int merge_init(struct merge *merge, size_t lane_count, const struct record_decoder *decoder);
+int merge_attach(struct merge_lane *lane, void *base, size_t data_size);
 void merge_destroy(struct merge *merge);
 
 /* A pass yields every record that was written before it began, and a few later ones. */

@@ -81,6 +81,12 @@ struct record {
          */
         struct {
             uint64_t count;
+            /*
+             * Live only. The kernel announces a loss with the ring's next record, which may never
+             * come. So a tracking ring that was full is reported at once, with a count of 0:
+             * records may be missing from `time` until this time, on CLOCK_MONOTONIC.
+             */
+            uint64_t gap_end;
             bool is_of_samples; /* from LOST_SAMPLES, which does name the event that lost them */
             bool by_queue;      /* dropped by the drain thread, so in none of the kernel's totals */
         } lost;

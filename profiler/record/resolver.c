@@ -144,6 +144,9 @@ static int handle_map(struct resolver *resolver, const struct record *record, st
     struct task *leader = tasks_get(&resolver->tasks, record->pid, record->pid);
     if (!mapping.module || !leader || address_space_map(&leader->space, &mapping))
         return error_no_memory(error);
+    /* A record from before /proc was read may have covered what was found there. */
+    if (record->time && record->time < leader->mappings_time)
+        leader->mappings_time = record->time;
     return 0;
 }
 
@@ -170,7 +173,7 @@ static int handle_scanned(void *resolver, const struct record *record, struct er
 
 /*
  * Reads a live process's mappings again when records were lost, or when it runs where nothing is
- * known to be mapped: a loss is announced only later, and mremap is never announced.
+ * known to be mapped: mremap is never announced.
  */
 static int recover_mappings(struct resolver *resolver, const struct record *record,
                             struct task *task, struct error *error)
@@ -181,13 +184,15 @@ static int recover_mappings(struct resolver *resolver, const struct record *reco
 
     if (!resolver->options.search.targets_are_live || task->tid <= 0 || task->exited)
         return 0;
-    if (!stale && (record->in_kernel || record->time < leader->mappings_time + RESCAN_INTERVAL ||
+    if (!stale && (record->in_kernel || record->time < leader->next_search ||
                    address_space_find(&leader->space, record->sample.ip)))
         return task->name[0] || task->thread != NO_ID
                    ? 0
                    : proc_scan_name(&scan, leader->tid, task->tid, error);
 
     leader->mappings_time = monotonic_ns();
+    if (!stale)
+        leader->next_search = leader->mappings_time + RESCAN_INTERVAL;
     int result = proc_scan_name(&scan, leader->tid, task->tid, error);
     return result ? result : proc_scan_mappings(&scan, leader->tid, task->tid, error);
 }
@@ -312,8 +317,11 @@ static void handle_loss(struct resolver *resolver, const struct record *record)
     if (event != NO_ID) {
         resolver->catalog->events.items[event].totals.lost += record->lost.count;
     } else {
+        uint64_t end = record->lost.gap_end ? record->lost.gap_end : record->time;
+
         resolver->tracking_records_lost += record->lost.count;
-        resolver->tracking_loss_time = record->time;
+        if (end > resolver->tracking_loss_time)
+            resolver->tracking_loss_time = end;
     }
 }
 

@@ -138,6 +138,7 @@ void tasks_exec(struct tasks *tasks, struct task *task, uint64_t time)
     forget_history(tasks, task);
     task->leader->space.mappings.count = 0;
     task->leader->mappings_time = time;
+    task->leader->next_search = 0;
     /* When another thread execs, the leader exits and that thread takes over its id. */
     task->exited = false;
 }

@@ -31,7 +31,8 @@ struct task {
     /* A leader's only. */
     struct address_space space;
     uint32_t references;    /* one for the table, and one for each other thread */
-    uint64_t mappings_time; /* of its exec, or when they were last read from /proc */
+    uint64_t mappings_time; /* they are complete up to here, whatever records were lost before */
+    uint64_t next_search;   /* for code that lies in none of them */
 };
 
 /* Zero it and set `unwinder`. */

@@ -202,6 +202,13 @@ def test_mappings_are_recovered_after_a_loss(anyone, build):
     assert anyone.stacks().share("[unknown]") == 0
 
 
+def test_code_that_moves_unannounced_is_found(pmcprof, build):
+    pmcprof.record(build("moved_code.c"))
+    stacks = pmcprof.stacks()
+    assert stacks.share("main", "moved_work") > 90, stacks
+    assert stacks.share("[unknown]") == 0
+
+
 def anonymous_megabytes(pid):
     status = dict(line.split(":") for line in open(f"/proc/{pid}/status"))
     return int(status["RssAnon"].split()[0]) / 1024

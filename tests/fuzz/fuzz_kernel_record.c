@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct merge merge;
 
     if (handover_init(&handover, 0, EVENT_COUNT) || merge_init(&merge, 1, decoder) ||
-        ring_init(&merge.lanes[0].ring, fake.ring.base, RING_BYTES))
+        merge_attach(&merge.lanes[0], fake.ring.base, RING_BYTES))
         abort();
     if (record_decode(decoder, input.at, input.left, &record) == 0)
         handover_pass(&handover, &record);

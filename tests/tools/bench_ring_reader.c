@@ -40,7 +40,7 @@ static double measure(size_t ring_count, size_t stack_size)
         abort();
     for (size_t i = 0; i < ring_count; i++) {
         rings[i] = fake_ring_new(RING_BYTES, 0);
-        if (ring_init(&merge.lanes[i].ring, rings[i].ring.base, RING_BYTES))
+        if (merge_attach(&merge.lanes[i], rings[i].ring.base, RING_BYTES))
             abort();
     }
     while (used < MEASURED_NS) {

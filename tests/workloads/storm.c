@@ -4,7 +4,7 @@
  *        storm faults COUNT
  * The first starts COUNT brief tasks. The others print "ready", wait for a line of input, make
  * COUNT executable mappings or page faults, print "done", and wait for another line; `maps` loads
- * libm last, and then works in it.
+ * libm last, where other code was mapped at first, and then works in it.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -73,9 +73,13 @@ int main(int argc, char **argv)
         fault(mmap(NULL, 1, PROT_WRITE, anonymous, -1, 0), count);
         announce("done");
     } else if (strcmp(argv[1], "maps") == 0) {
+        const size_t room = 16 << 20;
+        void *earlier_code = mmap(NULL, room, PROT_READ | PROT_EXEC, anonymous, -1, 0);
+
         announce("ready");
         for (; count; count--)
             munmap(mmap(NULL, 1, PROT_READ | PROT_EXEC, anonymous, -1, 0), 1);
+        munmap(earlier_code, room);
         void *cosine = dlsym(dlopen("libm.so.6", RTLD_NOW), "cos");
         announce("done");
         use_library((double (*)(double))cosine);

@@ -22,6 +22,7 @@ struct tally {
     uint64_t kept[EVENT_COUNT], lost[EVENT_COUNT], dropped[EVENT_COUNT];
     uint64_t shortened, names, undecodable;
     uint64_t time, first_shortened_time;
+    uint64_t gaps, names_before_gap, samples_before_gap;
 };
 
 static void bench_init(struct bench *bench, size_t ring_size, uint64_t position)
@@ -112,6 +113,14 @@ static void count_sample(const struct record *record, struct tally *tally)
     tally->kept[record->event]++;
 }
 
+static void count_gap(struct tally *tally)
+{
+    if (tally->gaps++)
+        return;
+    tally->names_before_gap = tally->names;
+    tally->samples_before_gap = tally->kept[0];
+}
+
 /* One thread wrote all the rings, so each record follows from all before it: order is exact. */
 static struct tally consume_all(struct bench *bench)
 {
@@ -130,6 +139,8 @@ static struct tally consume_all(struct bench *bench)
             count_sample(&record, &tally);
         else if (record.kind == RECORD_NAME)
             tally.names += strcmp(record.name.text, "renamed") == 0;
+        else if (record.lost.gap_end)
+            count_gap(&tally);
         else if (record.event == NO_ID)
             tally.undecodable += record.lost.count;
         else
@@ -268,6 +279,35 @@ TEST(an_undecodable_record_is_counted_and_the_ring_lives_on)
     bench_free(&bench);
 }
 
+static struct tally drain_names_then_a_full_ring_of_samples(size_t names)
+{
+    struct bench bench;
+
+    bench_init(&bench, 4096, 8000);
+    for (size_t i = 0; i < names; i++)
+        assert_true(fake_ring_write(&bench.rings[0], make_name(&bench)));
+    while (fake_ring_write(&bench.rings[1], make_sample(&bench, 0, 4)))
+        continue;
+    bench.produced[0]--;
+    bench_start(&bench, SMALLEST_QUEUE);
+    drain_finish(bench.drain);
+
+    struct tally tally = consume_all(&bench);
+    bench_free(&bench);
+    return tally;
+}
+
+TEST(a_full_tracking_ring_is_reported_before_the_samples_that_follow)
+{
+    const size_t names_that_fit = 4096 / 40;
+    struct tally tally = drain_names_then_a_full_ring_of_samples(names_that_fit);
+
+    assert_true(tally.gaps > 0);
+    assert_int_equal(tally.names_before_gap, names_that_fit);
+    assert_int_equal(tally.samples_before_gap, 0);
+    assert_int_equal(drain_names_then_a_full_ring_of_samples(names_that_fit / 2).gaps, 0);
+}
+
 TEST(a_ring_that_hung_up_is_still_read_and_nobody_spins)
 {
     struct bench bench;
@@ -304,6 +344,7 @@ int main(void)
         cmocka_unit_test(a_stalled_consumer_costs_stacks_then_samples_but_no_names),
         cmocka_unit_test(finishing_waits_for_the_consumer_and_drops_nothing),
         cmocka_unit_test(an_undecodable_record_is_counted_and_the_ring_lives_on),
+        cmocka_unit_test(a_full_tracking_ring_is_reported_before_the_samples_that_follow),
         cmocka_unit_test(a_ring_that_hung_up_is_still_read_and_nobody_spins),
     };
 
