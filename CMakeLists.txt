@@ -25,7 +25,7 @@ pmcprof_layer(symbolize DIRECTORIES symbolize symbolize/unwind
 target_compile_definitions(pmc_symbolize PRIVATE PMCPROF_STATIC=$<BOOL:${PMCPROF_STATIC}>)
 pmcprof_layer(event DIRECTORIES profiler/event USES dep_pfm m)
 pmcprof_layer(model DIRECTORIES profiler/model USES m)
-pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib)
+pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib dep_deflate)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
 pmcprof_layer(record DIRECTORIES profiler/record
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "internal/inflate.h"
 #include "profiler/format/recording.h"
 
 #define FILE_HEADER_SIZE 16
@@ -200,18 +201,22 @@ static int next_sound_chunk(struct chunk_decoder *decoder, uint32_t *type, struc
             break;
 
         /* A chunk seen before would count its samples twice. */
-        uLongf size = header.body_size;
         if (header.sequence < decoder->sequence ||
-            checksum(stored, header.stored_size) != header.stored_crc ||
-            uncompress(bytes, &size, stored, header.stored_size) != Z_OK ||
-            size != header.body_size) {
+            checksum(stored, header.stored_size) != header.stored_crc)
+            result = -EBADMSG;
+        else
+            result =
+                inflate_exactly(cursor_over(stored, header.stored_size), bytes, header.body_size);
+        if (result == -ENOMEM)
+            return error_no_memory(error);
+        if (result < 0) {
             *damaged = true;
             continue;
         }
         *damaged |= header.sequence != decoder->sequence;
         decoder->sequence = header.sequence + 1;
         *type = header.type;
-        *body = cursor_over(bytes, size);
+        *body = cursor_over(bytes, header.body_size);
         return 1;
     }
     return end_or_error(decoder, error);

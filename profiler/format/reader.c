@@ -6,6 +6,9 @@
 #include "profiler/format/recording.h"
 #include "profiler/format/tables.h"
 
+/* A sample's look-ups miss the cache. Made for many samples in turn, the misses overlap. */
+#define BATCH_SAMPLES 64
+
 struct file_event {
     struct event_info info; /* with the newest totals */
     uint32_t id;
@@ -19,6 +22,7 @@ struct reader {
     struct tables tables;
     VEC(struct file_event) events;
     uint64_t duration;
+    uint64_t previous_time;
     uint64_t samples;
     uint64_t samples_written; /* as the trailer says */
     uint32_t unknown_chunks;
@@ -75,51 +79,86 @@ static void decode_quality(uint64_t quality, struct sample *sample)
     sample->methods = (uint8_t)(quality >> QUALITY_METHODS_SHIFT);
 }
 
+/* Returns how many rows are whole. A column that ends early fails the body. */
+static size_t take_rows(struct cursor *body, struct cursor *columns, size_t count,
+                        uint64_t rows[][COLUMN_COUNT])
+{
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        bool is_delta = i == COLUMN_TIME || i == COLUMN_PERIOD;
+        struct cursor column = columns[i];
+
+        for (size_t row = 0; row < count; row++) {
+            rows[row][i] = is_delta ? cursor_delta(&column) : cursor_varint(&column);
+            if (column.failed)
+                count = row;
+        }
+        body->failed |= column.failed;
+        columns[i] = column;
+    }
+    return count;
+}
+
+/* Returns false for a sample of an event that was lost. */
+static bool decode_row(struct reader *reader, const uint64_t *row, struct sample *sample)
+{
+    reader->previous_time += row[COLUMN_TIME];
+    if (row[COLUMN_EVENT] >= reader->events.count) {
+        reader->tables.has_gaps = true;
+        return false;
+    }
+
+    struct file_event *event = &reader->events.items[row[COLUMN_EVENT]];
+    sample->time = reader->previous_time;
+    sample->event = event->id;
+    sample->period = event->previous_period += row[COLUMN_PERIOD];
+    sample->stack = tables_stack(&reader->tables, row[COLUMN_STACK]);
+    sample->thread = tables_thread(&reader->tables, row[COLUMN_THREAD]);
+    sample->cpu = (int32_t)(row[COLUMN_CPU] & INT32_MAX) - 1;
+    decode_quality(row[COLUMN_QUALITY], sample);
+    return true;
+}
+
+static int read_batch(struct reader *reader, struct cursor *body, struct cursor *columns,
+                      size_t wanted, struct error *error)
+{
+    uint64_t rows[BATCH_SAMPLES][COLUMN_COUNT];
+    struct sample samples[BATCH_SAMPLES];
+    size_t row_count = take_rows(body, columns, wanted, rows);
+    size_t count = 0;
+    int result = 0;
+
+    for (size_t i = 0; i < row_count; i++)
+        count += decode_row(reader, rows[i], &samples[count]);
+    if (reader->tables.out_of_memory)
+        return error_no_memory(error);
+    if (reader->sink->expect)
+        reader->sink->expect(reader->sink, samples, count);
+    for (size_t i = 0; result >= 0 && i < count; i++)
+        result = reader->sink->add_sample(reader->sink, &samples[i], error);
+    reader->samples += count;
+    return result;
+}
+
 static int read_samples(struct reader *reader, struct cursor *body, struct error *error)
 {
     struct cursor columns[COLUMN_COUNT];
-    struct sample sample = {0};
+    int result = 0;
 
     tables_enter_epoch(&reader->tables, cursor_varint(body));
-    uint64_t count = cursor_varint(body);
+    uint64_t left = cursor_varint(body);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         columns[i] = cursor_split(body, cursor_varint(body));
+    reader->previous_time = 0;
     vec_for_each(event, &reader->events)
         event->previous_period = 0;
 
-    while (count--) {
-        uint64_t values[COLUMN_COUNT];
+    while (result >= 0 && left && !body->failed) {
+        size_t count = left < BATCH_SAMPLES ? (size_t)left : BATCH_SAMPLES;
 
-        for (size_t i = 0; i < COLUMN_COUNT; i++) {
-            bool is_delta = i == COLUMN_TIME || i == COLUMN_PERIOD;
-
-            values[i] = is_delta ? cursor_delta(&columns[i]) : cursor_varint(&columns[i]);
-            body->failed |= columns[i].failed;
-        }
-        if (body->failed)
-            break;
-        sample.time += values[COLUMN_TIME];
-        if (values[COLUMN_EVENT] >= reader->events.count) {
-            reader->tables.has_gaps = true;
-            continue;
-        }
-
-        struct file_event *event = &reader->events.items[values[COLUMN_EVENT]];
-        sample.event = event->id;
-        sample.period = event->previous_period += values[COLUMN_PERIOD];
-        sample.stack = tables_stack(&reader->tables, values[COLUMN_STACK]);
-        sample.thread = tables_thread(&reader->tables, values[COLUMN_THREAD]);
-        sample.cpu = (int32_t)(values[COLUMN_CPU] & INT32_MAX) - 1;
-        decode_quality(values[COLUMN_QUALITY], &sample);
-        if (reader->tables.out_of_memory)
-            return error_no_memory(error);
-
-        int result = reader->sink->add_sample(reader->sink, &sample, error);
-        if (result < 0)
-            return result;
-        reader->samples++;
+        result = read_batch(reader, body, columns, count, error);
+        left -= count;
     }
-    return 0;
+    return result;
 }
 
 static int read_chunk(struct reader *reader, uint32_t type, struct cursor *body,

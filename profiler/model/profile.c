@@ -150,13 +150,29 @@ static int add_sample(struct sink *self, const struct sample *sample, struct err
     return keep_sample((struct profile *)self, *sample) ? error_no_memory(error) : 0;
 }
 
+static void expect(struct sink *self, const struct sample *samples, size_t count)
+{
+    const struct profile *profile = (const struct profile *)self;
+
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].stack >= profile->last_tally_by_stack.count)
+            continue;
+
+        uint32_t id = profile->last_tally_by_stack.items[samples[i].stack];
+        if (id < profile->tallies.count) {
+            __builtin_prefetch(&profile->tallies.items[id].key);
+            __builtin_prefetch(&profile->tallies.items[id].cost.squares);
+        }
+    }
+}
+
 struct profile *profile_new(const struct catalog *catalog, const struct profile_options *options)
 {
     struct profile *profile = calloc(1, sizeof(*profile));
 
     if (!profile)
         return NULL;
-    profile->sink.add_sample = add_sample;
+    profile->sink = (struct sink){.add_sample = add_sample, .expect = expect};
     profile->catalog = catalog;
     profile->options = *options;
     profile->bucket_width = FIRST_BUCKET_WIDTH;

@@ -28,6 +28,8 @@ struct sink {
     int (*add_sample)(struct sink *self, const struct sample *sample, struct error *error);
     /* Called about once a second while recording, and before a new stack epoch. May be NULL. */
     int (*flush)(struct sink *self, struct error *error);
+    /* A hint that these samples come next, so that their memory can be fetched. May be NULL. */
+    void (*expect)(struct sink *self, const struct sample *samples, size_t count);
 };
 
 #endif
