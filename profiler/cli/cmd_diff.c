@@ -25,8 +25,8 @@ static const char help[] =
     "  -o, --output OUT      write to OUT, whose extension picks the format\n"
     "  --format FORMAT       text (the default), folded, svg or json\n"
     "  -e, --event EVENT     the event to compare (the first that has samples)\n"
-    "  --fail-above POINTS   exit 1 if a function's own share rose significantly, and by\n"
-    "                        more than this many percentage points\n"
+    "  --fail-above POINTS   exit 1 if a function's share, own or with callees, rose\n"
+    "                        significantly, and by more than this many percentage points\n"
     "  --by WHAT             function (the default), line or module\n"
     "  --no-inline           charge inlined calls to the function that holds them\n"
     "  -n, --limit N         list N functions in text (15); 0 for all\n"
@@ -171,6 +171,8 @@ static bool add_run(struct request *request, struct comparison *comparison, enum
         cli_error("%s", error.message);
         is_added = false;
     }
+    if (is_added && !request->view.events)
+        name_other_events(loaded.view);
     loaded_free(&loaded);
     return is_added;
 }
@@ -212,26 +214,41 @@ static bool write_comparison(const struct request *request, const struct compari
     return true;
 }
 
-static int judge(const struct comparison *comparison, double points)
+/* Names each that rose too far, and returns whether any did. */
+static bool name_rises(const struct comparison *comparison, const difference_list *list,
+                       const char *measure, double points)
 {
-    difference_list functions = {0};
-    int status = EXIT_SUCCESS;
+    bool any_rose = false;
 
-    if (!cli_have_memory(comparison_differences(comparison, FAMILY_FUNCTIONS, &functions))) {
-        vec_free(&functions);
-        return EXIT_TROUBLE;
-    }
-    vec_for_each(function, &functions) {
+    vec_for_each(function, list) {
         const struct change *share = &function->share;
 
         if (share->low <= 0 || 100 * (share->after - share->before) <= points + ROUNDING_POINTS)
             continue;
-        cli_note("%.200s rose from %s to %s, by more than --fail-above %g",
+        cli_note("%.200s rose from %s to %s%s, by more than --fail-above %g",
                  comparison->tree.frames.items[function->id].name,
-                 text_percent(share->before, 1).text, text_percent(share->after, 1).text, points);
-        status = EXIT_REGRESSED;
+                 text_percent(share->before, 1).text, text_percent(share->after, 1).text, measure,
+                 points);
+        any_rose = true;
+    }
+    return any_rose;
+}
+
+/* Rises alone take half of each family's risk, so the two together keep to COMPARISON_RISK. */
+static int judge(const struct comparison *comparison, double points)
+{
+    difference_list functions = {0}, callers = {0};
+    int status = EXIT_TROUBLE;
+
+    if (cli_have_memory(comparison_differences(comparison, FAMILY_FUNCTIONS, &functions) ||
+                        comparison_changed_callers(comparison, &callers))) {
+        bool any_rose = name_rises(comparison, &functions, "", points);
+
+        any_rose |= name_rises(comparison, &callers, " with its callees", points);
+        status = any_rose ? EXIT_REGRESSED : EXIT_SUCCESS;
     }
     vec_free(&functions);
+    vec_free(&callers);
     return status;
 }
 

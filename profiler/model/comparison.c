@@ -7,6 +7,8 @@
 /* Risks are rounded down to a grid, so that each reach is worked out once. */
 #define GRID_STEPS_PER_HALVING 4
 #define GRID_SIZE (GRID_STEPS_PER_HALVING * 40)
+/* Callees that account for less of a function's change than this tell nothing new. */
+#define NOTABLE_CALLEE_PART 0.05
 
 struct renaming {
     const char *from, *to; /* a root; NULL for none */
@@ -85,6 +87,7 @@ static int add_costs(struct comparison *comparison, enum side side, const struct
     bool failed =
         !by_frame ||
         add_series(&families[FAMILY_FUNCTIONS], side, by_frame, tree->frames.count, false, whole) ||
+        add_series(&families[FAMILY_CALLERS], side, by_frame, tree->frames.count, true, whole) ||
         add_series(&families[FAMILY_STACKS], side, by_node, tree->nodes.count, false, whole) ||
         add_series(&families[FAMILY_SUBTREES], side, by_node, tree->nodes.count, true, whole);
 
@@ -118,6 +121,34 @@ static int add_stacks(struct comparison *comparison, enum side side, const struc
     return result;
 }
 
+static void add_cut_stacks(struct cost *sum, const struct view *view)
+{
+    vec_for_each(row, &view->events.items[0].rows) {
+        struct cost cost = view_row_cost(view, row);
+
+        if (view->profile->tallies.items[row->tally].key.end != STACK_WHOLE)
+            cost_add(sum, &cost);
+    }
+}
+
+static int add_run_notice(struct comparison *comparison, const char *label, const char *line)
+{
+    size_t i = 0;
+
+    while (i < comparison->run_notices.count &&
+           strcmp(comparison->run_notices.items[i].line, line) != 0)
+        i++;
+    if (i == comparison->run_notices.count &&
+        vec_push(&comparison->run_notices, (struct run_notice){0}))
+        return -ENOMEM;
+
+    struct run_notice *notice = &comparison->run_notices.items[i];
+    if (!notice->line)
+        notice->line = strdup(line);
+    buffer_printf(&notice->labels, "%s%s", notice->labels.size ? ", " : "", label);
+    return notice->line && !notice->labels.failed ? 0 : -ENOMEM;
+}
+
 static int describe_run(struct comparison *comparison, const char *label, const struct view *view)
 {
     const struct view_event *event = &view->events.items[0];
@@ -132,7 +163,7 @@ static int describe_run(struct comparison *comparison, const char *label, const 
     if (!comparison->event || !comparison->unit)
         return -ENOMEM;
     vec_for_each(line, &view->notices.lines)
-        if (notices_add(&comparison->notices, "%s: %s", label, *line))
+        if (add_run_notice(comparison, label, *line))
             return -ENOMEM;
     if (user_only == comparison->user_only)
         return 0;
@@ -152,6 +183,7 @@ int comparison_add(struct comparison *comparison, enum side side, const char *la
                          label, event->name);
     if (describe_run(comparison, label, view) || add_stacks(comparison, side, view))
         return error_no_memory(error);
+    add_cut_stacks(&comparison->without_callers[side], view);
     return 0;
 }
 
@@ -175,6 +207,9 @@ int comparison_finish(struct comparison *comparison)
     double nameless = fmin(unmatched_nameless_share(comparison, SIDE_OLD),
                            unmatched_nameless_share(comparison, SIDE_NEW));
 
+    vec_for_each(notice, &comparison->run_notices)
+        if (notices_add(&comparison->notices, "%s: %s", buffer_text(&notice->labels), notice->line))
+            return -ENOMEM;
     if (nameless > notable_share &&
         notices_add(&comparison->notices,
                     "at least %s of each side is code without symbols that the other lacks, and "
@@ -189,6 +224,11 @@ void comparison_free(struct comparison *comparison)
     call_tree_free(&comparison->tree);
     for (size_t i = 0; i < FAMILY_COUNT; i++)
         vec_free(&comparison->families[i]);
+    vec_for_each(notice, &comparison->run_notices) {
+        free(notice->line);
+        buffer_free(&notice->labels);
+    }
+    vec_free(&comparison->run_notices);
     notices_free(&comparison->notices);
     free(comparison->event);
     free(comparison->unit);
@@ -200,7 +240,10 @@ static double prominence(const struct comparison *comparison, enum family family
     const struct series *sides = comparison->families[family].items[id].sides;
     const struct runs *runs = comparison->runs;
 
-    if (family == FAMILY_FUNCTIONS && comparison->tree.frames.items[id].role != ROLE_CODE)
+    if (family <= FAMILY_CALLERS && comparison->tree.frames.items[id].role != ROLE_CODE)
+        return 0;
+    /* A new wrapper, or a tail call that is one no longer, holds much and costs nothing. */
+    if (family == FAMILY_CALLERS && (!sides[SIDE_OLD].sum.samples || !sides[SIDE_NEW].sum.samples))
         return 0;
     return ((double)sides[SIDE_OLD].sum.weight + (double)sides[SIDE_NEW].sum.weight) /
            ((double)runs[SIDE_OLD].whole.sum.weight + (double)runs[SIDE_NEW].whole.sum.weight);
@@ -213,6 +256,16 @@ static struct reach reach_on_grid(struct reach *grid, double risk, const struct 
     if (grid[step].sampling == 0)
         grid[step] = reach_for_risk(exp2(-(double)step / GRID_STEPS_PER_HALVING), runs);
     return grid[step];
+}
+
+/* Any function may be among the callers that a stack lacks. */
+static void allow_for_cut_stacks(const struct comparison *comparison, struct change *share)
+{
+    const struct cost *cut = comparison->without_callers;
+    const struct runs *runs = comparison->runs;
+
+    share->low = fmax(-1, share->low - cost_share(&cut[SIDE_OLD], &runs[SIDE_OLD].whole.sum));
+    share->high = fmin(1, share->high + cost_share(&cut[SIDE_NEW], &runs[SIDE_NEW].whole.sum));
 }
 
 static int compare_differences(const void *left, const void *right)
@@ -256,8 +309,35 @@ int comparison_differences(const struct comparison *comparison, enum family fami
 
         difference->share = change_in_share(sides, comparison->runs, reach);
         difference->cost = change_in_cost(sides, comparison->runs, reach);
+        if (family == FAMILY_CALLERS)
+            allow_for_cut_stacks(comparison, &difference->share);
     }
     vec_sort(list, compare_differences);
+    return 0;
+}
+
+static double own_step(const struct comparison *comparison, uint32_t frame)
+{
+    const struct series *sides = comparison->families[FAMILY_FUNCTIONS].items[frame].sides;
+
+    return cost_share(&sides[SIDE_NEW].sum, &comparison->runs[SIDE_NEW].whole.sum) -
+           cost_share(&sides[SIDE_OLD].sum, &comparison->runs[SIDE_OLD].whole.sum);
+}
+
+int comparison_changed_callers(const struct comparison *comparison, difference_list *list)
+{
+    size_t kept = 0;
+
+    if (comparison_differences(comparison, FAMILY_CALLERS, list))
+        return -ENOMEM;
+    vec_for_each(difference, list) {
+        double step = difference->share.after - difference->share.before;
+
+        if (change_is_significant(&difference->share) &&
+            fabs(step - own_step(comparison, difference->id)) > NOTABLE_CALLEE_PART * fabs(step))
+            list->items[kept++] = *difference;
+    }
+    list->count = kept;
     return 0;
 }
 

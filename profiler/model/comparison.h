@@ -13,6 +13,7 @@
 
 enum family {
     FAMILY_FUNCTIONS, /* by frame, their own cost */
+    FAMILY_CALLERS,   /* by frame, with callees; only functions that both sides have */
     FAMILY_STACKS,    /* by node, their own cost */
     FAMILY_SUBTREES,  /* by node, with callees */
     FAMILY_COUNT,
@@ -24,11 +25,19 @@ struct paired_series {
 
 typedef VEC(struct paired_series) series_list;
 
+/* A warning, and the runs that have it. */
+struct run_notice {
+    char *line;
+    struct buffer labels;
+};
+
 struct comparison {
     struct call_tree tree;
     struct runs runs[SIDE_COUNT];
     series_list families[FAMILY_COUNT];
-    struct notices notices;
+    struct cost without_callers[SIDE_COUNT]; /* the samples whose stacks are not whole */
+    VEC(struct run_notice) run_notices;
+    struct notices notices; /* with the runs' own, once it is finished */
 
     /* From the first run. */
     char *event, *unit;
@@ -59,6 +68,12 @@ typedef VEC(struct difference) difference_list;
  */
 int comparison_differences(const struct comparison *comparison, enum family family,
                            difference_list *list);
+
+/*
+ * Fills an empty list with the functions whose share with callees changed significantly, and not
+ * merely as their own share did; the largest change first. Returns 0 or -ENOMEM.
+ */
+int comparison_changed_callers(const struct comparison *comparison, difference_list *list);
 
 /* Of all weight a run. */
 struct change comparison_total(const struct comparison *comparison);

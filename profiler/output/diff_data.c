@@ -72,7 +72,8 @@ static int put_frames(FILE *out, const struct call_tree *tree, uint32_t node)
 static int put_family(FILE *out, const struct comparison *comparison, enum family family)
 {
     difference_list list = {0};
-    int result = comparison_differences(comparison, family, &list);
+    int result = family == FAMILY_CALLERS ? comparison_changed_callers(comparison, &list)
+                                          : comparison_differences(comparison, family, &list);
 
     vec_for_each(difference, &list) {
         if (result || (family == FAMILY_STACKS && !change_is_significant(&difference->share)))
@@ -112,6 +113,9 @@ int write_diff_json(FILE *out, const struct comparison *comparison,
     fputs(",\n \"functions\": [", out);
 
     int result = put_family(out, comparison, FAMILY_FUNCTIONS);
+    fputs("],\n \"with_callees\": [", out);
+    if (!result)
+        result = put_family(out, comparison, FAMILY_CALLERS);
     fputs("],\n \"stacks\": [", out);
     if (!result)
         result = put_family(out, comparison, FAMILY_STACKS);

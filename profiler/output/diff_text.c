@@ -9,7 +9,7 @@
 #define GAP 2
 #define MIN_NAME_COLUMNS 18
 #define MIN_NAME_COLUMNS_BESIDE_COSTS 26
-#define MAX_STACKS 10
+#define MAX_FURTHER_ROWS 10 /* in each table after the first */
 #define MAX_CALLERS 32
 
 /* A narrow terminal loses them from the end. */
@@ -194,7 +194,9 @@ static void put_rows(struct printer *printer, const difference_list *rows, enum 
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         put_cell(printer, bold, headings[column], widths[column]);
     put_styled(printer->out, bold,
-               family == FAMILY_STACKS ? "stack" : grouping_names[comparison->by]);
+               family == FAMILY_STACKS    ? "stack"
+               : family == FAMILY_CALLERS ? "with callees"
+                                          : grouping_names[comparison->by]);
     putc('\n', printer->out);
     vec_for_each(row, rows) {
         for (enum column column = 0; column < COLUMN_COUNT; column++)
@@ -246,29 +248,37 @@ static size_t count_significant(const difference_list *list)
     return count;
 }
 
-static void put_tables(struct printer *printer, difference_list functions, difference_list stacks)
+static void put_table(struct printer *printer, difference_list rows, enum family family,
+                      size_t limit)
 {
-    size_t limit = printer->options->limit;
-    size_t compared = functions.count, changed = count_significant(&functions);
+    size_t count = rows.count;
 
-    if (limit && functions.count > limit)
-        functions.count = limit;
-    put_rows(printer, &functions, FAMILY_FUNCTIONS);
-    if (functions.count < compared)
+    if (!count)
+        return;
+    if (printer->options->limit && count > limit)
+        rows.count = limit;
+    put_rows(printer, &rows, family);
+    if (rows.count < count)
         fprintf(printer->out, "and %s more; --limit 0 lists all\n",
-                text_count(compared - functions.count).text);
+                text_count(count - rows.count).text);
+}
+
+static void put_tables(struct printer *printer, difference_list functions, difference_list callers,
+                       difference_list stacks)
+{
+    size_t changed = count_significant(&functions);
+
     stacks.count = count_significant(&stacks);
-    if (limit && stacks.count > MAX_STACKS)
-        stacks.count = MAX_STACKS;
-    if (stacks.count)
-        put_rows(printer, &stacks, FAMILY_STACKS);
+    put_table(printer, functions, FAMILY_FUNCTIONS, printer->options->limit);
+    put_table(printer, callers, FAMILY_CALLERS, MAX_FURTHER_ROWS);
+    put_table(printer, stacks, FAMILY_STACKS, MAX_FURTHER_ROWS);
 
     putc('\n', printer->out);
     printer->text.size = 0;
     buffer_printf(&printer->text,
-                  "%s of %s shares changed by more than the noise (*). Changes are in percentage "
-                  "points of own share; ~ is a cost within the noise. %s",
-                  changed ? text_count(changed).text : "None", text_count(compared).text,
+                  "%s of %s own shares changed by more than the noise (*). Changes are in "
+                  "percentage points; ~ is a cost within the noise. %s",
+                  changed ? text_count(changed).text : "None", text_count(functions.count).text,
                   describe_intervals(printer->comparison));
     put_text(printer, "");
 }
@@ -277,17 +287,19 @@ int write_diff_text(FILE *out, const struct comparison *comparison,
                     const struct output_options *options)
 {
     struct printer printer = {.out = out, .comparison = comparison, .options = options};
-    difference_list functions = {0}, stacks = {0};
+    difference_list functions = {0}, callers = {0}, stacks = {0};
     bool failed = comparison_differences(comparison, FAMILY_FUNCTIONS, &functions) ||
+                  comparison_changed_callers(comparison, &callers) ||
                   comparison_differences(comparison, FAMILY_STACKS, &stacks);
 
     if (!failed) {
         put_sides(&printer);
-        put_tables(&printer, functions, stacks);
+        put_tables(&printer, functions, callers, stacks);
         put_warnings(out, &comparison->notices, options);
     }
     failed |= printer.text.failed || printer.room.failed;
     vec_free(&functions);
+    vec_free(&callers);
     vec_free(&stacks);
     buffer_free(&printer.text);
     buffer_free(&printer.room);

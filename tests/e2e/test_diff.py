@@ -57,6 +57,40 @@ def test_the_gate_needs_a_rise_both_significant_and_large(pmcprof, new, points, 
     assert ("parse rose from 30.0% to 40.0%" in result.stderr) == bool(status)
 
 
+@pytest.mark.parametrize("inlined", [True, False])
+def test_the_gate_sees_work_that_moves_between_the_callers_of_one_helper(pmcprof, inlined):
+    def run(name, parse):
+        recording = Recording()
+        for caller, samples in ("parse", parse), ("rest", 2000 - parse):
+            calls = [Frame(caller, inlined=("spin",))] if inlined else map(Frame, (caller, "spin"))
+            recording.add([Frame("main"), *calls], samples)
+        return recording.save(pmcprof, name)
+
+    sides = run("old", 600), run("new", 800)
+    result = pmcprof.run("diff", "--fail-above", 5, *sides, status=1)
+    assert result.stderr == ("pmcprof: parse rose from 30.0% to 40.0% with its callees, by more "
+                             "than --fail-above 5\n")
+    assert re.search(r"with callees\n +\+10\.0\* +30\.0% +40\.0% .* parse\n", result.stdout)
+    pmcprof.run("diff", "--fail-above", 10, *sides)
+    assert [(entry["name"], entry["new_share"]) for entry in compare(pmcprof, *sides)[0][
+        "with_callees"]] == [("parse", 0.4), ("rest", 0.6)]
+
+
+@pytest.mark.parametrize("stack, end", [("main f", "whole"), ("f", "no_rule"),
+                                        ("f", "not_recorded")])
+def test_the_gate_passes_a_new_wrapper_and_better_stacks(pmcprof, stack, end):
+    old = Recording().add(stack, 1900, end=end).add("main", 100).save(pmcprof, "old")
+    new = Recording().add("main wrapper f", 1900).add("main", 100).save(pmcprof, "new")
+    pmcprof.run("diff", "--fail-above", 0, old, new)
+
+
+def test_a_shared_warning_is_given_once_and_other_events_are_named(pmcprof):
+    for name in "abc":
+        Recording().event("cpu-clock").event("page-faults").add("f", 50).save(pmcprof, name)
+    note, warning = pmcprof.run("diff", "a,b", "c").stderr.splitlines()
+    assert "also has page-faults" in note and "a, b, c: cpu-clock has only 50 samples" in warning
+
+
 def test_equal_shares_still_show_a_change_in_cost(pmcprof):
     old = Recording().add("f", 1000).add("g", 1000).save(pmcprof, "old")
     new = Recording().add("f", 2000).add("g", 2000).save(pmcprof, "new")
@@ -94,8 +128,9 @@ def test_its_own_failures_exit_2(pmcprof, arguments, words):
 
 
 def test_two_real_builds(pmcprof, build):
-    pmcprof.record("-o", "old", build("split.c"))
-    pmcprof.record("-o", "new", build("split.c", "-Dheavy=rewritten", "-O1"))
+    """In user mode, since the kernel's work truly differs from run to run."""
+    pmcprof.record("-e", "cpu-clock:u", "-o", "old", build("split.c"))
+    pmcprof.record("-e", "cpu-clock:u", "-o", "new", build("split.c", "-Dheavy=rewritten", "-O1"))
     _, functions = compare(pmcprof, "old", "new")
     assert {name for name, entry in functions.items() if entry["significant"]} == {
         "heavy", "rewritten"}

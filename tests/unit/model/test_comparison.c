@@ -7,7 +7,10 @@
 #define TRIALS 400
 #define MAX_FUNCTIONS 100
 
-/* Function 0 has the given share, and the others divide the rest as 1, 1/2, 1/3, ... */
+/*
+ * Function 0 has the given share, and the others divide the rest as 1, 1/2, 1/3, ...
+ * Function n is called by function n / 2, but for the first two.
+ */
 struct experiment {
     unsigned functions;
     unsigned runs[SIDE_COUNT];
@@ -19,7 +22,7 @@ struct experiment {
 
 /* Of the trials. */
 struct outcome {
-    double any_alarm, found_the_rise, covered_the_truth;
+    double any_alarm, failed_the_gate, found_the_rise, covered_the_truth;
 };
 
 static double uniform(uint64_t *seed)
@@ -46,7 +49,7 @@ static void add_run(struct comparison *comparison, const struct experiment *expe
         char name[16];
 
         snprintf(name, sizeof(name), "f%u", i);
-        assert_int_equal(scene_call(&scene, NO_ID, name), i);
+        assert_int_equal(scene_call(&scene, i < 2 ? NO_ID : i / 2, name), i);
         harmonic[i] = i ? harmonic[i - 1] + 1.0 / i : 0;
     }
     for (unsigned i = 0; i < experiment->samples[side]; i++) {
@@ -68,19 +71,23 @@ static void run_trial(const struct experiment *experiment, uint64_t *seed, struc
 {
     double truth = experiment->share[SIDE_NEW] - experiment->share[SIDE_OLD];
     struct comparison comparison = {0};
-    difference_list list = {0};
+    difference_list list = {0}, callers = {0};
 
     for (enum side side = 0; side < SIDE_COUNT; side++)
         for (unsigned run = 0; run < experiment->runs[side]; run++)
             add_run(&comparison, experiment, side, seed);
     assert_int_equal(comparison_finish(&comparison), 0);
     assert_int_equal(comparison_differences(&comparison, FAMILY_FUNCTIONS, &list), 0);
+    assert_int_equal(comparison_changed_callers(&comparison, &callers), 0);
 
-    bool any_alarm = false;
+    bool any_alarm = false, any_rise = false;
+    vec_for_each(difference, &callers)
+        any_rise |= difference->share.low > 0;
     vec_for_each(difference, &list) {
         const struct change *share = &difference->share;
 
         any_alarm |= change_is_significant(share);
+        any_rise |= share->low > 0;
         if (strcmp(comparison.tree.frames.items[difference->id].name, "f0") != 0)
             continue;
         outcome->found_the_rise += (share->low > 0) / (double)TRIALS;
@@ -88,7 +95,9 @@ static void run_trial(const struct experiment *experiment, uint64_t *seed, struc
             (share->low <= truth && truth <= share->high) / (double)TRIALS;
     }
     outcome->any_alarm += any_alarm / (double)TRIALS;
+    outcome->failed_the_gate += any_rise / (double)TRIALS;
     vec_free(&list);
+    vec_free(&callers);
     comparison_free(&comparison);
 }
 
@@ -99,15 +108,19 @@ static struct outcome simulate(struct experiment experiment)
 
     for (int trial = 0; trial < TRIALS; trial++)
         run_trial(&experiment, &seed, &outcome);
-    print_message("any alarm %.2f%%, f0 found to rise %.2f%%, its interval right %.2f%%\n",
-                  100 * outcome.any_alarm, 100 * outcome.found_the_rise,
-                  100 * outcome.covered_the_truth);
+    print_message("any alarm %.2f%%, gate failed %.2f%%, f0 found to rise %.2f%%, its interval "
+                  "right %.2f%%\n",
+                  100 * outcome.any_alarm, 100 * outcome.failed_the_gate,
+                  100 * outcome.found_the_rise, 100 * outcome.covered_the_truth);
     return outcome;
 }
 
 static void assert_rarely_alarms(struct experiment experiment)
 {
-    assert_true(simulate(experiment).any_alarm <= COMPARISON_RISK);
+    struct outcome outcome = simulate(experiment);
+
+    assert_true(outcome.any_alarm <= COMPARISON_RISK);
+    assert_true(outcome.failed_the_gate <= COMPARISON_RISK);
 }
 
 TEST(equal_runs_rarely_alarm)
