@@ -1,32 +1,25 @@
 /*
- * The kernel takes about 70 ms to print /proc/kallsyms. Its own text comes first, in order of
- * address, so the file is read only as far as the highest address that was asked about.
+ * /proc/kallsyms starts with the kernel's own text, in order of address, which may come from the
+ * cache instead. The rest is read only when an address lies outside that text.
  */
 #include "symbolize/kernel.h"
 
 #include <stdio.h>
 
-#include "internal/buffer.h"
+#include "symbolize/kernel_cache.h"
 #include "symbolize/module_private.h"
 #include "symbolize/recorded_kernel.h"
 
 /* The table has no sizes. The last symbol of a loadable module gets the benefit of this much. */
 #define LAST_SYMBOL_BYTES 4096
-#define NOT_CODE UINT32_MAX
-
-struct kernel_symbol {
-    uint64_t address;
-    uint32_t name;  /* an offset in `names`, or NOT_CODE */
-    uint32_t owner; /* a module's index */
-};
 
 struct kernel {
     struct module *core;
-    FILE *table; /* NULL once it has been read */
-    VEC(struct kernel_symbol) symbols;
-    struct buffer names;
-    bool in_core_text;             /* all that was read so far is sorted, and belongs to `core` */
-    uint64_t text_start, text_end; /* of the core, as far as it was read */
+    FILE *file; /* NULL once it has been read */
+    struct kernel_table table;
+    bool is_hidden;
+    bool is_from_cache;                     /* and `file` is still at its start */
+    uint64_t text_start, text_end;          /* of the running kernel's core; 0 when unknown */
     const struct recorded_kernel *recorded; /* NULL for the running kernel */
     uint64_t shift;                         /* from a recorded address to the table's */
 };
@@ -55,6 +48,12 @@ static bool ends_text(const char *name)
     return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
 }
 
+/* Some kernels have one of these before every function, for bytes that never run. */
+static bool is_padding(const char *name)
+{
+    return strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0;
+}
+
 /* A line is "ADDRESS TYPE NAME", then a tab and "[MODULE]" unless it is the core's. */
 static int add_line(struct kernel *kernel, char *line)
 {
@@ -73,49 +72,84 @@ static int add_line(struct kernel *kernel, char *line)
     struct module *owner = in_module ? owner_named(kernel, strsep(&rest, "\n")) : kernel->core;
     if (!owner)
         return -ENOMEM;
-    if (name[0] == '$' || (!is_code && owner == kernel->core))
+    if (name[0] == '$' || is_padding(name) || (!is_code && owner == kernel->core))
         return 0;
 
-    struct kernel_symbol symbol = {address, NOT_CODE, owner->index};
+    struct kernel_symbol symbol = {address, KERNEL_NOT_CODE, owner->index - kernel->core->index};
     if (is_code && !ends_text(name)) {
-        symbol.name = (uint32_t)kernel->names.size;
-        buffer_append(&kernel->names, name, strlen(name) + 1);
+        symbol.name = (uint32_t)kernel->table.names.size;
+        buffer_append(&kernel->table.names, name, strlen(name) + 1);
     }
-    if (owner != kernel->core || address < kernel->text_end)
-        kernel->in_core_text = false;
-    if (kernel->in_core_text) {
-        kernel->text_start = kernel->text_start ? kernel->text_start : address;
-        kernel->text_end = address;
-        kernel->in_core_text = symbol.name != NOT_CODE;
-    }
-    return kernel->names.failed ? -ENOMEM : vec_push(&kernel->symbols, symbol);
+    return kernel->table.names.failed ? -ENOMEM : vec_push(&kernel->table.symbols, symbol);
 }
 
-static bool is_in_core_text(const struct kernel *kernel, uint64_t address)
-{
-    return address >= kernel->text_start && address < kernel->text_end;
-}
-
-static int read_as_far_as(struct kernel *kernel, uint64_t address)
+/* Returns 1 for a line, 0 at the end, or -ENOMEM. */
+static int read_line(struct kernel *kernel)
 {
     char line[1024];
 
-    while (fgets(line, sizeof(line), kernel->table)) {
-        if (add_line(kernel, line))
-            return -ENOMEM;
-        if (kernel->in_core_text && is_in_core_text(kernel, address))
+    if (kernel->is_hidden || !fgets(line, sizeof(line), kernel->file))
+        return 0;
+    if (add_line(kernel, line))
+        return -ENOMEM;
+    /* Hidden addresses are all zero; only per-CPU variables truly are. */
+    kernel->is_hidden = !kernel->table.symbols.count && strstr(line, " _stext\n");
+    return 1;
+}
+
+static int read_the_rest(struct kernel *kernel)
+{
+    int result;
+
+    if (kernel->is_from_cache)
+        kernel->table.symbols.count = kernel->table.names.size = 0;
+    while ((result = read_line(kernel)) > 0)
+        continue;
+    fclose(kernel->file);
+    kernel->file = NULL;
+    vec_sort(&kernel->table.symbols, compare_symbols);
+    if (!kernel->table.symbols.count)
+        module_set_problem(kernel->core, "/proc/kallsyms hides its addresses from this user; "
+                                         "record as root, with kernel.kptr_restrict below 2");
+    return result;
+}
+
+/* Returns 1 at the end of the core's text, 0 when the file does not start with it, or -ENOMEM. */
+static int read_core_text(struct kernel *kernel)
+{
+    int result;
+
+    while ((result = read_line(kernel)) > 0) {
+        size_t count = kernel->table.symbols.count;
+        const struct kernel_symbol *last = count ? &kernel->table.symbols.items[count - 1] : NULL;
+
+        if (last && (last->owner || (count > 1 && last->address < last[-1].address)))
             return 0;
-        /* Hidden addresses are all zero; only per-CPU variables truly are. */
-        if (!kernel->symbols.count && strstr(line, " _stext\n"))
+        if (last && last->name == KERNEL_NOT_CODE)
             break;
     }
-    fclose(kernel->table);
-    kernel->table = NULL;
-    vec_sort(&kernel->symbols, compare_symbols);
-    if (kernel->symbols.count)
+    return result;
+}
+
+static int load_running(struct kernel *kernel)
+{
+    const struct kernel_table *table = &kernel->table;
+
+    kernel->file = fopen("/proc/kallsyms", "re");
+    if (!kernel->file) {
+        module_set_problem(kernel->core, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
         return 0;
-    module_set_problem(kernel->core, "/proc/kallsyms hides its addresses from this user; record as "
-                                     "root, with kernel.kptr_restrict below 2");
+    }
+    kernel->is_from_cache = kernel_cache_load(&kernel->table);
+    if (!kernel->is_from_cache) {
+        int result = read_core_text(kernel);
+
+        if (result <= 0)
+            return result ? result : read_the_rest(kernel);
+        kernel_cache_save(table);
+    }
+    kernel->text_start = table->symbols.items[0].address;
+    kernel->text_end = table->symbols.items[table->symbols.count - 1].address;
     return 0;
 }
 
@@ -129,35 +163,35 @@ static bool is_marker(const char *name)
 /* Lower is better. */
 static size_t alias_rank(const struct kernel *kernel, const struct kernel_symbol *symbol)
 {
-    if (symbol->name == NOT_CODE)
+    if (symbol->name == KERNEL_NOT_CODE)
         return SIZE_MAX;
 
-    const char *name = (const char *)kernel->names.bytes + symbol->name;
+    const char *name = (const char *)kernel->table.names.bytes + symbol->name;
     return is_marker(name) ? SIZE_MAX - 1 : strspn(name, "_");
 }
 
 static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint64_t address)
 {
-    const struct kernel_symbol *all = kernel->symbols.items;
+    const struct kernel_symbol *all = kernel->table.symbols.items;
     address += kernel->shift;
 
-    size_t low = vec_count_up_to(&kernel->symbols, address, address);
+    size_t low = vec_count_up_to(&kernel->table.symbols, address, address);
     if (!low)
         return NULL;
 
     const struct kernel_symbol *best = &all[low - 1];
-    bool is_last = low == kernel->symbols.count || all[low].owner != best->owner;
+    bool is_last = low == kernel->table.symbols.count || all[low].owner != best->owner;
     if (is_last && address - best->address >= LAST_SYMBOL_BYTES)
         return NULL;
     for (size_t i = low - 1; i-- && all[i].address == best->address;)
         if (alias_rank(kernel, &all[i]) < alias_rank(kernel, best))
             best = &all[i];
-    return best->name == NOT_CODE ? NULL : best;
+    return best->name == KERNEL_NOT_CODE ? NULL : best;
 }
 
 const char *kernel_symbol(const struct kernel *kernel, uint64_t address)
 {
-    const char *names = (const char *)kernel->names.bytes;
+    const char *names = (const char *)kernel->table.names.bytes;
     const struct kernel_symbol *symbol = find_symbol(kernel, address);
 
     /* 32-bit ARM returns from system calls to a label's first byte, which no call precedes. */
@@ -168,9 +202,10 @@ const char *kernel_symbol(const struct kernel *kernel, uint64_t address)
 
 static bool find_shift(struct kernel *kernel)
 {
-    vec_for_each(symbol, &kernel->symbols) {
-        if (symbol->name != NOT_CODE && strcmp((const char *)kernel->names.bytes + symbol->name,
-                                               kernel->recorded->anchor) == 0) {
+    vec_for_each(symbol, &kernel->table.symbols) {
+        if (symbol->name != KERNEL_NOT_CODE &&
+            strcmp((const char *)kernel->table.names.bytes + symbol->name,
+                   kernel->recorded->anchor) == 0) {
             kernel->shift = symbol->address - kernel->recorded->anchor_address;
             return true;
         }
@@ -185,13 +220,12 @@ static void load_recorded(struct kernel *kernel)
     const struct module_search *search = &core->set->search;
 
     kernel->recorded = search->recorded_kernel ? search->recorded_kernel : &unknown;
-    kernel->in_core_text = false;
-    kernel->table = recorded_kernel_symbols(kernel->recorded, search);
-    if (kernel->table && !module_check(core, read_as_far_as(kernel, 0)))
+    kernel->file = recorded_kernel_symbols(kernel->recorded, search);
+    if (kernel->file && !module_check(core, read_the_rest(kernel)))
         return;
     if (core->problem || find_shift(kernel))
         return;
-    kernel->symbols.count = 0;
+    kernel->table.symbols.count = 0;
 
     const char *id = kernel->recorded->anchor_address ? kernel->recorded->build_id : "";
     module_set_problem(core, "the recording is from another machine or an earlier boot; %s%s",
@@ -209,11 +243,10 @@ static struct kernel *kernel_new(struct module_set *set)
     if (!kernel)
         return NULL;
     kernel->core = core;
-    kernel->in_core_text = true;
-    if (!set->search.kernel_is_ours)
+    if (set->search.kernel_is_ours)
+        module_check(core, load_running(kernel));
+    else
         load_recorded(kernel);
-    else if (!(kernel->table = fopen("/proc/kallsyms", "re")))
-        module_set_problem(core, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
     return kernel;
 }
 
@@ -223,14 +256,14 @@ struct module *module_set_kernel(struct module_set *set, uint64_t address)
 
     if (!kernel)
         return NULL;
-    if (is_in_core_text(kernel, address))
+    if (address >= kernel->text_start && address < kernel->text_end)
         return kernel->core;
-    if (kernel->table && read_as_far_as(kernel, address))
+    if (kernel->file && read_the_rest(kernel))
         return NULL;
 
     const struct kernel_symbol *symbol = find_symbol(kernel, address);
     if (symbol)
-        return set->modules.items[symbol->owner];
+        return set->modules.items[kernel->core->index + symbol->owner];
 
     const char *name =
         kernel->recorded ? recorded_kernel_module_at(kernel->recorded, address) : NULL;
@@ -241,9 +274,9 @@ void kernel_free(struct kernel *kernel)
 {
     if (!kernel)
         return;
-    if (kernel->table)
-        fclose(kernel->table);
-    vec_free(&kernel->symbols);
-    buffer_free(&kernel->names);
+    if (kernel->file)
+        fclose(kernel->file);
+    vec_free(&kernel->table.symbols);
+    buffer_free(&kernel->table.names);
     free(kernel);
 }
