@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <math.h>
 #include <unistd.h>
 
 #include "internal/clock.h"
@@ -21,6 +20,7 @@ static const char help[] =
     "Options:\n"
     "  -e, --event EVENTS      what to sample; may repeat (default: cycles, else cpu-clock)\n"
     "  -F, --freq HZ           samples a second (default: 999)\n"
+    "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n"
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
     "  -I, --interval MS       time between refreshes or snapshots (default: 1000)\n"
     "      --half-life SEC     a sample's weight halves in this time; 0 for never (default: 3)\n"
@@ -72,6 +72,7 @@ static bool parse_options(struct top *top, int argc, char **argv)
     static const struct option known[] = {
         {"event", required_argument, NULL, 'e'},
         {"freq", required_argument, NULL, 'F'},
+        {"mmap-pages", required_argument, NULL, 'm'},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"interval", required_argument, NULL, 'I'},
         {"half-life", required_argument, NULL, OPTION_HALF_LIFE},
@@ -81,7 +82,7 @@ static bool parse_options(struct top *top, int argc, char **argv)
     };
     int option;
 
-    while ((option = cli_next_option(&top_command, argc, argv, "+e:F:I:n:" TARGET_LETTERS,
+    while ((option = cli_next_option(&top_command, argc, argv, "+e:F:m:I:n:" TARGET_LETTERS,
                                      known)) != OPTION_END)
         if (!take_option(top, option, optarg))
             return false;
@@ -131,6 +132,7 @@ static int start(struct top *top, struct error *error)
     top->profile = live_profile_new(top->catalog);
     if (!top->profile)
         return error_no_memory(error);
+    top->profile->half_life = top->half_life;
     top->screen = (struct top_screen){.profile = top->profile, .half_life = top->half_life};
     result = recorder_start(top->recorder, &top->profile->sink, error);
     top->started = top->refreshed = monotonic_ns();
@@ -139,11 +141,10 @@ static int start(struct top *top, struct error *error)
 
 static void advance(struct top *top, uint64_t now)
 {
-    double passed = (double)(now - top->refreshed);
+    uint64_t sampled_from = top->started + top->options.target.delay;
 
-    top->profile->span += passed;
-    if (top->half_life && !top->screen.holds_weights)
-        live_profile_fade(top->profile, exp2(-passed / (double)top->half_life));
+    if (now > sampled_from)
+        live_profile_advance(top->profile, now - sampled_from);
     top->refreshed = now;
 }
 

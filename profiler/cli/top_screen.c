@@ -121,10 +121,10 @@ static int handle_key(struct top_screen *top, int key)
         top->by_total = !top->by_total;
         return refresh_rows(top);
     case 'd':
-        top->holds_weights = !top->holds_weights;
+        top->profile->half_life = top->profile->half_life ? 0 : top->half_life;
         return 0;
     case 'z':
-        live_profile_fade(top->profile, 0);
+        live_profile_clear(top->profile);
         return refresh_rows(top);
     case 'w':
         top->shows_notices = true;
@@ -154,7 +154,7 @@ static void describe_view(const struct top_screen *top, struct buffer *line)
         return;
     }
     buffer_printf(line, "by %s, ", top->by_total ? "total" : "self");
-    if (top->holds_weights || !top->half_life)
+    if (!top->profile->half_life)
         buffer_append_text(line, "no decay");
     else
         buffer_printf(line, "half-life %s",

@@ -7,8 +7,7 @@
 /* Zeroed but for the profile at first. */
 struct top_screen {
     struct live_profile *profile;
-    uint64_t half_life;
-    bool holds_weights; /* the user turned the decay off */
+    uint64_t half_life; /* the profile's, whenever the user has not turned the decay off */
     bool wants_to_quit;
 
     uint32_t event;

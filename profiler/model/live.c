@@ -1,5 +1,7 @@
 #include "profiler/model/live.h"
 
+#include <math.h>
+
 /* A weight has faded away below this part of an average sample's. */
 #define FAINTEST 0.05
 
@@ -24,11 +26,20 @@ static struct live_weight *find_call(struct live_event *event, uint32_t callee, 
     return &event->calls.items[id];
 }
 
+/* What a weight from `time` is worth at the profile's own. */
+static double worth_of(const struct live_profile *profile, uint64_t time)
+{
+    if (!profile->half_life)
+        return 1;
+    return exp2(((double)time - (double)profile->time) / (double)profile->half_life);
+}
+
 static int add_stack(struct live_profile *profile, struct live_event *event,
                      const struct sample *sample)
 {
     const struct catalog *catalog = profile->catalog;
-    double weight = (double)sample->period;
+    double worth = worth_of(profile, sample->time);
+    double weight = worth * (double)sample->period;
     uint64_t number = ++profile->sample_count;
     uint32_t callee = NO_ID;
 
@@ -51,7 +62,7 @@ static int add_stack(struct live_profile *profile, struct live_event *event,
         callee = function;
     }
     event->weight += weight;
-    event->samples++;
+    event->samples += worth;
     return 0;
 }
 
@@ -61,6 +72,9 @@ static int add_sample(struct sink *self, const struct sample *sample, struct err
     struct live_event *event = &profile->events.items[sample->event];
     struct cost cost = cost_of_sample(sample->period);
 
+    /* Keeps a sample's worth from growing without bound. */
+    if (worth_of(profile, sample->time) > 2)
+        live_profile_advance(profile, sample->time);
     if (add_stack(profile, event, sample) ||
         census_add(&event->census, profile->catalog, sample, &cost))
         return error_no_memory(error);
@@ -98,7 +112,7 @@ void live_profile_free(struct live_profile *profile)
     free(profile);
 }
 
-void live_profile_fade(struct live_profile *profile, double factor)
+static void fade(struct live_profile *profile, double factor)
 {
     profile->span *= factor;
     vec_for_each(event, &profile->events) {
@@ -111,6 +125,23 @@ void live_profile_fade(struct live_profile *profile, double factor)
         vec_for_each(call, &event->calls)
             call->weight *= factor;
     }
+}
+
+void live_profile_advance(struct live_profile *profile, uint64_t time)
+{
+    if (time <= profile->time)
+        return;
+
+    double factor = 1 / worth_of(profile, time);
+    fade(profile, factor);
+    profile->span += profile->half_life ? (1 - factor) * (double)profile->half_life / M_LN2
+                                        : (double)(time - profile->time);
+    profile->time = time;
+}
+
+void live_profile_clear(struct live_profile *profile)
+{
+    fade(profile, 0);
 }
 
 static int compare_totals(const void *left, const void *right)

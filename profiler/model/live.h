@@ -31,7 +31,9 @@ struct live_profile {
     struct sink sink;
     const struct catalog *catalog;
     VEC(struct live_event) events;
-    double span; /* the nanoseconds that the weights cover, faded alike */
+    uint64_t half_life; /* nanoseconds; 0 keeps the weights. It may change at any time */
+    uint64_t time;      /* that the weights are faded to, on the samples' clock */
+    double span;        /* the nanoseconds that the weights cover, faded alike */
     uint64_t sample_count;
 };
 
@@ -39,8 +41,11 @@ struct live_profile {
 struct live_profile *live_profile_new(const struct catalog *catalog);
 void live_profile_free(struct live_profile *profile);
 
-/* Multiplies every weight, and the span. 0 starts afresh. */
-void live_profile_fade(struct live_profile *profile, double factor);
+/* Fades the weights to a later time. A sample weighs by when it was taken, not when it arrives. */
+void live_profile_advance(struct live_profile *profile, uint64_t time);
+
+/* Starts afresh. */
+void live_profile_clear(struct live_profile *profile);
 
 struct live_row {
     uint32_t function;

@@ -33,7 +33,7 @@ def test_snapshots_give_the_known_split(anyone, build):
 
 
 def test_old_samples_fade(pmcprof, build):
-    out = pmcprof.run("top", "-e", "cpu-clock", "--half-life", 0.05, build("split.c"), 1200).stdout
+    out = pmcprof.run("top", "-e", "cpu-clock", "--half-life", 0.1, build("split.c"), 1200).stdout
     assert self_shares(snapshots(out)[-1])["light"] > 70
 
 
@@ -61,6 +61,7 @@ def test_failures_are_explained(pmcprof):
     assert "no-such-program" in pmcprof.run("top", "no-such-program", status=1).stderr
     assert "cpu-clock" in pmcprof.run("top", "-e", "cpu-clok", "true", status=1).stderr
     assert "-I takes" in pmcprof.run("top", "-I", 0, "true", status=2).stderr
+    assert "-m takes" in pmcprof.run("top", "-m", "lots", "true", status=2).stderr
     assert "status 3" in pmcprof.run("top", "sh", "-c", "exit 3").stderr
     with open("/dev/full", "w") as full:
         assert "No space" in pmcprof.run("top", "true", stdout=full, status=1).stderr
@@ -124,7 +125,8 @@ def then_idle(*command):
 
 
 def test_keys(terminal, build, work):
-    terminal.start("-e", "cpu-clock,page-faults", "--half-life", 0, *then_idle(build("two_acts.c")))
+    terminal.start("-e", "cpu-clock:u,page-faults", "--half-life", 0,
+                   *then_idle(build("two_acts.c")))
     wait_until((work / "command").exists)
     terminal.wait_for(r"Function *\n +(6\d|7\d)\.\d%.* finale$")
     assert "chatter\n" not in terminal.screen

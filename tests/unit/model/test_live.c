@@ -1,5 +1,7 @@
 #include "profiler/model/live.h"
 
+#include <math.h>
+
 #include "internal/buffer.h"
 #include "tests/unit/unit.h"
 
@@ -28,13 +30,13 @@ static int tear_down(void **state)
 }
 
 /* Each sample is in a stack epoch of its own, so equal stack ids mean different stacks. */
-static void add(struct live_profile *profile, uint32_t event, const char *calls, uint64_t period)
+static void add(struct live_profile *profile, const char *calls, struct sample sample)
 {
     struct catalog *catalog = (struct catalog *)profile->catalog;
-    struct sample sample = {.event = event, .period = period, .stack = NO_ID};
     struct error error;
 
     catalog_start_stack_epoch(catalog);
+    sample.stack = NO_ID;
     for (; *calls; calls++)
         sample.stack = catalog_stack(catalog, sample.stack, (uint32_t)(*calls - 'a'));
     assert_int_equal(profile->sink.add_sample(&profile->sink, &sample, &error), 0);
@@ -60,10 +62,10 @@ static void recursion_counts_once_and_events_stay_apart(void **state)
 {
     struct live_profile *profile = *state;
 
-    add(profile, 0, "abbbc", 6);
-    add(profile, 0, "ac", 3);
-    add(profile, 0, "ab", 2);
-    add(profile, 1, "ad", 100);
+    add(profile, "abbbc", (struct sample){.period = 6});
+    add(profile, "ac", (struct sample){.period = 3});
+    add(profile, "ab", (struct sample){.period = 2});
+    add(profile, "ad", (struct sample){.event = 1, .period = 100});
     assert_rows(&profile->events.items[0], 0, "c 9/9 b 2/8 a 0/11 ");
     assert_rows(&profile->events.items[0], 'b', "a 0/8 b 0/6 ");
     assert_rows(&profile->events.items[0], 'c', "b 0/6 a 0/3 ");
@@ -75,14 +77,27 @@ static void weights_fade_and_then_vanish(void **state)
     struct live_profile *profile = *state;
     const struct live_event *event = &profile->events.items[0];
 
-    add(profile, 0, "ab", 8);
-    live_profile_fade(profile, 0.25);
-    add(profile, 0, "cb", 8);
+    profile->half_life = 100;
+    add(profile, "ab", (struct sample){.period = 8});
+    add(profile, "cb", (struct sample){.period = 8, .time = 200});
     assert_rows(event, 'b', "c 0/8 a 0/2 ");
-    live_profile_fade(profile, 0.125);
+    live_profile_advance(profile, 500);
     assert_rows(event, 0, "b 1.25/1.25 c 0/1 ");
-    live_profile_fade(profile, 0);
+    live_profile_clear(profile);
     assert_rows(event, 0, "");
+}
+
+static void a_backlog_weighs_by_its_age_and_keeps_the_rate(void **state)
+{
+    struct live_profile *profile = *state;
+    const struct live_event *event = &profile->events.items[0];
+
+    profile->half_life = 1000;
+    live_profile_advance(profile, 2000);
+    for (uint64_t time = 0; time < 2000; time++)
+        add(profile, time < 1000 ? "a" : "b", (struct sample){.period = 3, .time = time});
+    assert_true(fabs(event->functions.items[1].self / event->functions.items[0].self - 2) < 1e-6);
+    assert_true(fabs(event->weight / profile->span - 3) < 0.01);
 }
 
 int main(void)
@@ -91,6 +106,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(recursion_counts_once_and_events_stay_apart, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(weights_fade_and_then_vanish, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_backlog_weighs_by_its_age_and_keeps_the_rate, set_up,
+                                        tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
