@@ -46,14 +46,18 @@ static int read_text(int fd, size_t size, struct source_file *file)
     return filled && strlen(file->text) == filled ? 0 : -EILSEQ;
 }
 
+/* As compilers count them: a line ends at LF, CR LF or a lone CR. */
 static int split_lines(struct source_file *file)
 {
-    for (char *line = file->text; *line;) {
-        char *end = strchrnul(line, '\n');
-        char *next = *end ? end + 1 : end;
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *line = file->text;
 
-        if (end > line && end[-1] == '\r')
-            end--;
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
+    while (*line) {
+        char *end = line + strcspn(line, "\r\n");
+        char *next = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
+
         *end = 0;
         if (vec_push(&file->lines, line))
             return -ENOMEM;
@@ -74,7 +78,7 @@ static const char *source_failure(int code)
     case -EFBIG:
         return "it is larger than 32 MB";
     case -EILSEQ:
-        return "it holds no text";
+        return "it holds no text, or is in UTF-16";
     default:
         return strerror(-code);
     }

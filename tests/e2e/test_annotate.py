@@ -109,6 +109,21 @@ def test_a_source_that_is_newer_short_or_moved(pmcprof, source, work):
     assert "is newer than the binary" in warnings and "too short" in warnings
 
 
+def test_a_source_as_editors_save_it(pmcprof, source):
+    plain = source.read_bytes().replace(b"    ", b"\t")
+    source.write_bytes(plain)
+    expected = pmcprof.run("annotate", "work").stdout
+    assert re.search(r"\d {10}BURN\(6", expected)
+    for saved in (plain.replace(b"\n", b"\r\n"), plain.replace(b"\n", b"\r"), plain.rstrip(),
+                  plain.replace(b"usage", b"\xe9")):
+        source.write_bytes(saved)
+        assert pmcprof.run("annotate", "work").stdout == expected
+
+    source.write_bytes(b"\xef\xbb\xbfvoid work(long tenth) {" + plain[plain.index(b"\n"):]
+                       .replace(b"work", b"idle"))
+    assert " 1  void work(long tenth) {\n" in pmcprof.run("annotate", "work").stdout
+
+
 def test_a_source_may_be_anything(pmcprof, source):
     marked = source.read_bytes().replace(b"/* 60% */", b"\x1b[2J\xff\t/* 60% */\r")
     source.write_bytes(marked)
