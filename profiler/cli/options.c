@@ -1,5 +1,6 @@
 /* Option parsing and its messages. */
 #include <inttypes.h>
+#include <math.h>
 #include <strings.h>
 
 #include "internal/buffer.h"
@@ -81,7 +82,7 @@ bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanosecon
         cli_error("%s takes seconds, such as 2 or 0.5, not '%s'", option, text);
         return false;
     }
-    *nanoseconds = (uint64_t)(seconds * (double)NS_PER_SECOND);
+    *nanoseconds = (uint64_t)llround(seconds * (double)NS_PER_SECOND);
     return true;
 }
 

@@ -163,6 +163,7 @@ def test_waits(pmcprof):
     assert pmcprof.json()["events"][1]["preempted"] == 100 * MS
     assert own(pmcprof, "-e", "off-cpu", "--ignore", "preempted") == {"nap": 500}
     assert own(pmcprof, "-e", "off-cpu", "--time", "0.3,0.45") == {"nap": 150}
+    assert own(pmcprof, "-e", "off-cpu", "--time", "0.5,0.5005") == {"nap": 0.5}
 
     rows = [" ".join(line.split()) for line in pmcprof.run("report", "-e", "wall-clock").stdout
             .splitlines()]
