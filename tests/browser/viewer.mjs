@@ -142,7 +142,7 @@ async function clicking() {
     await page.click("button[value=total]");
     const totals = (await tableRows()).map((row) => row.total);
     assert.deepEqual(totals, [...totals].sort((a, b) => b - a));
-    assert.ok(totals[0] > 55);
+    assert.equal(totals[0], 66.7);
     await page.click("button[value=name]");
     const names = clock.functions.map(({ name }) => name).sort();
     assert.equal((await tableRows())[0].name, names[0]);
@@ -154,7 +154,7 @@ async function clicking() {
     assert.equal(await text("#details h2"), "finale");
     const callers = await neighbors("callers");
     assert.deepEqual(Object.keys(callers), ["often", "seldom"]);
-    near(callers.often / (callers.often + callers.seldom), 0.75, 0.08);
+    assert.deepEqual(callers, { often: 50, seldom: 16.7 });
     await page.click("#details .callers .row:has-text('seldom')");
     const { seldom } = callers;
     assert.deepEqual(await neighbors("callers"), { main: seldom, seldom });
@@ -164,7 +164,7 @@ async function clicking() {
 
   await check("a click zooms, and inversion starts from the leaves", async () => {
     const often = await findBox("often");
-    near(often.width, 50, 10);
+    near(often.width, 50, 2);
     await page.mouse.click(often.x, often.y);
     assert.equal((await findBox("often")).width, 100);
     assert.equal(await findBox("seldom"), null);
@@ -196,13 +196,13 @@ async function clicking() {
 
     const opener = await page.getAttribute("#thread option:has-text('opener')", "value");
     await page.selectOption("#thread", opener);
-    assert.deepEqual([await totalOf("finale"), (await totalOf("opening")) > 70], [0, true]);
+    assert.deepEqual([await totalOf("finale"), await totalOf("opening")], [0, 100]);
     await page.selectOption("#thread", "0");
 
     await page.fill("#search", "^finale$");
     const [begins] = await markedSpan();
     await dragOver(begins, 0.999);
-    assert.deepEqual([await totalOf("opening"), (await totalOf("finale")) > 95], [0, true]);
+    assert.deepEqual([await totalOf("opening"), await totalOf("finale")], [0, 100]);
     assert.match(await text("#reset-time"), /^[\d.]+ s to [\d.]+ s$/);
     await page.click("#reset-time");
     await tableEquals(clock);

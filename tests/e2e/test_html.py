@@ -7,6 +7,7 @@ import pytest
 
 import hostile
 from harness import need_root, run_browser_tests
+from invented import MS, Recording
 
 
 def embedded_data(page):
@@ -39,8 +40,17 @@ def browse(pmcprof):
 
 
 @pytest.mark.slow
-def test_clicking_and_keys(pmcprof, build, browse):
-    pmcprof.record("-e", "cpu-clock,page-faults", build("two_acts.c"))
+def test_clicking_and_keys(pmcprof, browse):
+    """What two_acts.c does, with none of the chance of sampling it."""
+    recording = Recording().event("cpu-clock").event("page-faults", "faults")
+    opener = {"thread": "opener", "process": "app", "tid": 11}
+    for start, end, stack, thread in [(0, 200, "start first_act opening", opener),
+                                      (400, 700, "main often finale", {}),
+                                      (700, 800, "main seldom seldom seldom finale", {})]:
+        for time in range(start, end, 2):
+            recording.add(stack, 2, time=time * MS, **thread)
+    recording.add("start first_act touch_pages", 100, 40, "page-faults", time=200 * MS, **opener)
+    recording.save(pmcprof)
     browse("clicking")
 
 

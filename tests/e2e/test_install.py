@@ -23,7 +23,8 @@ def output(*command, **options):
 def check_it_profiles(binary, work, build):
     installed = Pmcprof(binary, work)
     installed.record(build("split.c"), 300)
-    assert installed.stacks().share("main", "first", "heavy") == pytest.approx(75, abs=3)
+    stacks = installed.stacks("--focus", "^main$")
+    assert stacks.share("main", "first", "heavy") == pytest.approx(75, abs=3)
 
 
 @pytest.fixture(scope="module")
