@@ -27,9 +27,11 @@ struct command {
 };
 
 /* One line on standard error. Control bytes in it are made harmless. */
-PRINTF_LIKE(1) void cli_error(const char *format, ...);
-PRINTF_LIKE(1) void cli_warning(const char *format, ...);
-PRINTF_LIKE(1) void cli_note(const char *format, ...);
+PRINTF_LIKE(2) void cli_message(const char *prefix, const char *format, ...);
+
+#define cli_error(...) cli_message("error: ", __VA_ARGS__)
+#define cli_warning(...) cli_message("warning: ", __VA_ARGS__)
+#define cli_note(...) cli_message("", __VA_ARGS__)
 
 /* True for 0. Any other result means that memory ran out, which it reports. */
 bool cli_have_memory(int result);

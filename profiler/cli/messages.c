@@ -47,32 +47,17 @@ void cli_progress_end(void)
     status_line.on_screen = false;
 }
 
-static void print_message(const char *prefix, const char *format, va_list arguments)
+void cli_message(const char *prefix, const char *format, ...)
 {
+    va_list arguments;
     char line[4096];
 
+    va_start(arguments, format);
     vsnprintf(line, sizeof(line), format, arguments);
+    va_end(arguments);
     make_plain(line, sizeof(line));
     cli_progress_end();
     fprintf(stderr, "pmcprof: %s%s\n", prefix, line);
-}
-
-void cli_error(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    print_message("error: ", format, arguments);
-    va_end(arguments);
-}
-
-void cli_warning(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    print_message("warning: ", format, arguments);
-    va_end(arguments);
 }
 
 bool cli_have_memory(int result)
@@ -80,15 +65,6 @@ bool cli_have_memory(int result)
     if (result)
         cli_error("out of memory");
     return !result;
-}
-
-void cli_note(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    print_message("", format, arguments);
-    va_end(arguments);
 }
 
 void cli_show_notices(const struct notices *notices, size_t *shown)

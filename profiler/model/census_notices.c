@@ -193,7 +193,6 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* What would give the unwinder a table for this module's code. */
 /* Returns false, adding nothing, unless the module is one of the system's. */
 static bool suggest_debug_package(const struct catalog *catalog, const struct module_info *module,
                                   struct buffer *text)
@@ -230,6 +229,7 @@ int census_explain_stripped(const struct catalog *catalog, uint32_t module, stru
     return result;
 }
 
+/* What would give the unwinder a table for this module's code. */
 static void describe_missing_rules(const struct catalog *catalog, const struct module_info *module,
                                    struct buffer *text)
 {

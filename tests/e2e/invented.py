@@ -66,18 +66,3 @@ def application():
             .add([Frame("read", "/lib/libc.so.6"), Frame("vfs_read", "[kernel]")], 100,
                  thread="tool", pid=20, tid=20, cpu=2, time=900 * MS, end="no_rule")
             .add([main, Frame("load", line=30)], 120, period=5, event="page-faults"))
-
-
-HOSTILE_NAMES = [
-    "semi;colon", "new\nline", "</script><script>alert(1)</script>", "]]>&amp;\"'<!--",
-    "\033[31mred\007\x7f\x9b", os.fsdecode(b"bad\xff\xc0\xaf\xed\xa0\x80\xe6\xbc"),
-    "back\\slash\u2028\u202e\uffff", "漢字" * 150, "%s%n 12",
-]
-
-
-def hostile():
-    recording = Recording(command=" ".join(HOSTILE_NAMES))
-    for i, name in enumerate(HOSTILE_NAMES):
-        recording.add([Frame(name, "/opt/" + name.replace("/", ""), line=i)] * 2, 100 + i,
-                      thread=name, tid=i, end="no_rule" if i % 2 else "whole")
-    return recording

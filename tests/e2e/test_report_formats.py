@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+import hostile
 from harness import need, run_browser_tests
-from invented import HOSTILE_NAMES, MS, Frame, Recording, application, hostile
+from invented import MS, Frame, Recording, application
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 SVG = "{http://www.w3.org/2000/svg}"
@@ -95,7 +96,7 @@ def test_text_fits_the_terminal(pmcprof, monkeypatch, width):
     forks = Recording()
     for depth in range(1, 60):
         forks.add("a b " * depth + "leaf", 10)
-    for recording in hostile(), counters(), forks:
+    for recording in hostile.recording(), counters(), forks:
         recording.save(pmcprof)
         for command in (["report"], ["report", "--format", "tree"], ["report", "--by", "thread"],
                         ["diff", application().save(pmcprof, "old"), "pmcprof.data"]):
@@ -112,7 +113,7 @@ def is_plain(text):
 @pytest.mark.parametrize("command", ["report", "diff"])
 def test_hostile_names_stay_text(pmcprof, command):
     operands = (application().save(pmcprof, "old"), "pmcprof.data") if command == "diff" else ()
-    hostile().save(pmcprof)
+    hostile.recording().save(pmcprof)
     outputs = {}
     for format in "text", "folded", "svg", "json", *(() if operands else ("tree",)):
         result = pmcprof.run(command, "--format", format, *operands)
@@ -121,17 +122,16 @@ def test_hostile_names_stay_text(pmcprof, command):
 
     report = json.loads(outputs["json"])
     names = {entry["name"] for entry in (report if operands else report["events"][0])["functions"]}
-    expected = {"semi;colon", "new line", *HOSTILE_NAMES[2:4], " [31mred   ", "漢字" * 150,
-                "bad" + "\ufffd" * 4, "back\\slash  \ufffd", "%s%n 12"}
+    expected = set(hostile.SHOWN.values())
     assert expected <= names
     assert expected <= {box[0] for box in boxes(outputs["svg"])}
     assert len(list(ElementTree.fromstring(outputs["svg"]).iter(SVG + "script"))) == 1
-    assert outputs["folded"].count("\n") == len(HOSTILE_NAMES) + (6 if operands else 0)
+    assert outputs["folded"].count("\n") == len(hostile.SHOWN) + (6 if operands else 0)
     assert "semi:colon;semi:colon;semi:colon " in outputs["folded"]
 
 
 def test_an_error_that_quotes_hostile_names_stays_text(pmcprof):
-    hostile().save(pmcprof)
+    hostile.recording().save(pmcprof)
     for options in ("--focus", "nothing"), ("--comm", "nobody"):
         stderr = pmcprof.run("report", *options, status=1).stderr
         assert is_plain(stderr) and stderr.count("\n") == 1
@@ -141,7 +141,7 @@ def test_flamegraph_pl_accepts_folded_stacks(pmcprof):
     if not FLAMEGRAPH_PL.exists():
         pytest.skip("libdevel-nytprof-perl, which has flamegraph.pl, is not installed")
     application().save(pmcprof, "old")
-    hostile().save(pmcprof)
+    hostile.recording().save(pmcprof)
     for command in ("report", "-i", "old"), ("report",), ("diff", "pmcprof.data", "old"):
         folded = pmcprof.run(*command, "--format", "folded").stdout
         total = sum(int(line.split()[-1]) for line in folded.splitlines())
@@ -179,7 +179,7 @@ def test_a_very_deep_stack(pmcprof):
 def test_clicking_the_flame_graph(pmcprof):
     application().add("tower " * 100, 1).save(pmcprof)
     pmcprof.run("report", "-o", "flame.svg")
-    pmcprof.run("report", "-i", hostile().save(pmcprof, "hostile"), "-o", "hostile.svg")
+    pmcprof.run("report", "-i", hostile.recording().save(pmcprof, "hostile"), "-o", "hostile.svg")
     run_browser_tests(pmcprof.directory, "flame_graph.mjs")
 
 
@@ -231,7 +231,7 @@ def test_pprof_has_lines_inlines_mappings_and_labels(pmcprof, pprof):
 
 
 def test_hostile_names_in_pprof(pmcprof, pprof, work):
-    hostile().save(pmcprof)
+    hostile.recording().save(pmcprof)
     text = pprof("-raw")
     assert is_plain(text) and "new line" in text and "漢字" * 150 in text
     assert b"bad\xff" not in gzip.decompress((work / "profile.pb.gz").read_bytes())

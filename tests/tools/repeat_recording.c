@@ -6,16 +6,7 @@
 
 #include "profiler/format/recording.h"
 #include "profiler/record/input.h"
-
-struct collector {
-    struct sink sink;
-    VEC(struct sample) samples;
-};
-
-static int collect(struct sink *sink, const struct sample *sample, struct error *error)
-{
-    return vec_push(&((struct collector *)sink)->samples, *sample) ? error_no_memory(error) : 0;
-}
+#include "tests/collector.h"
 
 static int repeat(const struct collector *collector, struct catalog *catalog, uint64_t count,
                   struct error *error)
@@ -43,7 +34,7 @@ static int repeat(const struct collector *collector, struct catalog *catalog, ui
 
 int main(int argc, char **argv)
 {
-    struct collector collector = {.sink = {.add_sample = collect}};
+    struct collector collector = collector_new();
     struct catalog *catalog = catalog_new();
     struct error error = {"usage: repeat_recording RECORDING SAMPLES >OUT"};
     int result = argc == 3 && catalog ? input_read(argv[1], &(struct input_options){0}, catalog,

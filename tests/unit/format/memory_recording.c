@@ -4,17 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tests/collector.h"
 #include "tests/unit/unit.h"
-
-struct collector {
-    struct sink sink;
-    VEC(struct sample) samples;
-};
-
-static int collect(struct sink *sink, const struct sample *sample, struct error *error)
-{
-    return vec_push(&((struct collector *)sink)->samples, *sample) ? error_no_memory(error) : 0;
-}
 
 static const char *function_name(const struct catalog *catalog, uint32_t function)
 {
@@ -167,7 +158,7 @@ struct buffer write_random_recording(struct recipe recipe, struct transcript *ex
 
 struct reading read_recording(const uint8_t *bytes, size_t size)
 {
-    struct collector collector = {.sink = {.add_sample = collect}};
+    struct collector collector = collector_new();
     struct reading reading = {.catalog = catalog_new()};
     FILE *file = fmemopen((void *)bytes, size, "rb");
 
