@@ -7,6 +7,7 @@ void module_free(struct module *module)
     symbols_free(&module->symbols);
     symbols_free(&module->stubs);
     spans_free(&module->ranges);
+    spans_free(&module->stub_tables);
     jit_free(module->jit);
     image_free(module->mini);
     image_free(module->supplement);

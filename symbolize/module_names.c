@@ -69,10 +69,19 @@ static const struct span *find_symbol(struct module *module, uint64_t address)
     return symbols_find(&module->symbols, address);
 }
 
+static bool is_in_plt(struct module *module, uint64_t address)
+{
+    if (!module->stub_tables_are_loaded && module->image &&
+        !module_check(module, stubs_find_tables(&module->stub_tables, module->image)))
+        spans_free(&module->stub_tables);
+    module->stub_tables_are_loaded = true;
+    return spans_find(&module->stub_tables, address);
+}
+
 /* Call it after find_symbol. */
 static const struct span *find_stub(struct module *module, uint64_t address)
 {
-    if (!module->stubs_are_loaded && module->image && stubs_hold(module->image, address)) {
+    if (!module->stubs_are_loaded && is_in_plt(module, address)) {
         module->stubs_are_loaded = true;
         if (!module_check(module, stubs_load_plt(&module->stubs, module->image, &module->symbols)))
             symbols_free(&module->stubs);
@@ -200,7 +209,7 @@ const char *module_function_name(struct module *module, uint64_t address)
     if (span)
         return name_of(module, &module->stubs, span, address);
     /* What is left of a PLT leads to the dynamic linker. */
-    return module->stubs_are_loaded && stubs_hold(module->image, address) ? "[plt]" : NULL;
+    return is_in_plt(module, address) ? "[plt]" : NULL;
 }
 
 void module_finish_names(struct module *module, struct progress *progress)

@@ -50,10 +50,10 @@ struct module {
 
     /* Each is loaded on first use. */
     struct symbols symbols, stubs;
-    struct spans ranges;
+    struct spans ranges, stub_tables;
     struct debug_sections frames;
     bool debug_was_sought, symbols_are_loaded, stubs_are_loaded, ranges_are_loaded;
-    bool frames_are_loaded;
+    bool stub_tables_are_loaded, frames_are_loaded;
     char *last_name;
 };
 

@@ -31,15 +31,15 @@ static bool is_plt(const char *section)
     return strncmp(section, ".plt", strlen(".plt")) == 0 || strcmp(section, ".iplt") == 0;
 }
 
-bool stubs_hold(const struct image *image, uint64_t address)
+int stubs_find_tables(struct spans *tables, const struct image *image)
 {
     GElf_Shdr header;
     const char *name;
 
     for (Elf_Scn *at = NULL; (at = image_next_section(image, at, &header, &name));)
-        if (address - header.sh_addr < header.sh_size && is_plt(name))
-            return true;
-    return false;
+        if (is_plt(name) && spans_add(tables, header.sh_addr, header.sh_size, 0))
+            return -ENOMEM;
+    return spans_sort(tables);
 }
 
 static void skip_x86_prefixes(struct cursor *code)

@@ -4,8 +4,8 @@
 
 #include "symbolize/symbols.h"
 
-/* Whether `address` lies in a procedure linkage table. */
-bool stubs_hold(const struct image *image, uint64_t address);
+/* Fills an empty index with the procedure linkage tables. Returns 0 or -ENOMEM. */
+int stubs_find_tables(struct spans *tables, const struct image *image);
 
 /* Fills an empty table with the PLT entries. `functions` names indirect ones. 0 or -ENOMEM. */
 int stubs_load_plt(struct symbols *stubs, const struct image *image,
