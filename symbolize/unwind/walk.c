@@ -6,6 +6,7 @@
 /* With AMX state a signal frame takes 11 KB. A longer step has left the handler's stack. */
 #define MAX_SIGNAL_FRAME_BYTES 16384
 #define MAX_GUESSED_FRAME_BYTES (1 << 20)
+#define MAX_SEARCHED_FRAME_BYTES 4096
 
 /* What a rule gives, held apart from the machine until the caller is believed. */
 struct outcome {
@@ -278,6 +279,48 @@ static bool step_if_frameless(struct walk *walk)
     return follow(walk, &rule) == STEPPED;
 }
 
+/* The word at the top of the frame is the return address, and a slot of the frame points to it. */
+static bool step_by_saved_sp(struct walk *walk, struct rule *rule)
+{
+    const struct machine *machine = &walk->machine;
+    uint64_t sp = sp_of(walk);
+    uint64_t top;
+
+    rule->cfa = (struct location){.kind = LOCATION_VALUE, .base = walk->architecture->sp};
+    for (uint64_t slot = sp; slot - sp < MAX_SEARCHED_FRAME_BYTES &&
+                             machine_load(machine, slot, machine->word_size, &top) == FETCH_DONE;
+         slot += machine->word_size) {
+        if (top <= slot || top - sp >= MAX_SEARCHED_FRAME_BYTES)
+            continue;
+        rule->cfa.offset = (int32_t)(top - sp + machine->word_size);
+        if (follow(walk, rule) == STEPPED)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Assembly that realigns its stack, as OpenSSL's does, keeps the old stack pointer where no sample
+ * vouches for it: below the new one, or in a scratch register that its own callees leave alone.
+ */
+static bool step_by_hidden_cfa(struct walk *walk)
+{
+    struct rule rule = *rule_cache_find(walk->rules, walk->architecture, &walk->site);
+    uint64_t cfa;
+
+    if (walk->architecture->link_register != REGISTER_NONE)
+        return false;
+    rule.flags |= RULE_DOUBTFUL;
+    rule.methods = STACK_BY_FRAME_POINTER;
+    if (fetch(walk, rule.cfa, &cfa) == FETCH_BELOW_COPY)
+        return step_by_saved_sp(walk, &rule);
+    if (rule.cfa.kind != LOCATION_VALUE || machine_knows(&walk->machine, rule.cfa.base) ||
+        (walk->architecture->callee_saved & REGISTER_BIT(rule.cfa.base)))
+        return false;
+    walk->machine.known |= REGISTER_BIT(rule.cfa.base);
+    return follow(walk, &rule) == STEPPED;
+}
+
 /* A register that code without tables uses for something else may point anywhere. */
 static bool is_far_from_stack(const struct walk *walk, unsigned number)
 {
@@ -313,6 +356,8 @@ static enum stack_end step(struct walk *walk)
         bool is_doubtful = rule->flags & RULE_DOUBTFUL;
         bool is_wild = is_doubtful && is_far_from_stack(walk, rule->cfa.base);
         enum stack_end end = follow(walk, rule);
+        if (!is_doubtful && end == STACK_BAD_FRAME && step_by_hidden_cfa(walk))
+            return STEPPED;
         if (!is_doubtful || end == STEPPED || end == STACK_TOO_DEEP)
             return end;
         /* A lesser guess must not win because the better one could not be tried. */

@@ -10,6 +10,7 @@
 enum {
     X86_SP = 4,
     X86_BP = 5,
+    X86_REGISTER_COUNT = 16,
     X86_NO_REGISTER = 0xff
 };
 

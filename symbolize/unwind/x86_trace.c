@@ -18,12 +18,21 @@ struct value {
     bool is_loaded; /* it is the word at that address */
 };
 
+/* Where a register was loaded from: a value that is loaded, in little room. */
+struct origin {
+    int8_t offset;
+    uint8_t base;
+};
+
 struct path {
     uint64_t address;
     struct value sp, bp;
     struct value saved_at, saved; /* the last store of bp that is of interest */
     struct value sp_at_call;      /* of the last call */
+    struct origin origins[X86_REGISTER_COUNT];
+    struct origin cfa_slot; /* where a function that realigns its stack kept the CFA */
     bool follows_call;
+    bool is_unlikely; /* it follows a call at a place that is jumped to */
 };
 
 struct trace {
@@ -33,6 +42,7 @@ struct trace {
     size_t pending_count;
     size_t budget;
     uint8_t seen[SEEN_BITS / 8]; /* by address; a collision only closes a path */
+    uint8_t jumped_to[SEEN_BITS / 8];
 };
 
 enum flow {
@@ -74,6 +84,10 @@ static void write_register(struct path *path, unsigned number, struct value valu
         path->sp = value;
     else if (number == X86_BP)
         path->bp = value;
+    else if (number < X86_REGISTER_COUNT)
+        path->origins[number] = (struct origin){
+            (int8_t)value.offset,
+            value.is_loaded && value.offset == (int8_t)value.offset ? value.base : LOST};
 }
 
 static struct value load(const struct path *path, struct value address)
@@ -171,14 +185,86 @@ static void track_registers(struct path *path, const struct x86_instruction *ins
     } else if (opcode == 0x89 && instruction->reg == X86_BP && instruction->base == X86_SP) {
         if (instruction->is_word_sized && is_first_bp(path->bp))
             store_bp(path, moved(path->sp, instruction->displacement));
+    } else if (opcode == 0x8d && instruction->reg == X86_SP && instruction->base != X86_SP &&
+               instruction->base != X86_BP && instruction->base < X86_REGISTER_COUNT) {
+        /* GCC's way out of a realigned frame: lea -word(%reg), %sp, or -2 words before a pop. */
+        if (instruction->displacement == -word || instruction->displacement == -2 * word)
+            path->cfa_slot = path->origins[instruction->base];
+        path->sp = lost;
     } else {
         write_register(path, destination(instruction), result(path, instruction));
     }
 }
 
+static bool has_bit(const uint8_t *bits, uint64_t offset)
+{
+    return bits[offset % SEEN_BITS / 8] >> offset % 8 & 1;
+}
+
+static void set_bit(uint8_t *bits, uint64_t offset)
+{
+    bits[offset % SEEN_BITS / 8] |= 1U << offset % 8;
+}
+
+static bool decode_at(const struct trace *trace, uint64_t offset,
+                      struct x86_instruction *instruction)
+{
+    return offset < trace->code->size &&
+           x86_decode(trace->code->code + offset, trace->code->size - (size_t)offset,
+                      trace->word == 8, instruction);
+}
+
+static bool is_jump(unsigned opcode)
+{
+    return opcode == 0xe9 || opcode == 0xeb;
+}
+
+static bool is_branch(unsigned opcode)
+{
+    return (opcode & ~0xfU) == 0x70 || (opcode & ~0xfU) == X86_MAP_0F + 0x80 ||
+           (opcode & ~3U) == 0xe0;
+}
+
+/* 32-bit code pushes arguments, and does not take them back after a call that never returns. */
+static void find_jump_targets(struct trace *trace)
+{
+    struct x86_instruction next;
+
+    memset(trace->jumped_to, 0, sizeof(trace->jumped_to));
+    if (trace->word == 8 || !trace->code->is_one_function)
+        return;
+    for (uint64_t offset = 0; offset < SEEN_BITS && decode_at(trace, offset, &next);) {
+        offset += next.length;
+
+        uint64_t target = offset + (uint64_t)(int64_t)next.immediate;
+        if ((is_jump(next.opcode) || is_branch(next.opcode)) && target < trace->code->size)
+            set_bit(trace->jumped_to, target);
+    }
+}
+
+/* 32-bit assemblers also pad with lea 0(%esi), %esi. */
+static bool is_padding(const struct x86_instruction *instruction)
+{
+    return instruction->opcode == 0x90 || instruction->opcode == X86_MAP_0F + 0x1f ||
+           (instruction->opcode == 0x8d && instruction->reg == instruction->base &&
+            !instruction->displacement);
+}
+
+static bool is_jumped_to(const struct trace *trace, uint64_t address)
+{
+    uint64_t offset = address - trace->code->start;
+    struct x86_instruction next;
+
+    while (!has_bit(trace->jumped_to, offset) && decode_at(trace, offset, &next) &&
+           is_padding(&next))
+        offset += next.length;
+    return has_bit(trace->jumped_to, offset);
+}
+
 static void postpone(struct trace *trace, struct path path, uint64_t address)
 {
     path.address = address;
+    path.is_unlikely = path.follows_call && is_jumped_to(trace, address);
     if (trace->pending_count < MAX_PENDING)
         trace->pending[trace->pending_count++] = path;
 }
@@ -193,14 +279,11 @@ static bool lies_between_functions(const struct x86_instruction *instruction)
 static enum flow advance(struct trace *trace, struct path *path)
 {
     uint64_t offset = path->address - trace->code->start;
-    size_t bit = (size_t)(offset % SEEN_BITS);
     struct x86_instruction instruction;
 
-    if (offset >= trace->code->size || !trace->budget || (trace->seen[bit / 8] >> bit % 8 & 1) ||
-        !x86_decode(trace->code->code + offset, trace->code->size - (size_t)offset,
-                    trace->word == 8, &instruction))
+    if (!trace->budget || has_bit(trace->seen, offset) || !decode_at(trace, offset, &instruction))
         return ENDS;
-    trace->seen[bit / 8] |= 1U << bit % 8;
+    set_bit(trace->seen, offset);
     trace->budget--;
 
     unsigned opcode = instruction.opcode;
@@ -217,10 +300,9 @@ static enum flow advance(struct trace *trace, struct path *path)
     uint64_t target = path->address + (uint64_t)(int64_t)instruction.immediate;
     if (path->follows_call)
         path->sp_at_call = path->sp;
-    else if (opcode == 0xe9 || opcode == 0xeb)
+    else if (is_jump(opcode))
         path->address = target;
-    else if ((opcode & ~0xfU) == 0x70 || (opcode & ~0xfU) == X86_MAP_0F + 0x80 ||
-             (opcode & ~3U) == 0xe0)
+    else if (is_branch(opcode))
         postpone(trace, *path, target);
     else
         track_registers(path, &instruction, trace->word);
@@ -237,6 +319,7 @@ static void begin(struct trace *trace, const struct x86_code *code, uint64_t add
     trace->budget = MAX_INSTRUCTIONS;
     trace->pending_count = 0;
     memset(trace->seen, 0, sizeof(trace->seen));
+    find_jump_targets(trace);
     if (after_call)
         path.sp_at_call = path.sp;
     postpone(trace, path, address);
@@ -249,6 +332,8 @@ static struct path next_path(struct trace *trace)
 
     while (chosen && trace->pending[chosen].follows_call)
         chosen--;
+    while (chosen + 1 < trace->pending_count && trace->pending[chosen].is_unlikely)
+        chosen++;
 
     struct path path = trace->pending[chosen];
     trace->pending_count--;
@@ -305,19 +390,37 @@ bool x86_rule_from_entry(const struct x86_code *code, uint64_t address, bool aft
     return false;
 }
 
+static unsigned register_of(const struct trace *trace, unsigned base)
+{
+    return base == SP ? trace->code->architecture->sp : trace->code->architecture->fp;
+}
+
+static bool realigned_rule(const struct trace *trace, const struct path *path, struct rule *rule)
+{
+    if (!path->bp.is_loaded)
+        return false;
+    start_rule(trace, register_of(trace, path->cfa_slot.base), path->cfa_slot.offset, rule);
+    rule->cfa.kind = LOCATION_MEMORY;
+    rule_restore(rule, register_of(trace, BP), LOCATION_MEMORY, register_of(trace, path->bp.base),
+                 path->bp.offset);
+    return true;
+}
+
 /* Here values are in terms of the site, and the path has come to a return. */
 static bool rule_before(const struct trace *trace, const struct path *path, struct rule *rule)
 {
     const struct architecture *architecture = trace->code->architecture;
     struct value sp = moved(path->sp, trace->word);
 
+    if (path->cfa_slot.base)
+        return realigned_rule(trace, path, rule);
     if (!sp.base || (sp.base == SP && sp.offset <= 0))
         return false;
     /* 64-bit code aligns the stack to call. Without that, the path ran into the next function. */
     if (trace->word == 8 && !trace->code->is_one_function && same(path->sp, path->sp_at_call) &&
         !path->follows_call)
         return false;
-    start_rule(trace, sp.base == SP ? architecture->sp : architecture->fp, sp.offset, rule);
+    start_rule(trace, register_of(trace, sp.base), sp.offset, rule);
     if (path->bp.is_loaded && path->bp.base == sp.base)
         rule_saved_at(rule, architecture->fp, path->bp.offset - sp.offset);
     else if (!is_first_bp(path->bp))

@@ -126,6 +126,14 @@ def test_a_realigned_stack(pmcprof, either_width):
     assert_callers(stacks, "work", "main", "run_realigned", "aligned")
 
 
+@x86_64
+def test_a_realigned_stack_without_tables(pmcprof, either_width):
+    """On 32 bits, main realigns too."""
+    program = either_width("frames.c", "-fno-asynchronous-unwind-tables")
+    assert_callers(profile(pmcprof, program, "realigned"), "work", "main", "run_realigned",
+                   "aligned")
+
+
 def test_threads_are_whole_from_their_first_instruction(pmcprof, build):
     stacks = profile(pmcprof, build("frames.c"), "threads")
     assert_callers(stacks, "work", "in_thread")
@@ -145,8 +153,8 @@ def test_short_processes_are_whole_inside_the_loader(unprivileged):
 
 @x86_64
 @pytest.mark.parametrize("case", ["framed", "unframed", "framed_leaf", "bare_leaf",
-                                  "unframed_leaf"])
-def test_assembly_without_cfi(pmcprof, build, case):
+                                  "unframed_leaf", "red_zone_leaf", "scratch_leaf"])
+def test_assembly_without_usable_cfi(pmcprof, build, case):
     stacks = profile(pmcprof, build("no_cfi.c"), case)
     assert_callers(stacks, case, "main", "enter")
     assert stacks.share(case) > 80
@@ -261,8 +269,7 @@ def test_rules_from_instructions_agree_with_cfi(build, flags):
                                       input="".join(lines), capture_output=True, text=True).stdout)
     assert tally["undecoded"] + tally["wrong_lengths"] < 0.001 * tally["instructions"], tally
     assert tally["right"] > 0.9 * tally["instructions"], tally
-    # 32-bit code pushes its arguments, so it is misread after a call that does not return.
-    assert tally["wrong"] < (0.01 if flags else 0.005) * tally["instructions"], tally
+    assert tally["wrong"] < 0.005 * tally["instructions"], tally
 
 
 @x86_64

@@ -21,6 +21,17 @@ FUNCTION(unframed, "push %rbx\npush %rbp\nsub $40, %rsp\nmov $1, %ebp\ncall *%rd
                    "add $40, %rsp\npop %rbp\npop %rbx\nret");
 FUNCTION(unframed_leaf, "push %rbx\npush %r12\n" LOOP "pop %r12\npop %rbx\nret");
 
+/* These two have CFI, which finds the caller through a place that a sample does not vouch for. */
+#define REALIGN                                                    \
+    ".cfi_startproc\nmov %rsp, %rax\n.cfi_def_cfa_register %rax\n" \
+    "sub $64, %rsp\nand $-256, %rsp\n"
+#define RESTORE "mov %rax, %rsp\n.cfi_def_cfa %rsp, 8\nret\n.cfi_endproc\n"
+#define CFA_THROUGH_RED_ZONE ".cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8\n"
+FUNCTION(red_zone_leaf, REALIGN
+         "movq $0, (%rsp)\nmov %rax, 8(%rsp)\nmov %rax, -8(%rsp)\n" CFA_THROUGH_RED_ZONE LOOP
+             RESTORE);
+FUNCTION(scratch_leaf, REALIGN "call bare_leaf\n" RESTORE);
+
 KEEP static void work(void)
 {
     spin(500000);
@@ -46,7 +57,9 @@ int main(int argc, char **argv)
                  {"framed_leaf", framed_leaf, framed_leaf_end},
                  {"bare_leaf", bare_leaf, bare_leaf_end},
                  {"unframed", unframed, unframed_end},
-                 {"unframed_leaf", unframed_leaf, unframed_leaf_end}};
+                 {"unframed_leaf", unframed_leaf, unframed_leaf_end},
+                 {"red_zone_leaf", red_zone_leaf, red_zone_leaf_end},
+                 {"scratch_leaf", scratch_leaf, scratch_leaf_end}};
     void *memory =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
