@@ -20,7 +20,8 @@ struct import {
     struct perf_samples samples; /* reads from `order` */
     struct recorded_kernel kernel;
     struct perf_events events;
-    struct resolver *resolver; /* made once the kernel's mappings, which come first, are known */
+    struct resolver *resolver;  /* made once the kernel's mappings, which come first, are known */
+    struct id_map mapped_files; /* a listed path and a device, to a hash of the first inode seen */
     uint64_t sample_count;
 };
 
@@ -68,17 +69,63 @@ static int start_resolver(struct import *import)
     return import->resolver ? 0 : -ENOMEM;
 }
 
-static void add_build_id(const struct import *import, struct record_map *map)
+static uint64_t statx_time_ns(struct statx_timestamp time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/*
+ * perf reads build ids when it has finished recording, from whatever is at each path by then. Where
+ * that changed in the meantime, the mappings' inodes are better evidence.
+ */
+static void drop_outdated_build_ids(struct import *import)
+{
+    struct statx recording;
+    struct stat file;
+
+    if (statx(fileno(import->file.stream), "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME,
+              &recording) ||
+        !(recording.stx_mask & STATX_BTIME) || import->file.is_spooled ||
+        !perf_machine_is_this_host(&import->header))
+        return;
+    vec_for_each(entry, &import->header.build_ids)
+        if (stat(entry->path, &file) == 0 &&
+            timespec_ns(file.st_mtim) > statx_time_ns(recording.stx_btime) &&
+            timespec_ns(file.st_mtim) < statx_time_ns(recording.stx_mtime))
+            entry->size = 0;
+}
+
+/* Without the dates above, all that can be done about a second file at one path is to tell. */
+static int note_second_file(struct import *import, const struct perf_build_id *listed,
+                            const struct record_map *map)
+{
+    uint64_t place = hash_mix(hash_mix((uintptr_t)listed, map->device_major), map->device_minor);
+    uint32_t file = (uint32_t)hash_mix(map->inode, map->inode_generation) >> 1;
+    uint32_t earlier = id_map_get(&import->mapped_files, place);
+
+    /* The mappings that perf makes up have no generation. */
+    if (!map->inode_generation || earlier == file)
+        return 0;
+    if (earlier == NO_ID)
+        return id_map_put(&import->mapped_files, place, file);
+    return notices_add(&import->catalog->notices,
+                       "names in %s may be wrong: several files ran under that path, and perf "
+                       "noted one build id; record with --buildid-mmap",
+                       map->path);
+}
+
+static int add_build_id(struct import *import, struct record_map *map)
 {
     bool is_compat_vdso = strcmp(map->path, "[vdso]") == 0 && map->start <= UINT32_MAX &&
                           perf_header_build_id(&import->header, "[vdso32]");
     const struct perf_build_id *listed =
         perf_header_build_id(&import->header, is_compat_vdso ? "[vdso32]" : map->path);
 
-    if (listed && !map->build_id_size) {
-        memcpy(map->build_id, listed->bytes, listed->size);
-        map->build_id_size = listed->size;
-    }
+    if (!listed || map->build_id_size)
+        return 0;
+    memcpy(map->build_id, listed->bytes, listed->size);
+    map->build_id_size = listed->size;
+    return note_second_file(import, listed, map);
 }
 
 static int handle_record(struct import *import, struct record *record, struct error *error)
@@ -89,12 +136,11 @@ static int handle_record(struct import *import, struct record *record, struct er
     if (!import->resolver && start_resolver(import))
         return error_no_memory(error);
 
-    if (record->kind == RECORD_MAP)
-        add_build_id(import, &record->map);
-    else if (record->kind == RECORD_SAMPLE || record->kind == RECORD_LOST ||
-             record->kind == RECORD_THROTTLE)
-        if (perf_events_enter(&import->events, import->resolver))
-            return error_no_memory(error);
+    bool needs_event = record->kind == RECORD_SAMPLE || record->kind == RECORD_LOST ||
+                       record->kind == RECORD_THROTTLE;
+    if ((record->kind == RECORD_MAP && add_build_id(import, &record->map)) ||
+        (needs_event && perf_events_enter(&import->events, import->resolver)))
+        return error_no_memory(error);
 
     if (record->kind == RECORD_LOST) {
         perf_events_note_loss(&import->events, record);
@@ -223,6 +269,7 @@ static int read_records(struct import *import, struct error *error)
     struct record record;
     int result;
 
+    drop_outdated_build_ids(import);
     perf_order_init(&import->order, &import->file, &import->header, import->options->progress);
     perf_samples_init(&import->samples, &import->order.source, &import->header);
     while ((result = source->next(source, &record, error)) == SOURCE_RECORD)
@@ -258,6 +305,7 @@ int perf_data_read(FILE *stream, const char *name, const struct input_options *o
 
     resolver_free(import->resolver);
     perf_events_destroy(&import->events);
+    id_map_free(&import->mapped_files);
     vec_free(&import->kernel.modules);
     perf_header_destroy(&import->header);
     perf_file_close(&import->file);

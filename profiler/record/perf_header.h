@@ -21,7 +21,7 @@ struct perf_event {
 struct perf_build_id {
     char *path;
     uint8_t bytes[20];
-    uint8_t size; /* 0 when the path has several */
+    uint8_t size; /* 0 when the path has several, or the id is not to be believed */
 };
 
 enum perf_text {

@@ -76,7 +76,7 @@ static void read_running_build_id(char id[BUILD_ID_TEXT_BYTES])
     }
 }
 
-static bool is_this_host_and_release(const struct perf_header *header)
+bool perf_machine_is_this_host(const struct perf_header *header)
 {
     const char *host = header->texts[PERF_TEXT_HOST];
     const char *release = header->texts[PERF_TEXT_KERNEL];
@@ -144,7 +144,7 @@ void perf_machine_identify(struct recorded_kernel *kernel, const struct perf_hea
         build_id_format(listed->bytes, listed->size, kernel->build_id);
     search->recorded_kernel = kernel;
     search->kernel_is_ours = false;
-    if (!is_this_host_and_release(header))
+    if (!perf_machine_is_this_host(header))
         return;
     read_running_build_id(running);
     kernel->is_running_build = running[0] && strcmp(running, kernel->build_id) == 0;

@@ -13,6 +13,9 @@ int perf_machine_add_kernel_map(struct recorded_kernel *kernel, const struct rec
 void perf_machine_identify(struct recorded_kernel *kernel, const struct perf_header *header,
                            struct module_search *search);
 
+/* Whether it has this machine's name and kernel release. */
+bool perf_machine_is_this_host(const struct perf_header *header);
+
 enum arch perf_machine_arch(const struct perf_header *header);
 
 /* Returns 0 or -ENOMEM. */

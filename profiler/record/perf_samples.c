@@ -1,5 +1,7 @@
 #include "profiler/record/perf_samples.h"
 
+#include "symbolize/unwind/unwinder.h"
+
 #define WORD sizeof(uint64_t)
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define BRANCH_WORDS 3
@@ -42,9 +44,9 @@ static int join_branches(struct perf_samples *samples, struct record_sample *sam
                 kept + 1 < sample->chain_length ? word_at(sample->chain, kept + 1)
                                                 : word_at(sample->branches, 1),
                 WORD);
-    /* A chain holds return addresses, which are looked up one byte earlier. */
     for (size_t i = 0; i < sample->branch_count; i++)
-        buffer_uint(&samples->chain, word_at(sample->branches, i * BRANCH_WORDS) + 1, WORD);
+        buffer_uint(&samples->chain,
+                    word_at(sample->branches, i * BRANCH_WORDS) | CHAIN_RECORDED_CALL, WORD);
     return end_user_chain(samples, sample);
 }
 

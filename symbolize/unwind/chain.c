@@ -73,19 +73,56 @@ static enum stack_end follow_all_links(struct walk *walk, struct cursor *chain)
     return STACK_CHAIN_BROKEN;
 }
 
+/* Last branch records owe nothing to frame pointers, but hold only the latest calls. */
+static enum stack_end follow_recorded_calls(struct walk *walk, struct cursor *chain)
+{
+    struct site call;
+
+    while (chain->left && walk_locate(walk, cursor_u64(chain) ^ CHAIN_RECORDED_CALL, false, &call))
+        if (!walk_push(walk, &call, (struct activation){0}))
+            return STACK_TOO_DEEP;
+    return rule_cache_find(walk->rules, walk->architecture, &walk->site)->kind == RULE_THREAD_START
+               ? STACK_WHOLE
+               : STACK_CHAIN_BROKEN;
+}
+
+/* Of an architecture that we do not know, nothing can be checked. */
+static enum stack_end take_on_trust(struct walk *walk, struct cursor *chain)
+{
+    while (chain->left) {
+        uint64_t address = cursor_u64(chain) - (walk->count != 0);
+        const struct mapping *mapping = address_space_find(walk->input->space, address);
+        struct site site = {.address = address};
+
+        if (mapping)
+            site = (struct site){.module = mapping->module,
+                                 .address = mapping_module_address(mapping, address)};
+        if (!walk_push(walk, &site, (struct activation){0}))
+            return STACK_TOO_DEEP;
+    }
+    return STACK_CHAIN_BROKEN;
+}
+
 enum stack_end walk_chain(struct walk *walk)
 {
     struct cursor chain = chain_of(walk);
-    uint64_t pc = cursor_u64(&chain);
     struct site first;
 
-    if (chain.failed)
+    if (!chain.left)
         return STACK_NO_USER_STATE;
+    if (!walk->architecture)
+        return take_on_trust(walk, &chain);
+
+    uint64_t pc = cursor_u64(&chain);
     if (!walk_locate(walk, pc, false, &first)) {
         walk_push(walk, &(struct site){.address = pc}, (struct activation){0});
         return STACK_NO_FILE;
     }
     walk_push(walk, &first, (struct activation){0});
+
+    struct cursor ahead = chain;
+    if (address_space_find(walk->input->space, cursor_u64(&ahead) ^ CHAIN_RECORDED_CALL))
+        return follow_recorded_calls(walk, &chain);
     return follow_all_links(walk, &chain);
 }
 

@@ -78,9 +78,7 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
 
 static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk)
 {
-    if (!walk->architecture)
-        return STACK_NO_USER_STATE;
-    if (!walk->input->registers)
+    if (!walk->architecture || !walk->input->registers)
         return walk_chain(walk);
 
     enum stack_end end = walk_copy(walk);

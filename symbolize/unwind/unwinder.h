@@ -10,6 +10,9 @@
 /* What a thread's earlier stacks looked like, for joining. A NULL pointer is an empty history. */
 struct stack_history;
 
+/* Marks an entry of a chain as the address of a call that the processor itself recorded. */
+#define CHAIN_RECORDED_CALL (UINT64_C(1) << 63)
+
 /* Arrays of 64-bit words may be misaligned. */
 struct unwind_input {
     const struct address_space *space;

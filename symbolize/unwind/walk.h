@@ -74,7 +74,7 @@ static inline bool walk_push(struct walk *walk, const struct site *site,
 /* Follows rules through the sample's registers and its copy of the stack. */
 enum stack_end walk_copy(struct walk *walk);
 
-/* Takes the whole stack from the kernel's frame-pointer chain. */
+/* Takes the whole stack from the chain. Only this can do without an architecture. */
 enum stack_end walk_chain(struct walk *walk);
 
 /* Adds what the chain knows of the callers that walk_copy could not reach. True if it is all. */

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, need
-from perf_file import (ARCH, BASIC, BUILD_IDS, HOST, KERNEL, REGS_USER, RELEASE, STACK_USER, Event,
-                       build_id_entry, build_id_of, file_of, string, words)
+from naming import symbols
+from perf_file import (ARCH, BASIC, BRANCH_STACK, BUILD_IDS, CALLCHAIN, HOST, IN_USER, KERNEL,
+                       REGS_USER, RELEASE, STACK_USER, Event, build_id_entry, build_id_of, chain,
+                       file_of, string, words)
 
 CLOCK = Event()
 CORE = "[kernel.kallsyms]"
@@ -45,8 +47,8 @@ def running_build_id():
 
 def test_only_this_kernel_gets_this_kernels_names(pmcprof):
     with open("/proc/kallsyms") as table:
-        symbols = {line.split()[2]: int(line.split()[0], 16) for line in table}
-    text, address = symbols["_stext"], symbols["vfs_read"] + 4
+        start_of = {line.split()[2]: int(line.split()[0], 16) for line in table}
+    text, address = start_of["_stext"], start_of["vfs_read"] + 4
     if not text:
         pytest.skip("/proc/kallsyms hides its addresses from this user")
     here = {"host": os.uname().nodename, "release": os.uname().release}
@@ -78,12 +80,36 @@ def test_another_kernel_is_named_from_perfs_cache(pmcprof):
 def test_another_kernel_is_named_from_its_vmlinux(pmcprof, build):
     vmlinux = shutil.copy(build("split.c", "-Dfirst=_stext"), pmcprof.directory / "vmlinux")
     listing = subprocess.run([need("nm"), vmlinux], capture_output=True, text=True).stdout
-    symbols = {line[19:]: int(line[:16], 16) for line in listing.splitlines() if line[0] != " "}
+    start_of = {line[19:]: int(line[:16], 16) for line in listing.splitlines() if line[0] != " "}
     text = 0xffffffff89000000
-    address = text + symbols["second"] - symbols["_stext"]
+    address = text + start_of["second"] - start_of["_stext"]
 
     for build_id, name in [(build_id_of(vmlinux), "second"), (OTHER_ID, "[kernel]")]:
         assert kernel_leaf(pmcprof, text, address, "--debug-dir", ".", build_id=build_id) == name
+
+
+def test_the_chains_of_an_unknown_architecture_are_taken_on_trust(pmcprof):
+    event = Event(fields=BASIC | CALLCHAIN)
+    records = [event.name(0, "app"), event.map(0, "/nowhere/app", 0x1000),
+               event.sample(1, 0x1010, rest=chain(IN_USER, 0x1010, 0x1101, 0x9999, 0x1201))]
+    (pmcprof.directory / "perf.data").write_bytes(
+        file_of([event], records, {ARCH: string("riscv64")}))
+    assert list(pmcprof.stacks("-i", "perf.data").weights) == [
+        ("app", "[truncated]", "app+0x200", "[unknown]", "app+0x100", "app+0x10")]
+
+
+def test_last_branch_records_need_no_frame_pointers(pmcprof, build):
+    program = build("split.c", "-Wl,--build-id", "-fuse-ld=bfd", "-pie")
+    at = symbols(program)
+    event = Event(fields=BASIC | CALLCHAIN | BRANCH_STACK, branches=1 << 11)
+    calls = words(3, at["first"], 0, 0, at["main"], 0, 0, at["_start"], 0, 0)
+    records = [event.name(0, "app"), event.map(0, str(program), 0, program.stat().st_size),
+               event.sample(1, at["heavy"], rest=chain(IN_USER, at["heavy"]) + calls)]
+    features = {ARCH: string(os.uname().machine),
+                BUILD_IDS: build_id_entry(str(program), build_id_of(program))}
+    (pmcprof.directory / "perf.data").write_bytes(file_of([event], records, features))
+    assert list(pmcprof.stacks("-i", "perf.data").weights) == [
+        ("app", "_start", "main", "first", "heavy")]
 
 
 @pytest.mark.parametrize("flags", ["-mthumb -g", "-marm -funwind-tables", "-mthumb"])

@@ -9,9 +9,10 @@ import subprocess
 
 import pytest
 
-from perf_file import (BASIC, BRANCH_STACK, CALLCHAIN, GUEST_USER, ID, IDENTIFIER, IN_KERNEL,
-                       IN_USER, INHERIT, KERNEL, PERIOD, READ, ROUND, SAMPLE_ID_ALL, USER_DEFERRED,
-                       Event, chain, compressed, file_of, pipe_of, record, words, zstd_stream)
+from perf_file import (BASIC, BRANCH_STACK, BUILD_IDS, CALLCHAIN, GUEST_USER, ID, IDENTIFIER,
+                       IN_KERNEL, IN_USER, INHERIT, KERNEL, PERIOD, PID, READ, ROUND, SAMPLE_ID_ALL,
+                       USER_DEFERRED, Event, build_id_entry, chain, compressed, file_of, padded,
+                       pipe_of, record, words, zstd_stream)
 
 CLOCK = Event()
 FAULTS = Event(id=2, config=2)
@@ -178,6 +179,17 @@ def test_whatever_is_skipped_is_counted(read):
                                ("virtual machine", 1)]:
         line, = [line for line in report["warnings"].splitlines() if words_of_it in line]
         assert line.endswith(f"({count})")
+
+
+def test_two_files_under_one_build_id_are_reported(read):
+    def mapping(inode):
+        return CLOCK.other(10, 1, words(PID | PID << 32, 0x1000, 0x1000, 0, 8, inode, 1, 5) +
+                           padded("/nowhere/app"))
+
+    listed = {BUILD_IDS: build_id_entry("/nowhere/app", "5a" * 20)}
+    for second, is_reported in (11, False), (12, True):
+        report = read(file_of([CLOCK], [mapping(11), mapping(second), *samples(1)], listed))
+        assert ("several files ran under that path" in report["warnings"]) == is_reported
 
 
 def test_losses_are_counted_once(read):

@@ -168,6 +168,17 @@ def test_a_rebuilt_program_lends_no_names(pmcprof, perf, program, build, options
     assert re.search("/app.* is not the one that ran", run.stderr), run.stderr
 
 
+def test_a_program_rebuilt_during_the_recording_lends_no_names(pmcprof, perf, program, build):
+    """perf lists the second build's id for both."""
+    if not int(subprocess.check_output(["stat", "-c", "%W", program])):
+        pytest.skip("the file system does not tell when a file was made")
+    other = build("split.c", "-Dheavy=rebuilt")
+    perf.record("sh", "-c", f"./app 60; cp {other} new; mv new app; ./app 60")
+    stacks = pmcprof.stacks("-i", "perf.data", "--no-inline")
+    unnamed = stacks.weight(lambda stack: stack[-1].startswith("app+0x"))
+    assert unnamed > 0.3 * stacks.total and 20 < stacks.share("rebuilt") < 55, stacks
+
+
 def test_the_old_build_is_found_by_its_id(pmcprof, perf, program, build):
     perf.record(*DWARF, program, 200)
     rebuild(program, build)
