@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <inttypes.h>
 
+#include "internal/clock.h"
+
 static FILE *open_task_file(int32_t pid, int32_t tid, const char *name)
 {
     char path[64];
@@ -157,4 +159,24 @@ int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, str
     vec_for_each(tid, &spec->tids)
         result = result ? result : scan_thread(scan, *tid, error);
     return result;
+}
+
+uint64_t proc_clock_offset(void)
+{
+    static const char key[] = "monotonic ";
+    FILE *file = fopen("/proc/self/timens_offsets", "re");
+    uint64_t offset = 0;
+    char line[128];
+
+    while (file && fgets(line, sizeof(line), file)) {
+        char *rest = line + strlen(key);
+
+        if (strncmp(line, key, strlen(key)) != 0)
+            continue;
+        offset = (uint64_t)strtoll(rest, &rest, 10) * NS_PER_SECOND;
+        offset += strtoull(rest, NULL, 10);
+    }
+    if (file)
+        fclose(file);
+    return offset;
 }

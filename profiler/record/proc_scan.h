@@ -18,4 +18,7 @@ int proc_scan_mappings(struct proc_scan *scan, int32_t pid, int32_t tid, struct 
 /* The names and mappings of everything that the spec attaches to. */
 int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, struct error *error);
 
+/* What our time namespace adds to CLOCK_MONOTONIC. The kernel stamps its records without it. */
+uint64_t proc_clock_offset(void);
+
 #endif

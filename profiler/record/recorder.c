@@ -30,6 +30,7 @@ struct recorder {
     struct resolver *resolver;
     struct sink *sink;
     VEC(struct live_event) events; /* beside the sampler's */
+    uint64_t clock_offset;         /* from a record's time to ours; it may wrap around */
     uint64_t next_flush;
     bool has_unflushed;
     int usual_nice;
@@ -198,6 +199,7 @@ static void outrank_the_target(struct recorder *recorder)
 int recorder_start(struct recorder *recorder, struct sink *sink, struct error *error)
 {
     recorder->sink = sink;
+    recorder->clock_offset = proc_clock_offset();
     outrank_the_target(recorder);
 
     int result = start_resolver(recorder, error);
@@ -237,6 +239,17 @@ static int flush_if_due(struct recorder *recorder, uint64_t now, struct error *e
     return resolver_flush(recorder->resolver, now, error);
 }
 
+static int take_record(struct recorder *recorder, struct record *record, struct error *error)
+{
+    if (record->time)
+        record->time += recorder->clock_offset;
+    if (record->kind == RECORD_LOST && !record->lost.by_queue &&
+        record->event < recorder->events.count)
+        recorder->events.items[record->event].announced_loss += record->lost.count;
+    recorder->has_unflushed = true;
+    return resolver_handle(recorder->resolver, record, error);
+}
+
 int recorder_step(struct recorder *recorder, struct error *error)
 {
     struct record_source *source = drain_source(recorder->drain);
@@ -248,16 +261,10 @@ int recorder_step(struct recorder *recorder, struct error *error)
         struct record record;
 
         status = source->next(source, &record, error);
-        if (status == SOURCE_RECORD) {
-            int result = resolver_handle(recorder->resolver, &record, error);
 
-            if (result < 0)
-                return result;
-            if (record.kind == RECORD_LOST && !record.lost.by_queue &&
-                record.event < recorder->events.count)
-                recorder->events.items[record.event].announced_loss += record.lost.count;
-            recorder->has_unflushed = true;
-        }
+        int result = status == SOURCE_RECORD ? take_record(recorder, &record, error) : 0;
+        if (result < 0)
+            return result;
         now = monotonic_ns();
     }
     if (status < 0 || status == SOURCE_END)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -169,6 +170,19 @@ def test_a_delay_leaves_out_the_start_but_not_its_mappings(anyone, build):
     assert stacks.share("compare") == 0
     assert stacks.share("main", "first", "heavy") > 65, stacks
     assert stacks.share("[unknown]") == 0
+
+
+@pytest.mark.parametrize("shift", [100000, -1])
+def test_a_time_namespace_changes_neither_names_nor_times(pmcprof, build, shift):
+    unshare = [need("unshare"), "--time", "--fork", f"--monotonic={shift}"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("cannot make a time namespace")
+    started = time.monotonic()
+    record = [pmcprof.binary, "record", "-e", "cpu-clock", build("split.c"), 200]
+    assert pmcprof.spawn(*unshare, *record).wait() == 0
+    elapsed = time.monotonic() - started
+    assert 0.2 <= pmcprof.json()["recording"]["duration"] < elapsed
+    check_split(pmcprof.stacks("--time", f"0.000001,{elapsed:.6f}"))
 
 
 def test_a_duration_ends_the_command(pmcprof, build):
