@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -140,23 +141,30 @@ def start(settings):
 
 def slowdown(settings):
     """The target's slowdown, and loss, at equal stack sizes"""
-    command = [compiled("much_inlining.cpp"), 60]
-    row = table("Slowdown of the target, and samples lost at worst",
-                ["Rate", "Stack copy", "pmcprof", "perf", "pmcprof lost", "perf lost"])
-    for rate in RATES:
-        for stack in 8192, 65528:
+    program, probe = [compiled("much_inlining.cpp"), 60], [compiled("interrupted.c")]
+
+    def interrupted(cost):
+        return float(Path("share").read_text())
+
+    for title, command, measure, over in (
+            ("run time", program, lambda cost: cost.target_wall, lambda a, b: a / b - 1),
+            ("time in interrupts", probe, interrupted, lambda a, b: a - b)):
+        row = table(f"Slowdown of the target by its {title}, and samples lost at worst",
+                    ["Rate", "Stack copy", "pmcprof", "perf", "pmcprof lost", "perf lost"])
+        for rate, stack in product(RATES, (8192, 65528)):
             lost = defaultdict(list)
 
             def slowed(cost, path):
                 event = first_event(path)
                 lost[path].append(event["lost"] / (event["lost"] + event["samples"]))
-                return cost.target_wall
+                return measure(cost)
 
             alone, own, peer = medians(
-                settings.runs * 3, lambda: run(*timed(command)).target_wall,
-                lambda: slowed(ours(rate, command, f"--call-graph=dwarf,{stack}"), "pmcprof.data"),
-                lambda: slowed(perf(rate, command, stack=stack), "perf.data"))
-            row(f"{rate} Hz", stack, f"{own / alone - 1:+.1%}", f"{peer / alone - 1:+.1%}",
+                settings.runs * 3, lambda: measure(run(*timed(command), output="share")),
+                lambda: slowed(ours(rate, command, f"--call-graph=dwarf,{stack}", output="share"),
+                               "pmcprof.data"),
+                lambda: slowed(perf(rate, command, stack=stack, output="share"), "perf.data"))
+            row(f"{rate} Hz", stack, f"{over(own, alone):+.1%}", f"{over(peer, alone):+.1%}",
                 *(f"{max(lost[path]):.1%}" for path in ("pmcprof.data", "perf.data")))
 
 
