@@ -31,7 +31,7 @@ pmcprof_layer(record DIRECTORIES profiler/record
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)
 
-set(viewer_modules profile selection boxes words page flame timeline table header main)
+set(viewer_modules profile spans selection boxes words page flame timeline table header main)
 list(TRANSFORM viewer_modules REPLACE ".+" "profiler/output/viewer/\\0.mjs")
 pmcprof_embed(pmc_output viewer_script ${viewer_modules})
 pmcprof_embed(pmc_output flame_graph_script profiler/output/flame_graph.js)

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { boxLabel } from "../../profiler/output/viewer/words.mjs";
 import { launch, open, painted } from "./browser.mjs";
 
 const expected = JSON.parse(readFileSync("expected.json", "utf8"));
@@ -136,6 +137,13 @@ async function press(...keys) {
 
 async function clicking() {
   const [clock, faults] = expected.report.events;
+
+  await test("a narrow box keeps the function's own name", () => {
+    const name = "void std::vector<a::b>::push(a::b)";
+    assert.deepEqual([40, 30, 22, 12, 4].map((most) => boxLabel(name, most)), [
+      name, "void std::vector<…>::push(…)", "…::vector<…>::push(…)", "…::push(…)", "push(…)",
+    ]);
+  });
 
   await check("the table agrees with the JSON report, and sorts", async () => {
     await tableEquals(clock);

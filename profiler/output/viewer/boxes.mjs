@@ -68,78 +68,97 @@ export class Box {
 class CalleeBox extends Box {
   /**
    * @param {Box | null} parent
-   * @param {Tree} tree
+   * @param {Profile} profile
    * @param {Selection} selection
    * @param {number} node
    */
-  constructor(parent, tree, selection, node) {
+  constructor(parent, profile, selection, node) {
+    const { tree, stacks } = profile;
+    const from = stacks.before[node];
+    const to = stacks.before[tree.end[node]];
     super(parent, tree.frame[node]);
-    this.tree = tree;
+    this.profile = profile;
     this.selection = selection;
     this.node = node;
-    this.weight = selection.total[node];
-    this.samples = selection.totalSamples[node];
+    this.weight = selection.weightBefore[to] - selection.weightBefore[from];
+    this.samples = selection.samplesBefore[to] - selection.samplesBefore[from];
   }
 
   expand() {
-    const { tree, selection, node } = this;
+    const { profile, selection, node } = this;
+    const { end } = profile.tree;
     /** @type {Box[]} */
     const children = [];
-    for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
-      if (selection.total[child]) children.push(new CalleeBox(this, tree, selection, child));
+    for (let child = node + 1; child < end[node]; child = end[child]) {
+      const box = new CalleeBox(this, profile, selection, child);
+      if (box.weight) children.push(box);
     }
     return children;
   }
 }
 
 /**
- * @typedef {object} Stacks The selected stacks, which an inverted graph reads from the inside out.
+ * @typedef {object} Climb The selected stacks, which an inverted graph reads from the inside out.
  * @property {Tree} tree
- * @property {Int32Array} node The one that each has reached.
- * @property {Int32Array} next Links those that have reached one box; -1 ends the list.
- * @property {Float64Array} weight
- * @property {Float64Array} samples
- * @property {(CallerBox | undefined)[]} latest For each frame, the box last made for it.
+ * @property {Selection} selection
+ * @property {Int32Array} stack Each box has a run of these, and sorts it among its children.
+ * @property {Int32Array} node Beside each, the node that it has reached.
+ * @property {Record<"stack" | "node" | "frame", Int32Array>} unsorted Room for that sort.
+ * @property {Int32Array} counts By frame; all 0 between sorts.
  */
 
 /** Its children are the functions that call it. */
 class CallerBox extends Box {
-  firstStack = -1;
-
   /**
    * @param {Box | null} parent
-   * @param {Stacks} stacks
    * @param {number} frame
+   * @param {Climb} climb
+   * @param {number} from Its run of stacks starts here,
+   * @param {number} to and ends before this.
    */
-  constructor(parent, stacks, frame) {
-    super(parent, frame);
-    this.stacks = stacks;
-  }
-
-  /** @param {number} stack */
-  add(stack) {
-    this.weight += this.stacks.weight[stack];
-    this.samples += this.stacks.samples[stack];
-    this.stacks.next[stack] = this.firstStack;
-    this.firstStack = stack;
-  }
-
-  expand() {
-    const { tree, node, next, latest } = this.stacks;
-    const children = [];
-    for (let stack = this.firstStack, following; stack >= 0; stack = following) {
-      following = next[stack];
-      if (!node[stack]) continue;
-      const frame = tree.frame[node[stack]];
-      let child = latest[frame];
-      if (child?.parent !== this) {
-        child = latest[frame] = new CallerBox(this, this.stacks, frame);
-        children.push(child);
-      }
-      child.add(stack);
-      node[stack] = tree.parent[node[stack]];
+  constructor(parent, frame, climb, from, to) {
+    const { weightBefore, samplesBefore } = climb.selection;
+    let [weight, samples] = [0, 0];
+    for (let i = from; i < to; i++) {
+      const stack = climb.stack[i];
+      weight += weightBefore[stack + 1] - weightBefore[stack];
+      samples += samplesBefore[stack + 1] - samplesBefore[stack];
     }
-    return children.sort((a, b) => a.frame - b.frame);
+    super(parent, frame);
+    this.climb = climb;
+    this.from = from;
+    this.to = to;
+    this.weight = weight;
+    this.samples = samples;
+  }
+
+  /** A counting sort by the next frame. Frame 0 takes the stacks that have ended. */
+  expand() {
+    const { climb, from, to } = this;
+    const { tree, stack, node, unsorted, counts } = climb;
+    for (let i = from; i < to; i++) {
+      unsorted.stack[i] = stack[i];
+      unsorted.node[i] = tree.parent[node[i]];
+      unsorted.frame[i] = tree.frame[node[i]];
+    }
+    const frames = [];
+    for (let i = from; i < to; i++) if (!counts[unsorted.frame[i]]++) frames.push(unsorted.frame[i]);
+    frames.sort((a, b) => a - b);
+
+    const starts = [from];
+    for (const [i, frame] of frames.entries()) {
+      starts.push(starts[i] + counts[frame]);
+      counts[frame] = starts[i];
+    }
+    for (let i = from; i < to; i++) {
+      const place = counts[unsorted.frame[i]]++;
+      stack[place] = unsorted.stack[i];
+      node[place] = unsorted.node[i];
+    }
+    for (const frame of frames) counts[frame] = 0;
+    return frames
+      .map((frame, i) => new CallerBox(this, frame, climb, starts[i], starts[i + 1]))
+      .filter((box) => box.frame);
   }
 }
 
@@ -149,24 +168,19 @@ class CallerBox extends Box {
  * @param {boolean} inverted
  * @returns {Box}
  */
-export function rootBox({ tree, frames }, selection, inverted) {
-  if (!inverted) return new CalleeBox(null, tree, selection, 0);
+export function rootBox(profile, selection, inverted) {
+  if (!inverted) return new CalleeBox(null, profile, selection, 0);
 
-  const innermost = [];
-  for (let n = 0; n < selection.self.length; n++) if (selection.self[n]) innermost.push(n);
-  const stacks = {
-    tree,
-    node: new Int32Array(innermost),
-    next: new Int32Array(innermost.length),
-    weight: new Float64Array(innermost.length),
-    samples: new Float64Array(innermost.length),
-    latest: new Array(frames.length),
-  };
-  const root = new CallerBox(null, stacks, 0);
-  innermost.forEach((node, stack) => {
-    stacks.weight[stack] = selection.self[node];
-    stacks.samples[stack] = selection.selfSamples[node];
-    root.add(stack);
-  });
-  return root;
+  const { tree, stacks, frames } = profile;
+  const column = () => new Int32Array(stacks.node.length);
+  const [stack, node] = [column(), column()];
+  let count = 0;
+  for (let at = 0; at < stacks.node.length; at++) {
+    if (selection.weightBefore[at + 1] === selection.weightBefore[at]) continue;
+    stack[count] = at;
+    node[count++] = stacks.node[at];
+  }
+  const unsorted = { stack: column(), node: column(), frame: column() };
+  const counts = new Int32Array(frames.length);
+  return new CallerBox(null, 0, { tree, selection, stack, node, unsorted, counts }, 0, count);
 }

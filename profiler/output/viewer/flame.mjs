@@ -2,7 +2,7 @@
 
 import { Box } from "./boxes.mjs";
 import { beginDrawing, byId, clamp, frameColor, oncePerPaint, themeColor } from "./page.mjs";
-import { abridged } from "./words.mjs";
+import { boxLabel } from "./words.mjs";
 
 /** @import { Frame } from "./profile.mjs" */
 
@@ -225,7 +225,7 @@ export class FlameGraph {
  */
 function fitted(context, fullName, room, letter) {
   const most = Math.floor(room / letter);
-  const name = fullName.length > most ? abridged(fullName) : fullName;
+  const name = boxLabel(fullName, most);
   if (/^[ -~…]*$/.test(name.slice(0, most))) {
     return name.length <= most ? name : `${name.slice(0, most - 1)}…`;
   }

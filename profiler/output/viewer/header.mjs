@@ -12,6 +12,7 @@ const KIND_LABELS = {
   library: "libraries",
   kernel: "kernel",
   jit: "JIT",
+  truncated: "callers missing",
   blocked: "blocked",
   preempted: "preempted",
 };
@@ -26,7 +27,7 @@ export function showFacts(profile) {
   }
   const events = byId("event", HTMLSelectElement);
   for (const measure of profile.measures) events.add(new Option(measure.name));
-  events.selectedIndex = Math.max(0, profile.measures.findIndex(({ cells }) => cells.node.length));
+  events.selectedIndex = Math.max(0, profile.measures.findIndex(({ cells }) => cells.stack.length));
   const listed = profile.by === "cpu" ? "CPU" : profile.by[0].toUpperCase() + profile.by.slice(1);
   byId("name-heading", HTMLElement).textContent = listed;
 }

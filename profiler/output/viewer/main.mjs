@@ -6,14 +6,14 @@ import { ThreadMenu, showFacts, showLegend, showWarnings } from "./header.mjs";
 import { byId, element, oncePerPaint } from "./page.mjs";
 import { loadProfile } from "./profile.mjs";
 import {
-  emptySelection,
   functionRows,
   isListed,
   neighbors,
   select,
-  stacksHolding,
+  weightOfStacks,
   weightOverTime,
 } from "./selection.mjs";
+import { callSpans, functionSpans } from "./spans.mjs";
 import { Details, FunctionTable } from "./table.mjs";
 import { Timeline } from "./timeline.mjs";
 import { amount, counted, percent } from "./words.mjs";
@@ -34,7 +34,7 @@ class Viewer {
   subject = 0;
   /** @type {FunctionRow[]} */
   rows = [];
-  /** @type {{frames: Uint8Array, nodes: Uint8Array, isLiteral: boolean} | null} */
+  /** @type {{frames: Uint8Array, stacks: Uint8Array, isLiteral: boolean} | null} */
   found = null;
 
   /** @param {Profile} profile */
@@ -55,7 +55,10 @@ class Viewer {
       zoomed: () => this.showStatus(),
       hovered: (box, pointer) => this.showTooltip(box, pointer),
     });
-    this.selection = emptySelection(profile.tree);
+    this.functions = functionSpans(profile);
+    this.calls = callSpans(profile, 0);
+    this.threads.fill(this.measure);
+    this.selection = select(profile, this.choice);
     this.listen();
     this.showEvent();
     this.pick(this.table.rows[0]?.frame ?? 0);
@@ -70,7 +73,7 @@ class Viewer {
   }
 
   get scale() {
-    return { whole: this.selection.total[0], unit: this.measure.unit };
+    return { whole: this.selection.whole, unit: this.measure.unit };
   }
 
   listen() {
@@ -164,8 +167,8 @@ class Viewer {
   }
 
   showPhase() {
-    select(this.profile.tree, this.choice, this.selection);
-    this.rows = functionRows(this.profile, this.selection);
+    this.selection = select(this.profile, this.choice);
+    this.rows = functionRows(this.profile, this.functions, this.selection);
     this.flame.show(rootBox(this.profile, this.selection, this.inverted), true);
     this.showMatches();
     this.showSubject();
@@ -184,8 +187,8 @@ class Viewer {
     const frames = Uint8Array.from(this.profile.frames, ({ name }, frame) =>
       Number(frame > 0 && (name.toLowerCase().includes(plain) || Boolean(pattern?.test(name)))),
     );
-    const nodes = stacksHolding(this.profile.tree, frames);
-    this.found = text ? { frames, nodes, isLiteral: !pattern } : null;
+    const stacks = this.functions.stacksOf(frames);
+    this.found = text ? { frames, stacks, isLiteral: !pattern } : null;
     if (text) this.flame.reveal((frame) => frames[frame]);
     this.showMatches();
     this.markTimeline();
@@ -196,9 +199,8 @@ class Viewer {
     const rows = this.rows.filter((row) => !found || found.frames[row.frame]);
     let outcome = "";
     if (found) {
-      let weight = 0;
-      for (let n = 0; n < found.nodes.length; n++) if (found.nodes[n]) weight += selection.self[n];
-      outcome = `${counted(rows.length, "function")}, ${percent(weight, selection.total[0])}`;
+      const weight = weightOfStacks(found.stacks, selection);
+      outcome = `${counted(rows.length, "function")}, ${percent(weight, selection.whole)}`;
       if (!rows.length) outcome = `no match among ${counted(this.rows.length, "function")}`;
       if (found.isLiteral) outcome += " (not a regular expression: searched as text)";
     }
@@ -218,6 +220,7 @@ class Viewer {
   /** @param {number} frame */
   pick(frame) {
     this.subject = this.flame.subject = frame;
+    this.calls = callSpans(this.profile, frame);
     this.flame.redraw();
     this.table.reveal(frame);
     this.showSubject();
@@ -228,8 +231,8 @@ class Viewer {
     const { profile, selection, subject } = this;
     const row = this.rows.find(({ frame }) => frame === subject);
     if (row) {
-      const callers = neighbors(profile, selection, subject, "callers");
-      const callees = neighbors(profile, selection, subject, "callees");
+      const callers = neighbors(this.calls.callers, selection);
+      const callees = neighbors(this.calls.callees, selection);
       this.details.show(row, { callers, callees }, this.scale);
     } else if (subject) {
       this.details.clear(`${profile.frames[subject].name} has no samples in this selection.`);
@@ -240,12 +243,12 @@ class Viewer {
 
   markTimeline() {
     const { profile, subject, timeline } = this;
-    let nodes = this.found?.nodes;
-    if (!nodes && subject) {
+    let stacks = this.found?.stacks;
+    if (!stacks && subject) {
       const frames = new Uint8Array(profile.frames.length).fill(1, subject, subject + 1);
-      nodes = stacksHolding(profile.tree, frames);
+      stacks = this.functions.stacksOf(frames);
     }
-    timeline.marked = nodes ? weightOverTime(profile, this.choice, nodes) : null;
+    timeline.marked = stacks ? weightOverTime(profile, this.choice, stacks) : null;
     timeline.markColor = this.found ? "found" : "accent";
     timeline.redraw();
   }

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} Cells Equal samples added up, as columns.
- * @property {Float64Array} node The innermost frame's place in the call tree.
+ * @property {Float64Array} stack
  * @property {Float64Array} thread
  * @property {Float64Array} slot Its bar of the timeline.
  * @property {Float64Array} weight
@@ -42,6 +42,12 @@
  */
 
 /**
+ * @typedef {object} Stacks The nodes at which samples lie, numbered in the tree's order.
+ * @property {Int32Array} node
+ * @property {Int32Array} before By node: node n's subtree has before[n] to before[end[n]] - 1.
+ */
+
+/**
  * @typedef {object} Profile
  * @property {string} title
  * @property {[string, string][]} facts
@@ -52,6 +58,7 @@
  * @property {Measure[]} measures
  * @property {string} by As given to --by.
  * @property {Tree} tree
+ * @property {Stacks} stacks
  */
 
 /**
@@ -129,14 +136,30 @@ function preorder([back, frame, waiterBack], frameCount) {
 }
 
 /**
+ * @param {Int32Array} place As preorder gives it.
+ * @param {Float64Array[]} nodeColumns For each event, the old number of each cell's node.
+ * @returns {Stacks}
+ */
+function numberStacks(place, nodeColumns) {
+  const before = new Int32Array(place.length + 1);
+  for (const column of nodeColumns) for (const old of column) before[place[old] + 1] = 1;
+  const node = [];
+  for (let n = 0; n < place.length; n++) {
+    if (before[n + 1]) node.push(n);
+    before[n + 1] = node.length;
+  }
+  return { node: new Int32Array(node), before };
+}
+
+/**
  * @param {Cells} cells
- * @param {(node: number) => boolean} keeps
+ * @param {(stack: number) => boolean} keeps
  * @returns {Cells}
  */
-function cellsWhere({ node, thread, slot, weight, samples }, keeps) {
-  const kept = (/** @type {Float64Array} */ column) => column.filter((_, i) => keeps(node[i]));
+function cellsWhere({ stack, thread, slot, weight, samples }, keeps) {
+  const kept = (/** @type {Float64Array} */ column) => column.filter((_, i) => keeps(stack[i]));
   return {
-    node: kept(node),
+    stack: kept(stack),
     thread: kept(thread),
     slot: kept(slot),
     weight: kept(weight),
@@ -168,17 +191,23 @@ export async function loadProfile(json) {
   for (let node = 1; node < frame.length; node++) frame[node] = rank[frame[node]];
   const { tree, place } = preorder(nodes, frames.length);
 
+  /** @type {Float64Array[][]} */
+  const columns = [];
+  for (const event of data.events) columns.push(await unpackColumns(event.cells, 5));
+  const stacks = numberStacks(place, columns.map(([node]) => node));
+
   /** @type {Measure[]} */
   const measures = [];
-  for (const { name, unit, summary, isOffCpu, cells: packed } of data.events) {
-    const [node, thread, slot, weight, samples] = await unpackColumns(packed, 5);
-    const cells = { node: node.map((old) => place[old]), thread, slot, weight, samples };
+  for (const [i, [node, thread, slot, weight, samples]] of columns.entries()) {
+    const { name, unit, summary, isOffCpu } = data.events[i];
+    const stack = node.map((old) => stacks.before[place[old]]);
+    const cells = { stack, thread, slot, weight, samples };
     measures.push({ name, unit, summary, cells });
     for (const kind of isOffCpu ? ["blocked", "preempted"] : []) {
-      const part = cellsWhere(cells, (n) => frames[tree.frame[n]].kind === kind);
+      const part = cellsWhere(cells, (at) => frames[tree.frame[stacks.node[at]]].kind === kind);
       measures.push({ name: `${name}, ${kind}`, unit, cells: part });
     }
   }
   const { title, facts, warnings, by, time, threads } = data;
-  return { title, facts, warnings, by, time, threads, frames, tree, measures };
+  return { title, facts, warnings, by, time, threads, frames, tree, stacks, measures };
 }

@@ -1,6 +1,7 @@
 // The sums over the samples that the switches select. Each costs one pass over typed arrays.
 
-/** @import { Measure, Profile, Tree } from "./profile.mjs" */
+/** @import { Measure, Profile } from "./profile.mjs" */
+/** @import { Spans } from "./spans.mjs" */
 
 /**
  * @typedef {object} Choice
@@ -10,11 +11,10 @@
  */
 
 /**
- * @typedef {object} Selection Sums for each node of the tree.
- * @property {Float64Array} self
- * @property {Float64Array} total
- * @property {Float64Array} selfSamples
- * @property {Float64Array} totalSamples
+ * @typedef {object} Selection Running sums: a run of stacks weighs the difference of its ends.
+ * @property {Float64Array} weightBefore By stack, with one more entry for the end.
+ * @property {Float64Array} samplesBefore
+ * @property {number} whole All the weight.
  */
 
 /**
@@ -28,66 +28,53 @@
 /** @typedef {{frame: number, weight: number}} Neighbor */
 
 /**
- * @param {Tree} tree
+ * @param {Profile} profile
+ * @param {Choice} choice
  * @returns {Selection}
  */
-export function emptySelection({ parent }) {
-  const column = () => new Float64Array(parent.length);
-  return { self: column(), total: column(), selfSamples: column(), totalSamples: column() };
-}
-
-/**
- * @param {Tree} tree
- * @param {Choice} choice
- * @param {Selection} sums Overwritten, as new arrays would double the cost of a drag.
- */
-export function select({ parent }, { measure, threads, slots }, sums) {
-  const { node, thread, slot, weight, samples } = measure.cells;
+export function select({ stacks }, { measure, threads, slots }) {
+  const { stack, thread, slot, weight, samples } = measure.cells;
   const [first, last] = slots ?? [0, Infinity];
-  const { self, total, selfSamples, totalSamples } = sums;
-  self.fill(0);
-  selfSamples.fill(0);
-  for (let i = 0; i < node.length; i++) {
+  const count = stacks.node.length;
+  const weightBefore = new Float64Array(count + 1);
+  const samplesBefore = new Float64Array(count + 1);
+  for (let i = 0; i < stack.length; i++) {
     if (threads[thread[i]] && slot[i] >= first && slot[i] <= last) {
-      self[node[i]] += weight[i];
-      selfSamples[node[i]] += samples[i];
+      weightBefore[stack[i] + 1] += weight[i];
+      samplesBefore[stack[i] + 1] += samples[i];
     }
   }
-
-  total.set(self);
-  totalSamples.set(selfSamples);
-  for (let n = parent.length - 1; n > 0; n--) {
-    if (!total[n]) continue;
-    total[parent[n]] += total[n];
-    totalSamples[parent[n]] += totalSamples[n];
+  for (let at = 0; at < count; at++) {
+    weightBefore[at + 1] += weightBefore[at];
+    samplesBefore[at + 1] += samplesBefore[at];
   }
+  return { weightBefore, samplesBefore, whole: weightBefore[count] };
 }
 
 /**
- * A recursive function counts once in a stack: its inner calls lie within its outermost one.
  * As in the text report, a wait also counts as the waiting function's own, and a thread's self
  * is all beneath it.
  * @param {Profile} profile
+ * @param {Spans} spans As functionSpans gives them.
  * @param {Selection} selection
  * @returns {FunctionRow[]} The functions that have any weight.
  */
-export function functionRows({ tree, frames }, selection) {
-  const column = () => new Float64Array(frames.length);
-  const [self, total, samples] = [column(), column(), column()];
-  const countedUntil = new Int32Array(frames.length);
-  for (let n = 1; n < tree.frame.length; n = selection.total[n] ? n + 1 : tree.end[n]) {
-    const frame = tree.frame[n];
-    const isThread = tree.parent[n] === 0;
-    self[frame] += isThread ? selection.total[n] : selection.self[n];
-    samples[frame] += isThread ? selection.totalSamples[n] : selection.selfSamples[n];
-    if (tree.waiter[n]) {
-      self[tree.waiter[n]] += selection.self[n];
-      samples[tree.waiter[n]] += selection.selfSamples[n];
-    }
-    if (n >= countedUntil[frame]) {
-      total[frame] += selection.total[n];
-      countedUntil[frame] = tree.end[n];
-    }
+export function functionRows({ tree, stacks, frames }, spans, { weightBefore, samplesBefore }) {
+  const [self, samples] = [new Float64Array(frames.length), new Float64Array(frames.length)];
+  const total = spans.sum(weightBefore);
+  /** @type {(frame: number, from: number, to: number) => void} */
+  const credit = (frame, from, to) => {
+    self[frame] += weightBefore[to] - weightBefore[from];
+    samples[frame] += samplesBefore[to] - samplesBefore[from];
+  };
+  for (let at = 0; at < stacks.node.length; at++) {
+    if (weightBefore[at + 1] === weightBefore[at]) continue;
+    const node = stacks.node[at];
+    credit(tree.frame[node], at, at + 1);
+    if (tree.waiter[node]) credit(tree.waiter[node], at, at + 1);
+  }
+  for (let root = 1; root < tree.end[0]; root = tree.end[root]) {
+    credit(tree.frame[root], stacks.before[root], stacks.before[tree.end[root]]);
   }
   return [...frames.keys()]
     .filter((frame) => total[frame])
@@ -106,56 +93,41 @@ export function isListed({ frames, by }, frame) {
 }
 
 /**
- * The weight of the stacks that hold each call to or from a function, heaviest first.
- * @param {Profile} profile
+ * @param {Spans} spans One side of callSpans.
  * @param {Selection} selection
- * @param {number} subject
- * @param {"callers" | "callees"} side
- * @returns {Neighbor[]}
+ * @returns {Neighbor[]} Heaviest first.
  */
-export function neighbors({ tree, frames }, { total }, subject, side) {
-  const weights = new Float64Array(frames.length);
-  const countedUntil = new Int32Array(frames.length);
-  const wantsCallers = side === "callers";
-  for (let n = 1; n < tree.frame.length; n = total[n] ? n + 1 : tree.end[n]) {
-    const caller = tree.frame[tree.parent[n]];
-    const callee = tree.frame[n];
-    const other = wantsCallers ? caller : callee;
-    if ((wantsCallers ? callee : caller) === subject && other && n >= countedUntil[other]) {
-      weights[other] += total[n];
-      countedUntil[other] = tree.end[n];
-    }
-  }
-  return [...frames.keys()]
+export function neighbors(spans, { weightBefore }) {
+  const weights = spans.sum(weightBefore);
+  return [...weights.keys()]
     .filter((frame) => weights[frame])
     .map((frame) => ({ frame, weight: weights[frame] }))
     .sort((a, b) => b.weight - a.weight);
 }
 
 /**
- * @param {Tree} tree
- * @param {Uint8Array} frames 1 for each frame to look for.
- * @returns {Uint8Array} 1 for each node whose stack holds one of them.
+ * @param {Uint8Array} stacks 1 for each that counts.
+ * @param {Selection} selection
  */
-export function stacksHolding({ frame, end }, frames) {
-  const holds = new Uint8Array(frame.length);
-  for (let n = 1; n < frame.length; n = holds[n] ? end[n] : n + 1) {
-    if (frames[frame[n]]) holds.fill(1, n, end[n]);
+export function weightOfStacks(stacks, { weightBefore }) {
+  let weight = 0;
+  for (let at = 0; at < stacks.length; at++) {
+    if (stacks[at]) weight += weightBefore[at + 1] - weightBefore[at];
   }
-  return holds;
+  return weight;
 }
 
 /**
  * @param {Profile} profile
  * @param {Choice} choice Its slots do not matter.
- * @param {Uint8Array | null} nodes The stacks that count, or null for all.
+ * @param {Uint8Array | null} stacks 1 for each that counts, or null for all.
  * @returns {Float64Array} The weight in each slot.
  */
-export function weightOverTime(profile, { measure, threads }, nodes) {
-  const { node, thread, slot, weight } = measure.cells;
+export function weightOverTime(profile, { measure, threads }, stacks) {
+  const { stack, thread, slot, weight } = measure.cells;
   const weights = new Float64Array(profile.time.slots);
-  for (let i = 0; i < node.length; i++) {
-    if (threads[thread[i]] && (!nodes || nodes[node[i]])) weights[slot[i]] += weight[i];
+  for (let i = 0; i < stack.length; i++) {
+    if (threads[thread[i]] && (!stacks || stacks[stack[i]])) weights[slot[i]] += weight[i];
   }
   return weights;
 }

@@ -75,3 +75,18 @@ export function abridged(name) {
   }
   return kept;
 }
+
+/**
+ * Narrow boxes tell more by a function's own name than by its return type and its scopes.
+ * @param {string} fullName
+ * @param {number} most Characters. The result may still have more.
+ */
+export function boxLabel(fullName, most) {
+  if (fullName.length <= most) return fullName;
+  const parts = abridged(fullName).split("::");
+  for (let first = 0; first < parts.length; first++) {
+    const label = (first ? "…::" : "") + parts.slice(first).join("::");
+    if (label.length <= most) return label;
+  }
+  return parts[parts.length - 1];
+}
