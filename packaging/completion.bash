@@ -28,6 +28,7 @@ _pmcprof() {
     case $command:$previous in
     report:--format) words=(text tree folded svg html pprof json recording) ;;
     diff:--format) words=(text folded svg json) ;;
+    diff:--by) words=(function line module) ;;
     *:--by) words=(function line module thread process cpu) ;;
     *:--weight) words=(period samples) ;;
     *:--call-graph) words=(dwarf fp none) ;;

@@ -19,6 +19,7 @@ fi
 case $command:$words[CURRENT-1] in
 report:--format) compadd text tree folded svg html pprof json recording ;;
 diff:--format) compadd text folded svg json ;;
+diff:--by) compadd function line module ;;
 *:--by) compadd function line module thread process cpu ;;
 *:--weight) compadd period samples ;;
 *:--call-graph) compadd dwarf fp none ;;

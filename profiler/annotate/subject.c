@@ -3,8 +3,6 @@
 #include "internal/spelling.h"
 #include "profiler/model/text.h"
 
-#define FUNCTIONS_SUGGESTED 8
-
 enum likeness {
     LIKE_EXACTLY,
     LIKE_IN_SHORT,
@@ -167,9 +165,7 @@ static int reject_name(const struct view *view, const char *typed, struct error 
         buffer_printf(&advice, "the nearest is '%.120s', and ",
                       spelling.nearest ? spelling.nearest : containing);
     buffer_append_text(&advice, table.count ? "the hottest are " : "that event has none at all");
-    for (size_t i = 0; i < table.count && i < FUNCTIONS_SUGGESTED; i++)
-        buffer_printf(&advice, "%s%.60s", i ? ", " : "",
-                      view->tree.frames.items[table.items[i].frame].name);
+    view_list_hottest(view, &advice);
     error_describe(error, "no function '%.100s' has %s samples; %s", typed, event->name,
                    buffer_text(&advice));
     buffer_free(&advice);

@@ -1,5 +1,7 @@
 #include "profiler/cli/filter_options.h"
 
+#include "profiler/event/cpus.h"
+
 static bool take_numbers(number_list *list, const char *option, const char *text)
 {
     for (;;) {
@@ -15,6 +17,20 @@ static bool take_numbers(number_list *list, const char *option, const char *text
             return true;
         text += length + 1;
     }
+}
+
+static bool take_cpus(number_list *list, const char *text)
+{
+    struct cpus cpus;
+
+    if (!cpus_parse(text, &cpus)) {
+        cli_error("--cpu takes a list of CPUs, such as 1 or 0,2-3, not '%s'", text);
+        return false;
+    }
+    cpus_for_each(cpu, &cpus)
+        if (!cli_have_memory(vec_push(list, cpu)))
+            return false;
+    return true;
 }
 
 static bool take_time(struct sample_filter *filter, const char *text)
@@ -62,7 +78,7 @@ bool filters_take_option(struct filters *filters, int option, const char *value)
     case OPTION_ONLY_TID:
         return take_numbers(&filters->samples.tids, "--tid", value);
     case OPTION_ONLY_CPU:
-        return take_numbers(&filters->samples.cpus, "--cpu", value);
+        return take_cpus(&filters->samples.cpus, value);
     default:
         return take_time(&filters->samples, value);
     }

@@ -1,4 +1,4 @@
-/* The options that narrow a profile, for report and diff. */
+/* The options that narrow a profile, for report, diff and annotate. */
 #ifndef PMC_CLI_FILTER_OPTIONS_H
 #define PMC_CLI_FILTER_OPTIONS_H
 
@@ -31,13 +31,13 @@ enum {
     {"time", required_argument, NULL, OPTION_TIME}
 /* clang-format on */
 
-#define FILTER_OPTIONS_HELP                                                   \
-    "  --focus REGEX         keep only stacks with a function that matches\n" \
-    "  --ignore REGEX        drop stacks with a function that matches\n"      \
-    "  --comm NAME           keep only threads of this name; may repeat\n"    \
-    "  --pid N[,N]           keep only these processes\n"                     \
-    "  --tid N[,N]           keep only these threads\n"                       \
-    "  --cpu N[,N]           keep only samples taken on these CPUs\n"         \
+#define FILTER_OPTIONS_HELP                                                          \
+    "  --focus REGEX         keep only stacks with a function that matches\n"        \
+    "  --ignore REGEX        drop stacks with a function that matches\n"             \
+    "  --comm NAME           keep only threads of this name; may repeat\n"           \
+    "  --pid N[,N]           keep only these processes\n"                            \
+    "  --tid N[,N]           keep only these threads\n"                              \
+    "  --cpu CPUS            keep only samples taken on these CPUs, such as 0,2-3\n" \
     "  --time FROM,TO        keep only these seconds from the start; either may be empty\n"
 
 static inline bool is_filter_option(int option)

@@ -34,8 +34,7 @@ enum screen_look {
 /* Whether standard input and output are a terminal that can do more than print lines. */
 bool screen_is_wanted(void);
 
-/* Call it after cli_catch_signals. A failure changes nothing. The rest need it to have succeeded.
- */
+/* Call it after cli_catch_signals. A failure changes nothing. The rest need its success. */
 int screen_open(struct error *error);
 void screen_close(void);
 

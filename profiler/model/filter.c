@@ -180,9 +180,11 @@ void stack_filter_free(struct stack_filter *filter)
     *filter = (struct stack_filter){0};
 }
 
+/* A name copied from a report, such as "f(char*)", finds itself whatever it means as a pattern. */
 static bool pattern_matches(const struct stack_pattern *pattern, const char *name)
 {
-    return pattern->source && regexec(&pattern->regex, name, 0, NULL, 0) == 0;
+    return pattern->source &&
+           (strstr(name, pattern->source) || regexec(&pattern->regex, name, 0, NULL, 0) == 0);
 }
 
 static uint8_t match_function(const struct stack_filter *filter, const char *name)
@@ -265,6 +267,15 @@ bool stack_verdicts_pass(const struct stack_verdicts *verdicts, const struct cat
     if (catalog->events.items[sample->event].is_off_cpu)
         matches |= sample->preempted ? verdicts->preempted : verdicts->blocked;
     return matches == verdicts->required;
+}
+
+bool stack_verdicts_ignore_any(const struct stack_verdicts *verdicts, const struct catalog *catalog)
+{
+    uint8_t matches = verdicts->truncated | verdicts->blocked | verdicts->preempted;
+
+    for (size_t i = 0; verdicts->matches && i < catalog->stacks.count; i++)
+        matches |= verdicts->matches[i];
+    return matches & MATCHES_IGNORE;
 }
 
 void stack_verdicts_free(struct stack_verdicts *verdicts)

@@ -39,8 +39,7 @@ void sample_filter_free(struct sample_filter *filter);
 void sample_extent_add(struct sample_extent *extent, const struct catalog *catalog,
                        const struct sample *sample);
 
-/* Says which part of a filter that passed nothing is to blame, and what there is. Yields -ENOENT.
- */
+/* Says which part of a filter that passed nothing is to blame, and what there is. -ENOENT. */
 int sample_filter_explain(const struct sample_filter *filter, const struct catalog *catalog,
                           const struct sample_extent *extent, struct error *error);
 
@@ -73,6 +72,8 @@ int stack_verdicts_init(struct stack_verdicts *verdicts, const struct stack_filt
                         const struct catalog *catalog, bool with_inlines);
 bool stack_verdicts_pass(const struct stack_verdicts *verdicts, const struct catalog *catalog,
                          const struct sample *sample);
+bool stack_verdicts_ignore_any(const struct stack_verdicts *verdicts,
+                               const struct catalog *catalog);
 void stack_verdicts_free(struct stack_verdicts *verdicts);
 
 #endif

@@ -3,8 +3,6 @@
 #include "profiler/model/text.h"
 #include "profiler/model/view_parts.h"
 
-#define MAX_FUNCTIONS_SUGGESTED 8
-
 const char *const grouping_names[GROUPING_COUNT] = {
     "function", "line", "module", "thread", "process", "cpu",
 };
@@ -134,6 +132,24 @@ static int check_depths(const struct catalog *catalog, struct error *error)
     return result;
 }
 
+static int explain_idle_ignore(struct view *view, const struct stack_verdicts *verdicts)
+{
+    const struct stack_filter *filter = view->options.stack_filter;
+    struct buffer hottest = {0};
+
+    if (!filter || !filter->ignore.source || !view->tree.nodes.count ||
+        stack_verdicts_ignore_any(verdicts, view->catalog))
+        return 0;
+    view_list_hottest(view, &hottest);
+
+    int result = notices_add(&view->notices,
+                             "no function matches --ignore '%s', so it drops nothing; the hottest "
+                             "are %s",
+                             filter->ignore.source, buffer_text(&hottest));
+    buffer_free(&hottest);
+    return result;
+}
+
 static int fill_view(struct view *view, struct error *error)
 {
     struct stack_verdicts verdicts;
@@ -145,7 +161,8 @@ static int fill_view(struct view *view, struct error *error)
     int result = view->options.no_inline ? 0 : check_depths(view->catalog, error);
     if (!result)
         result = view_choose_events(view, &verdicts, error);
-    if (!result && (view_add_rows(view, &verdicts) || gather_notices(view)))
+    if (!result && (view_add_rows(view, &verdicts) || gather_notices(view) ||
+                    explain_idle_ignore(view, &verdicts)))
         result = error_no_memory(error);
     stack_verdicts_free(&verdicts);
     return result;
@@ -158,17 +175,6 @@ static struct view *empty_view(const struct profile *profile, const struct view_
     if (view)
         *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
     return view;
-}
-
-static void list_hottest(const struct view *view, struct buffer *list)
-{
-    hot_table table = {0};
-
-    if (view_hot_table(view, &view->events.items[0], &table) == 0)
-        for (size_t i = 0; i < table.count && i < MAX_FUNCTIONS_SUGGESTED; i++)
-            buffer_printf(list, "%s%.60s", i ? ", " : "",
-                          view->tree.frames.items[table.items[i].frame].name);
-    vec_free(&table);
 }
 
 static int blame_stack_filter(const struct stack_filter *filter, const char *hottest,
@@ -200,7 +206,7 @@ static int blame_filters(const struct view *view, struct error *error)
     int result = wider ? fill_view(wider, error) : error_no_memory(error);
 
     if (!result && wider->tree.nodes.count) {
-        list_hottest(wider, &hottest);
+        view_list_hottest(wider, &hottest);
         result = blame_stack_filter(view->options.stack_filter, buffer_text(&hottest), error);
     } else if (!result) {
         result =

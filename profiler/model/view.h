@@ -92,8 +92,7 @@ struct wait_cost {
     struct cost blocked, preempted;
 };
 
-/* These return an array, by node or by frame, for the caller to free, or NULL when memory runs out.
- */
+/* These return an array, by node or by frame, for the caller to free; NULL without memory. */
 struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event);
 struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event);
 struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event);
@@ -113,5 +112,8 @@ typedef VEC(struct hot_entry) hot_table;
 
 /* Fills an empty table, the largest own weight first. Returns 0 or -ENOMEM. */
 int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table);
+
+/* For a message: appends the first few names of that table, for the first event with samples. */
+void view_list_hottest(const struct view *view, struct buffer *list);
 
 #endif

@@ -1,6 +1,8 @@
 /* Adding a view's rows up: by node, by frame, and into the hot-function table. */
 #include "profiler/model/view.h"
 
+#define MAX_FUNCTIONS_SUGGESTED 8
+
 struct cost view_row_cost(const struct view *view, const struct view_row *row)
 {
     struct cost cost = view->profile->tallies.items[row->tally].cost;
@@ -85,4 +87,18 @@ int view_hot_table(const struct view *view, const struct view_event *event, hot_
         qsort_r(table->items, table->count, sizeof(*table->items), compare_hot,
                 view->tree.frames.items);
     return result;
+}
+
+void view_list_hottest(const struct view *view, struct buffer *list)
+{
+    const struct view_event *event = view->events.items;
+    hot_table table = {0};
+
+    while (!event->total.samples && event + 1 < view->events.items + view->events.count)
+        event++;
+    if (view_hot_table(view, event, &table) == 0)
+        for (size_t i = 0; i < table.count && i < MAX_FUNCTIONS_SUGGESTED; i++)
+            buffer_printf(list, "%s%.60s", i ? ", " : "",
+                          view->tree.frames.items[table.items[i].frame].name);
+    vec_free(&table);
 }

@@ -103,7 +103,10 @@ static int add_named_events(struct view *view, const char *list, struct error *e
 {
     for (;;) {
         size_t length = first_name_length(list);
-        int result = add_named_event(view, list, length, error);
+        /* A group, as record took it, stands for its events. */
+        size_t opening = list[0] == '{';
+        size_t closing = length > opening && list[length - 1] == '}';
+        int result = add_named_event(view, list + opening, length - opening - closing, error);
 
         if (result)
             return result;

@@ -1,5 +1,4 @@
-/* Draws a call tree as an SVG flame graph that zooms and searches, and reads well without script.
- */
+/* A call tree as an SVG flame graph that zooms and searches, and reads well without script. */
 #ifndef PMC_OUTPUT_FLAME_GRAPH_H
 #define PMC_OUTPUT_FLAME_GRAPH_H
 

@@ -1,5 +1,4 @@
-/* Folded stacks with one weight, as flamegraph.pl reads them, or with two, as it does for a diff.
- */
+/* Folded stacks as flamegraph.pl reads them: with one weight, or with two for a diff. */
 #ifndef PMC_OUTPUT_FOLDED_H
 #define PMC_OUTPUT_FOLDED_H
 

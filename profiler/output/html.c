@@ -1,5 +1,4 @@
-/* The viewer: one page that holds its style, its script and the data that viewer/profile.mjs reads.
- */
+/* The viewer: one page with its style, its script and the data that viewer/profile.mjs reads. */
 #include <inttypes.h>
 #include <zlib.h>
 

@@ -76,6 +76,7 @@ def test_calls_within_a_module_are_one_frame(app):
     ("--pid 20", {"vfs_read": 100}),
     ("--tid 11,20", {"walk": 200, "vfs_read": 100}),
     ("--cpu 1 --comm app", {"compare": 150}),
+    ("--cpu 1-2 --pid 20", {"vfs_read": 100}),
     ("--time 0.1,0.6", {"skip": 100, "compare": 150}),
     ("--time 0.8,", {"vfs_read": 100}),
 ])
@@ -106,6 +107,7 @@ def test_filters_apply_to_reports_and_to_recordings(app, options, expected):
     ("-e wall-clock", 1, ["--off-cpu"]),
     ("-e cpu-clock,page-faults --format svg", 1, ["one event"]),
     ("--focus (", 2, ["not a regular expression"]),
+    ("--cpu 2-1", 2, ["0,2-3"]),
     ("--time 2,1", 2, ["later than"]),
     ("--by colour", 2, ["function, line"]),
     ("--format png", 2, ["folded"]),
@@ -121,6 +123,19 @@ def test_a_mistake_gets_one_line_and_harms_nothing(app, work, options, status, w
     assert result.stdout == "" and result.stderr.count("\n") == 1
     assert all(word in result.stderr for word in words), result.stderr
     assert [path.read_bytes() for path in work.iterdir()] == [before]
+
+
+def test_a_name_copied_from_a_report_is_a_pattern_for_itself(pmcprof):
+    Recording().add("f(char*)", 3).add("f(int)", 2).save(pmcprof)
+    assert own(pmcprof, "--focus", "f(char*)") == {"f(char*)": 3}
+    assert own(pmcprof, "--ignore", "f(int)") == {"f(char*)": 3}
+
+
+def test_an_ignore_that_matches_nothing_says_so(app):
+    told = app.run("report", "--ignore", "prase").stderr
+    assert "no function matches --ignore 'prase'" in told and "walk, parse" in told
+    for pattern in "parse", "truncated":
+        assert "--ignore" not in app.run("report", "--ignore", pattern).stderr
 
 
 def test_a_full_disk_is_a_failure(app):
@@ -149,6 +164,7 @@ def test_the_default_event_is_the_first_with_samples(pmcprof):
     assert pmcprof.stacks().total == MS
     events = pmcprof.json("-e", "cpu/event=1,umask=2/,cycles")["events"]
     assert [event["name"] for event in events] == ["cpu/event=1,umask=2/", "cycles:u"]
+    assert pmcprof.json("-e", "{cpu/event=1,umask=2/,cycles}")["events"] == events
 
 
 def test_waits(pmcprof):
