@@ -15,13 +15,15 @@ async function busyMilliseconds() {
   return 1000 * metrics.find(({ name }) => name === "TaskDuration").value;
 }
 
-async function measure(name, step) {
+async function measure(name, step, undo) {
   const times = [];
   for (let i = 0; i < REPEATS; i++) {
     const before = await busyMilliseconds();
     await step(i);
     await painted(page);
     times.push((await busyMilliseconds()) - before);
+    await undo?.();
+    await painted(page);
   }
   times.sort((a, b) => a - b);
   const [median, worst] = [times[REPEATS / 2], times.at(-1)].map((time) => time.toFixed(0));
@@ -35,7 +37,8 @@ const { mouse, keyboard } = page;
 await measure("hover", (i) => mouse.move(flame.x + 100 * i + 5, flame.y + 150));
 await measure("scroll", (i) => mouse.wheel(0, i % 2 ? -100 : 100));
 await measure("zoom", (i) => mouse.click(flame.x + 300, flame.y + (i % 2 ? 10 : 170)));
-await measure("invert", () => keyboard.press("i"));
+const invert = () => keyboard.press("i");
+await measure("invert", invert, invert);
 await measure("search", (i) => page.fill("#search", i % 2 ? "" : String(i)));
 await mouse.move(timeline.x + 5, timeline.y + 20);
 await mouse.down();
