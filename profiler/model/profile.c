@@ -70,8 +70,11 @@ static int widen_buckets(struct profile *profile, uint64_t time)
         struct tally tally = profile->tallies.items[i];
 
         tally.key.time >>= doublings;
-        if (add_tally(profile, &tally))
+
+        uint32_t id = find_tally(profile, &tally.key);
+        if (id == NO_ID)
             return -ENOMEM;
+        cost_add(&profile->tallies.items[id].cost, &tally.cost);
     }
     return 0;
 }

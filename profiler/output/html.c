@@ -9,6 +9,9 @@
 /* From viewer/, by cmake/embed.cmake. */
 extern const char viewer_style[], viewer_body[], viewer_script[];
 
+/* Higher levels take far longer over these numbers, and gain little. */
+#define PACKING_LEVEL 4
+
 /* The time buckets that hold samples. */
 struct time_span {
     uint64_t first, last;
@@ -34,7 +37,8 @@ static int put_packed(FILE *out, struct buffer *numbers)
 {
     uLongf size = compressBound(numbers->size);
     uint8_t *packed = numbers->failed ? NULL : malloc(size);
-    bool is_packed = packed && compress(packed, &size, numbers->bytes, numbers->size) == Z_OK;
+    bool is_packed =
+        packed && compress2(packed, &size, numbers->bytes, numbers->size, PACKING_LEVEL) == Z_OK;
 
     if (is_packed) {
         putc('"', out);
