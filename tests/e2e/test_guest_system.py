@@ -14,23 +14,31 @@ from harness import Stacks
 FOLDED = "pmcprof report --format folded"
 
 
+# The recorder is paused meanwhile. Taking turns with it on the one CPU, split would be charged for
+# each of the recorder's turns that is shorter than a period, or not charged for one of its own.
 @in_guest("a15", f"""
     mkfifo started finished
-    (read -r _ <started; split 200; echo >finished) &
-    pmcprof record -a -- sh -c 'usleep 20000; echo >started; read -r _ <finished; usleep 300000'
+    (read -r _ <started; pmcprof stat --json -o truth -e task-clock split 200; echo >finished) &
+    pmcprof record -a --call-graph dwarf,8192 -m 4M -- sh -c '
+        usleep 20000; kill -STOP $PPID; echo >started; read -r _ <finished; kill -CONT $PPID
+        usleep 300000'
     {FOLDED} --comm split >split
     {FOLDED} >all
 """)
 def test_a_system_wide_profile_holds_other_processes_and_the_kernel(job):
     assert_split(job.text("split"))
-    assert Stacks(job.text("split")).total == pytest.approx(200e6, rel=0.03)
+    # A cycle is a nanosecond, and either end of the run falls somewhere in a period.
+    truth = counters(job, "truth")["task-clock"]["value"]
+    assert Stacks(job.text("split")).total == pytest.approx(truth, abs=2e6)
     assert any("do_idle" in stack for stack in Stacks(job.text("all")).weights)
 
 
+# The recorder runs at nice -20, and could keep a lesser program off its CPU for the whole second.
 @in_guest("two-cpus", f"""
-    taskset -c 0 known_loop 4000000000 & on_0=$!
-    taskset -c 1 split 100000 & on_1=$!
-    until grep -q known_loop /proc/$on_0/comm && grep -q split /proc/$on_1/comm; do :; done
+    renice -20 $$
+    taskset -c 0 yes >/dev/null & on_0=$!
+    taskset -c 1 split 1000000 & on_1=$!
+    until grep -q yes /proc/$on_0/comm && grep -q split /proc/$on_1/comm; do :; done
     pmcprof record -a -F 199 --duration 1
     pmcprof record -a -C 1 -F 199 --duration 0.5 -o second
     kill $on_0 $on_1
@@ -42,9 +50,9 @@ def test_each_cpu_is_sampled_and_can_be_chosen(job):
     def threads(name):
         return {stack[0] for stack in Stacks(job.text(name)).weights}
 
-    assert "known_loop" in threads("0") and "split" not in threads("0")
+    assert "yes" in threads("0") and "split" not in threads("0")
     for name in "1", "only-1":
-        assert "known_loop" not in threads(name)
+        assert "yes" not in threads(name)
         assert Stacks(job.text(name)).share("main", "first", "heavy") > 0
 
 
