@@ -8,14 +8,20 @@
 #include "profiler/event/side_ring.h"
 
 #define PROBE_PERIOD 100000
-#define PATIENCE                                                                    \
-    (40 * NS_PER_MS) /* of CPU time, so that a busy machine does not fail the probe \
-                      */
+
+/*
+ * A probe fails only after this much CPU time and this many rounds of the loop. When a host pauses
+ * a virtual CPU, that time passes although nothing runs.
+ */
+#define PATIENCE (40 * NS_PER_MS)
+#define LEAST_ROUNDS 100
 
 struct probe {
     struct counting counting;
     int32_t tid;
     VEC(struct side_ring) rings;
+    uint64_t deadline;
+    unsigned rounds;
 };
 
 static uint64_t thread_time(void)
@@ -26,10 +32,16 @@ static uint64_t thread_time(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static void spin(void)
+/* Runs one round of a busy loop, or returns false when there have been enough. */
+static bool spin(struct probe *probe)
 {
+    if (!probe->rounds++)
+        probe->deadline = thread_time() + PATIENCE;
+    if (probe->rounds > LEAST_ROUNDS && thread_time() > probe->deadline)
+        return false;
     for (volatile unsigned i = 0; i < 50000; i++) {
     }
+    return true;
 }
 
 static int open_probe(struct probe *probe, const char *name, uint64_t period, struct error *error)
@@ -86,12 +98,9 @@ int probe_counting(const char *event, uint64_t *count, struct error *error)
 
     if (!result)
         result = counting_start(&probe.counting, error);
-    for (uint64_t end = thread_time() + PATIENCE; !result && !verdict.value;) {
-        spin();
-        result = judge(&probe, &verdict, error);
-        if (!result && !verdict.value && thread_time() > end)
-            result = explain_standstill(&verdict, error);
-    }
+    while (!result && !verdict.value)
+        result =
+            spin(&probe) ? judge(&probe, &verdict, error) : explain_standstill(&verdict, error);
     *count = verdict.value;
     close_probe(&probe);
     return result;
@@ -152,11 +161,8 @@ int probe_sampling(const char *event, struct error *error)
         result = connect_rings(&probe, error);
     if (!result)
         result = counting_start(&probe.counting, error);
-    for (uint64_t end = thread_time() + PATIENCE; !result && !has_sample(&probe);) {
-        if (thread_time() > end)
-            result = explain_silence(&probe, error);
-        spin();
-    }
+    while (!result && !has_sample(&probe))
+        result = spin(&probe) ? 0 : explain_silence(&probe, error);
     close_probe(&probe);
     return result;
 }
