@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
 #include "internal/vec.h"
@@ -89,10 +90,19 @@ bool generic_event_at(size_t index, struct generic_event *event)
     return true;
 }
 
+/* As in perf, "LLC-misses" is "LLC-load-misses". */
+static bool is_short_for(const char *name, const char *full)
+{
+    const char *load = strstr(full, "load-misses");
+
+    return load && strncasecmp(name, full, (size_t)(load - full)) == 0 &&
+           strcasecmp(name + (load - full), "misses") == 0;
+}
+
 bool generic_event_find(const char *name, struct generic_event *event)
 {
     for (size_t i = 0; generic_event_at(i, event); i++)
-        if (strcasecmp(name, event->name) == 0 ||
+        if (strcasecmp(name, event->name) == 0 || is_short_for(name, event->name) ||
             (event->alias && strcasecmp(name, event->alias) == 0))
             return true;
     return false;

@@ -150,31 +150,41 @@ static int reject_term(const struct pmu *pmu, const char *term, const struct nam
     return -EINVAL;
 }
 
+/* A term without a value is a flag. */
+static int read_value(const char *term, const char *text, uint64_t *value, struct error *error)
+{
+    char *end;
+
+    *value = 1;
+    if (!text)
+        return 0;
+    errno = 0;
+    *value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    if (!isdigit((unsigned char)*text) || *end || errno)
+        return error_set(error, EINVAL, "%s takes a number such as 60 or 0x3c, not '%s'", term,
+                         text);
+    return 0;
+}
+
 static int apply_term(const struct pmu *pmu, char *term, struct perf_event_attr *attr,
                       struct error *error)
 {
-    char *text = strchr(term, '='), *end;
-    uint64_t value = 1;
+    char *text = strchr(term, '=');
     struct names fields;
+    uint64_t value = 0;
 
-    if (text) {
+    if (text)
         *text++ = 0;
-        errno = 0;
-        value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-        if (!isdigit((unsigned char)*text) || *end || errno)
-            return error_set(error, EINVAL, "%s takes a number such as 60 or 0x3c, not '%s'", term,
-                             text);
-    }
+    kernel_list(&fields, PMU_DIRECTORY "/%s/format", pmu->name);
 
     __u64 *word = config_word(attr, term);
-    if (word) {
-        *word = value;
-        return 0;
-    }
-    kernel_list(&fields, PMU_DIRECTORY "/%s/format", pmu->name);
     const char *field = names_find(&fields, term);
-    int result =
-        field ? set_field(pmu, field, value, attr, error) : reject_term(pmu, term, &fields, error);
+    int result = word || field ? read_value(term, text, &value, error)
+                               : reject_term(pmu, term, &fields, error);
+    if (!result && word)
+        *word = value;
+    else if (!result)
+        result = set_field(pmu, field, value, attr, error);
     names_free(&fields);
     return result;
 }

@@ -54,6 +54,8 @@ TEST(generic_names_in_any_case)
     expect_code("ref-cycles", PERF_TYPE_HARDWARE, 9);
     expect_code("cs", PERF_TYPE_SOFTWARE, 3);
     expect_code("l1-DCACHE-load-misses", PERF_TYPE_HW_CACHE, 0x10000);
+    expect_code("L1-dcache-misses", PERF_TYPE_HW_CACHE, 0x10000);
+    expect_code("branch-misses", PERF_TYPE_HARDWARE, 5);
     expect_code("LLC-stores", PERF_TYPE_HW_CACHE, 0x00102);
     expect_code("dTLB-prefetch-misses", PERF_TYPE_HW_CACHE, 0x10203);
     assert_string_equal(parse("task-clock")->unit, "nanoseconds");
@@ -93,6 +95,7 @@ TEST(terms_fill_their_bits)
     expect_error("cpu/umask=256/", "only 8 bits");
     expect_error("cpu/evnt=1/", "its fields are edge, event, ldlat, umask");
     expect_error("cpu/event=-1/", "takes a number");
+    expect_error("cpu/event=1,name=x/", "no field or event 'name'");
     expect_error("cpu/event=1", "incomplete");
     expect_error("gpu/event=1/", "this machine has cpu");
 }
