@@ -19,8 +19,7 @@ struct check {
     struct error detail; /* what was seen, or the cause and the remedy */
 };
 
-/* Runs one check; false past the last. If the first fails, the others can only repeat its reason.
- */
+/* Runs one check; false past the last. If the first fails, the others only repeat its reason. */
 bool checkup_run(size_t index, struct check *check);
 
 #endif

@@ -23,10 +23,7 @@ enum arm_answer {
     ARM_THREAD_START, /* there is no frame */
 };
 
-/*
- * Code whose frame is the kernel's doing: the return from a signal handler, and a thread's start.
-
- */
+/* Code whose frame is the kernel's doing: a signal handler's return, and a thread's start. */
 enum arm_answer arm_recognize_landmark(const struct arm_question *question,
                                        struct arm_frame *frame);
 

@@ -50,7 +50,6 @@ static bool step_back(struct arm_paths *paths, uint32_t *head)
     struct arm_instruction before = arm_decode(code, at);
 
     if (before.operation == ARM_TRAP || before.operation == ARM_CALL ||
-
         (arm_ends_flow(&before) && !is_in_it_block(code, at)) || is_data(paths, at, before.size) ||
         (!(at & 1) && arm_instruction_set_evidence(code, at) <= 0))
         return false;
@@ -58,8 +57,7 @@ static bool step_back(struct arm_paths *paths, uint32_t *head)
     return true;
 }
 
-/* Moves *head back to a conditional branch to anywhere from there to `last`. Others may be calls.
- */
+/* Moves *head back to a conditional branch to between there and `last`. Others may be calls. */
 static bool jump_back(struct arm_paths *paths, uint32_t last, uint32_t *head)
 {
     const struct arm_span *code = paths->code;

@@ -49,8 +49,7 @@ bool arm_follows_call(const struct arm_span *code, uint32_t return_address)
            flag(arm_registers_written(&jump), ARM_PC);
 }
 
-/* A halfword that is no prefix ends an instruction; from there, prefixes pair up with what follows.
- */
+/* A halfword that is no prefix ends an instruction; after it, prefixes pair up with the next. */
 bool arm_starts_thumb_instruction(const struct arm_span *code, uint32_t address)
 {
     const unsigned longest_run = 64;
@@ -83,8 +82,7 @@ static int word_evidence(const struct arm_span *code, uint32_t address)
         return 10;
     if (top >= 0xe1 && top <= 0xe6)
         return 4;
-    /* Under cs and ls, a short forward branch is Thumb's comparison with 0 or its load from the
-     * stack. */
+    /* Under cs and ls, a short forward branch is Thumb's cmp with 0, or its load from sp. */
     if (is_near_branch && top < 0xf0)
         return (top >> 4 == 2 || top >> 4 == 9) && !next ? -1 : 3;
     if (top >= 0xec && top <= 0xee)

@@ -43,8 +43,7 @@ struct arm_entry {
 enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry entry,
                                    struct arm_site site, struct arm_frame *frame);
 
-/* The same with no symbol to start from: tries the pushes before the site, and says which served.
- */
+/* The same with no symbol: tries the pushes before the site, and says which one served. */
 enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site site,
                                       struct arm_frame *frame, uint32_t *push);
 

@@ -3,8 +3,7 @@
 
 #define LARGEST_FRAME (16 << 20)
 
-/* Just sp; but an APCS frame ends by loading sp, which it holds above fp and below lr and the pc.
- */
+/* Just sp; but an APCS frame ends by loading sp, which lies above fp, below lr and the pc. */
 static struct arm_value top_of_frame(const struct arm_machine *machine)
 {
     struct arm_value sp = machine->registers[ARM_SP];
@@ -71,8 +70,7 @@ static bool describe(const struct arm_machine *machine, struct arm_value return_
            (sp.kind != ARM_LOADED || frame->caller[ARM_FP].where == -16);
 }
 
-/* Only assembly keeps a caller's register in another; a function that never returns just uses it.
- */
+/* Only assembly keeps a caller's register in another; code that never returns just uses it. */
 static bool moves_registers(const struct arm_frame *frame)
 {
     for (int number = 0; number < ARM_PC; number++)
