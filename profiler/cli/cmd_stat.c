@@ -134,10 +134,15 @@ static bool count_until_end(struct stat_run *run)
         wait = to_interval < wait ? to_interval : wait;
         target_wait(run->target, wait < LONGEST_WAIT ? wait : LONGEST_WAIT);
     }
-    if (!run->began)
-        notices_add(&run->counting.events.notices,
-                    "the run ended before --delay was over; shorten the delay");
-    return succeeded(counting_stop(&run->counting, &error), &error);
+    if (!succeeded(counting_stop(&run->counting, &error), &error))
+        return false;
+
+    struct notices *notices = &run->counting.events.notices;
+    int result =
+        target_take_warning(run->target, &error) ? notices_add(notices, "%s", error.message) : 0;
+    if (!result && !run->began)
+        result = notices_add(notices, "the run ended before --delay was over; shorten the delay");
+    return cli_have_memory(result);
 }
 
 static bool add_run(struct stat_run *run)
@@ -208,16 +213,29 @@ static bool count_once(struct stat_run *run, bool is_last, int *status)
     return done && !is_cut;
 }
 
+static bool open_target(struct stat_run *run)
+{
+    struct error error;
+    int result = target_open(&run->options.target, &run->target, &error);
+
+    /* A script cannot know that a process or a CPU is still there, and so gets its JSON. */
+    if (run->options.json && (result == -ESRCH || result == -ENODEV)) {
+        counting_refuse(&run->counting, result, &error);
+        explain_no_counters(run);
+        return false;
+    }
+    return succeeded(result, &error);
+}
+
 static int count_all_runs(struct stat_run *run)
 {
     int first_failure = 0;
     bool goes_on = true;
 
     for (uint64_t number = 1; goes_on && number <= run->options.runs; number++) {
-        struct error error;
         int status = EXIT_OWN_FAILURE;
 
-        if (!succeeded(target_open(&run->options.target, &run->target, &error), &error))
+        if (!open_target(run))
             return EXIT_OWN_FAILURE;
         cli_catch_signals(target_command_pid(run->target));
         run->began = 0;

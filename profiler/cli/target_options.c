@@ -78,7 +78,10 @@ int cli_await_command(struct target *target, const char *activity)
 {
     unsigned signals_before = cli_signal_count();
     uint64_t tell_at = monotonic_ns() + NS_PER_SECOND;
+    struct error warning;
 
+    if (target_take_warning(target, &warning))
+        cli_warning("%s", warning.message);
     while (target_poll(target) != TARGET_ENDED && target_command_pid(target) &&
            cli_signal_count() == signals_before) {
         target_wait(target, 100 * NS_PER_MS);

@@ -75,9 +75,8 @@ static int open_part(struct opener *opener, uint32_t event, const struct event_p
     return 0;
 }
 
-static void close_thread(struct attacher *attacher, int32_t tid)
+void counters_close_thread(struct counters *counters, int32_t tid)
 {
-    struct counters *counters = ((struct opener *)attacher)->counters;
     size_t kept = 0;
 
     vec_for_each(counter, &counters->list) {
@@ -98,7 +97,7 @@ static int open_events(struct opener *opener, int32_t tid, bool inherit, struct 
             int result = open_part(opener, i, &event->parts.items[j], tid, inherit, error);
 
             if (result) {
-                close_thread(&opener->attacher, tid);
+                counters_close_thread(opener->counters, tid);
                 return result;
             }
         }
@@ -109,6 +108,11 @@ static int open_events(struct opener *opener, int32_t tid, bool inherit, struct 
 static int open_thread(struct attacher *attacher, int32_t tid, struct error *error)
 {
     return open_events((struct opener *)attacher, tid, true, error);
+}
+
+static void close_thread(struct attacher *attacher, int32_t tid)
+{
+    counters_close_thread(((struct opener *)attacher)->counters, tid);
 }
 
 /* A thread may be named twice, or belong to a process that is named too. */

@@ -52,6 +52,7 @@ int counters_disable(const struct counters *counters, struct error *error);
 /* For a counter whose read_format is FORMAT_TIMES, with or without FORMAT_LOST. */
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error);
 
+void counters_close_thread(struct counters *counters, int32_t tid);
 void counters_close(struct counters *counters);
 
 #endif

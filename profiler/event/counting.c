@@ -3,10 +3,12 @@
 #include "internal/clock.h"
 #include "internal/map.h"
 #include "profiler/event/arm_pmu.h"
+#include "profiler/event/thread_chase.h"
 #include "profiler/event/thread_exits.h"
 #include "profiler/event/trial.h"
 
 #define COLLECT_INTERVAL (5 * NS_PER_MS)
+#define CHASE_INTERVAL NS_PER_MS
 #define WRAP_INTERVAL (250 * NS_PER_MS) /* 2^32 events take longer on any ARMv7 core */
 
 /* Counters are started and read one after another, so times pieced together differ a little. */
@@ -28,12 +30,7 @@ static bool needs_presence(const struct counting *counting)
     return counting->per_cpu && !counting->scope.whole_cpus;
 }
 
-static bool follows_exits(const struct counting *counting)
-{
-    return counting->per_thread && counting->scope.before_exec;
-}
-
-static int settle(struct counting *counting)
+static int settle(struct counting *counting, bool by_exits)
 {
     const struct scope *scope = &counting->scope;
 
@@ -43,7 +40,8 @@ static int settle(struct counting *counting)
     vec_for_each(event, &counting->events.events) {
         vec_for_each(part, &event->parts) {
             part->attr.read_format = FORMAT_TIMES;
-            part->attr.inherit_stat = follows_exits(counting);
+            part->attr.inherit_stat = by_exits;
+            part->attr.precise_ip = 0; /* it concerns samples, and x86 refuses it without */
         }
     }
     return trial_settle(&counting->events, scope->whole_cpus ? &scope->cpus : NULL);
@@ -66,32 +64,51 @@ static int remember_names(struct counting *counting)
     return 0;
 }
 
-int counting_open(struct counting *counting, const struct scope *scope, struct error *error)
+static int open_counters(struct counting *counting, bool by_exits, bool by_chase,
+                         struct error *error)
 {
-    counting->scope = *scope;
-    /* An inherited counter that follows its thread cannot have a ring. */
-    counting->scope.on_each_cpu = counting->per_cpu || follows_exits(counting);
-    counting->was_started = false;
-    if (!counting->asked_count && settle(counting))
-        return error_no_memory(error);
+    const struct scope *scope = &counting->scope;
+    int result = by_chase ? thread_chase_open(counting, &counting->chase, error)
+                          : counters_open(&counting->counters, &counting->events, scope, error);
 
-    int result =
-        counting_has_counters(counting)
-            ? counters_open(&counting->counters, &counting->events, &counting->scope, error)
-            : 0;
     if (!result && counting->per_thread && remember_names(counting))
         result = error_no_memory(error);
-    if (!result && follows_exits(counting) && counting->counters.list.count)
-        result = thread_exits_open(&counting->counters, &scope->cpus, &counting->exits, error);
-    if (!result)
+    if (!result && (by_exits || by_chase))
+        result = thread_exits_open(by_exits ? &counting->counters : NULL, scope, &counting->exits,
+                                   error);
+    return result;
+}
+
+int counting_open(struct counting *counting, const struct scope *scope, struct error *error)
+{
+    bool splits_command = counting->per_thread && scope->before_exec;
+    bool by_exits = splits_command && thread_exits_are_reported();
+
+    counting->scope = *scope;
+    /* An inherited counter that follows its thread cannot have a ring. */
+    counting->scope.on_each_cpu = counting->per_cpu || by_exits;
+    counting->was_started = counting->is_running = false;
+    if (!counting->asked_count && settle(counting, by_exits))
+        return error_no_memory(error);
+    if (!counting_has_counters(counting))
         return 0;
 
-    counting_close(counting);
-    vec_for_each(event, &counting->events.events) {
-        if (!event->problem)
-            event_refuse(event, -result, "%s", error->message);
+    int result = open_counters(counting, by_exits, splits_command && !by_exits, error);
+    if (result) {
+        counting_close(counting);
+        counting_refuse(counting, result, error);
     }
     return result;
+}
+
+void counting_refuse(struct counting *counting, int problem, const struct error *cause)
+{
+    if (!counting->asked_count)
+        counting->asked_count = counting->events.events.count;
+    vec_for_each(event, &counting->events.events) {
+        if (!event->problem)
+            event_refuse(event, -problem, "%s", cause->message);
+    }
 }
 
 bool counting_has_counters(const struct counting *counting)
@@ -104,13 +121,18 @@ bool counting_has_counters(const struct counting *counting)
 
 int counting_start(struct counting *counting, struct error *error)
 {
-    counting->was_started = true;
-    return counters_enable(&counting->counters, &counting->scope, error);
+    int result = counting->chase ? thread_chase_switch(counting->chase, true, error) : 0;
+
+    counting->was_started = counting->is_running = true;
+    return result ? result : counters_enable(&counting->counters, &counting->scope, error);
 }
 
 int counting_stop(struct counting *counting, struct error *error)
 {
-    return counters_disable(&counting->counters, error);
+    int result = counters_disable(&counting->counters, error);
+
+    counting->is_running = false;
+    return result || !counting->chase ? result : thread_chase_switch(counting->chase, false, error);
 }
 
 /* Each read makes the kernel add the hardware's count to its own, which has 64 bits. */
@@ -138,17 +160,24 @@ uint64_t counting_collect(struct counting *counting)
     if (!counting->exits)
         return wait;
     thread_exits_collect(counting->exits);
-    return COLLECT_INTERVAL;
+    if (!counting->chase)
+        return COLLECT_INTERVAL;
+    thread_chase_follow(counting->chase);
+    return CHASE_INTERVAL;
 }
 
 /* One piece for each counter, in their order, and then those of threads that have exited. */
 static int read_pieces(struct counting *counting, struct counts *pieces, struct error *error)
 {
     counting_collect(counting);
+
+    int result = counting->chase ? thread_chase_finish(counting->chase, pieces, error) : 0;
+    if (result)
+        return result;
     vec_for_each(counter, &counting->counters.list) {
         struct count piece = {.event = counter->event, .cpu = counter->cpu, .tid = counter->tid};
-        int result = counter_read(counter, &piece.reading, error);
 
+        result = counter_read(counter, &piece.reading, error);
         if (result)
             return result;
         if (vec_push(&pieces->rows, piece))
@@ -325,7 +354,9 @@ void counting_judge(const struct counting *counting, struct count *count, struct
 void counting_close(struct counting *counting)
 {
     thread_exits_free(counting->exits);
+    thread_chase_free(counting->chase);
     counting->exits = NULL;
+    counting->chase = NULL;
     counters_close(&counting->counters);
     vec_free(&counting->names);
 }

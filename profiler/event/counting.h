@@ -4,6 +4,7 @@
 
 #include "profiler/event/count.h"
 
+struct thread_chase;
 struct thread_exits;
 
 /* Zero it, parse into `events`, and choose how to split before the first open. */
@@ -15,9 +16,10 @@ struct counting {
     struct scope scope;
     struct counters counters;
     struct thread_exits *exits;
+    struct thread_chase *chase;
     VEC(struct count) names; /* each thread's, from when its counters were opened */
     uint64_t next_refresh;
-    bool was_started;
+    bool was_started, is_running;
 };
 
 /* Ordered by event, then thread, then CPU; each event has the same places. */
@@ -30,6 +32,9 @@ struct counts {
  * fault this fails, and every event has that problem. It may be opened again after counting_close.
  */
 int counting_open(struct counting *counting, const struct scope *scope, struct error *error);
+
+/* For a target that cannot be had: gives every event that problem. */
+void counting_refuse(struct counting *counting, int problem, const struct error *cause);
 
 bool counting_has_counters(const struct counting *counting);
 

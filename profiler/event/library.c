@@ -9,13 +9,15 @@
 #define OPTIONS_SIZE_MIN SIZE_THROUGH(struct pmc_options, id)
 #define COUNT_SIZE_MIN SIZE_THROUGH(struct pmc_count, status)
 
+/* Through the last field. The padding after it may be a field of a later version, which needs 0. */
+#define COUNT_SIZE SIZE_THROUGH(struct pmc_count, status)
+
 struct pmc_counters {
     struct counting counting;
     int32_t task;
     struct counts totals;
     struct counts baseline; /* the totals at the last reset, since the kernel cannot reset times */
     struct verdict *verdicts;
-    bool is_running;
 };
 
 static _Thread_local struct error last_error;
@@ -106,25 +108,19 @@ static int no_handle(void)
 
 int pmc_start(struct pmc_counters *counters)
 {
-    if (!counters)
-        return no_handle();
-    counters->is_running = true;
-    return counting_start(&counters->counting, &last_error);
+    return counters ? counting_start(&counters->counting, &last_error) : no_handle();
 }
 
 int pmc_stop(struct pmc_counters *counters)
 {
-    if (!counters)
-        return no_handle();
-    counters->is_running = false;
-    return counting_stop(&counters->counting, &last_error);
+    return counters ? counting_stop(&counters->counting, &last_error) : no_handle();
 }
 
 int pmc_reset(struct pmc_counters *counters)
 {
     if (!counters)
         return no_handle();
-    counters->counting.was_started = counters->is_running;
+    counters->counting.was_started = counters->counting.is_running;
     return counting_read(&counters->counting, &counters->baseline, &last_error);
 }
 
@@ -165,7 +161,7 @@ int pmc_read(struct pmc_counters *counters, struct pmc_count *counts, size_t cap
         uint8_t *slot = (uint8_t *)counts + i * count_size;
 
         memset(slot, 0, count_size);
-        memcpy(slot, &count, count_size < sizeof(count) ? count_size : sizeof(count));
+        memcpy(slot, &count, count_size < COUNT_SIZE ? count_size : COUNT_SIZE);
     }
     return (int)counters->totals.rows.count;
 }

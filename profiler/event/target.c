@@ -9,10 +9,15 @@
 #include "internal/clock.h"
 #include "profiler/event/counters.h"
 #include "profiler/event/diagnosis.h"
+#include "profiler/event/escapes.h"
 #include "profiler/event/launch.h"
 
 /* How often to look at a task that no descriptor watches: a thread, or any before Linux 5.3. */
 #define LOOK_INTERVAL (10 * NS_PER_MS)
+
+/* Between two searches for setuid children lies this long, plus that many times what one took. */
+#define SEARCH_INTERVAL (100 * NS_PER_MS)
+#define SEARCH_PAUSE_FACTOR 200
 
 struct watched_task {
     int32_t id;
@@ -28,6 +33,8 @@ struct target {
     int command_pidfd;
     VEC(struct watched_task) tasks; /* the attached ones that still run */
     uint64_t started;               /* 0 before target_start */
+    uint64_t next_search; /* UINT64_MAX once there is a warning, or the end has been searched */
+    struct error warning;
 };
 
 static int open_pidfd(int32_t pid)
@@ -155,6 +162,7 @@ int target_start(struct target *target, struct error *error)
     int result = 0;
 
     target->started = monotonic_ns();
+    target->next_search = target->started + SEARCH_INTERVAL / 2;
     if (target->launch.pid)
         result = launch_release(&target->launch, target->spec->command[0], error);
     if (result)
@@ -177,6 +185,28 @@ static bool attached_tasks_are_gone(struct target *target)
     return target->spec->pids.count || target->spec->tids.count;
 }
 
+/* A command that has exited keeps its ids until it is reaped. */
+static void search_for_escapes(struct target *target, bool is_end)
+{
+    uint64_t now = monotonic_ns();
+
+    if (!target->scope.before_exec || !target->launch.pid || !target->started ||
+        target->next_search == UINT64_MAX || (!is_end && now < target->next_search))
+        return;
+    if (escapes_find(target->launch.pid, &target->warning) || is_end)
+        target->next_search = UINT64_MAX;
+    else
+        target->next_search = now + SEARCH_INTERVAL + SEARCH_PAUSE_FACTOR * (monotonic_ns() - now);
+}
+
+bool target_take_warning(struct target *target, struct error *warning)
+{
+    search_for_escapes(target, true);
+    *warning = target->warning;
+    target->warning.message[0] = 0;
+    return warning->message[0];
+}
+
 enum target_phase target_poll(struct target *target)
 {
     const struct target_spec *spec = target->spec;
@@ -185,6 +215,7 @@ enum target_phase target_poll(struct target *target)
     if ((spec->command && launch_has_exited(&target->launch)) || attached_tasks_are_gone(target) ||
         (spec->duration && elapsed >= spec->delay + spec->duration))
         return TARGET_ENDED;
+    search_for_escapes(target, false);
     return elapsed < spec->delay ? TARGET_DELAYED : TARGET_MEASURED;
 }
 

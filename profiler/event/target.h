@@ -51,6 +51,9 @@ enum target_phase target_poll(struct target *target);
 /* Sleeps until the phase may have changed, a signal arrives, or `timeout` nanoseconds pass. */
 void target_wait(struct target *target, uint64_t timeout);
 
+/* Once measuring is over: true, the first time, if a part of the command could not be measured. */
+bool target_take_warning(struct target *target, struct error *warning);
+
 /* The command's pid, or 0 when there is none or it has been reaped. */
 int32_t target_command_pid(const struct target *target);
 

@@ -1,5 +1,8 @@
 #include "profiler/event/thread_exits.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "internal/map.h"
 #include "profiler/event/side_ring.h"
 
@@ -29,9 +32,50 @@ struct thread_exits {
     VEC(struct share) shares;
     VEC(struct naming) namings;
     struct id_map latest_naming;
+    VEC(struct thread_change) changes;
+    size_t changes_taken;
     bool has_gaps;
-    bool saw_exit; /* of a thread other than the first */
 };
+
+static const struct counters no_counters;
+
+static bool child_leaves_share(const struct side_ring *ring)
+{
+    struct side_record record;
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(0);
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return side_ring_next(ring, &record) && record.header.type == PERF_RECORD_READ;
+}
+
+/*
+ * Here as for a command, the ring's owner is not inherited. Were every event, the kernel could swap
+ * the parent's with the child's copies at a context switch, and the child would leave no share.
+ */
+bool thread_exits_are_reported(void)
+{
+    struct open_request request = {attr_dummy(), 0, -1, -1};
+    struct side_ring ring;
+    struct cpus online;
+    struct error ignored;
+
+    cpus_online(&online);
+    request.cpu = cpus_next(&online, -1);
+    if (side_ring_open(&ring, &request, page_size(), NULL, &ignored))
+        return false;
+    request.attr.inherit = request.attr.inherit_stat = 1;
+
+    int fd = open_request(&request);
+    bool is_reported =
+        fd >= 0 && !side_ring_connect(&ring, fd, &ignored) && child_leaves_share(&ring);
+    if (fd >= 0)
+        kernel->close(fd);
+    side_ring_close(&ring);
+    return is_reported;
+}
 
 static int add_ring(struct thread_exits *exits, const struct open_request *owner, size_t size,
                     struct error *error)
@@ -44,10 +88,10 @@ static int add_ring(struct thread_exits *exits, const struct open_request *owner
     return result;
 }
 
-static int open_rings(struct thread_exits *exits, const struct cpus *cpus, size_t size,
+static int open_rings(struct thread_exits *exits, const struct scope *scope, size_t size,
                       struct error *error)
 {
-    struct open_request owner = {attr_dummy(), exits->counters->list.items[0].tid, -1, -1};
+    struct open_request owner = {attr_dummy(), scope->tids[0], -1, -1};
     int result = 0;
 
     vec_for_each(counter, &exits->counters->list) {
@@ -57,7 +101,7 @@ static int open_rings(struct thread_exits *exits, const struct cpus *cpus, size_
     }
     owner.attr.inherit = owner.attr.comm = owner.attr.task = owner.attr.sample_id_all = 1;
     owner.attr.sample_type = PERF_SAMPLE_TIME;
-    cpus_for_each(cpu, cpus) {
+    cpus_for_each(cpu, &scope->cpus) {
         owner.cpu = cpu;
         if (!result)
             result = add_ring(exits, &owner, size, error);
@@ -74,7 +118,7 @@ static void close_rings(struct thread_exits *exits)
         side_ring_close(&exits->rings.items[--exits->rings.count]);
 }
 
-int thread_exits_open(const struct counters *counters, const struct cpus *cpus,
+int thread_exits_open(const struct counters *counters, const struct scope *scope,
                       struct thread_exits **exits, struct error *error)
 {
     struct thread_exits *opened = calloc(1, sizeof(*opened));
@@ -83,12 +127,14 @@ int thread_exits_open(const struct counters *counters, const struct cpus *cpus,
 
     if (!opened)
         return error_no_memory(error);
-    opened->counters = counters;
-    while (size * 2 * (counters->list.count / cpus_count(cpus) + 1) <= RING_BYTES_PER_CPU)
+    opened->counters = counters ? counters : &no_counters;
+
+    size_t rings_per_cpu = opened->counters->list.count / cpus_count(&scope->cpus) + 1;
+    while (size * 2 * rings_per_cpu <= RING_BYTES_PER_CPU)
         size *= 2;
     for (; result == -EPERM && size >= page_size(); size /= 2) {
         close_rings(opened);
-        result = open_rings(opened, cpus, size, error);
+        result = open_rings(opened, scope, size, error);
     }
     if (result)
         thread_exits_free(opened);
@@ -109,6 +155,13 @@ static int take_share(struct thread_exits *exits, size_t counter, struct cursor 
     return vec_push(&exits->shares, share);
 }
 
+static int note_change(struct thread_exits *exits, int32_t tid, bool is_birth)
+{
+    return exits->counters == &no_counters
+               ? vec_push(&exits->changes, (struct thread_change){tid, is_birth})
+               : 0;
+}
+
 static int take_fork(struct thread_exits *exits, struct cursor *body)
 {
     struct naming naming = {0};
@@ -117,13 +170,13 @@ static int take_fork(struct thread_exits *exits, struct cursor *body)
     naming.tid = (int32_t)cursor_u32(body);
     naming.creator = (int32_t)cursor_u32(body);
     naming.time = cursor_u64(body);
-    return vec_push(&exits->namings, naming);
+    return vec_push(&exits->namings, naming) ? -ENOMEM : note_change(exits, naming.tid, true);
 }
 
-static void take_exit(struct thread_exits *exits, struct cursor *body)
+static int take_exit(struct thread_exits *exits, struct cursor *body)
 {
     cursor_take(body, 2 * sizeof(uint32_t));
-    exits->saw_exit |= (int32_t)cursor_u32(body) != exits->counters->list.items[0].tid;
+    return note_change(exits, (int32_t)cursor_u32(body), false);
 }
 
 static int take_name(struct thread_exits *exits, struct cursor *body)
@@ -153,11 +206,21 @@ void thread_exits_collect(struct thread_exits *exits)
             else if (record.header.type == PERF_RECORD_COMM)
                 exits->has_gaps |= take_name(exits, &record.body) != 0;
             else if (record.header.type == PERF_RECORD_EXIT)
-                take_exit(exits, &record.body);
+                exits->has_gaps |= take_exit(exits, &record.body) != 0;
             else if (record.header.type == PERF_RECORD_LOST)
                 exits->has_gaps = true;
         }
     }
+}
+
+bool thread_exits_next_change(struct thread_exits *exits, struct thread_change *change)
+{
+    if (exits->changes_taken == exits->changes.count) {
+        exits->changes_taken = exits->changes.count = 0;
+        return false;
+    }
+    *change = exits->changes.items[exits->changes_taken++];
+    return true;
 }
 
 static int compare_namings(const void *a, const void *b)
@@ -165,22 +228,11 @@ static int compare_namings(const void *a, const void *b)
     return COMPARE(((const struct naming *)a)->time, ((const struct naming *)b)->time);
 }
 
-static const char *latest_name(const struct thread_exits *exits, int32_t tid)
+const char *thread_exits_name(const struct thread_exits *exits, int32_t tid)
 {
     uint32_t index = id_map_get(&exits->latest_naming, (uint64_t)tid);
 
     return index == NO_ID ? NULL : exits->namings.items[index].name;
-}
-
-/* Some kernels, 6.1 among them, accept inherit_stat and never write the record. */
-static bool is_lumped(const struct thread_exits *exits)
-{
-    return exits->saw_exit && !exits->shares.count;
-}
-
-const char *thread_exits_name(const struct thread_exits *exits, int32_t tid)
-{
-    return is_lumped(exits) ? "(all threads)" : latest_name(exits, tid);
 }
 
 static int settle_names(struct thread_exits *exits)
@@ -189,7 +241,7 @@ static int settle_names(struct thread_exits *exits)
     id_map_free(&exits->latest_naming);
     for (uint32_t i = 0; i < exits->namings.count; i++) {
         struct naming *naming = &exits->namings.items[i];
-        const char *inherited = latest_name(exits, naming->creator);
+        const char *inherited = thread_exits_name(exits, naming->creator);
 
         if (inherited)
             memcpy(naming->name, inherited, sizeof(naming->name));
@@ -211,13 +263,7 @@ int thread_exits_split(struct thread_exits *exits, struct counts *pieces, struct
         if (vec_push(&pieces->rows, piece))
             return -ENOMEM;
     }
-    if (is_lumped(exits) &&
-        notices_add(
-            notices,
-            "this kernel does not report a thread's counts as it exits, so all threads "
-            "share one row; attach with -p, or use 'pmcprof record' and 'report --by thread'"))
-        return -ENOMEM;
-    if (exits->has_gaps &&
+    if (exits->has_gaps && exits->counters->list.count &&
         notices_add(notices, "threads exited too fast to list them all; the counts of the missing "
                              "ones are in the main thread's"))
         return -ENOMEM;
@@ -232,6 +278,7 @@ void thread_exits_free(struct thread_exits *exits)
     vec_free(&exits->rings);
     vec_free(&exits->shares);
     vec_free(&exits->namings);
+    vec_free(&exits->changes);
     id_map_free(&exits->latest_naming);
     free(exits);
 }

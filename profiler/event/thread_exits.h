@@ -7,12 +7,26 @@
 
 #include "profiler/event/counting.h"
 
-/* The counters are on one held-back command, on each CPU, and have inherit_stat. Borrows them. */
-int thread_exits_open(const struct counters *counters, const struct cpus *cpus,
+struct thread_change {
+    int32_t tid;
+    bool is_birth; /* or else its end */
+};
+
+/* Tries it on a child. Some kernels, 6.1 among them, accept inherit_stat and write no share. */
+bool thread_exits_are_reported(void);
+
+/*
+ * The scope is one held-back command. The counters are on it, on each CPU, and have inherit_stat;
+ * it borrows them. With NULL instead, it takes no shares and keeps a list of changes.
+ */
+int thread_exits_open(const struct counters *counters, const struct scope *scope,
                       struct thread_exits **exits, struct error *error);
 
 /* Empties the rings. */
 void thread_exits_collect(struct thread_exits *exits);
+
+/* Takes one of the changes that have been collected; false when there is none. */
+bool thread_exits_next_change(struct thread_exits *exits, struct thread_change *change);
 
 /*
  * `pieces` starts with a reading for each counter. Moves each exited thread's share from there to

@@ -31,6 +31,12 @@ static void exclude_kernel(struct perf_event_attr *attr, bool excluded)
     attr->exclude_kernel = attr->exclude_hv = excluded;
 }
 
+/* A clock counts the time in every mode regardless; only its samples are filtered. */
+static bool counts_a_clock(const struct perf_event_attr *attr)
+{
+    return attr_is_clock(attr) && !attr->sample_period;
+}
+
 static bool knows_format_lost(void)
 {
     struct open_request request = {attr_dummy(), 0, -1, -1};
@@ -100,8 +106,7 @@ static int retry_in_user_mode(struct trial *trial, struct event *event,
     exclude_kernel(&request->attr, true);
     int fd = open_adapting(request);
 
-    /* A clock counts the time in the kernel regardless; only its samples are dropped. */
-    if (fd < 0 || (attr_is_clock(&request->attr) && !request->attr.sample_period))
+    if (fd < 0 || counts_a_clock(&request->attr))
         return fd;
     diagnose_privilege("kernel mode needs", 1, &cause);
     error_describe(&notice, "measuring user mode only: %s", cause.message);
@@ -232,6 +237,9 @@ static void settle_event(struct trial *trial, struct event *event)
         event->reason = error;
         return;
     }
+    if (event->modes_chosen && counts_a_clock(&event->parts.items[0].attr))
+        error_describe(&event->reason, "includes both user and kernel mode: a counted clock cannot "
+                                       "tell them apart; 'pmcprof record' can");
     event->partial |= kept < event->parts.count;
     event->parts.count = kept;
     if (event->partial && event->parts.items[0].pmu)

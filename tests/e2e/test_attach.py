@@ -122,6 +122,8 @@ def test_a_wrong_pid_is_explained(pmcprof, build):
         return pmcprof.run("stat", "-p", pid, status=125).stderr
 
     assert "no process or thread 2147483647" in complaint(2**31 - 1)
+    counter, = stat(pmcprof, *FAULTS, "-p", 2**31 - 1, status=125)
+    assert counter["value"] is None and "no process or thread" in counter["reason"]
     with herd(pmcprof, build, "waiting", 1, 1) as target:
         worker = next(tid for tid in target.tids() if tid != target.pid)
         assert f"use -t {worker}, or -p {target.pid}" in complaint(worker)

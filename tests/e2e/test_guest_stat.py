@@ -1,5 +1,7 @@
 """Counting, listing and diagnosis on emulated ARM PMUs."""
 
+import re
+
 import pytest
 
 from guest import checks, counters, in_guest
@@ -83,6 +85,20 @@ def test_another_cores_driver_gets_the_real_cores_codes(job):
     assert "both user and kernel mode" in user_cycles["reason"]
     core = checks(job)["arm-core"]
     assert core["status"] == "limited" and "arm,cortex-a15-pmu" in core["detail"]
+
+
+@in_guest("a15", f"{STAT} out -e page-faults,task-clock --per-thread -- herd launch 3 4000")
+def test_threads_are_told_apart_on_a_kernel_that_reports_no_shares(job):
+    out = job.json("out")
+    faults = {counter["thread"]: counter["value"] for counter in out["counters"]
+              if counter["event"] == "page-faults"}
+    assert set(faults) == {"herd", "worker1", "worker2", "worker3"}
+    # Each worker's first moments are missed, and the notice must say how much that is.
+    missed = sum(float(re.match(r"([\d.]+)% of the CPU time", notice)[1])
+                 for notice in out["notices"])
+    workers = [faults[f"worker{n}"] for n in (1, 2, 3)]
+    assert [round(count / 4000) for count in workers] == [1, 2, 3]
+    assert 100 * (1 - sum(workers) / 24000) == pytest.approx(missed, abs=1)
 
 
 DOCTOR = "pmcprof doctor --json >doctor"

@@ -51,10 +51,11 @@ def test_hardware_counts_or_the_reason(pmcprof, build):
 
 
 def test_each_thread_of_a_command(anyone, build):
-    counters = stat(anyone, "-e", "page-faults", "--per-thread", build("herd.c"), "launch", 3, 1000)
-    thousands = {counter["thread"]: round(counter["value"] / 1000) for counter in counters}
-    if thousands == {"(all threads)": 6}:
+    result = json.loads(anyone.run("stat", "--json", "-e", "page-faults", "--per-thread",
+                                   build("herd.c"), "launch", 3, 1000).stderr)
+    if any("in no thread's counts" in notice for notice in result["notices"]):
         pytest.skip("this kernel does not report a thread's counts as it exits")
+    thousands = {each["thread"]: round(each["value"] / 1000) for each in result["counters"]}
     assert thousands == {"herd": 0, "worker1": 1, "worker2": 2, "worker3": 3}
 
 
@@ -115,19 +116,44 @@ def test_every_run_gets_our_own_environment(pmcprof):
     assert pmcprof.run("stat", "-r", 2, "--", *probe, preexec_fn=prepare).stdout == 2 * alone
 
 
-def test_a_command_that_would_shed_its_counters_is_refused(unprivileged, work):
+def foreign_copy(name, work):
+    """A copy of a program that belongs to another user."""
     need_root("to make a setuid program")
     if (os.statvfs(work).f_flag & os.ST_NOSUID
             or "NoNewPrivs:\t1" in Path("/proc/self/status").read_text()
             or Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n"):
         pytest.skip("setuid programs do not lose their counters here")
-    program = shutil.copy(need("true"), work / "true")
+    program = shutil.copy(need(name), work / name)
     os.chown(program, 12345, 12345)
+    return program
+
+
+def test_a_command_that_would_shed_its_counters_is_refused(unprivileged, work):
+    program = foreign_copy("true", work)
     for mode, cause in (0o4755, "is setuid"), (0o2755, "is setgid"), (0o711, "is not readable"):
         os.chmod(program, mode)
         counter, = stat(unprivileged, "-e", "task-clock", program, status=125)
         assert counter["status"] == "denied" and cause in counter["reason"]
         assert cause in unprivileged.record(program, status=125).stderr
+
+
+def test_a_setuid_program_under_the_command_is_named(unprivileged, work):
+    os.chmod(foreign_copy("sleep", work), 0o4755)
+    os.chmod(foreign_copy("cat", work), 0o4755)
+    result = unprivileged.run("stat", "--json", "-e", "task-clock", "env", "./sleep", 0)
+    notice, = json.loads(result.stderr)["notices"]
+    assert notice.startswith("sleep (pid") and "is setuid" in notice
+    assert "is setuid" not in unprivileged.run("stat", "env", "sleep", 0).stderr
+
+    if not Path(f"/proc/self/task/{os.getpid()}/children").exists():
+        pytest.skip("this kernel does not list a thread's children")
+    # The child says when it runs, and lives on until the recording has ended.
+    with unprivileged.start("record", "-e", "cpu-clock", "sh", "-c", "./cat; true",
+                            stdin=subprocess.PIPE) as recorder:
+        print("running", file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGINT)
+        assert any("cat (pid" in line for line in recorder.stderr)
 
 
 def test_a_tracepoint_counts_exactly(pmcprof, build):

@@ -84,6 +84,8 @@ static int judge_hardware(const struct perf_event_attr *attr, int leader)
     if (fake.refuses_exclude_bits &&
         (attr->exclude_kernel || attr->exclude_user || attr->exclude_hv || attr->exclude_guest))
         return -EINVAL;
+    if (attr->precise_ip && !attr->sample_period)
+        return -EINVAL;
     if (attr->precise_ip > 1 || (attr->sample_period && fake.lacks_interrupt))
         return -EOPNOTSUPP;
     for (int fd = 0; leader >= 0 && fd < fake.next_fd; fd++)

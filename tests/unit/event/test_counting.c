@@ -129,10 +129,22 @@ TEST(a_missing_event_costs_the_others_nothing)
 {
     fake.lacking_type = PERF_TYPE_HARDWARE;
     fake.lacking_config = PERF_COUNT_HW_BUS_CYCLES;
-    count_thread("{bus-cycles,cycles},cycles:pp");
+    count_thread("{bus-cycles,cycles}");
     expect(0, PMC_UNSUPPORTED, "this CPU's PMU does not have the event");
     expect(1, PMC_COUNTED, "");
-    expect(2, PMC_UNSUPPORTED, "fewer p modifiers");
+}
+
+TEST(precision_does_not_concern_a_count)
+{
+    count_thread("cycles:pp");
+    assert_int_equal(expect(0, PMC_COUNTED, ""), 1000);
+}
+
+TEST(a_clock_says_that_it_ignores_modes)
+{
+    count_thread("task-clock:u,task-clock");
+    expect(0, PMC_COUNTED, "both user and kernel mode");
+    expect(1, PMC_COUNTED, "");
 }
 
 TEST(a_missing_pmu_is_named_for_what_it_is)
@@ -342,6 +354,8 @@ int main(void)
         CASE(a_group_runs_under_its_leader),
         CASE(a_group_too_large_costs_only_the_excess),
         CASE(a_missing_event_costs_the_others_nothing),
+        CASE(precision_does_not_concern_a_count),
+        CASE(a_clock_says_that_it_ignores_modes),
         CASE(a_missing_pmu_is_named_for_what_it_is),
         CASE(an_ordinary_user_gets_user_mode_and_is_told),
         CASE(debian_bans_even_cap_perfmon),

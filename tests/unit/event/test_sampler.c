@@ -77,6 +77,12 @@ TEST(a_pmu_without_an_interrupt_falls_back)
     expect_fallback("counts but cannot sample");
 }
 
+TEST(too_much_precision_is_named)
+{
+    assert_int_equal(try_sampler("cycles:pp", (struct sampler_options){0}), -EOPNOTSUPP);
+    assert_holds(error.message, "fewer p modifiers");
+}
+
 TEST(a_dead_interrupt_falls_back)
 {
     fake.interrupt_is_dead = true;
@@ -218,6 +224,7 @@ int main(void)
         CASE(the_default_is_cycles_without_a_word),
         CASE(no_pmu_falls_back),
         CASE(a_pmu_without_an_interrupt_falls_back),
+        CASE(too_much_precision_is_named),
         CASE(a_dead_interrupt_falls_back),
         CASE(a_dead_pmu_falls_back),
         CASE(a_pmu_without_exclude_bits_falls_back_for_an_ordinary_user),
