@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "internal/spelling.h"
 #include "profiler/cli/commands.h"
 
@@ -37,8 +40,24 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+/*
+ * A file that took the number of a closed stream would receive our messages. These placeholders
+ * can be neither read nor written, and a launched command finds the streams closed again.
+ */
+static void reserve_closed_streams(void)
+{
+    int fd;
+
+    do
+        fd = open("/", O_PATH | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -28,6 +28,15 @@ def test_the_command_keeps_its_streams_and_gets_no_others(pmcprof):
     assert "problem\n" in result.stderr
 
 
+@pytest.mark.parametrize("closed", [[2], [0, 1, 2]])
+def test_closed_streams_stay_closed_and_no_message_reaches_the_file(pmcprof, work, closed):
+    # A rate beyond the kernel's limit gives a warning before the first sample.
+    pmcprof.record("-F", 10**9, "sh", "-c", "test ! -e /proc/$$/fd/2",
+                   preexec_fn=lambda: [os.close(fd) for fd in closed])
+    assert b"pmcprof: warning" not in (work / "pmcprof.data").read_bytes()
+    assert pmcprof.json()["complete"]
+
+
 def test_the_command_keeps_its_signal_settings_and_limits(pmcprof):
     command = ["grep", "-hE", "^Sig(Blk|Ign)|open files", "/proc/self/status", "/proc/self/limits"]
     assert pmcprof.record(*command).stdout == subprocess.check_output(command, text=True)
