@@ -6,6 +6,8 @@
 #define LOW_COVERAGE 0.9
 /* Each counter ends part-way through a period, so a gap of a few periods means nothing. */
 #define HARMLESS_PERIODS 10
+/* Some kernels drop a few samples although the ring has room, so no remedy would help. */
+#define HARMLESS_LOSS 0.001
 #define FEW_SAMPLES 100
 /* Below this share, truncated stacks are only counted; the whole-stack figure shows them. */
 #define NOTABLE_BREAKAGE 0.005
@@ -168,17 +170,28 @@ static int explain_coverage(const struct subject *subject)
 
 static int explain_losses(const struct subject *subject)
 {
-    const struct event_totals *totals = &subject->event->totals;
-    double taken = (double)totals->lost + (double)subject->census->recorded.samples;
+    uint64_t lost = subject->event->totals.lost;
+    double taken = (double)lost + (double)subject->census->recorded.samples;
+    struct buffer text = {0};
 
-    if (totals->lost &&
-        notices_add(
-            subject->notices,
-            "%s: %s (%s) lost, most likely because the recorder fell behind; %s, enlarge the "
-            "rings with -m, or copy less stack with --call-graph dwarf,8192",
-            subject->name, text_samples(totals->lost).text,
-            text_percent((double)totals->lost, taken).text, sample_slower(subject)))
-        return -ENOMEM;
+    if (!lost)
+        return 0;
+    buffer_printf(&text, "%s: %s (%s) lost, ", subject->name, text_samples(lost).text,
+                  text_percent((double)lost, taken).text);
+    if ((double)lost < HARMLESS_LOSS * taken)
+        buffer_printf(&text, "too few to move any share; nothing needs mending");
+    else
+        buffer_printf(&text,
+                      "most likely because the recorder fell behind; %s, enlarge the rings with "
+                      "-m, or copy less stack with --call-graph dwarf,8192",
+                      sample_slower(subject));
+    return add_notice(subject, &text);
+}
+
+static int explain_throttling(const struct subject *subject)
+{
+    const struct event_totals *totals = &subject->event->totals;
+
     if (!totals->throttled)
         return 0;
     return notices_add(subject->notices,
@@ -341,7 +354,8 @@ int census_explain(const struct census *census, const struct catalog *catalog, u
 
     if (catalog_event_only_tracks(catalog, event))
         return 0;
-    if (explain_losses(&subject) || explain_coverage(&subject) || explain_breakages(&subject))
+    if (explain_losses(&subject) || explain_throttling(&subject) || explain_coverage(&subject) ||
+        explain_breakages(&subject))
         return -ENOMEM;
     return 0;
 }

@@ -67,6 +67,13 @@ def test_a_report_carries_its_warnings(pmcprof, format):
     assert "100 samples (25.0%) lost" in result.stdout and "lost" in result.stderr
 
 
+@pytest.mark.parametrize("lost, is_blamed", [(2, False), (20, True)])
+def test_only_a_loss_that_matters_gets_a_remedy(pmcprof, lost, is_blamed):
+    Recording().event("cpu-clock", lost=lost).add("f", 3000).save(pmcprof)
+    [warning] = pmcprof.json()["warnings"]
+    assert f"{lost} samples" in warning and ("fell behind" in warning) == is_blamed
+
+
 def test_a_real_sleeper(anyone):
     anyone.record("-F", "10", "sleep", "0.5")
     assert "asleep" in anyone.run("report").stdout
