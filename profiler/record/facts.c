@@ -79,3 +79,13 @@ int facts_describe(struct catalog *catalog, const struct target_spec *spec)
         return -ENOMEM;
     return 0;
 }
+
+int facts_describe_rings(struct catalog *catalog, const struct sampler *sampler)
+{
+    char text[80];
+
+    snprintf(text, sizeof(text), "%zu KB for each CPU, with stack copies of %" PRIu32 " bytes",
+             sampler->rings.items[0].data_size / 1024,
+             sampler->events.items[0].attr.sample_stack_user);
+    return catalog_add_fact(catalog, "rings", text);
+}

@@ -2,10 +2,14 @@
 #ifndef PMC_RECORD_FACTS_H
 #define PMC_RECORD_FACTS_H
 
+#include "profiler/event/sampler.h"
 #include "profiler/event/target.h"
 #include "profiler/model/catalog.h"
 
 /* Returns 0 or -ENOMEM. */
 int facts_describe(struct catalog *catalog, const struct target_spec *spec);
+
+/* Adds the sizes that the limits left us. Returns 0 or -ENOMEM. */
+int facts_describe_rings(struct catalog *catalog, const struct sampler *sampler);
 
 #endif

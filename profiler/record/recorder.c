@@ -112,6 +112,8 @@ int recorder_open(const struct recorder_options *options, struct target *target,
             : sampler_open(&options->sampling, target, &catalog->notices, &opened->sampler, error);
     if (result == 0)
         result = add_events(opened, error);
+    if (result == 0 && facts_describe_rings(catalog, opened->sampler))
+        result = error_no_memory(error);
     if (result < 0)
         recorder_free(opened);
     else

@@ -148,6 +148,12 @@ def test_the_recording_says_where_it_was_made(pmcprof):
         assert fact in text
 
 
+def test_the_recording_keeps_the_size_of_its_rings(pmcprof):
+    pmcprof.record("-m", "256K", "--call-graph", "dwarf,4096", "true")
+    assert pmcprof.json()["recording"]["rings"] == \
+        "256 KB for each CPU, with stack copies of 4096 bytes"
+
+
 @pytest.mark.threads
 def test_attaching_names_what_was_already_mapped(anyone, build):
     with anyone.spawn(build("split.c"), 60000) as target:
