@@ -122,26 +122,16 @@ static void try_build_id(struct hunt *hunt)
         try_cache(hunt, home, "/.debug");
 }
 
-/* How much of a path is its directory, with the last slash. */
-static int directory_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? (int)(slash + 1 - path) : 0;
-}
-
 /* Looks for `name`, which belongs beside `path`, in the directories that the user gave. */
 static void try_given_directories(struct hunt *hunt, const char *path, const char *name,
                                   const char *suffix)
 {
     const struct module_search *search = &hunt->module->set->search;
+    const char *given;
 
-    for (size_t i = 0; i <= search->debug_dir_count; i++) {
-        const char *given = i < search->debug_dir_count ? search->debug_dirs[i] : search->symfs;
-
-        if (!given)
-            continue;
-        try_path(hunt, AT_FDCWD, "%s/%.*s%s%s", given, directory_length(path), path, name, suffix);
+    for (size_t i = 0; (given = module_search_directory(search, i)); i++) {
+        try_path(hunt, AT_FDCWD, "%s/%.*s%s%s", given, file_directory_length(path), path, name,
+                 suffix);
         try_path(hunt, AT_FDCWD, "%s/%s%s", given, name, suffix);
     }
 }
@@ -149,7 +139,7 @@ static void try_given_directories(struct hunt *hunt, const char *path, const cha
 static void try_debug_link(struct hunt *hunt)
 {
     const char *path = hunt->module->path;
-    int length = directory_length(path);
+    int length = file_directory_length(path);
 
     try_given_directories(hunt, path, hunt->link, "");
     for (size_t i = 0; i < hunt->root_count; i++) {
@@ -217,12 +207,12 @@ static void try_supplement_link(struct hunt *hunt, const char *link, const char 
     /* A relative link starts from the file itself, which a build-id path only points to. */
     char *resolved = realpath(linking_path, NULL);
 
-    try_given_directories(hunt, link, link + directory_length(link), "");
+    try_given_directories(hunt, link, link + file_directory_length(link), "");
     for (size_t i = 0; i < hunt->root_count; i++) {
         const char *from = hunt->roots[i] == AT_FDCWD && resolved ? resolved : linking_path;
 
-        try_path(hunt, hunt->roots[i], "%.*s%s", link[0] == '/' ? 0 : directory_length(from), from,
-                 link);
+        try_path(hunt, hunt->roots[i], "%.*s%s", link[0] == '/' ? 0 : file_directory_length(from),
+                 from, link);
     }
     free(resolved);
 }

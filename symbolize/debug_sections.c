@@ -26,11 +26,16 @@
 #define MAX_MINI_BYTES (128 << 20)
 #define SECTION_NAME_BYTES 24
 #define SECTION_ALIGNMENT 16
+#define MAX_SECTIONS 10
+#define FIRST_OWN_SECTION 2 /* after the null section and that of the names */
 
-static const char *const frame_sections[] = {"frame"};
-static const char *const source_sections[] = {"info",   "abbrev",  "str",      "str_offsets",
-                                              "types",  "line",    "line_str", "addr",
-                                              "ranges", "rnglists"};
+static const char *const wanted_sections[][MAX_SECTIONS] = {
+    [DEBUG_FOR_FRAMES] = {"frame"},
+    [DEBUG_FOR_SOURCES] = {"info", "abbrev", "str", "str_offsets", "types", "line", "line_str",
+                           "addr", "ranges", "rnglists"},
+    [DEBUG_FOR_SPLIT_UNITS] = {"info.dwo", "abbrev.dwo", "str.dwo", "str_offsets.dwo",
+                               "rnglists.dwo", "cu_index"},
+};
 
 struct stored_section {
     const char *suffix;
@@ -41,7 +46,7 @@ struct stored_section {
 };
 
 struct plan {
-    struct stored_section sections[ARRAY_COUNT(source_sections)];
+    struct stored_section sections[MAX_SECTIONS];
     size_t count;
     bool is_compressed;
 };
@@ -143,7 +148,7 @@ static uint64_t lay_out(const struct image *original, struct plan *plan, struct 
     unsigned word = image_word_size(original);
     size_t header_size = word == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
     size_t entry_size = word == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-    size_t entry_count = plan->count + 2;
+    size_t entry_count = FIRST_OWN_SECTION + plan->count;
     size_t names_offset = header_size + entry_count * entry_size;
     size_t names_size = (plan->count + 1) * SECTION_NAME_BYTES;
     uint64_t end = names_offset + names_size;
@@ -208,13 +213,11 @@ static int inflate_all(const struct image *original, struct plan *plan, struct p
 int debug_sections_open(struct debug_sections *sections, const struct image *image,
                         enum debug_use use, struct progress *progress)
 {
-    const char *const *wanted = use == DEBUG_FOR_FRAMES ? frame_sections : source_sections;
-    size_t count =
-        use == DEBUG_FOR_FRAMES ? ARRAY_COUNT(frame_sections) : ARRAY_COUNT(source_sections);
+    const char *const *wanted = wanted_sections[use];
     struct plan plan = {0};
 
     *sections = (struct debug_sections){.image = image};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < MAX_SECTIONS && wanted[i]; i++) {
         struct stored_section *section = &plan.sections[plan.count];
 
         if (!find_stored(image, wanted[i], section))
@@ -231,6 +234,48 @@ int debug_sections_open(struct debug_sections *sections, const struct image *ima
         if (result)
             return result;
         sections->image = sections->inflated;
+    }
+    if (use != DEBUG_FOR_SPLIT_UNITS)
+        sections->dwarf = dwarf_begin_elf(sections->image->elf, DWARF_C_READ, NULL);
+    return 0;
+}
+
+static bool redirect(Elf_Data *data, struct cursor bytes)
+{
+    if (data) {
+        data->d_buf = (void *)bytes.at;
+        data->d_size = bytes.left;
+    }
+    return data;
+}
+
+/* The file is made with one byte in each section, and libelf is then pointed at the whole. */
+int debug_sections_borrow(struct debug_sections *sections, const struct image *like,
+                          const struct debug_part *parts, size_t count)
+{
+    struct plan plan = {0};
+
+    *sections = (struct debug_sections){0};
+    for (size_t i = 0; i < count && plan.count < MAX_SECTIONS; i++)
+        if (parts[i].bytes.left)
+            plan.sections[plan.count++] =
+                (struct stored_section){parts[i].suffix, parts[i].bytes, .size = 1};
+
+    struct plan first_bytes = plan;
+    for (size_t i = 0; i < plan.count; i++)
+        first_bytes.sections[i].bytes.left = 1;
+    int result = inflate_all(like, &first_bytes, NULL, &sections->inflated);
+    if (result)
+        return result == -ENOMEM ? result : 0;
+
+    sections->image = sections->inflated;
+    for (size_t i = 0; i < plan.count; i++) {
+        Elf_Scn *section = elf_getscn(sections->image->elf, FIRST_OWN_SECTION + i);
+
+        /* Versions of libdw differ in which of the two they ask for. */
+        if (!redirect(elf_getdata(section, NULL), plan.sections[i].bytes) ||
+            !redirect(elf_rawdata(section, NULL), plan.sections[i].bytes))
+            return 0;
     }
     sections->dwarf = dwarf_begin_elf(sections->image->elf, DWARF_C_READ, NULL);
     return 0;

@@ -9,7 +9,8 @@
 
 enum debug_use {
     DEBUG_FOR_FRAMES,
-    DEBUG_FOR_SOURCES
+    DEBUG_FOR_SOURCES,
+    DEBUG_FOR_SPLIT_UNITS, /* only inflates, and leaves `dwarf` NULL */
 };
 
 /* A zeroed one is closed. */
@@ -28,6 +29,18 @@ bool debug_has_section(const struct image *image, const char *suffix);
  */
 int debug_sections_open(struct debug_sections *sections, const struct image *image,
                         enum debug_use use, struct progress *progress);
+
+struct debug_part {
+    const char *suffix;
+    struct cursor bytes;
+};
+
+/*
+ * Has libdw read parts of any images as the sections of one file, of the same class as `like`.
+ * Borrows the bytes, and leaves out empty parts. Returns 0 or -ENOMEM.
+ */
+int debug_sections_borrow(struct debug_sections *sections, const struct image *like,
+                          const struct debug_part *parts, size_t count);
 
 void debug_sections_close(struct debug_sections *sections);
 

@@ -3,6 +3,62 @@
 #include <dwarf.h>
 
 #include "symbolize/demangle.h"
+#include "symbolize/line_table.h"
+
+/* A reference or an offset as it is written, without libdw's idea of what it points into. */
+static bool read_plainly(Dwarf_Attribute attribute, unsigned form, Dwarf_Word *value)
+{
+    attribute.form = form;
+    attribute.code = DW_AT_const_value;
+    return dwarf_formudata(&attribute, value) == 0;
+}
+
+/* Where a split unit's list of ranges is, from the start of the unit's lists. */
+static bool find_split_list(const struct unit *unit, Dwarf_Attribute ranges, Dwarf_Word *offset)
+{
+    uint8_t size;
+
+    if (dwarf_cu_info(ranges.cu, NULL, NULL, NULL, NULL, NULL, NULL, &size))
+        return false;
+    if (ranges.form != DW_FORM_rnglistx)
+        return read_plainly(ranges, size == 8 ? DW_FORM_data8 : DW_FORM_data4, offset);
+    if (!read_plainly(ranges, DW_FORM_udata, offset))
+        return false;
+
+    /* After the header comes a table of offsets, which count from its own start. */
+    uint64_t header_size = size == 8 ? 20 : 12;
+    struct cursor table = unit->range_lists;
+    cursor_take(&table, header_size);
+    cursor_take_array(&table, *offset, size);
+    *offset = header_size + cursor_uint(&table, size == 8 ? 8 : 4);
+    return !table.failed;
+}
+
+struct die_ranges die_ranges_of(const struct unit *unit, Dwarf_Die *die)
+{
+    struct die_ranges ranges = {.die = die, .base = unit->base_address};
+    Dwarf_Attribute list;
+    Dwarf_Word offset;
+
+    if (unit->is_split && dwarf_attr(die, DW_AT_ranges, &list))
+        ranges.next = find_split_list(unit, list, &offset) && offset < unit->range_lists.left
+                          ? (ptrdiff_t)(unit->range_lists_offset + offset)
+                          : -1;
+    return ranges;
+}
+
+bool die_next_range(struct die_ranges *ranges)
+{
+    while (ranges->next >= 0) {
+        ranges->next =
+            dwarf_ranges(ranges->die, ranges->next, &ranges->base, &ranges->start, &ranges->end);
+        if (ranges->next <= 0)
+            ranges->next = -1;
+        else if (!is_discarded_address(ranges->start))
+            return true;
+    }
+    return false;
+}
 
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
 {
@@ -15,9 +71,7 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
 
     /* libdw 0.188 would look for this one in the file itself instead of its supplement. */
     Dwarf_Word offset;
-    found.form = DW_FORM_data4;
-    found.code = DW_AT_const_value;
-    return dwarf_formudata(&found, &offset) == 0 &&
+    return read_plainly(found, DW_FORM_data4, &offset) &&
            dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(found.cu)), offset, target);
 }
 

@@ -34,6 +34,13 @@ bool file_is_same(int a, int b)
     return fstat(a, &first) == 0 && fstat(b, &second) == 0 && same_inode(&first, &second);
 }
 
+int file_directory_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
 static int open_step(int directory, const char *name)
 {
     int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);

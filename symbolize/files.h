@@ -28,6 +28,9 @@ int file_open_regular(int root, const char *path, enum link_policy links, struct
 
 bool file_is_same(int a, int b);
 
+/* How much of a path is its directory, with the last slash. */
+int file_directory_length(const char *path);
+
 /* Why a file cannot be used, as in "the file ...", for an errno from here or from image.h. */
 const char *file_failure(int code);
 

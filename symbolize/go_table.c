@@ -15,12 +15,6 @@ enum {
     HEADER_WORDS
 };
 
-static struct cursor from_offset(struct cursor whole, uint64_t offset)
-{
-    cursor_take(&whole, offset);
-    return whole;
-}
-
 static uint32_t u32_at(struct cursor whole, uint64_t offset)
 {
     cursor_take(&whole, offset);
@@ -47,9 +41,9 @@ struct go_table go_table_read(struct cursor bytes, size_t word_size)
     for (size_t i = 0; i < HEADER_WORDS; i++)
         words[i] = cursor_uint(&header, word_size);
     table.text_start = words[TEXT_START];
-    table.names = from_offset(bytes, words[NAMES]);
-    table.values = from_offset(bytes, words[VALUES]);
-    table.functions = from_offset(bytes, words[FUNCTIONS]);
+    table.names = cursor_from(bytes, words[NAMES]);
+    table.values = cursor_from(bytes, words[VALUES]);
+    table.functions = cursor_from(bytes, words[FUNCTIONS]);
     if (!header.failed && words[FUNCTION_COUNT] < table.functions.left / 8)
         table.function_count = words[FUNCTION_COUNT];
     return table;
@@ -86,9 +80,9 @@ struct go_table go_table_of(const struct image *image)
 
 bool go_table_function(const struct go_table *table, uint64_t number, struct go_function *function)
 {
-    struct cursor record = from_offset(table->functions, u32_at(table->functions, number * 8 + 4));
-    struct cursor name = from_offset(table->names, u32_at(record, 4));
-    struct cursor flags = from_offset(record, table->flags_offset);
+    struct cursor record = cursor_from(table->functions, u32_at(table->functions, number * 8 + 4));
+    struct cursor name = cursor_from(table->names, u32_at(record, 4));
+    struct cursor flags = cursor_from(record, table->flags_offset);
 
     *function = (struct go_function){.start = table->text_start + code_offset(table, number),
                                      .end = table->text_start + code_offset(table, number + 1),
@@ -119,7 +113,7 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 bool go_table_frame_size(const struct go_table *table, const struct go_function *function,
                          uint64_t address, uint32_t *size)
 {
-    struct cursor pairs = from_offset(table->values, function->frame_sizes);
+    struct cursor pairs = cursor_from(table->values, function->frame_sizes);
 
     *size = UINT32_MAX;
     for (uint64_t end = 0; end <= address - function->start;) {

@@ -67,6 +67,13 @@ bool image_program_header(const struct image *image, uint32_t type, GElf_Phdr *h
 struct cursor image_bytes_at_offset(const struct image *image, uint64_t offset, uint64_t size);
 struct cursor image_bytes_at(const struct image *image, uint64_t address);
 
+/* What is left of `bytes` from `offset` on. */
+static inline struct cursor cursor_from(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    return bytes;
+}
+
 /* False for a debug file, which only describes code. */
 bool image_has_code(const struct image *image);
 

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "symbolize/demangle.h"
-#include "symbolize/line_table.h"
 
 #define LANGUAGE_CXX_17 0x2a /* newer than our oldest dwarf.h, like the next */
 #define LANGUAGE_CXX_20 0x2b
@@ -15,7 +14,7 @@ static bool is_cxx(struct inline_names *names, Dwarf_Die *die)
 
     /* After link-time optimisation the unit that holds the code may be of another language. */
     if (language < 0)
-        language = dwarf_srclang(&names->unit);
+        language = dwarf_srclang(&names->unit.die);
     return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
            language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
            language == LANGUAGE_CXX_17 || language == LANGUAGE_CXX_20;
@@ -23,17 +22,14 @@ static bool is_cxx(struct inline_names *names, Dwarf_Die *die)
 
 static int note_copy(struct inline_names *names, Dwarf_Die *function)
 {
-    Dwarf_Addr base;
-    Dwarf_Addr start;
-    Dwarf_Addr end;
+    struct die_ranges range = die_ranges_of(&names->unit, function);
 
-    if (!dwarf_hasattr(function, DW_AT_abstract_origin) ||
-        dwarf_ranges(function, 0, &base, &start, &end) <= 0 || is_discarded_address(start))
+    if (!dwarf_hasattr(function, DW_AT_abstract_origin) || !die_next_range(&range))
         return 0;
     Dwarf_Die origin = die_follow(*function, DW_AT_abstract_origin);
     if (id_map_put(&names->copies, die_key(&origin), (uint32_t)names->copy_addresses.count))
         return -ENOMEM;
-    return vec_push(&names->copy_addresses, start);
+    return vec_push(&names->copy_addresses, range.start);
 }
 
 /* Compilers put the out-of-line copy of an inlined function at the level of namespaces. */
@@ -79,7 +75,7 @@ static char *make_name(struct inline_names *names, Dwarf_Die *origin)
         return demangle(mangled);
     if (!plain[0] || !is_cxx(names, origin))
         return strdup(plain);
-    if (!names->is_surveyed && survey(names, &names->unit, 0))
+    if (!names->is_surveyed && survey(names, &names->unit.die, 0))
         return NULL;
     names->is_surveyed = true;
 

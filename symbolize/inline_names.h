@@ -8,7 +8,7 @@
 /* Serves one unit. Set the first two fields and zero the rest. */
 struct inline_names {
     struct module *module;
-    Dwarf_Die unit;
+    struct unit unit;
 
     struct id_map known; /* an abstract entry's die_key to its position in `names` */
     VEC(char *) names;

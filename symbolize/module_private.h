@@ -57,6 +57,14 @@ struct module {
     char *last_name;
 };
 
+/* The directories that the user gave: each --debug-dir, then --symfs. NULL after the last. */
+static inline const char *module_search_directory(const struct module_search *search, size_t number)
+{
+    if (number < search->debug_dir_count)
+        return search->debug_dirs[number];
+    return number == search->debug_dir_count ? search->symfs : NULL;
+}
+
 /* Notes a failure to allocate, given as a non-zero `result`. Returns whether all went well. */
 static inline bool module_check(struct module *module, int result)
 {

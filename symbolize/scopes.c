@@ -8,6 +8,7 @@
 
 struct walk {
     struct scopes *scopes;
+    const struct unit *unit;
     const uint64_t *addresses;
     size_t count;
     size_t unclaimed; /* addresses that are in no function yet */
@@ -21,19 +22,14 @@ static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t parent)
     struct scopes *scopes = walk->scopes;
     uint32_t scope = (uint32_t)scopes->all.count;
     size_t claimed = 0;
-    Dwarf_Addr base;
-    Dwarf_Addr start;
-    Dwarf_Addr end;
 
     if (vec_reserve(&scopes->all, scopes->all.count + 1)) {
         walk->result = -ENOMEM;
         return NO_ID;
     }
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-        if (is_discarded_address(start))
-            continue;
-        for (size_t i = addresses_below(walk->addresses, walk->count, start);
-             i < walk->count && walk->addresses[i] < end; i++) {
+    for (struct die_ranges range = die_ranges_of(walk->unit, die); die_next_range(&range);) {
+        for (size_t i = addresses_below(walk->addresses, walk->count, range.start);
+             i < walk->count && walk->addresses[i] < range.end; i++) {
             if (scopes->innermost.items[i] == parent) {
                 scopes->innermost.items[i] = scope;
                 claimed++;
@@ -100,10 +96,10 @@ static void visit_children(struct walk *walk, Dwarf_Die *die, uint32_t scope, un
     while ((walk->unclaimed || scope != NO_ID) && dwarf_siblingof(&child, &child) == 0);
 }
 
-int scopes_find(struct scopes *scopes, Dwarf_Die *unit, const uint64_t *addresses, size_t count)
+int scopes_find(struct scopes *scopes, struct unit *unit, const uint64_t *addresses, size_t count)
 {
     struct walk walk = {
-        .scopes = scopes, .addresses = addresses, .count = count, .unclaimed = count};
+        .scopes = scopes, .unit = unit, .addresses = addresses, .count = count, .unclaimed = count};
 
     if (vec_reserve(&scopes->innermost, count))
         return -ENOMEM;
@@ -111,10 +107,10 @@ int scopes_find(struct scopes *scopes, Dwarf_Die *unit, const uint64_t *addresse
     scopes->innermost.count = count;
     vec_for_each(scope, &scopes->innermost)
         *scope = NO_ID;
-    visit_children(&walk, unit, NO_ID, 0);
+    visit_children(&walk, &unit->die, NO_ID, 0);
     walk.is_thorough = true;
     if (walk.unclaimed)
-        visit_children(&walk, unit, NO_ID, 0);
+        visit_children(&walk, &unit->die, NO_ID, 0);
     return walk.result;
 }
 

@@ -18,7 +18,7 @@ struct scopes {
 };
 
 /* The addresses ascend. Returns 0 or -ENOMEM. */
-int scopes_find(struct scopes *scopes, Dwarf_Die *unit, const uint64_t *addresses, size_t count);
+int scopes_find(struct scopes *scopes, struct unit *unit, const uint64_t *addresses, size_t count);
 
 void scopes_free(struct scopes *scopes);
 

@@ -7,6 +7,7 @@
 #include "symbolize/line_table.h"
 #include "symbolize/module_private.h"
 #include "symbolize/scopes.h"
+#include "symbolize/split_units.h"
 
 struct search {
     struct module *module;
@@ -18,6 +19,7 @@ struct search {
 
     struct debug_sections sections, supplement;
     struct line_sections line_sections;
+    struct split_units split_units;
     bool *is_answered;
     size_t answered;
 
@@ -39,16 +41,10 @@ static int compare_indexes(const void *a, const void *b)
 /* Collects the unanswered addresses in a unit's ranges. clang writes no index of those. */
 static int gather_addresses(struct search *search, Dwarf_Die *unit)
 {
-    Dwarf_Addr base;
-    Dwarf_Addr start;
-    Dwarf_Addr end;
-
     search->unit_indexes.count = search->unit_addresses.count = 0;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
-        if (is_discarded_address(start))
-            continue;
-        for (size_t i = addresses_below(search->addresses, search->count, start);
-             i < search->count && search->addresses[i] < end; i++) {
+    for (struct die_ranges range = {.die = unit}; die_next_range(&range);) {
+        for (size_t i = addresses_below(search->addresses, search->count, range.start);
+             i < search->count && search->addresses[i] < range.end; i++) {
             if (!search->is_answered[i] && vec_push(&search->unit_indexes, i))
                 return -ENOMEM;
             search->is_answered[i] = true;
@@ -61,29 +57,27 @@ static int gather_addresses(struct search *search, Dwarf_Die *unit)
     return 0;
 }
 
-/* For a skeleton, gives the unit in its .dwo file, which libdw opens and checks by its id. */
-static Dwarf_Die full_unit(struct search *search, Dwarf_Die *unit)
+/* Without its split file, a skeleton still has the lines. */
+static int find_scopes(struct search *search, Dwarf_Die *die)
 {
-    const char *name = die_text(unit, DW_AT_dwo_name);
-    char path[PATH_MAX];
-    struct stat status;
-    Dwarf_Die split = {0};
+    struct unit *unit = &search->names.unit;
+    const uint64_t *addresses = search->unit_addresses.items;
+    size_t count = search->unit_addresses.count;
 
-    if (!name[0])
-        name = die_text(unit, DW_AT_GNU_dwo_name);
-    if (!name[0])
-        return *unit;
-    snprintf(path, sizeof(path), "%s%s%s", name[0] == '/' ? "" : die_text(unit, DW_AT_comp_dir),
-             name[0] == '/' ? "" : "/", name);
-    /* libdw would wait on a FIFO. */
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
-        return split;
-    module_notice(search->module,
-                  "inlined calls are missing in %s: its .dwo files are not where they were "
-                  "compiled, or are from another build",
-                  module_name(search->module));
-    return *unit;
+    if (split_units_is_skeleton(die)) {
+        if (split_units_find(&search->split_units, die, unit)) {
+            int result = scopes_find(&search->scopes, unit, addresses, count);
+
+            if (split_units_are_intact(&search->split_units))
+                return result;
+        }
+        module_notice(search->module,
+                      "inlined calls are missing in %s: its .dwo files or its .dwp were not found, "
+                      "or are from another build; pass their directory with --debug-dir",
+                      module_name(search->module));
+    }
+    *unit = (struct unit){.die = *die};
+    return scopes_find(&search->scopes, unit, addresses, count);
 }
 
 /* GCC splits a function in two and may inline one half into the other, which is no call. */
@@ -168,12 +162,10 @@ static int search_unit(struct search *search, Dwarf_Die *unit)
 {
     size_t count = search->unit_addresses.count;
 
-    search->names =
-        (struct inline_names){.module = search->module, .unit = full_unit(search, unit)};
+    search->names = (struct inline_names){.module = search->module};
     int result = find_rows(search, unit);
     if (!result)
-        result =
-            scopes_find(&search->scopes, &search->names.unit, search->unit_addresses.items, count);
+        result = find_scopes(search, unit);
     if (module_is_intact(search->module))
         for (size_t i = 0; i < count && !result; i++)
             result = answer(search, i);
@@ -216,6 +208,8 @@ static int open_sections(struct search *search, const struct image *image)
         return -EBADMSG;
     if (module->supplement)
         dwarf_setalt(search->sections.dwarf, search->supplement.dwarf);
+    search->split_units =
+        (struct split_units){module, search->sections.image, .progress = search->progress};
     search->line_sections = (struct line_sections){
         .line = image_section_bytes(search->sections.image, ".debug_line"),
         .line_str = image_section_bytes(search->sections.image, ".debug_line_str"),
@@ -226,6 +220,7 @@ static int open_sections(struct search *search, const struct image *image)
 
 static void end_search(struct search *search)
 {
+    split_units_close(&search->split_units);
     debug_sections_close(&search->sections);
     debug_sections_close(&search->supplement);
     free(search->is_answered);

@@ -73,6 +73,8 @@ static int receive_lines(struct source_receiver *self, size_t index,
     uint32_t id = receiver->revision->places.items[index].location;
     const struct location *location = &catalog->locations.items[id];
 
+    if (count == 1 && has_lines(catalog, location))
+        return 0;
     receiver->frames.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct source_frame frame = {location->function, catalog_string(catalog, frames[i].file),
@@ -100,8 +102,9 @@ static int revise_lines(struct revision *revision, struct module *module)
     VEC(uint64_t) addresses = {0};
     size_t kept = 0;
 
+    /* One with a line alone may gain its inlined calls from split files that were missing. */
     vec_for_each(place, &revision->places)
-        if (!has_lines(catalog, &catalog->locations.items[place->location]))
+        if (catalog->locations.items[place->location].source_frame_count <= 1)
             revision->places.items[kept++] = *place;
     revision->places.count = kept;
     vec_sort(&revision->places, compare_places);

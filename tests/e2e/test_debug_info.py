@@ -108,12 +108,35 @@ def test_dwz(pmcprof, build, work, form):
 def test_a_missing_dwo_file_costs_only_the_inlined_calls(pmcprof, work):
     tool("gcc", "-O2", "-g", "-gsplit-dwarf", SOURCES / "inlined.c", "-o", "app", cwd=work)
     dwo, = work.glob("*.dwo")
+    place(dwo, work / "elsewhere" / dwo.name)
     dwo.unlink()
     os.mkfifo(dwo)
     pmcprof.record(work / "app")
     assert pmcprof.stacks().share("main", "outer") > 80
     assert f"inlined.c:{marked_line('hot')}" in notices(pmcprof, "--by", "line")
-    assert "its .dwo files are not where they were compiled" in notices(pmcprof)
+    assert "its .dwo files or its .dwp were not found" in notices(pmcprof)
+    assert_inlined(pmcprof, "--debug-dir", "elsewhere")
+    assert ".dwo" not in notices(pmcprof, "--debug-dir", "elsewhere")
+
+
+@pytest.mark.parametrize("compiler, version, packer", [
+    ("gcc", 4, "dwp"), ("gcc", 5, None), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")])
+def test_split_dwarf_tells_as_much_as_whole(work, compiler, version, packer):
+    (work / "first.c").write_text("int first(int n) { return n + 1; }")
+    for name, flags in ("whole", []), ("split", ["-gsplit-dwarf"]):
+        tool(compiler, "-O2", f"-gdwarf-{version}", *flags, "-c", "first.c", SOURCES / "inlined.c",
+             cwd=work)
+        (work / name).mkdir()
+        tool(compiler, "first.o", "inlined.o", "-o", f"{name}/app", cwd=work)
+    if packer:
+        tool(packer, "first.dwo", "inlined.dwo", "-o", "split/app.dwp", cwd=work)
+        for dwo in work.glob("*.dwo"):
+            dwo.unlink()
+    split, whole = work / "split" / "app", work / "whole" / "app"
+    assert_chain(split)
+    start = min(symbols(whole)[name] for name in ("main", "first"))
+    addresses = range(start, start + 1000)
+    assert name_addresses(split, addresses) == name_addresses(whole, addresses)
 
 
 @pytest.mark.parametrize("identity", [BUILD_ID, f"{BUILD_ID}=none"])
