@@ -26,13 +26,13 @@
 #define MAX_MINI_BYTES (128 << 20)
 #define SECTION_NAME_BYTES 24
 #define SECTION_ALIGNMENT 16
-#define MAX_SECTIONS 10
+#define MAX_SECTIONS 11
 #define FIRST_OWN_SECTION 2 /* after the null section and that of the names */
 
 static const char *const wanted_sections[][MAX_SECTIONS] = {
     [DEBUG_FOR_FRAMES] = {"frame"},
     [DEBUG_FOR_SOURCES] = {"info", "abbrev", "str", "str_offsets", "types", "line", "line_str",
-                           "addr", "ranges", "rnglists"},
+                           "addr", "ranges", "rnglists", "aranges"},
     [DEBUG_FOR_SPLIT_UNITS] = {"info.dwo", "abbrev.dwo", "str.dwo", "str_offsets.dwo",
                                "rnglists.dwo", "cu_index"},
 };

@@ -20,6 +20,7 @@ struct search {
     struct debug_sections sections, supplement;
     struct line_sections line_sections;
     struct split_units split_units;
+    struct id_map indexed_units, wanted_units; /* sets of offsets */
     bool *is_answered;
     size_t answered;
 
@@ -38,7 +39,37 @@ static int compare_indexes(const void *a, const void *b)
     return COMPARE(*(const size_t *)a, *(const size_t *)b);
 }
 
-/* Collects the unanswered addresses in a unit's ranges. clang writes no index of those. */
+/* Even a glance at a unit is costly, so the file's index rules out what it can. clang has none. */
+static int read_unit_index(struct search *search)
+{
+    Dwarf_Aranges *index;
+    size_t count;
+
+    if (dwarf_getaranges(search->sections.dwarf, &index, &count))
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        Dwarf_Off unit;
+
+        if (dwarf_getarangeinfo(dwarf_onearange(index, i), &start, &size, &unit))
+            continue;
+
+        size_t first = addresses_below(search->addresses, search->count, start);
+        bool holds_one = first < search->count && search->addresses[first] - start < size;
+        if (id_map_put(holds_one ? &search->wanted_units : &search->indexed_units, unit, 0))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static bool is_ruled_out(const struct search *search, Dwarf_Die *unit)
+{
+    return id_map_get(&search->indexed_units, dwarf_dieoffset(unit)) != NO_ID &&
+           id_map_get(&search->wanted_units, dwarf_dieoffset(unit)) == NO_ID;
+}
+
+/* Collects the unanswered addresses in a unit's ranges. */
 static int gather_addresses(struct search *search, Dwarf_Die *unit)
 {
     search->unit_indexes.count = search->unit_addresses.count = 0;
@@ -180,13 +211,17 @@ static int search_units(struct search *search)
     Dwarf_Die unit;
     int ended = 0;
 
+    if (read_unit_index(search))
+        return -ENOMEM;
     while (search->answered < search->count && !search->module->has_changed &&
            !(ended = dwarf_get_units(search->sections.dwarf, cu, &cu, NULL, NULL, &unit, NULL))) {
         if (!progress_keep_going(search->progress, search->activity, search->answered,
                                  search->count))
             return -ECANCELED;
-        if (unit.addr && (gather_addresses(search, &unit) ||
-                          (search->unit_addresses.count && search_unit(search, &unit))))
+        if (!unit.addr || is_ruled_out(search, &unit))
+            continue;
+        if (gather_addresses(search, &unit) ||
+            (search->unit_addresses.count && search_unit(search, &unit)))
             return -ENOMEM;
     }
     if (module_is_intact(search->module) && ended < 0)
@@ -223,6 +258,8 @@ static void end_search(struct search *search)
     split_units_close(&search->split_units);
     debug_sections_close(&search->sections);
     debug_sections_close(&search->supplement);
+    id_map_free(&search->indexed_units);
+    id_map_free(&search->wanted_units);
     free(search->is_answered);
     vec_free(&search->unit_addresses);
     vec_free(&search->unit_indexes);
