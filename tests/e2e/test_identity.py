@@ -8,8 +8,8 @@ import pytest
 from pytest import approx
 
 from harness import need, need_root
-from naming import (INLINED, by_build_id, in_namespaces, notices, place, share_of, split_debug,
-                    steered, tool)
+from naming import (INLINED, Session, by_build_id, in_namespaces, notices, place, share_of,
+                    split_debug, steered, tool)
 
 IDENTITIES = ["-Wl,--build-id", "-Wl,--build-id=none"]
 
@@ -190,7 +190,13 @@ def test_another_mount_namespace_with_its_own_debug_files(pmcprof, build, host, 
 def test_a_chroot(pmcprof, build, work):
     need_root("for chroot")
     place(build("names/inlined.c", "-g", "-static"), work / "root" / "bin" / "sh")
-    pmcprof.record(need("chroot"), "root", "/bin/sh", "600")
+    with pmcprof.start("record", "-e", "cpu-clock", need("chroot"), "root", "/bin/sh",
+                       "60000") as recorder:
+        try:
+            Session(pmcprof, recorder).await_frame("outer")
+        finally:
+            recorder.terminate()
+            recorder.communicate()
     assert pmcprof.stacks().share(*INLINED) > 80
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import need_root
+from harness import WORKLOADS, need_root
 from naming import SOURCES, in_namespaces, name_addresses, notices, share_of, symbols, tool
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
@@ -103,7 +103,8 @@ def test_go(pmcprof, work, stage, flags):
 @on_x86
 @pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["64-bit", "32-bit"])
 def test_the_vdso_is_named(anyone, build, flags):
-    anyone.record(built(build, "names/clock.c", *flags))
+    lingering = [WORKLOADS / "linger.c"] if flags else []
+    anyone.record(built(build, "names/clock.c", *flags, *lingering))
     functions = anyone.json()["events"][0]["functions"]
     hottest = max((row for row in functions if row["module"] == "[vdso]"),
                   key=lambda row: row["self"])

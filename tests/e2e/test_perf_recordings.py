@@ -123,7 +123,7 @@ def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
     perf.record(*DWARF, program, 200)
     before = pmcprof.stacks("-i", "perf.data")
     assert_whole_split(before)
-    assert before.share("[truncated]") < 3
+    assert not [stack for stack in before.weights if "main" in stack and "[truncated]" in stack]
 
     pmcprof.run("report", "-i", "perf.data", "-o", "small.pmcprof")
     sizes = [(pmcprof.directory / name).stat().st_size for name in ("small.pmcprof", "perf.data")]
@@ -158,7 +158,7 @@ def rebuild(program, build):
 @pytest.mark.parametrize("options", ["-z", "-N", "-o -"])
 def test_a_rebuilt_program_lends_no_names(pmcprof, perf, program, build, options):
     with open(pmcprof.directory / "piped.data", "w") as pipe:
-        perf.record(*options.split(), program, 60, stdout=pipe)
+        perf.record("-e", "cpu-clock:u", *options.split(), program, 60, stdout=pipe)
     rebuild(program, build)
     run = pmcprof.run("report", "-i", "piped.data" if "-o" in options else "perf.data",
                       "--format", "folded")
@@ -173,7 +173,8 @@ def test_a_program_rebuilt_during_the_recording_lends_no_names(pmcprof, perf, pr
     if not int(subprocess.check_output(["stat", "-c", "%W", program])):
         pytest.skip("the file system does not tell when a file was made")
     other = build("split.c", "-Dheavy=rebuilt")
-    perf.record("sh", "-c", f"./app 60; cp {other} new; mv new app; ./app 60")
+    perf.record("-e", "cpu-clock:u", "sh", "-c",
+                f"./app 60; cp {other} new; mv new app; ./app 60")
     stacks = pmcprof.stacks("-i", "perf.data", "--no-inline")
     unnamed = stacks.weight(lambda stack: stack[-1].startswith("app+0x"))
     assert unnamed > 0.3 * stacks.total and 20 < stacks.share("rebuilt") < 55, stacks

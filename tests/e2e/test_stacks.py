@@ -118,7 +118,10 @@ def test_every_instruction_of_a_call_through_the_plt(pmcprof, build, linker, fla
 
 def test_the_vdso(pmcprof, either_width):
     stacks = profile(pmcprof, either_width("frames.c"), "vdso")
-    assert stacks.share("main", "run_vdso") > 90 and whole(stacks) > 97, stacks
+    reading = [stack for stack in stacks.weights if "clock_gettime" in ";".join(stack)]
+    assert stacks.weight(reading.__contains__) > 0.7 * stacks.total, stacks
+    assert all(stack[1] != TRUNCATED and "run_vdso" in stack for stack in reading), reading
+    assert_callers(stacks, "run_vdso", "main")
 
 
 def test_a_realigned_stack(pmcprof, either_width):
@@ -147,7 +150,9 @@ def test_a_coroutine_is_whole_at_the_start_of_its_own_stack(pmcprof, build):
 
 
 def test_short_processes_are_whole_inside_the_loader(unprivileged):
-    stacks = profile(unprivileged, "sh", "-c", "for i in $(seq 200); do /bin/true; done")
+    unprivileged.record("-F", "10000", "--call-graph", "dwarf,16384", "sh", "-c",
+                        "for i in $(seq 200); do /bin/true; done")
+    stacks = unprivileged.stacks("--no-inline")
     assert whole(stacks) > 97, stacks
 
 

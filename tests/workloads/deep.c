@@ -76,11 +76,21 @@ KEEP static void right(long microseconds)
     NO_TAIL_CALL();
 }
 
+/* Page faults would slow the first dive so much that samples could follow it down. */
+KEEP static void touch_stack(void)
+{
+    char room[1 << 18];
+
+    memset(room, 1, sizeof(room));
+    __asm__ volatile("" : : "r"(room) : "memory");
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 4)
         return 2;
     levels = strtol(argv[1], NULL, 10);
+    touch_stack();
     left(strtol(argv[2], NULL, 10));
     right(strtol(argv[3], NULL, 10));
     return 0;

@@ -11,8 +11,6 @@
 #include "workload.h"
 
 #define MILLISECONDS 100
-#define REPEAT_FOR(milliseconds) \
-    for (int64_t end = thread_cpu_us() + (milliseconds)*1000L; thread_cpu_us() < end;)
 
 KEEP static void work(void)
 {
@@ -79,8 +77,7 @@ KEEP static void run_vfork(void)
     if (!vfork())
         never_returns();
     wait(NULL);
-    REPEAT_FOR(MILLISECONDS)
-    {
+    REPEAT_FOR(MILLISECONDS) {
         if (!vfork())
             _exit(0);
         wait(NULL);
@@ -104,8 +101,8 @@ KEEP static long saver(long a, long b, long c, long d)
 KEEP static void run_prologues(void)
 {
     REPEAT_FOR(2 * MILLISECONDS)
-    for (long i = 0; i < 100000; i++)
-        saver(i, i, i, i);
+        for (long i = 0; i < 100000; i++)
+            saver(i, i, i, i);
 }
 
 KEEP static void run_vdso(void)
@@ -113,8 +110,8 @@ KEEP static void run_vdso(void)
     struct timespec now;
 
     REPEAT_FOR(MILLISECONDS)
-    for (long i = 0; i < 10000; i++)
-        clock_gettime(CLOCK_MONOTONIC, &now);
+        for (long i = 0; i < 10000; i++)
+            clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 KEEP static void aligned(size_t size)

@@ -45,7 +45,7 @@ KEEP static void back(void)
 
 KEEP static void enter(const void *code)
 {
-    for (int64_t end = thread_cpu_us() + 80000; thread_cpu_us() < end;)
+    REPEAT_FOR(80)
         ((void (*)(void (*)(void)))code)(back);
 }
 

@@ -35,23 +35,35 @@ ALWAYS_INLINE void spin(long rounds)
     }
 }
 
-/*
- * Burns CPU time, not wall time, inside its caller, so the split holds on a busy machine. When a
- * host pauses a virtual CPU, that clock runs on although nothing does: such a gap is not counted.
+struct cpu_budget {
+    int64_t left_us, checked_at_us;
+};
+
+/* When a host pauses a virtual CPU, its clock runs on although nothing does: that is not counted.
  */
-ALWAYS_INLINE void burn_ms(long milliseconds)
+ALWAYS_INLINE int has_time_left(struct cpu_budget *budget)
 {
     const int64_t longest_round_us = 2000;
-    int64_t left = (int64_t)milliseconds * 1000;
-    int64_t before = thread_cpu_us();
+    int64_t round = thread_cpu_us() - budget->checked_at_us;
 
-    do {
+    budget->checked_at_us += round;
+    budget->left_us -= round < longest_round_us ? round : longest_round_us;
+    return budget->left_us > 0;
+}
+
+/* Counts CPU time, not wall time, so that splits hold on a busy machine. Keep each round short. */
+#define REPEAT_FOR(milliseconds)                                                     \
+    for (struct cpu_budget budget = {(int64_t)(milliseconds)*1000, thread_cpu_us()}; \
+         has_time_left(&budget);)
+
+/* Burns CPU time inside its caller. */
+ALWAYS_INLINE void burn_ms(long milliseconds)
+{
+    struct cpu_budget budget = {(int64_t)milliseconds * 1000, thread_cpu_us()};
+
+    do
         spin(100000);
-
-        int64_t now = thread_cpu_us();
-        left -= now - before < longest_round_us ? now - before : longest_round_us;
-        before = now;
-    } while (left > 0);
+    while (has_time_left(&budget));
 }
 
 #endif

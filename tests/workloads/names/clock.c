@@ -3,10 +3,9 @@
 
 int main(void)
 {
-    int64_t end = thread_cpu_us() + 300000;
     struct timespec now;
 
-    while (thread_cpu_us() < end)
+    REPEAT_FOR(150)
         for (int i = 0; i < 10000; i++)
             clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     return 0;

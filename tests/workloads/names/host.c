@@ -20,14 +20,13 @@ static uintptr_t run_generated(long milliseconds)
     /* mov $200000, %ecx; 1: dec %ecx; jnz 1b; ret */
     static const uint8_t loop[] = {0xb9, 0x40, 0x0d, 0x03, 0x00, 0xff, 0xc9, 0x75, 0xfc, 0xc3};
     static void *code;
-    int64_t end = thread_cpu_us() + (int64_t)milliseconds * 1000;
 
     if (!code) {
         code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
                     0);
         memcpy(code, loop, sizeof(loop));
     }
-    while (thread_cpu_us() < end)
+    REPEAT_FOR(milliseconds)
         ((void (*)(void))code)();
     return (uintptr_t)code;
 }

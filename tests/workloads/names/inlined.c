@@ -36,9 +36,7 @@ ALWAYS_INLINE void middle(void)
 
 KEEP static void OUTER(long milliseconds)
 {
-    int64_t end = thread_cpu_us() + (int64_t)milliseconds * 1000;
-
-    while (thread_cpu_us() < end)
+    REPEAT_FOR(milliseconds)
         middle(); /* calls middle */
 }
 
