@@ -6,11 +6,7 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <zlib.h>
 
-#if HAVE_DEFLATE
-#include <libdeflate.h>
-#endif
 #if HAVE_LZMA
 #include <lzma.h>
 #endif
@@ -19,6 +15,7 @@
 #endif
 
 #include "internal/buffer.h"
+#include "internal/inflate.h"
 
 #define NOT_COMPRESSED 0
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc defines from 2.37 */
@@ -85,24 +82,6 @@ bool debug_has_section(const struct image *image, const char *suffix)
     return image && find_stored(image, suffix, &section);
 }
 
-static int inflate_zlib(struct cursor from, uint8_t *to, size_t size)
-{
-#if HAVE_DEFLATE
-    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-
-    if (!decompressor)
-        return -ENOMEM;
-    bool inflated = libdeflate_zlib_decompress(decompressor, from.at, from.left, to, size, NULL) ==
-                    LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(decompressor);
-    return inflated ? 0 : -EBADMSG;
-#else
-    uLongf length = size;
-
-    return uncompress(to, &length, from.at, from.left) == Z_OK && length == size ? 0 : -EBADMSG;
-#endif
-}
-
 static int inflate_section(const struct stored_section *section, uint8_t *to)
 {
     size_t size = (size_t)section->size;
@@ -114,7 +93,7 @@ static int inflate_section(const struct stored_section *section, uint8_t *to)
         memcpy(to, section->bytes.at, size);
         return 0;
     case ELFCOMPRESS_ZLIB:
-        return inflate_zlib(section->bytes, to, size);
+        return inflate_exactly(section->bytes, to, size);
 #if HAVE_ZSTD
     case COMPRESSED_BY_ZSTD:
         return ZSTD_decompress(to, size, section->bytes.at, section->bytes.left) == size ? 0

@@ -50,9 +50,9 @@ bool image_has_build_id(const struct image *image, const char *build_id)
            !build_id[length + strspn(build_id + length, "0")];
 }
 
-static void find_build_id(struct image *image, struct cursor notes)
+void build_id_from_notes(struct cursor notes, char text[BUILD_ID_TEXT_BYTES])
 {
-    while (notes.left && !image->build_id[0]) {
+    while (notes.left && !text[0]) {
         uint64_t name_size = cursor_u32(&notes);
         uint64_t size = cursor_u32(&notes);
         uint32_t type = cursor_u32(&notes);
@@ -60,7 +60,7 @@ static void find_build_id(struct image *image, struct cursor notes)
         const uint8_t *id = cursor_take(&notes, size);
 
         if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0)
-            build_id_format(id, (size_t)size, image->build_id);
+            build_id_format(id, (size_t)size, text);
         cursor_take(&notes, -size & 3);
     }
 }
@@ -75,7 +75,7 @@ static int read_program_headers(struct image *image)
                                   header.p_flags & PF_X};
 
         if (header.p_type == PT_NOTE)
-            find_build_id(image, bytes);
+            build_id_from_notes(bytes, image->build_id);
         if (header.p_type == PT_LOAD && bytes.left && vec_push(&image->segments, segment))
             return -ENOMEM;
     }
@@ -100,7 +100,7 @@ static int parse(struct image *image)
         return -ENOEXEC;
     image->arch = arch_of(header.e_machine);
     /* The section comes first, since a debug file's program headers may point at nothing. */
-    find_build_id(image, image_section_bytes(image, ".note.gnu.build-id"));
+    build_id_from_notes(image_section_bytes(image, ".note.gnu.build-id"), image->build_id);
     return read_program_headers(image);
 }
 

@@ -87,6 +87,9 @@ static inline unsigned image_word_size(const struct image *image)
 
 void build_id_format(const uint8_t *bytes, size_t size, char text[BUILD_ID_TEXT_BYTES]);
 
+/* Fills `text`, if it is still "", from a run of ELF notes. */
+void build_id_from_notes(struct cursor notes, char text[BUILD_ID_TEXT_BYTES]);
+
 /* Old perf.data files pad short ids with zeros. An empty id matches nothing. */
 bool image_has_build_id(const struct image *image, const char *build_id);
 

@@ -166,7 +166,10 @@ static int open_in(int root, const char *directory, int32_t pid, struct stat *st
     return fd;
 }
 
-/* Anyone can put anything in /tmp, so only a plain file of the process's own user will do. */
+/*
+ * Anyone can put anything in /tmp, so only a plain file of the process's own user will do.
+ * perf.data does not say who that was: there it is the reader, or root.
+ */
 static int open_checked(const struct jit *jit, int root, const char *directory, int32_t pid,
                         struct stat *status)
 {
@@ -178,7 +181,8 @@ static int open_checked(const struct jit *jit, int root, const char *directory, 
     int failure = 0;
     if (status->st_nlink > 1)
         failure = -EMLINK;
-    else if (status->st_uid != jit->owner)
+    else if (status->st_uid != jit->owner &&
+             (status->st_uid || jit->module->set->search.targets_are_live))
         failure = -EUSERS;
     else if (timespec_ns(status->st_mtim) + CLOCK_SLACK < jit->started)
         failure = -ESTALE;

@@ -51,9 +51,7 @@ int perf_header_add_event(struct perf_header *header, struct cursor attr, struct
     header->id_count += ids.left / sizeof(uint64_t);
     if (index == PERF_MAX_EVENTS || header->id_count > PERF_MAX_IDS)
         return -E2BIG;
-    if (attr.left)
-        memcpy(&event.attr, attr.at,
-               attr.left < sizeof(event.attr) ? attr.left : sizeof(event.attr));
+    memcpy(&event.attr, attr.at, attr.left < sizeof(event.attr) ? attr.left : sizeof(event.attr));
     if (vec_push(&header->events, event) || record_decoder_add_event(header->decoder, &event.attr))
         return -ENOMEM;
     while (ids.left >= sizeof(uint64_t))

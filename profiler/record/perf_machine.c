@@ -1,6 +1,5 @@
 #include "profiler/record/perf_machine.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
 
@@ -63,17 +62,7 @@ static void read_running_build_id(char id[BUILD_ID_TEXT_BYTES])
 
     if (file)
         fclose(file);
-    while (notes.left) {
-        uint64_t name_size = cursor_u32(&notes);
-        uint64_t size = cursor_u32(&notes);
-        uint32_t type = cursor_u32(&notes);
-        const uint8_t *name = cursor_take(&notes, (name_size + 3) / 4 * 4);
-        const uint8_t *contents = cursor_take(&notes, (size + 3) / 4 * 4);
-
-        if (name && contents && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-            memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
-            build_id_format(contents, (size_t)size, id);
-    }
+    build_id_from_notes(notes, id);
 }
 
 bool perf_machine_is_this_host(const struct perf_header *header)

@@ -155,8 +155,7 @@ static bool take_frame(struct perf_stream *stream, struct perf_window *window,
         return false;
     frame->bytes = window->chunk->bytes + window->start;
     memcpy(&frame->header, frame->bytes, sizeof(frame->header));
-    /* Types fit in 16 bits. More shows that an earlier size was wrong, or that this is no record.
-     */
+    /* A type of over 16 bits shows that an earlier size was wrong, or that this is no record. */
     if (frame->header.size < sizeof(frame->header) || !frame->header.type ||
         frame->header.type > UINT16_MAX) {
         stream->end = PERF_END_BAD_SIZE;
