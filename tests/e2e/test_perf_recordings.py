@@ -123,7 +123,8 @@ def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
     perf.record(*DWARF, program, 200)
     before = pmcprof.stacks("-i", "perf.data")
     assert_whole_split(before)
-    assert not [stack for stack in before.weights if "main" in stack and "[truncated]" in stack]
+    assert not [stack for stack in before.weights
+                if "[truncated]" in stack and {"heavy", "light", "main"} & set(stack)]
 
     pmcprof.run("report", "-i", "perf.data", "-o", "small.pmcprof")
     sizes = [(pmcprof.directory / name).stat().st_size for name in ("small.pmcprof", "perf.data")]

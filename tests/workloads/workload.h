@@ -39,8 +39,7 @@ struct cpu_budget {
     int64_t left_us, checked_at_us;
 };
 
-/* When a host pauses a virtual CPU, its clock runs on although nothing does: that is not counted.
- */
+/* When a host pauses a virtual CPU, its clock runs on though nothing does: that is not counted. */
 ALWAYS_INLINE int has_time_left(struct cpu_budget *budget)
 {
     const int64_t longest_round_us = 2000;
