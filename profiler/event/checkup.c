@@ -107,8 +107,7 @@ static int check_whole_system(struct error *detail)
     cpus_online(&online);
     int result =
         try_open((struct open_request){attr_dummy(), -1, cpus_next(&online, -1), -1}, detail);
-    return pass_unless(result, detail, "-a is allowed; CPUs %s are online",
-                       cpus_format(&online).text);
+    return pass_unless(result, detail, "-a is allowed; online CPUs: %s", cpus_format(&online).text);
 }
 
 static int check_tracepoints(struct error *detail)

@@ -101,12 +101,14 @@ def test_a_general_counter_samples(job):
 
 
 @in_guest("a15", f"""
-    pmcprof record --off-cpu -- sh -c 'usleep 200000; true'
+    pmcprof record --off-cpu -- sh -c 'usleep 1500000; true'
     {FOLDED} -e off-cpu --comm usleep >folded
 """)
 def test_time_off_the_cpu_is_recorded(job):
     stacks = Stacks(job.text("folded"))
-    assert stacks.total == pytest.approx(200e6, rel=0.1)
+    # The rest is spent waiting for the one CPU, which the recorder's start takes too.
+    asleep = stacks.weight(lambda stack: any("nanosleep" in frame for frame in stack))
+    assert asleep == pytest.approx(1500e6, rel=0.02), stacks
     assert stacks.share("ret_fast_syscall") > 90, stacks
 
 

@@ -57,13 +57,16 @@ def test_each_cpu_is_sampled_and_can_be_chosen(job):
 
 
 @in_guest("two-cpus", """
-    pmcprof stat -a --per-cpu -I 200 --json -o intervals --duration 1 \\
-        -e cycles,cache-references,cache-misses
+    pmcprof stat -a --per-cpu -I 200 --json -o intervals -e cycles,cache-references,cache-misses \\
+        -- sh -c 'for i in $(seq 300); do [ $(wc -l <intervals) -ge 2 ] && exit; usleep 99999; done'
     taskset -c 0 pmcprof stat --per-cpu --json -o pinned -e cycles -- taskset -c 1 split 300
 """)
 def test_stat_counts_each_cpu_at_each_interval(job):
-    intervals = [json.loads(line)["counters"] for line in job.text("intervals").splitlines()]
-    assert 2 <= len(intervals) <= 6
+    lines = [json.loads(line) for line in job.text("intervals").splitlines()]
+    assert len(lines) >= 3
+    # The last is what was left at the end.
+    assert all(line["time"] >= n / 5 for n, line in enumerate(lines[:-1], 1))
+    intervals = [line["counters"] for line in lines]
     for interval in intervals:
         assert [(counter["event"], counter["cpu"]) for counter in interval] == [
             (event, cpu) for event in ("cycles", "cache-references", "cache-misses")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from counting import limit, stat
-from harness import need, need_root
+from harness import need, need_root, wait_until
 
 
 def test_the_default_table(anyone, build):
@@ -71,12 +71,15 @@ def test_each_cpu_of_a_command(anyone, build):
 
 def test_intervals_add_up_to_the_whole(pmcprof, build):
     herd = f"{build('herd.c')} launch 1 5000"
-    pause = "until [ $(cat out.json | wc -l) -ge 3 ]; do sleep 0.1; done"
-    pmcprof.run("stat", "--json", "-o", "out.json", "-I", 20, "-e", "page-faults", "--",
-                "sh", "-c", f"{herd}; {pause}; {herd}")
-    lines = [json.loads(line) for line in (pmcprof.directory / "out.json").read_text().splitlines()]
+    out = pmcprof.directory / "out.json"
+    with pmcprof.start("stat", "--json", "-o", out, "-I", 20, "-e", "page-faults", "--",
+                       "sh", "-c", f"{herd}; read pause; {herd}", stdin=subprocess.PIPE) as process:
+        wait_until(lambda: out.exists() and out.read_text().count("\n") >= 3)
+        process.communicate("\n")
+    assert process.returncode == 0
+    lines = [json.loads(line) for line in out.read_text().splitlines()]
     assert len(lines) > 3
-    assert sum(line["counters"][0]["value"] for line in lines) // 5000 == 2
+    assert sum(line["counters"][0]["value"] for line in lines) // 1000 == 10
     assert abs(sum(line["elapsed"] for line in lines) / 1e9 - lines[-1]["time"]) < 1e-5
 
 
