@@ -94,11 +94,10 @@ uint32_t arm_function_start(const struct arm_span *code, uint32_t address)
 {
     struct arm_site site = site_of(code, address);
     struct arm_paths paths;
-    struct arm_frame frame;
     uint32_t last, head;
 
     arm_paths_open(&paths, code);
-    if (arm_search_prologues(&paths, site, &frame, &last) == ARM_NO_ARRIVAL)
+    if (arm_search_prologues(&paths, site, NULL, &last) == ARM_NO_ARRIVAL)
         last = site.is_caller ? arm_previous_instruction(code, site.address) : site.address;
 
     /* What is left is a leaf, or what a function does before its prologue. */

@@ -40,6 +40,7 @@ struct arm_entry {
     uint32_t end; /* of the function; 0 if the address is only that of a push */
 };
 
+/* Without a `frame` to fill, it is quicker. */
 enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry entry,
                                    struct arm_site site, struct arm_frame *frame);
 

@@ -12,6 +12,7 @@
 struct survey {
     struct arm_entry entry;
     struct arm_site site;
+    bool wants_frame;
     enum arm_arrival arrival;
     struct arm_machine machine; /* as it arrived */
     bool sp_varies;             /* the body moves sp, so only a frame pointer will do */
@@ -120,6 +121,9 @@ static void run(struct arm_paths *paths, struct survey *survey)
         if (survey->arrival != ARM_ARRIVES && is_at_site(paths, survey->site)) {
             survey->arrival = ARM_ARRIVES;
             survey->machine = paths->path.machine;
+            /* The rest of the function can change the frame, but not that there is one. */
+            if (!survey->wants_frame && arm_machine_saved(&survey->machine, ARM_LR))
+                return;
         }
         if (has_left(paths, survey->entry)) {
             arm_paths_abandon(paths);
@@ -183,14 +187,15 @@ static bool describe(const struct survey *survey, struct arm_frame *frame)
 enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry entry,
                                    struct arm_site site, struct arm_frame *frame)
 {
-    struct survey survey = {.entry = entry, .site = site};
+    struct survey survey = {.entry = entry, .site = site, .wants_frame = frame};
+    struct arm_frame unwanted;
 
     run(paths, &survey);
     if (survey.arrival == ARM_NO_ARRIVAL)
         return ARM_NO_ARRIVAL;
     if (!survey.returns && !entry.end)
         survey.spilled = (int32_t)arm_spilled_arguments(paths->code, entry.address);
-    return describe(&survey, frame) ? survey.arrival : ARM_NO_ARRIVAL;
+    return describe(&survey, frame ? frame : &unwanted) ? survey.arrival : ARM_NO_ARRIVAL;
 }
 
 /* A quick test for stmdb, strd and str with sp as the base, and for Thumb's short push. */
@@ -246,9 +251,11 @@ enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site s
             doubtful = doubtful ? doubtful : at;
             continue;
         }
-        arrival = arm_search_way_in(paths, (struct arm_entry){.address = at}, site, &found);
+        arrival = arm_search_way_in(paths, (struct arm_entry){.address = at}, site,
+                                    frame ? &found : NULL);
         if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && !tried)) {
-            *frame = found;
+            if (frame)
+                *frame = found;
             *push = at;
             best = arrival;
         }
