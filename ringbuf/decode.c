@@ -183,6 +183,7 @@ static void decode_user_state(struct cursor *body, const struct layout *layout,
     if (valid > reserved)
         cursor_fail(body);
     sample->stack_size = (size_t)valid;
+    sample->stack_met_fault = valid < reserved;
 }
 
 /* Nothing that follows the stack is of use here, and the header's size steps over it. */

@@ -40,6 +40,7 @@ struct record_sample {
     bool registers_are_32_bit;
     const uint8_t *stack; /* the valid bytes only, from the stack pointer upward */
     size_t stack_size;
+    bool stack_met_fault; /* the kernel had room for more, but could not read on */
     bool stack_shortened; /* the queue cut it under load */
     /* The live source passes on neither of these. */
     struct record_counts counts;

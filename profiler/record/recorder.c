@@ -150,6 +150,9 @@ static int start_resolver(struct recorder *recorder, struct error *error)
     vec_for_each(event, &recorder->events)
         if (resolver_add_event(recorder->resolver, event->id))
             return error_no_memory(error);
+    if (spec->command &&
+        resolver_expect_exec(recorder->resolver, target_command_pid(recorder->target)))
+        return error_no_memory(error);
     return 0;
 }
 

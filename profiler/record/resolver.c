@@ -43,6 +43,7 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
     resolver->held.builder = builder;
     resolver->held.sink = sink;
     builder->catalog = catalog;
+    builder->untouched = options->search.targets_are_live ? &resolver->tasks.untouched : NULL;
     builder->kernel_arch = options->kernel_arch;
     builder->modules = module_set_new(&options->search);
     builder->namer = builder->modules ? namer_new(catalog, builder->modules) : NULL;
@@ -78,6 +79,16 @@ int resolver_add_event(struct resolver *resolver, uint32_t catalog_event)
 void resolver_set_start_time(struct resolver *resolver, uint64_t time)
 {
     resolver->options.start_time = time;
+}
+
+int resolver_expect_exec(struct resolver *resolver, int32_t pid)
+{
+    struct task *task = tasks_get(&resolver->tasks, pid, pid);
+
+    if (!task)
+        return -ENOMEM;
+    task->in_exec = true;
+    return 0;
 }
 
 static uint32_t event_of(const struct resolver *resolver, const struct record *record)

@@ -35,6 +35,9 @@ int resolver_add_event(struct resolver *resolver, uint32_t catalog_event);
 /* For a start that is known only once sampling has begun. */
 void resolver_set_start_time(struct resolver *resolver, uint64_t time);
 
+/* A launched command is sampled from inside its exec, before the record of that. 0 or -ENOMEM. */
+int resolver_expect_exec(struct resolver *resolver, int32_t pid);
+
 int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error);
 
 /* For live sources: passes on held samples whose time is up, and flushes the sink. */

@@ -63,12 +63,33 @@ static int split_chain(struct stack_builder *builder, const struct record *recor
     return 0;
 }
 
+/* Returns 0 or -ENOMEM. */
+static int walk_user_stack(struct stack_builder *builder, const struct record *record,
+                           struct task *task, struct unwind_input *input,
+                           struct unwind_result *walk)
+{
+    if (unwind(builder->unwinder, input, walk))
+        return -ENOMEM;
+    if (!builder->untouched || !walk->copy_start || task->exited)
+        return 0;
+    untouched_note(&task->untouched, record, walk->copy_start);
+    if (walk->end != STACK_COPY_EXHAUSTED ||
+        !untouched_complete(builder->untouched, &task->untouched, record, walk->copy_start))
+        return 0;
+    input->stack = builder->untouched->completed.bytes;
+    input->stack_size = builder->untouched->completed.size;
+
+    int result = unwind(builder->unwinder, input, walk);
+    walk->methods |= STACK_BY_JOINING;
+    return result;
+}
+
 static int push_user_frames(struct stack_builder *builder, const struct record *record,
-                            const struct unwind_input *input, struct sample *sample)
+                            struct task *task, struct unwind_input *input, struct sample *sample)
 {
     struct unwind_result walk;
 
-    if (unwind(builder->unwinder, input, &walk) ||
+    if (walk_user_stack(builder, record, task, input, &walk) ||
         vec_reserve(&builder->frames, builder->frames.count + walk.count))
         return -ENOMEM;
     builder->walk = walk;
@@ -77,11 +98,17 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
     if (walk.end == STACK_COPY_EXHAUSTED && record->sample.stack_shortened)
         sample->end = STACK_SHORTENED;
 
-    /* During exec the registers are still those of the program that has just been unmapped. */
+    /*
+     * During exec the registers are still those of the program that has just been unmapped. The new
+     * one has no frames yet, so none is missing.
+     */
     if (record->in_kernel && (!walk.count || (walk.count == 1 && !walk.frames[0].module))) {
-        sample->end = STACK_NO_USER_STATE;
+        sample->end = task->in_exec ? STACK_WHOLE : STACK_NO_USER_STATE;
+        sample->methods = 0;
+        builder->walk.count = 0;
         return 0;
     }
+    task->in_exec = false;
     for (size_t i = record->in_kernel ? 0 : 1; i < walk.count; i++) {
         if (walk.frames[i].module)
             builder->frames.items[builder->frames.count++] = walk.frames[i];
@@ -116,7 +143,7 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
     if (push_sampled_frame(builder, record, input.space) || split_chain(builder, record, &input))
         return -ENOMEM;
     if (input.registers || input.chain)
-        return push_user_frames(builder, record, &input, sample);
+        return push_user_frames(builder, record, task, &input, sample);
 
     if (!taken->chain && !taken->register_mask)
         sample->end = STACK_NOT_RECORDED;

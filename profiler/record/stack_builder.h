@@ -11,12 +11,13 @@ struct built_frame {
     uint32_t node;
 };
 
-/* Zero it and set the first five fields, which it borrows. */
+/* Zero it and set the first six fields, which it borrows. */
 struct stack_builder {
     struct catalog *catalog;
     struct module_set *modules;
     struct namer *namer;
     struct unwinder *unwinder;
+    struct untouched_pool *untouched; /* NULL unless the targets are live */
     enum arch kernel_arch;
 
     VEC(struct frame) frames;         /* of the stack being built, innermost first */

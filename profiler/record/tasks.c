@@ -28,6 +28,7 @@ static void forget_history(struct tasks *tasks, struct task *task)
 {
     stack_history_free(tasks->unwinder, task->history);
     task->history = NULL;
+    untouched_free(&tasks->untouched, &task->untouched);
 }
 
 /* Drops the table's reference. A leader outlives it while other threads use its mappings. */
@@ -139,6 +140,7 @@ void tasks_exec(struct tasks *tasks, struct task *task, uint64_t time)
     task->leader->space.mappings.count = 0;
     task->leader->mappings_time = time;
     task->leader->next_search = 0;
+    task->in_exec = true;
     /* When another thread execs, the leader exits and that thread takes over its id. */
     task->exited = false;
 }
@@ -179,4 +181,5 @@ void tasks_free(struct tasks *tasks)
     vec_free(&tasks->slots);
     vec_free(&tasks->free_slots);
     hash_index_free(&tasks->index);
+    buffer_free(&tasks->untouched.completed);
 }

@@ -4,6 +4,7 @@
 
 #include "internal/hash.h"
 #include "profiler/model/sink.h"
+#include "profiler/record/untouched.h"
 #include "symbolize/unwind/unwinder.h"
 
 #define TASK_NAME_SIZE 32
@@ -23,6 +24,8 @@ struct task {
     char name[TASK_NAME_SIZE];
     uint32_t thread; /* its entry in the catalog, or NO_ID until it has a sample */
     struct stack_history *history;
+    struct untouched_stack untouched;
+    bool in_exec; /* its new program has not been seen to run */
     bool exited;
 
     enum wait_state wait_state;
@@ -38,7 +41,8 @@ struct task {
 /* Zero it and set `unwinder`. */
 struct tasks {
     struct unwinder *unwinder; /* borrowed, to release histories */
-    VEC(struct task *) slots;  /* NULL where free */
+    struct untouched_pool untouched;
+    VEC(struct task *) slots; /* NULL where free */
     VEC(uint32_t) free_slots;
     struct hash_index index;
     int32_t exited[TASKS_KEPT_AFTER_EXIT];

@@ -105,6 +105,7 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
                                      .count = walk.count,
                                      .end = end,
                                      .methods = walk.methods,
+                                     .copy_start = walk.machine.stack_start,
                                      .activations = walk.activations,
                                      .is_ambiguous = end == STACK_WHOLE && input->history &&
                                                      history_is_ambiguous(*input->history)};

@@ -47,7 +47,8 @@ struct unwind_result {
     const struct frame *frames; /* innermost first; valid until the next walk */
     size_t count;
     enum stack_end end;
-    unsigned methods; /* enum stack_method bits */
+    unsigned methods;    /* enum stack_method bits */
+    uint64_t copy_start; /* the sampled stack pointer; 0 without registers */
 
     /* For joining: one for each frame, and whether others may share them under other callers. */
     const struct activation *activations;

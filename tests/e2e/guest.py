@@ -15,6 +15,7 @@ PROGRAMS = [
     ("split", "split.c", ()),
     ("split-debug", "split.c", ("-g",)),
     ("known_loop", "known_loop.c", ()),
+    ("forked_worker", "forked_worker.c", ()),
     ("herd", "herd.c", ()),
     ("peak_memory", "peak_memory.c", ()),
     ("lives_in_libc", "lives_in_libc.c", ()),

@@ -163,3 +163,19 @@ def test_a_core_without_mode_filters_needs_paranoid_1(job):
     assert "perf_event_paranoid=1" in job.stderr
     assert_split(job.text("folded"))
     assert only_event(json.loads(job.stdout))["name"] == "cycles"
+
+
+@in_guest("a15 aarch64", f"""
+    pmcprof record -- forked_worker 500
+    {FOLDED} --no-inline >folded
+""")
+def test_a_forked_child_has_the_frames_from_before_the_fork(job):
+    stacks = Stacks(job.text("folded"))
+    assert stacks.share("main", *["descend"] * 12, "serve", "work") > 95, stacks
+
+
+@in_guest("a15", SAMPLE_SPLIT)
+def test_samples_inside_exec_are_not_truncated(job):
+    stacks = Stacks(job.text("folded"))
+    in_exec = [stack for stack in stacks.weights if "load_elf_binary" in stack]
+    assert in_exec and not [stack for stack in in_exec if "[truncated]" in stack], in_exec

@@ -137,6 +137,13 @@ def test_a_realigned_stack_without_tables(pmcprof, either_width):
                    "aligned")
 
 
+def test_a_large_frame_with_pages_that_were_never_touched(anyone, build):
+    stacks = profile(anyone, build("big_frame.c", "-fno-stack-clash-protection"))
+    assert stacks.share("main", "holder", "work") > 80, stacks
+    callers = {stack[stack.index("holder") - 1] for stack in stacks.weights if "holder" in stack}
+    assert callers <= {"main", TRUNCATED}
+
+
 def test_threads_are_whole_from_their_first_instruction(pmcprof, build):
     stacks = profile(pmcprof, build("frames.c"), "threads")
     assert_callers(stacks, "work", "in_thread")

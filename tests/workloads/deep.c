@@ -48,7 +48,7 @@ KEEP static void descend(long level, long microseconds)
 {
     char frame[LEVEL_BYTES];
 
-    /* The kernel's copy would stop at a page that was never touched. */
+    /* A page that was never touched would cut the first copies short. */
     memset(frame, 1, sizeof(frame));
     __asm__ volatile("" : : "r"(frame) : "memory");
     if (microseconds > 0)
