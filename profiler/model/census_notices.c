@@ -262,8 +262,8 @@ static void describe_breakage(const struct catalog *catalog, const struct breaka
                               struct buffer *text)
 {
     static const char *const causes[STACK_END_COUNT] = {
-        [STACK_COPY_EXHAUSTED] = "they are deeper than the kernel's copy; record with --call-graph "
-                                 "dwarf,65528, or build with -fno-omit-frame-pointer",
+        [STACK_COPY_EXHAUSTED] = "recursion or large local arrays outgrew the kernel's copy, which "
+                                 "--call-graph dwarf,65528 makes largest",
         [STACK_NO_RULE] = "its code has no unwind information; ",
         [STACK_NO_FILE] = "its file is missing or is another build; give that build's directory "
                           "with --symfs or --debug-dir",
@@ -285,6 +285,9 @@ static void describe_breakage(const struct catalog *catalog, const struct breaka
     buffer_printf(text, "%s: %s", catalog_text(catalog, module->name), causes[breakage->end]);
     if (breakage->end == STACK_NO_RULE || breakage->end == STACK_BAD_FRAME)
         describe_missing_rules(catalog, module, text);
+    /* On 32-bit ARM, the kernel misreads the frames that compilers make. */
+    if (breakage->end == STACK_COPY_EXHAUSTED && module->arch != ARCH_ARM)
+        buffer_printf(text, "; beyond that, build with -fno-omit-frame-pointer");
 }
 
 static bool is_usual(const struct census *census, enum stack_end end)

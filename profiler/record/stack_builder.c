@@ -73,7 +73,7 @@ static int walk_user_stack(struct stack_builder *builder, const struct record *r
     if (!builder->untouched || !walk->copy_start || task->exited)
         return 0;
     untouched_note(&task->untouched, record, walk->copy_start);
-    if (walk->end != STACK_COPY_EXHAUSTED ||
+    if (!walk->copy_ran_out ||
         !untouched_complete(builder->untouched, &task->untouched, record, walk->copy_start))
         return 0;
     input->stack = builder->untouched->completed.bytes;

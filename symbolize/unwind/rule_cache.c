@@ -213,6 +213,8 @@ static bool answer(struct module_unwind_state *state, const struct architecture 
 {
     if (question == SITE_CALLS_THREAD_FUNCTION)
         return thread_start_calls_user_code(&state->thread_start, architecture, site);
+    if (question == SITE_IS_IN_MAIN)
+        return thread_start_is_main(site);
     return !architecture->follows_call ||
            architecture->follows_call(site, &state->of_architecture[architecture->id]);
 }

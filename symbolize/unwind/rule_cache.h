@@ -13,6 +13,7 @@
 enum site_question {
     SITE_FOLLOWS_CALL,
     SITE_CALLS_THREAD_FUNCTION, /* the C library's call of main or of a thread's function */
+    SITE_IS_IN_MAIN,
 };
 
 struct rule_cache_entry;

@@ -69,3 +69,12 @@ bool thread_start_calls_user_code(struct thread_start *start,
            (module_kind(site->module) == MODULE_LIBRARY && architecture->calls_pointer_after &&
             architecture->calls_pointer_after(site, start->setjmp_address));
 }
+
+bool thread_start_is_main(const struct site *site)
+{
+    const char *name = module_kind(site->module) == MODULE_PROGRAM
+                           ? module_function_name(site->module, site->address)
+                           : NULL;
+
+    return name && strcmp(name, "main") == 0;
+}

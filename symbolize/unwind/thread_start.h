@@ -19,4 +19,6 @@ bool thread_start_is_entry(struct thread_start *start, const struct architecture
 bool thread_start_calls_user_code(struct thread_start *start,
                                   const struct architecture *architecture, const struct site *site);
 
+bool thread_start_is_main(const struct site *site);
+
 #endif

@@ -53,6 +53,13 @@ static bool is_leaf_copy(const struct unwind_input *input)
     return input->chain && input->stack_size && input->stack_size <= LEAF_COPY_BYTES;
 }
 
+/* Large arrays in main push its return address out of every copy, but only start code calls it. */
+static bool ends_in_main(struct walk *walk)
+{
+    return walk->input->stack_size && walk->site.module &&
+           rule_cache_ask(walk->rules, walk->architecture, &walk->site, SITE_IS_IN_MAIN);
+}
+
 /* The chain is this sample's own evidence, so it comes first, and a join must agree with it. */
 static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
 {
@@ -69,6 +76,10 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
     }
     if (history_join(history, walk, copied))
         return STACK_WHOLE;
+    if (end == STACK_COPY_EXHAUSTED && ends_in_main(walk)) {
+        history_add_thread_start(history, walk);
+        return STACK_WHOLE;
+    }
     /* The chain crossed to the other stack, and met the kernel's limit on its length. */
     if (end == STACK_ALTERNATE_STACK && walk->count > copied)
         return STACK_TOO_DEEP;
@@ -82,6 +93,7 @@ static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk)
         return walk_chain(walk);
 
     enum stack_end end = walk_copy(walk);
+    walk->copy_ran_out = end == STACK_COPY_EXHAUSTED;
     if (end == STACK_COPY_EXHAUSTED || end == STACK_ALTERNATE_STACK)
         end = go_past_copy(walk, end);
     if (end == STACK_WHOLE && walk->input->history && !is_leaf_copy(walk->input))
@@ -106,6 +118,7 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
                                      .end = end,
                                      .methods = walk.methods,
                                      .copy_start = walk.machine.stack_start,
+                                     .copy_ran_out = walk.copy_ran_out,
                                      .activations = walk.activations,
                                      .is_ambiguous = end == STACK_WHOLE && input->history &&
                                                      history_is_ambiguous(*input->history)};

@@ -49,6 +49,7 @@ struct unwind_result {
     enum stack_end end;
     unsigned methods;    /* enum stack_method bits */
     uint64_t copy_start; /* the sampled stack pointer; 0 without registers */
+    bool copy_ran_out;   /* even if other means then completed the stack */
 
     /* For joining: one for each frame, and whether others may share them under other callers. */
     const struct activation *activations;

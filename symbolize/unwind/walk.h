@@ -15,6 +15,7 @@ struct walk {
     struct activation *activations;
     size_t count;
     unsigned methods;
+    bool copy_ran_out;
 
     /* The outermost frame so far. */
     struct site site;

@@ -1,5 +1,12 @@
-/* Works in main > holder > work. Most pages of the holder's frame are never touched. */
+/*
+ * Works in main > holder > work. Most pages of the holder's frame are never touched, and main's
+ * frame has MAIN_BYTES.
+ */
 #include "workload.h"
+
+#ifndef MAIN_BYTES
+#define MAIN_BYTES 1
+#endif
 
 KEEP static void work(volatile char *scratch)
 {
@@ -17,7 +24,9 @@ KEEP static void holder(void)
 
 int main(void)
 {
+    volatile char table[MAIN_BYTES];
+
+    table[0] = 0;
     holder();
-    NO_TAIL_CALL();
-    return 0;
+    return table[0];
 }
