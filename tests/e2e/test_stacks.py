@@ -146,7 +146,8 @@ def test_a_large_frame_with_pages_that_were_never_touched(anyone, build):
 
 def test_a_main_whose_frame_is_larger_than_any_copy(pmcprof, build):
     stacks = profile(pmcprof, build("big_frame.c", "-DMAIN_BYTES=1000000"))
-    assert stacks.weight(lambda s: s[1:4] == ("main", "holder", "work")) > 0.8 * stacks.total, stacks
+    from_main = stacks.weight(lambda stack: stack[1:4] == ("main", "holder", "work"))
+    assert from_main > 0.8 * stacks.total, stacks
 
 
 def test_threads_are_whole_from_their_first_instruction(pmcprof, build):
