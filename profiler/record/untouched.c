@@ -53,7 +53,9 @@ static void read_from(struct untouched_pool *pool, struct untouched_stack *stack
     struct iovec there = {(void *)(uintptr_t)start, MAX_READ_BYTES};
     ssize_t size = here.iov_base ? process_vm_readv(tid, &here, 1, &there, 1, 0) : -1;
 
-    *stack = (struct untouched_stack){.read_at = monotonic_ns()};
+    /* Security modules log each refusal, so one is enough. */
+    bool is_refused = size < 0 && errno == EPERM;
+    *stack = (struct untouched_stack){.read_at = is_refused ? UINT64_MAX : monotonic_ns()};
     stack->bytes = size > LEAD_BYTES ? realloc(here.iov_base, (size_t)size) : NULL;
     if (!stack->bytes) {
         free(here.iov_base);
