@@ -317,8 +317,12 @@ int recorder_finish(struct recorder *recorder, bool with_lines, struct progress 
                     struct error *error)
 {
     int result = watcher_join(&recorder->watcher, error);
+    struct error warning;
 
     setpriority(PRIO_PROCESS, 0, recorder->usual_nice);
+    if (result == 0 && target_take_warning(recorder->target, &warning) &&
+        notices_add(&recorder->catalog->notices, "%s", warning.message))
+        return error_no_memory(error);
     for (size_t i = 0; result == 0 && i < recorder->events.count; i++)
         result = read_totals(recorder, i, error);
     if (result < 0)

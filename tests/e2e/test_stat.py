@@ -157,6 +157,8 @@ def test_a_setuid_program_under_the_command_is_named(unprivileged, work):
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGINT)
         assert any("cat (pid" in line for line in recorder.stderr)
+        recorder.communicate()
+    assert any("cat (pid" in warning for warning in unprivileged.json()["warnings"])
 
 
 def test_a_tracepoint_counts_exactly(pmcprof, build):
