@@ -9,6 +9,7 @@
 /* From viewer/, by cmake/embed.cmake. */
 extern const char viewer_style[], viewer_body[], viewer_script[];
 
+#define LARGEST_PLAIN_TABLE (128 << 10)
 /* Higher levels take far longer over these numbers, and gain little. */
 #define PACKING_LEVEL 4
 
@@ -32,22 +33,42 @@ static void put_base64(FILE *out, const uint8_t *bytes, size_t size)
     }
 }
 
-/* Writes the buffer as a JSON string, deflated and in base64, and frees it. */
-static int put_packed(FILE *out, struct buffer *numbers)
+static void put_table(FILE *out, const char *key, const uint8_t *bytes, size_t size)
+{
+    fprintf(out, "{\"%s\":\"", key);
+    put_base64(out, bytes, size);
+    fputs("\"}", out);
+}
+
+static int put_deflated(FILE *out, const struct buffer *numbers)
 {
     uLongf size = compressBound(numbers->size);
-    uint8_t *packed = numbers->failed ? NULL : malloc(size);
+    uint8_t *packed = malloc(size);
     bool is_packed =
         packed && compress2(packed, &size, numbers->bytes, numbers->size, PACKING_LEVEL) == Z_OK;
 
-    if (is_packed) {
-        putc('"', out);
-        put_base64(out, packed, size);
-        putc('"', out);
-    }
+    if (is_packed)
+        put_table(out, "deflated", packed, size);
     free(packed);
-    buffer_free(numbers);
     return is_packed ? 0 : -ENOMEM;
+}
+
+/*
+ * Writes the buffer and frees it. A browser inflates only after the page has loaded, too late for
+ * a thumbnail or a printout, so a small table stays plain.
+ */
+static int put_packed(FILE *out, struct buffer *numbers)
+{
+    int result = 0;
+
+    if (numbers->failed)
+        result = -ENOMEM;
+    else if (numbers->size > LARGEST_PLAIN_TABLE)
+        result = put_deflated(out, numbers);
+    else
+        put_table(out, "plain", numbers->bytes, numbers->size);
+    buffer_free(numbers);
+    return result;
 }
 
 static void put_pair(FILE *out, bool is_first, const char *key, const char *value)

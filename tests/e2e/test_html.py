@@ -21,6 +21,7 @@ def test_filters_and_grouping_apply(pmcprof, build):
     names = {frame[0] for frame in data["frames"]}
     assert {"often", "finale"} <= names and not {"opening", "seldom"} & names
     assert ["filtered by", "--focus '^often$'"] in data["facts"]
+    assert "plain" in data["nodes"]
     assert not re.search(r"https?:|\bsrc=|\bhref=|^import ", page, re.M)
 
     data = embedded_data(pmcprof.run("report", "--format", "html", "--by", "module").stdout)
@@ -81,6 +82,7 @@ def test_many_stacks(pmcprof, build, browse):
     program = build("many_stacks.c", "-fno-omit-frame-pointer")
     pmcprof.record("-e", "page-faults", "-c", 1, "--call-graph", "fp", program, 20000)
     browse("large")
+    assert "deflated" in embedded_data((pmcprof.directory / "report.html").read_text())["nodes"]
 
 
 @pytest.mark.slow

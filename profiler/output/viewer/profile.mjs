@@ -61,18 +61,22 @@
  * @property {Stacks} stacks
  */
 
+/** @typedef {{plain?: string, deflated?: string}} Packed Either is in base64. */
+
 /**
- * Numbers travel as LEB128, deflated, in base64, one row after another.
- * @param {string} packed
+ * Numbers travel as LEB128, one row after another.
+ * @param {Packed} packed
  * @param {number} width
  * @returns {Promise<Float64Array[]>} The columns.
  */
 async function unpackColumns(packed, width) {
-  const text = atob(packed);
-  const deflated = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
-  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const text = atob(packed.plain ?? packed.deflated ?? "");
+  let bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  if (packed.deflated) {
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+    bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  }
 
   let count = 0;
   for (let i = 0; i < bytes.length; i++) if (bytes[i] < 128) count++;
