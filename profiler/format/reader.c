@@ -131,7 +131,7 @@ static int read_batch(struct reader *reader, struct cursor *body, struct cursor 
         count += decode_row(reader, rows[i], &samples[count]);
     if (reader->tables.out_of_memory)
         return error_no_memory(error);
-    if (reader->sink->expect)
+    if (count && reader->sink->expect)
         reader->sink->expect(reader->sink, samples, count);
     for (size_t i = 0; result >= 0 && i < count; i++)
         result = reader->sink->add_sample(reader->sink, &samples[i], error);
