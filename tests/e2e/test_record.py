@@ -1,6 +1,7 @@
 """`record` on workloads whose split and call tree are known."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -205,7 +206,8 @@ def perf_self_shares(pmcprof, command):
                              "--sort", "symbol"], **options).stdout
     shares = Counter()
     for share, _, symbol, *_ in (line.split() for line in report.splitlines() if "[.]" in line):
-        shares[symbol.split(".")[0]] += float(share.rstrip("%"))  # clones count as their function
+        # pmcprof counts a clone as its function, and shows no symbol version.
+        shares[re.split("[.@]", symbol)[0]] += float(share.rstrip("%"))
     return dict(shares.most_common())
 
 
