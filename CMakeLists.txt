@@ -18,16 +18,19 @@ include(cmake/embed.cmake)
 include(cmake/layers.cmake)
 
 # Dependencies point one way; tests/CMakeLists.txt links each layer alone to keep it so.
+pmcprof_layer(notice DIRECTORIES notice)
+pmcprof_layer(os DIRECTORIES os)
 pmcprof_layer(ringbuf DIRECTORIES ringbuf USES Threads::Threads)
-pmcprof_layer(symbolize DIRECTORIES symbolize symbolize/unwind
-              USES dep_elfutils dep_iberty dep_zlib dep_deflate dep_lzma dep_zstd Threads::Threads
-                   ${CMAKE_DL_LIBS})
+pmcprof_layer(symbolize DIRECTORIES symbolize
+              USES pmc_notice pmc_os dep_elfutils dep_iberty dep_zlib dep_deflate dep_lzma dep_zstd
+                   Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(pmc_symbolize PRIVATE PMCPROF_STATIC=$<BOOL:${PMCPROF_STATIC}>)
-pmcprof_layer(event DIRECTORIES profiler/event USES dep_pfm m)
-pmcprof_layer(model DIRECTORIES profiler/model USES m)
+pmcprof_layer(event DIRECTORIES profiler/event profiler/perf profiler/target profiler/count
+              profiler/doctor profiler/lib profiler/source/rings USES pmc_notice pmc_os pmc_ringbuf dep_pfm m)
+pmcprof_layer(model DIRECTORIES profiler/model profiler/analysis USES pmc_notice m)
 pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib dep_deflate)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
-pmcprof_layer(record DIRECTORIES profiler/record
+pmcprof_layer(record DIRECTORIES profiler/source/perf_data profiler/resolve profiler/capture
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)
 
@@ -39,7 +42,7 @@ pmcprof_embed(pmc_output flame_graph_style profiler/output/flame_graph.css)
 pmcprof_embed(pmc_output viewer_style profiler/output/viewer/style.css)
 pmcprof_embed(pmc_output viewer_body profiler/output/viewer/body.html)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS profiler/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS profiler/cli/*.c)
 add_executable(pmcprof ${cli_sources})
 target_link_libraries(pmcprof PRIVATE pmc_record pmc_output pmc_annotate dep_ncurses)
 if(PMCPROF_STATIC)
@@ -50,8 +53,8 @@ add_executable(wordcount EXCLUDE_FROM_ALL examples/wordcount.c)
 
 # The public library. Its entry points draw in only what they need of the event layer.
 if(NOT PMCPROF_STATIC AND NOT PMCPROF_FUZZ)
-  set(exports ${PROJECT_SOURCE_DIR}/profiler/event/library.map)
-  add_library(libpmcprof SHARED profiler/event/library.c)
+  set(exports ${PROJECT_SOURCE_DIR}/profiler/lib/library.map)
+  add_library(libpmcprof SHARED profiler/lib/library.c)
   target_link_libraries(libpmcprof PRIVATE pmc_event)
   target_link_options(libpmcprof PRIVATE -Wl,--version-script=${exports})
   set_target_properties(libpmcprof PROPERTIES OUTPUT_NAME pmcprof VERSION ${PROJECT_VERSION}

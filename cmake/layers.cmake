@@ -1,8 +1,8 @@
-# Defines the static library pmc_NAME from every source file in the given directories.
+# Defines the static library pmc_NAME from every source file in and below the given directories.
 function(pmcprof_layer name)
   cmake_parse_arguments(arg "" "" "DIRECTORIES;USES" ${ARGN})
   list(TRANSFORM arg_DIRECTORIES APPEND "/*.[ch]" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(pmc_${name} STATIC ${sources})
   set_target_properties(pmc_${name} PROPERTIES LINKER_LANGUAGE C)
   target_link_libraries(pmc_${name} PUBLIC ${arg_USES})

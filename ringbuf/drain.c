@@ -7,7 +7,7 @@
 
 #include "internal/clock.h"
 #include "internal/thread.h"
-#include "ringbuf/handover.h"
+#include "ringbuf/load_shedding.h"
 #include "ringbuf/merge.h"
 
 /* Samples that are too few to reach a watermark are fetched this often. */
@@ -34,7 +34,7 @@ struct drain {
     bool has_thread;
     /* The thread's. */
     struct merge merge;
-    struct handover handover;
+    struct load_shedder shedder;
     int *ring_fds;          /* -1 once hung up */
     struct pollfd *watched; /* one for each ring, and last phase_fd */
     /* The consumer's. */
@@ -64,7 +64,7 @@ static void wake_consumer(struct drain *drain)
 static void await_room_if_finishing(struct drain *drain)
 {
     while (atomic_load_explicit(&drain->phase, memory_order_relaxed) == DRAIN_FINISHING &&
-           !handover_is_relaxed(&drain->handover)) {
+           !load_shedder_is_relaxed(&drain->shedder)) {
         wake_consumer(drain);
         await_event(drain->phase_fd, BUSY_MS);
     }
@@ -73,20 +73,20 @@ static void await_room_if_finishing(struct drain *drain)
 static void announce_any_gap(struct drain *drain)
 {
     if (drain->merge.at_gap)
-        drain->merge.at_gap = !handover_announce_gap(&drain->handover, monotonic_ns());
+        drain->merge.at_gap = !load_shedder_announce_gap(&drain->shedder, monotonic_ns());
 }
 
 static void run_pass(struct drain *drain)
 {
     struct merge *merge = &drain->merge;
     size_t bytes_unannounced = 0;
-    bool has_news = drain->handover.has_dropped;
+    bool has_news = drain->shedder.has_dropped;
 
     merge_begin_pass(merge);
     for (const struct record *record; (record = merge_peek(merge)); merge_advance(merge)) {
         await_room_if_finishing(drain);
         announce_any_gap(drain);
-        handover_pass(&drain->handover, record);
+        load_shedder_pass(&drain->shedder, record);
         has_news = true;
         /* A long pass must not fill the queue under a sleeping consumer. */
         bytes_unannounced += sizeof(*record);
@@ -97,11 +97,11 @@ static void run_pass(struct drain *drain)
             bytes_unannounced = 0;
         }
     }
-    handover_count_dropped(&drain->handover, NO_ID, merge->undecodable);
+    load_shedder_count_dropped(&drain->shedder, NO_ID, merge->undecodable);
     merge->undecodable = 0;
     await_room_if_finishing(drain);
     announce_any_gap(drain);
-    handover_announce_drops(&drain->handover);
+    load_shedder_announce_drops(&drain->shedder);
     if (has_news)
         wake_consumer(drain);
 }
@@ -174,7 +174,7 @@ static void *run_thread(void *argument)
 static int next_record(struct record_source *source, struct record *record, struct error *error)
 {
     struct drain *drain = (struct drain *)source;
-    struct queue *queue = drain->handover.queue;
+    struct queue *queue = drain->shedder.queue;
     const struct record *queued;
 
     (void)error;
@@ -203,7 +203,7 @@ static int allocate(struct drain *drain, const struct drain_ring *rings, size_t 
     drain->ring_fds = calloc(count + 1, sizeof(*drain->ring_fds));
     drain->watched = calloc(count + 1, sizeof(*drain->watched));
     if (!drain->ring_fds || !drain->watched || merge_init(&drain->merge, count, decoder) ||
-        handover_init(&drain->handover, queue_bytes, record_decoder_event_count(decoder)))
+        load_shedder_init(&drain->shedder, queue_bytes, record_decoder_event_count(decoder)))
         return -ENOMEM;
     for (size_t i = 0; i < count; i++) {
         if (merge_attach(&drain->merge.lanes[i], rings[i].base, rings[i].data_size))
@@ -275,7 +275,7 @@ void drain_free(struct drain *drain)
     if (drain->consumer_fd >= 0)
         close(drain->consumer_fd);
     merge_destroy(&drain->merge);
-    handover_destroy(&drain->handover);
+    load_shedder_destroy(&drain->shedder);
     free(drain->ring_fds);
     free(drain->watched);
     free(drain);

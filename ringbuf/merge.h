@@ -2,8 +2,8 @@
 #ifndef PMC_RINGBUF_MERGE_H
 #define PMC_RINGBUF_MERGE_H
 
-#include "internal/ring.h"
 #include "ringbuf/decode.h"
+#include "ringbuf/ring.h"
 
 struct merge_lane {
     struct ring ring;

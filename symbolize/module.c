@@ -1,4 +1,5 @@
 /* What a module is and holds. */
+#include "notice/modules.h"
 #include "symbolize/module_private.h"
 
 void module_free(struct module *module)
@@ -127,15 +128,9 @@ const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *siz
     return bytes.left ? bytes.at : NULL;
 }
 
-void module_notice(struct module *module, const char *format, ...)
+void module_notice(struct module *module, const struct notice *notice)
 {
-    struct error text;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(text.message, sizeof(text.message), format, arguments);
-    va_end(arguments);
-    module_check(module, notices_add(&module->notices, "%s", text.message));
+    module_check(module, notices_add(&module->notices, notice));
 }
 
 void module_set_problem(struct module *module, const char *format, ...)
@@ -157,10 +152,8 @@ bool module_is_intact(struct module *module)
         if (!images[i] || image_is_intact(images[i]))
             continue;
         module->has_changed = true;
-        module_notice(module,
-                      "names or lines are missing in %s: %s was overwritten while in use; pass "
-                      "report a copy of the old file with --symfs",
-                      module_name(module), images[i]->path);
+        module_notice(module, NOTICE(notice_file_overwritten, .subject = module_name(module),
+                                     .detail = images[i]->path));
     }
     return !module->has_changed;
 }

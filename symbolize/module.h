@@ -9,9 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "internal/notices.h"
 #include "internal/progress.h"
 #include "internal/terms.h"
+#include "notice/notices.h"
 
 /* Fields that are not known are 0. */
 struct file_identity {

@@ -3,10 +3,10 @@
 #define PMC_SYMBOLIZE_MODULE_PRIVATE_H
 
 #include "internal/hash.h"
-#include "symbolize/debug_sections.h"
-#include "symbolize/jit.h"
+#include "symbolize/dwarf/debug_sections.h"
+#include "symbolize/jit/jit.h"
 #include "symbolize/module.h"
-#include "symbolize/symbols.h"
+#include "symbolize/names/symbols.h"
 
 #define MAX_HELD_DIRECTORIES 16
 
@@ -72,7 +72,7 @@ static inline bool module_check(struct module *module, int result)
     return !result;
 }
 
-PRINTF_LIKE(2) void module_notice(struct module *module, const char *format, ...);
+void module_notice(struct module *module, const struct notice *notice);
 PRINTF_LIKE(2) void module_set_problem(struct module *module, const char *format, ...);
 
 /* Ask after reading from its files. The first "no" sets `has_changed` and leaves a notice. */

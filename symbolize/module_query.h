@@ -2,7 +2,7 @@
 #ifndef PMC_SYMBOLIZE_MODULE_QUERY_H
 #define PMC_SYMBOLIZE_MODULE_QUERY_H
 
-#include "symbolize/go_table.h"
+#include "symbolize/elf/go_table.h"
 #include "symbolize/module.h"
 
 /* Whether it has such a section, with contents. */

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "symbolize/kernel.h"
+#include "symbolize/kernel/kernel.h"
 #include "symbolize/module_private.h"
 
 struct module_set *module_set_new(const struct module_search *search)

@@ -6,11 +6,11 @@
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
-#include "profiler/record/namer.h"
+#include "profiler/resolve/namer.h"
 
 #define MAX_FUNCTION_BYTES (2 << 20)
 
-struct entry {
+struct listed_instruction {
     const struct instruction *instruction;
     struct source_frame source; /* in `lines`; its line is 0 when unknown */
     struct share share;
@@ -20,10 +20,10 @@ struct code {
     struct listing *listing;
     instruction_list instructions;
     struct catalog *lines; /* of every instruction: the recording has only those that ran */
-    VEC(struct entry) entries;
+    VEC(struct listed_instruction) entries;
 };
 
-static uint64_t site_address(const struct code *code, const struct site *site)
+static uint64_t site_address(const struct code *code, const struct sampled_address *site)
 {
     const struct subject *subject = code->listing->subject;
 
@@ -104,12 +104,12 @@ static bool has_own_code(const struct subject *subject)
 static int weigh_instructions(struct code *code, struct share *unplaced)
 {
     const struct subject *subject = code->listing->subject;
-    const struct site *site = subject->sites.items, *end = site + subject->sites.count;
+    const struct sampled_address *site = subject->sites.items, *end = site + subject->sites.count;
     bool keeps_all = has_own_code(subject);
 
     for (size_t i = 0; i < code->instructions.count; i++) {
         const struct location *location = &code->lines->locations.items[i];
-        struct entry entry = {.instruction = &code->instructions.items[i]};
+        struct listed_instruction entry = {.instruction = &code->instructions.items[i]};
         uint64_t start = entry.instruction->address;
 
         for (; site < end && site_address(code, site) < start + entry.instruction->size; site++)
@@ -126,30 +126,31 @@ static int weigh_instructions(struct code *code, struct share *unplaced)
     return 0;
 }
 
-static bool is_adjacent(const struct entry *entry)
+static bool is_adjacent(const struct listed_instruction *entry)
 {
     return entry[-1].instruction->address + entry[-1].instruction->size ==
            entry->instruction->address;
 }
 
-static bool continues_line(const struct entry *entry)
+static bool continues_line(const struct listed_instruction *entry)
 {
     return is_adjacent(entry) && entry->source.file == entry[-1].source.file &&
            entry->source.line == entry[-1].source.line;
 }
 
 /* It carries the share of the instructions beneath it. */
-static int put_source_line(const struct code *code, const struct entry *first)
+static int put_source_line(const struct code *code, const struct listed_instruction *first)
 {
     const struct listing *listing = code->listing;
-    const struct entry *end = code->entries.items + code->entries.count;
+    const struct listed_instruction *end = code->entries.items + code->entries.count;
     const char *path = catalog_text(code->lines, first->source.file);
     const struct source_file *file = listing_source(listing, path, first->source.line);
     struct share share = first->share;
 
     if (!file)
         return -ENOMEM;
-    for (const struct entry *entry = first + 1; entry < end && continues_line(entry); entry++)
+    for (const struct listed_instruction *entry = first + 1; entry < end && continues_line(entry);
+         entry++)
         share_add(&share, &entry->share);
     listing_put_share(listing, &share);
     put_styled(listing->out, listing->color ? STYLE_BLUE : NULL, text_base_name(path));
@@ -177,7 +178,8 @@ static void put_target(const struct code *code, const struct instruction *instru
     }
 }
 
-static void put_instruction(const struct code *code, const struct entry *entry, bool has_lines)
+static void put_instruction(const struct code *code, const struct listed_instruction *entry,
+                            bool has_lines)
 {
     const struct listing *listing = code->listing;
 
@@ -223,10 +225,11 @@ static int put_entries(const struct code *code, const struct share *unplaced)
     }
     if (!has_unknown)
         return 0;
-    return notices_add(listing->notices,
-                       "some bytes of %.200s are data, or instructions that this Capstone does not "
-                       "know; what follows them may be misread up to the next sampled address",
-                       subject_name(listing->subject));
+    return notices_add_text(
+        listing->notices,
+        "some bytes of %.200s are data, or instructions that this Capstone does not "
+        "know; what follows them may be misread up to the next sampled address",
+        subject_name(listing->subject));
 }
 
 static int open_code(struct code *code, struct error *error)

@@ -8,7 +8,7 @@
 
 #define LONGEST_INSTRUCTION 15
 
-struct decoder {
+struct disassembly {
     const struct machine_code *code;
     csh handle;
     cs_insn *decoded;
@@ -16,7 +16,7 @@ struct decoder {
     size_t unit;             /* the size of the shortest instruction */
 };
 
-static bool open_decoder(struct decoder *decoder)
+static bool open_decoder(struct disassembly *decoder)
 {
     static const struct {
         cs_arch arch;
@@ -57,7 +57,7 @@ static uint64_t direct_target(const cs_insn *decoded)
     return *end ? 0 : target;
 }
 
-static int note_constant(struct decoder *decoder)
+static int note_constant(struct disassembly *decoder)
 {
     const cs_insn *decoded = decoder->decoded;
     const char *base = strstr(decoded->op_str, "[pc");
@@ -99,7 +99,7 @@ static void describe_bytes(const uint8_t *bytes, size_t size, struct instruction
              2 * (int)size, value);
 }
 
-static int decode_at(struct decoder *decoder, size_t offset, struct instruction *instruction)
+static int decode_at(struct disassembly *decoder, size_t offset, struct instruction *instruction)
 {
     const uint8_t *bytes = decoder->code->bytes + offset;
     uint64_t address = decoder->code->address + offset;
@@ -127,7 +127,7 @@ static int decode_at(struct decoder *decoder, size_t offset, struct instruction 
 int disassemble(const struct machine_code *code, instruction_list *instructions,
                 struct error *error)
 {
-    struct decoder decoder = {.code = code};
+    struct disassembly decoder = {.code = code};
 
     if (!open_decoder(&decoder))
         return error_set(error, ENOTSUP,

@@ -3,8 +3,8 @@
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
-#include "profiler/record/namer.h"
-#include "symbolize/files.h"
+#include "profiler/resolve/namer.h"
+#include "symbolize/elf/files.h"
 
 #define HOT_PERCENT 10
 #define TAB_COLUMNS 8
@@ -90,10 +90,11 @@ const struct source_file *listing_source(const struct listing *listing, const ch
     const struct source_file *file = sources_get(listing->sources, path, listing->built);
 
     if (file && file->lines.count && line > file->lines.count &&
-        notices_add(listing->notices,
-                    "the source %s is too short to be the one that was compiled; name the right "
-                    "tree with --source-dir",
-                    path))
+        notices_add_text(
+            listing->notices,
+            "the source %s is too short to be the one that was compiled; name the right "
+            "tree with --source-dir",
+            path))
         return NULL;
     return file;
 }

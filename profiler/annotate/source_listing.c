@@ -23,7 +23,7 @@ struct weighed_line {
 };
 
 /* One function's lines in one file. */
-struct section {
+struct source_section {
     const struct weighed_line *lines;
     size_t count;
     struct share share, direct;
@@ -31,7 +31,7 @@ struct section {
 };
 
 typedef VEC(struct weighed_line) line_list;
-typedef VEC(struct section) section_list;
+typedef VEC(struct source_section) section_list;
 
 static int compare_places(const struct weighed_line *a, const struct weighed_line *b)
 {
@@ -74,7 +74,7 @@ static int weigh_lines(const struct subject *subject, line_list *lines, struct s
     const struct catalog *catalog = subject->catalog;
 
     for (uint32_t id = 0; id < subject->sites.count; id++) {
-        const struct site *site = &subject->sites.items[id];
+        const struct sampled_address *site = &subject->sites.items[id];
         const struct location *location = site_location(subject, site);
         uint32_t count = frames_within(catalog, location, subject_name(subject));
         bool has_line = false;
@@ -101,7 +101,7 @@ static int weigh_lines(const struct subject *subject, line_list *lines, struct s
 
 static int compare_sections(const void *left, const void *right)
 {
-    const struct section *a = left, *b = right;
+    const struct source_section *a = left, *b = right;
 
     if (a->is_inlined != b->is_inlined)
         return COMPARE(a->is_inlined, b->is_inlined);
@@ -114,7 +114,7 @@ static int find_sections(const struct subject *subject, const line_list *lines,
                          section_list *sections)
 {
     vec_for_each(line, lines) {
-        struct section fresh = {line, .is_inlined = line->function != subject->function};
+        struct source_section fresh = {line, .is_inlined = line->function != subject->function};
 
         if ((line == lines->items || line->function != line[-1].function ||
              line->file != line[-1].file) &&
@@ -151,7 +151,7 @@ static void put_idle_lines(const struct listing *listing, const struct source_fi
     }
 }
 
-static int put_section(const struct listing *listing, const struct section *section)
+static int put_section(const struct listing *listing, const struct source_section *section)
 {
     const struct catalog *catalog = listing->subject->catalog;
     const struct weighed_line *lines = section->lines;
@@ -231,7 +231,7 @@ static int check_binary(struct listing *listing)
 
     if (result != -ENOENT)
         return result;
-    return notices_add(listing->notices, "the source may have changed, as %s", why.message);
+    return notices_add_text(listing->notices, "the source may have changed, as %s", why.message);
 }
 
 static int explain_missing_lines(const struct subject *subject, struct error *error)

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "symbolize/files.h"
+#include "symbolize/elf/files.h"
 
 #define MAX_SOURCE_BYTES (32 << 20)
 #define MAX_LINES_SEARCHED 400
@@ -98,14 +98,15 @@ static int load_source(struct sources *sources, struct source_file *file, uint64
     if (result == -ENOMEM)
         return result;
     if (result < 0)
-        return notices_add(sources->notices,
-                           "cannot show the source %s: %s; name its tree with --source-dir",
-                           file->path, source_failure(result));
+        return notices_add_text(sources->notices,
+                                "cannot show the source %s: %s; name its tree with --source-dir",
+                                file->path, source_failure(result));
     if (timespec_ns(status.st_mtim) > built &&
-        notices_add(sources->notices,
-                    "the source %s is newer than the binary that was recorded, so its lines may "
-                    "have moved; if it was edited, build and record again",
-                    file->path))
+        notices_add_text(
+            sources->notices,
+            "the source %s is newer than the binary that was recorded, so its lines may "
+            "have moved; if it was edited, build and record again",
+            file->path))
         return -ENOMEM;
     return split_lines(file);
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "internal/notices.h"
+#include "notice/notices.h"
 
 struct source_file {
     char *path; /* as recorded */

@@ -67,7 +67,7 @@ static bool location_holds(const struct catalog *catalog, uint32_t id, uint32_t 
 static int compare_sites(const void *left, const void *right, void *context)
 {
     const struct location *locations = context;
-    const struct site *a = left, *b = right;
+    const struct sampled_address *a = left, *b = right;
 
     return COMPARE(locations[a->location].address, locations[b->location].address);
 }
@@ -84,7 +84,7 @@ static int add_to_site(struct subject *subject, struct id_map *site_ids, uint32_
     }
     if (id_map_put(site_ids, location, (uint32_t)subject->sites.count))
         return -ENOMEM;
-    return vec_push(&subject->sites, (struct site){location, *share});
+    return vec_push(&subject->sites, (struct sampled_address){location, *share});
 }
 
 /* `innermost` is room for an id for each stack. */
@@ -115,8 +115,8 @@ static int weigh_subject(const struct view *view, struct subject *subject, uint3
     }
     id_map_free(&site_ids);
     if (subject->sites.count)
-        qsort_r(subject->sites.items, subject->sites.count, sizeof(struct site), compare_sites,
-                catalog->locations.items);
+        qsort_r(subject->sites.items, subject->sites.count, sizeof(struct sampled_address),
+                compare_sites, catalog->locations.items);
     return result;
 }
 

@@ -2,7 +2,7 @@
 #ifndef PMC_ANNOTATE_SUBJECT_H
 #define PMC_ANNOTATE_SUBJECT_H
 
-#include "profiler/model/view.h"
+#include "profiler/analysis/view.h"
 
 struct share {
     struct cost self;  /* its own code was running, or code inlined into it */
@@ -15,7 +15,7 @@ static inline void share_add(struct share *sum, const struct share *more)
     cost_add(&sum->total, &more->total);
 }
 
-struct site {
+struct sampled_address {
     uint32_t location;
     struct share share;
 };
@@ -25,7 +25,7 @@ struct subject {
     const struct catalog *catalog;
     uint32_t function;
     struct share share;
-    VEC(struct site) sites; /* by address; never empty */
+    VEC(struct sampled_address) sites; /* by address; never empty */
 };
 
 typedef VEC(struct subject) subject_list;
@@ -58,7 +58,7 @@ static inline const struct module_info *subject_module(const struct subject *sub
 }
 
 static inline const struct location *site_location(const struct subject *subject,
-                                                   const struct site *site)
+                                                   const struct sampled_address *site)
 {
     return &subject->catalog->locations.items[site->location];
 }

@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 #include "internal/error.h"
-#include "internal/notices.h"
 #include "internal/progress.h"
+#include "notice/notices.h"
 
 enum {
     EXIT_USAGE = 2,

@@ -32,7 +32,7 @@ enum {
     OPTION_SOURCE_DIR,
 };
 
-struct request {
+struct annotate_request {
     struct inputs inputs;
     struct filters filters;
     const char *event;
@@ -41,7 +41,7 @@ struct request {
     bool with_instructions;
 };
 
-static bool take_option(struct request *request, int option, const char *value)
+static bool take_option(struct annotate_request *request, int option, const char *value)
 {
     switch (option) {
     case 'e':
@@ -59,7 +59,7 @@ static bool take_option(struct request *request, int option, const char *value)
     }
 }
 
-static bool parse_request(struct request *request, int argc, char **argv)
+static bool parse_request(struct annotate_request *request, int argc, char **argv)
 {
     static const struct option known[] = {
         {"input", required_argument, NULL, 'i'},
@@ -93,7 +93,7 @@ static bool parse_request(struct request *request, int argc, char **argv)
 }
 
 /* Among several functions of one name, one that cannot be shown is only a warning. */
-static int write_listings(const struct request *request, const subject_list *subjects,
+static int write_listings(const struct annotate_request *request, const subject_list *subjects,
                           struct listing *listing, struct error *error)
 {
     size_t written = 0;
@@ -107,19 +107,20 @@ static int write_listings(const struct request *request, const subject_list *sub
         written += result == 0;
         if (result && (result != -ENOENT || (!written && i + 1 == subjects->count)))
             return result;
-        if (result && notices_add(listing->notices, "%s", error->message))
+        if (result && notices_add_text(listing->notices, "%s", error->message))
             return error_no_memory(error);
     }
     if (subjects->count > MAX_SUBJECTS &&
-        notices_add(listing->notices,
-                    "%zu functions are called '%s', and only the heaviest %d are shown; give a "
-                    "full name as 'pmcprof report --format json' has it",
-                    subjects->count, request->function, MAX_SUBJECTS))
+        notices_add_text(
+            listing->notices,
+            "%zu functions are called '%s', and only the heaviest %d are shown; give a "
+            "full name as 'pmcprof report --format json' has it",
+            subjects->count, request->function, MAX_SUBJECTS))
         return error_no_memory(error);
     return written ? 0 : result;
 }
 
-static bool annotate(const struct request *request, struct view *view)
+static bool annotate(const struct annotate_request *request, struct view *view)
 {
     struct module_search search = inputs_search(&request->inputs);
     struct sources sources = {.directory = request->source_directory, .notices = &view->notices};
@@ -154,7 +155,7 @@ static bool annotate(const struct request *request, struct view *view)
 
 static int run(int argc, char **argv)
 {
-    struct request request = {0};
+    struct annotate_request request = {0};
     struct loaded loaded = {0};
     int status = EXIT_USAGE;
 

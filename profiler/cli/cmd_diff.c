@@ -64,7 +64,7 @@ static const char *const format_names[] = {"text", "folded", "svg", "json"};
 static diff_writer *const writers[] = {write_diff_text, write_diff_folded, write_diff_svg,
                                        write_diff_json};
 
-struct request {
+struct diff_request {
     struct inputs inputs; /* one path at a time */
     struct filters filters;
     struct view_options view;
@@ -75,7 +75,7 @@ struct request {
     double fail_above; /* in points; negative for no gate */
 };
 
-static bool take_points(struct request *request, const char *text)
+static bool take_points(struct diff_request *request, const char *text)
 {
     char *end;
 
@@ -87,7 +87,7 @@ static bool take_points(struct request *request, const char *text)
     return false;
 }
 
-static bool take_option(struct request *request, int option, const char *value)
+static bool take_option(struct diff_request *request, int option, const char *value)
 {
     int by = 0;
 
@@ -120,7 +120,7 @@ static bool take_option(struct request *request, int option, const char *value)
     }
 }
 
-static bool choose_format(struct request *request)
+static bool choose_format(struct diff_request *request)
 {
     const char *option = "--format";
     const char *name = request->format_name;
@@ -135,7 +135,7 @@ static bool choose_format(struct request *request)
                                      &request->format);
 }
 
-static bool parse_request(struct request *request, int argc, char **argv)
+static bool parse_request(struct diff_request *request, int argc, char **argv)
 {
     for (int option; (option = cli_next_option(&diff_command, argc, argv,
                                                "o:e:n:", long_options)) != OPTION_END;)
@@ -152,7 +152,7 @@ static bool parse_request(struct request *request, int argc, char **argv)
     return choose_format(request);
 }
 
-static bool add_run(struct request *request, struct comparison *comparison, enum side side,
+static bool add_run(struct diff_request *request, struct comparison *comparison, enum side side,
                     const char *path)
 {
     struct profile_options kept = {.filter = &request->filters.samples};
@@ -177,7 +177,7 @@ static bool add_run(struct request *request, struct comparison *comparison, enum
     return is_added;
 }
 
-static bool add_side(struct request *request, struct comparison *comparison, enum side side,
+static bool add_side(struct diff_request *request, struct comparison *comparison, enum side side,
                      char *list)
 {
     /* A file's own name may hold a comma. */
@@ -194,7 +194,8 @@ static bool add_side(struct request *request, struct comparison *comparison, enu
     return true;
 }
 
-static bool write_comparison(const struct request *request, const struct comparison *comparison)
+static bool write_comparison(const struct diff_request *request,
+                             const struct comparison *comparison)
 {
     diff_writer *write = writers[request->format];
     FILE *out = result_open(request->out);
@@ -254,7 +255,7 @@ static int judge(const struct comparison *comparison, double points)
 
 static int run(int argc, char **argv)
 {
-    struct request request = {.limit = DIFF_LIMIT, .fail_above = -1};
+    struct diff_request request = {.limit = DIFF_LIMIT, .fail_above = -1};
     struct comparison comparison = {0};
     int status = EXIT_TROUBLE;
 

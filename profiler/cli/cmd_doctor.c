@@ -1,6 +1,6 @@
 #include "profiler/cli/commands.h"
 #include "profiler/cli/reporting.h"
-#include "profiler/event/checkup.h"
+#include "profiler/doctor/doctor.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 
@@ -50,7 +50,7 @@ static int examine(bool json)
     enum check_status worst = CHECK_OK;
     struct check check;
 
-    for (size_t i = 0; checkup_run(i, &check); i++) {
+    for (size_t i = 0; doctor_run(i, &check); i++) {
         if (json)
             put_json_check(&check, i == 0);
         else

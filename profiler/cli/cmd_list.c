@@ -1,7 +1,7 @@
 #include "profiler/cli/commands.h"
 #include "profiler/cli/list_core.h"
 #include "profiler/cli/reporting.h"
-#include "profiler/event/survey.h"
+#include "profiler/doctor/event_listing.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 
@@ -33,15 +33,15 @@ static const char *const headings[KIND_COUNT] = {
     [KIND_MODEL] = "This CPU model's events", [KIND_TRACEPOINT] = "Tracepoints",
 };
 
-struct listing {
-    struct survey survey;
+struct list_request {
+    struct event_listing listed;
     struct output_options options;
     const char *pattern;
     struct buffer text;
     bool has_heading;
 };
 
-static void put_heading(struct listing *listing, const char *heading)
+static void put_heading(struct list_request *listing, const char *heading)
 {
     if (listing->has_heading)
         putchar('\n');
@@ -50,7 +50,7 @@ static void put_heading(struct listing *listing, const char *heading)
     putchar('\n');
 }
 
-static void put_entry(struct listing *listing, const struct survey_entry *entry)
+static void put_entry(struct list_request *listing, const struct listed_event *entry)
 {
     char label[300];
 
@@ -61,11 +61,11 @@ static void put_entry(struct listing *listing, const struct survey_entry *entry)
     put_hanging(stdout, NULL, label, buffer_text(&listing->text), listing->options.columns);
 }
 
-static void put_kind(struct listing *listing, enum event_kind kind)
+static void put_kind(struct list_request *listing, enum event_kind kind)
 {
     size_t count = 0;
 
-    vec_for_each(entry, &listing->survey.entries)
+    vec_for_each(entry, &listing->listed.entries)
         count += entry->kind == kind && entry->opens;
     if (count)
         put_heading(listing, headings[kind]);
@@ -73,23 +73,23 @@ static void put_kind(struct listing *listing, enum event_kind kind)
         printf("  %zu of them; 'pmcprof list %s' shows them\n", count, event_kind_name(kind));
         return;
     }
-    vec_for_each(entry, &listing->survey.entries) {
+    vec_for_each(entry, &listing->listed.entries) {
         if (entry->kind == kind && entry->opens)
             put_entry(listing, entry);
     }
 }
 
 /* Names every event that fails as `first` does, and marks them as shown. */
-static void put_failures_like(struct listing *listing, const struct survey_entry *first,
+static void put_failures_like(struct list_request *listing, const struct listed_event *first,
                               bool *shown)
 {
     size_t count = 0;
 
     listing->text.size = 0;
-    vec_for_each(entry, &listing->survey.entries) {
+    vec_for_each(entry, &listing->listed.entries) {
         if (entry->opens || strcmp(entry->reason, first->reason) != 0)
             continue;
-        shown[entry - listing->survey.entries.items] = true;
+        shown[entry - listing->listed.entries.items] = true;
         if (++count <= NAMES_FOR_A_REASON || listing->pattern)
             buffer_printf(&listing->text, "%s%s", count > 1 ? ", " : "", entry->name);
     }
@@ -100,17 +100,17 @@ static void put_failures_like(struct listing *listing, const struct survey_entry
                 listing->options.columns);
 }
 
-static int put_text(struct listing *listing)
+static int put_text(struct list_request *listing)
 {
-    bool *shown = calloc(listing->survey.entries.count, sizeof(*shown));
+    bool *shown = calloc(listing->listed.entries.count, sizeof(*shown));
     bool has_failures = false;
 
     if (!shown)
         return -ENOMEM;
     for (int kind = 0; kind < KIND_COUNT; kind++)
         put_kind(listing, (enum event_kind)kind);
-    vec_for_each(entry, &listing->survey.entries) {
-        if (entry->opens || shown[entry - listing->survey.entries.items])
+    vec_for_each(entry, &listing->listed.entries) {
+        if (entry->opens || shown[entry - listing->listed.entries.items])
             continue;
         if (!has_failures)
             put_heading(listing, "Not available");
@@ -121,11 +121,11 @@ static int put_text(struct listing *listing)
     return listing->text.failed ? -ENOMEM : 0;
 }
 
-static void put_json(const struct survey *survey)
+static void put_json(const struct event_listing *listed)
 {
     fputs("{\"events\": [", stdout);
-    vec_for_each(entry, &survey->entries) {
-        printf("%s\n  {\"name\": ", entry == survey->entries.items ? "" : ",");
+    vec_for_each(entry, &listed->entries) {
+        printf("%s\n  {\"name\": ", entry == listed->entries.items ? "" : ",");
         put_json_string(stdout, entry->name);
         printf(", \"kind\": \"%s\", \"supported\": %s, \"description\": ",
                event_kind_name(entry->kind), entry->opens ? "true" : "false");
@@ -142,17 +142,17 @@ static void put_json(const struct survey *survey)
 
 static int list_machine(const char *pattern, bool json)
 {
-    struct listing listing = {.options = result_options(stdout), .pattern = pattern};
-    int result = survey_take(pattern, &listing.survey);
-    bool has_match = listing.survey.entries.count;
+    struct list_request listing = {.options = result_options(stdout), .pattern = pattern};
+    int result = event_listing_take(pattern, &listing.listed);
+    bool has_match = listing.listed.entries.count;
 
     if (!result && json)
-        put_json(&listing.survey);
+        put_json(&listing.listed);
     else if (!result && has_match)
         result = put_text(&listing);
     if (!result && !has_match)
         cli_error("no event matches '%s'; 'pmcprof list' shows them all", pattern);
-    survey_free(&listing.survey);
+    event_listing_free(&listing.listed);
     buffer_free(&listing.text);
     return result_close(stdout, NULL, result) && has_match ? EXIT_SUCCESS : EXIT_FAILURE;
 }

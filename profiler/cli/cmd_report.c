@@ -56,7 +56,7 @@ static const struct option long_options[] = {
     {0},
 };
 
-struct request {
+struct report_request {
     struct inputs inputs;
     struct filters filters;
     struct buffer events;
@@ -67,7 +67,7 @@ struct request {
     bool is_quiet; /* the caller has shown the notices */
 };
 
-static bool take_format(struct request *request, const char *name)
+static bool take_format(struct report_request *request, const char *name)
 {
     const char *names[16];
     size_t count = 0;
@@ -81,7 +81,7 @@ static bool take_format(struct request *request, const char *name)
     return true;
 }
 
-static bool take_option(struct request *request, int option, const char *value)
+static bool take_option(struct report_request *request, int option, const char *value)
 {
     static const char *const weights[] = {"period", "samples"};
     int choice = 0;
@@ -134,7 +134,7 @@ static const struct output_format *format_of_path(const char *path)
     return NULL;
 }
 
-static bool parse_request(struct request *request, int argc, char **argv)
+static bool parse_request(struct report_request *request, int argc, char **argv)
 {
     for (int option; (option = cli_next_option(&report_command, argc, argv,
                                                "i:o:e:n:", long_options)) != OPTION_END;)
@@ -173,7 +173,7 @@ void name_other_events(const struct view *view)
     buffer_free(&others);
 }
 
-static bool write_view(const struct request *request, const struct view *view)
+static bool write_view(const struct report_request *request, const struct view *view)
 {
     FILE *out = result_open(request->out);
     size_t shown = 0;
@@ -194,7 +194,7 @@ static bool write_view(const struct request *request, const struct view *view)
     return true;
 }
 
-static int report(struct request *request)
+static int report(struct report_request *request)
 {
     const struct output_format *format = request->format;
     enum grouping by = request->view.by;
@@ -221,7 +221,7 @@ static int report(struct request *request)
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static void request_free(struct request *request)
+static void request_free(struct report_request *request)
 {
     inputs_free(&request->inputs);
     filters_free(&request->filters);
@@ -241,7 +241,7 @@ bool report_check_output(const char *out)
 
 int report_to_file(const char *recording, const char *out)
 {
-    struct request request = {
+    struct report_request request = {
         .format = format_of_path(out), .out = out, .limit = DEFAULT_LIMIT, .is_quiet = true};
     int status = request.format && inputs_take_option(&request.inputs, 'i', recording)
                      ? report(&request)
@@ -253,7 +253,7 @@ int report_to_file(const char *recording, const char *out)
 
 static int run(int argc, char **argv)
 {
-    struct request request = {.limit = DEFAULT_LIMIT};
+    struct report_request request = {.limit = DEFAULT_LIMIT};
     int status = parse_request(&request, argc, argv) ? report(&request) : EXIT_USAGE;
 
     request_free(&request);

@@ -138,10 +138,12 @@ static bool count_until_end(struct stat_run *run)
         return false;
 
     struct notices *notices = &run->counting.events.notices;
-    int result =
-        target_take_warning(run->target, &error) ? notices_add(notices, "%s", error.message) : 0;
+    int result = target_take_warning(run->target, &error)
+                     ? notices_add_text(notices, "%s", error.message)
+                     : 0;
     if (!result && !run->began)
-        result = notices_add(notices, "the run ended before --delay was over; shorten the delay");
+        result =
+            notices_add_text(notices, "the run ended before --delay was over; shorten the delay");
     return cli_have_memory(result);
 }
 

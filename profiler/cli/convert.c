@@ -65,10 +65,10 @@ static int mark_filtered(struct catalog *catalog, const struct view *view, struc
         buffer_printf(&filters, "%s-e %s", filters.size ? " " : "", view->options.events);
 
     bool failed = filters.failed || catalog_add_fact(catalog, "filtered", buffer_text(&filters)) ||
-                  notices_add(&catalog->notices,
-                              "this recording holds only some of the samples taken: it was "
-                              "filtered by %s",
-                              buffer_text(&filters));
+                  notices_add_text(&catalog->notices,
+                                   "this recording holds only some of the samples taken: it was "
+                                   "filtered by %s",
+                                   buffer_text(&filters));
     buffer_free(&filters);
     return failed ? error_no_memory(error) : 0;
 }

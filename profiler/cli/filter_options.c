@@ -1,6 +1,6 @@
 #include "profiler/cli/filter_options.h"
 
-#include "profiler/event/cpus.h"
+#include "os/cpus.h"
 
 static bool take_numbers(number_list *list, const char *option, const char *text)
 {

@@ -1,15 +1,15 @@
 #include "profiler/cli/list_core.h"
 
 #include "profiler/cli/reporting.h"
-#include "profiler/event/arm_cores.h"
-#include "profiler/event/survey.h"
+#include "profiler/doctor/event_listing.h"
+#include "profiler/event/arm/cores.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 
 static bool is_listed(const struct arm_core *core, const struct arm_event *event,
                       const char *pattern)
 {
-    return arm_event_is_listed(core, event) && survey_matches(pattern, event->name);
+    return arm_event_is_listed(core, event) && event_listing_matches(pattern, event->name);
 }
 
 static bool has_match(const struct arm_core *core, const char *pattern)

@@ -2,8 +2,8 @@
 #ifndef PMC_CLI_RECORD_OPTIONS_H
 #define PMC_CLI_RECORD_OPTIONS_H
 
+#include "profiler/capture/recorder.h"
 #include "profiler/cli/cli.h"
-#include "profiler/record/recorder.h"
 
 struct record_options {
     struct recorder_options recorder;

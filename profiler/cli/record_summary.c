@@ -12,7 +12,7 @@ static int count_sample(struct sink *sink, const struct sample *sample, struct e
     struct record_summary *summary = (struct record_summary *)sink;
     struct cost cost = cost_of_sample(sample->period);
 
-    if (census_add(&summary->censuses[sample->event], summary->catalog, sample, &cost))
+    if (sample_quality_add(&summary->qualities[sample->event], summary->catalog, sample, &cost))
         return error_no_memory(error);
     return summary->destination->add_sample(summary->destination, sample, error);
 }
@@ -31,20 +31,20 @@ int record_summary_init(struct record_summary *summary, const struct catalog *ca
         .sink = {.add_sample = count_sample, .flush = pass_flush},
         .destination = destination,
         .catalog = catalog,
-        .censuses = calloc(catalog->events.count, sizeof(*summary->censuses)),
+        .qualities = calloc(catalog->events.count, sizeof(*summary->qualities)),
     };
-    return summary->censuses ? 0 : -ENOMEM;
+    return summary->qualities ? 0 : -ENOMEM;
 }
 
 static void print_event(const struct catalog *catalog, const struct event_info *event,
-                        const struct census *census)
+                        const struct sample_quality *quality)
 {
-    uint64_t samples = census->shown.samples;
+    uint64_t samples = quality->shown.samples;
     char stacks[80] = "";
 
-    if (samples > census->ends[STACK_NOT_RECORDED])
+    if (samples > quality->ends[STACK_NOT_RECORDED])
         snprintf(stacks, sizeof(stacks), ", %s whole stacks",
-                 text_percent(census_whole_share(census), 1).text);
+                 text_percent(sample_quality_whole_share(quality), 1).text);
     cli_note("%s: %" PRIu64 " sample%s, %" PRIu64 " lost%s", catalog_text(catalog, event->name),
              samples, samples == 1 ? "" : "s", event->totals.lost, stacks);
 }
@@ -56,13 +56,14 @@ void record_summary_print(const struct record_summary *summary, const char *path
     size_t shown = 0;
 
     for (uint32_t event = 0; event < catalog->events.count; event++)
-        cli_have_memory(census_explain(&summary->censuses[event], catalog, event, &notices));
+        cli_have_memory(
+            sample_quality_explain(&summary->qualities[event], catalog, event, &notices));
 
     cli_show_notices(&notices, &shown);
     notices_free(&notices);
 
     for (uint32_t event = 0; event < catalog->events.count; event++)
-        print_event(catalog, &catalog->events.items[event], &summary->censuses[event]);
+        print_event(catalog, &catalog->events.items[event], &summary->qualities[event]);
     if (size < 1000000)
         cli_note("wrote %s (%.1f KB)", path, (double)size / 1e3);
     else
@@ -75,7 +76,7 @@ void record_summary_suggest(const struct record_summary *summary, const char *pa
     uint64_t samples = 0;
 
     for (size_t event = 0; event < summary->catalog->events.count; event++)
-        samples += summary->censuses[event].shown.samples;
+        samples += summary->qualities[event].shown.samples;
     shell_append_word(&command, "pmcprof");
     shell_append_word(&command, "report");
     if (strcmp(path, DEFAULT_RECORDING) != 0) {
@@ -89,7 +90,7 @@ void record_summary_suggest(const struct record_summary *summary, const char *pa
 
 void record_summary_free(struct record_summary *summary)
 {
-    for (size_t event = 0; summary->censuses && event < summary->catalog->events.count; event++)
-        census_free(&summary->censuses[event]);
-    free(summary->censuses);
+    for (size_t event = 0; summary->qualities && event < summary->catalog->events.count; event++)
+        sample_quality_free(&summary->qualities[event]);
+    free(summary->qualities);
 }

@@ -2,13 +2,13 @@
 #ifndef PMC_CLI_RECORD_SUMMARY_H
 #define PMC_CLI_RECORD_SUMMARY_H
 
-#include "profiler/model/census.h"
+#include "profiler/analysis/sample_quality.h"
 
 struct record_summary {
     struct sink sink;
     struct sink *destination;
     const struct catalog *catalog;
-    struct census *censuses; /* one for each event */
+    struct sample_quality *qualities; /* one for each event */
 };
 
 /* The catalog must have all its events. Returns 0 or -ENOMEM. */

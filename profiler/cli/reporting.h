@@ -2,9 +2,9 @@
 #ifndef PMC_CLI_REPORTING_H
 #define PMC_CLI_REPORTING_H
 
+#include "profiler/capture/input.h"
 #include "profiler/cli/cli.h"
 #include "profiler/output/output.h"
-#include "profiler/record/input.h"
 
 /* Recordings to read, and where else to look for their binaries. It borrows its strings. */
 struct inputs {

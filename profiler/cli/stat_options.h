@@ -2,7 +2,7 @@
 #define PMC_CLI_STAT_OPTIONS_H
 
 #include "profiler/cli/target_options.h"
-#include "profiler/event/counting.h"
+#include "profiler/count/counting.h"
 
 struct stat_options {
     struct target_spec target;

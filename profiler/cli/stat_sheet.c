@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "profiler/event/ratio.h"
+#include "profiler/count/ratio.h"
 
 static void spread_add(struct spread *spread, double value)
 {

@@ -2,7 +2,7 @@
 #ifndef PMC_CLI_STAT_SHEET_H
 #define PMC_CLI_STAT_SHEET_H
 
-#include "profiler/event/counting.h"
+#include "profiler/count/counting.h"
 #include "profiler/output/output.h"
 
 /* Welford's running mean and variance. */

@@ -1,13 +1,13 @@
 /* stat's table. Reasons are long and often shared, so they are footnotes. */
 #include "internal/clock.h"
+#include "os/procfs.h"
 #include "profiler/cli/stat_sheet.h"
-#include "profiler/event/kernel.h"
 #include "profiler/model/text.h"
 #include "profiler/output/terminal.h"
 
 #define VALUE_COLUMNS 18
 
-struct table {
+struct stat_table {
     FILE *out;
     const struct sheet *sheet;
     const struct output_options *options;
@@ -16,7 +16,7 @@ struct table {
     struct buffer tail;
 };
 
-static const char *style(const struct table *table, const char *wanted)
+static const char *style(const struct stat_table *table, const char *wanted)
 {
     return table->options->color ? wanted : NULL;
 }
@@ -40,7 +40,7 @@ static struct figure value_figure(const struct sheet_line *line)
 }
 
 /* Returns its number, or 0 when memory runs out. */
-static size_t footnote_for(struct table *table, const char *reason)
+static size_t footnote_for(struct stat_table *table, const char *reason)
 {
     for (size_t i = 0; i < table->footnotes.list.count; i++)
         if (strcmp(table->footnotes.list.items[i], reason) == 0)
@@ -48,7 +48,7 @@ static size_t footnote_for(struct table *table, const char *reason)
     return names_add(&table->footnotes, reason) ? 0 : table->footnotes.list.count;
 }
 
-static void put_place(const struct table *table, const struct sheet_line *line)
+static void put_place(const struct stat_table *table, const struct sheet_line *line)
 {
     const struct count *count = &line->count;
     bool is_everywhere = line->event->problem;
@@ -68,7 +68,7 @@ static void put_place(const struct table *table, const struct sheet_line *line)
     }
 }
 
-static void compose_tail(struct table *table, const struct sheet_line *line)
+static void compose_tail(struct stat_table *table, const struct sheet_line *line)
 {
     struct buffer *tail = &table->tail;
     enum pmc_status status = line->verdict.status;
@@ -89,7 +89,7 @@ static void compose_tail(struct table *table, const struct sheet_line *line)
     }
 }
 
-static void put_line(struct table *table, const struct sheet_line *line)
+static void put_line(struct stat_table *table, const struct sheet_line *line)
 {
     compose_tail(table, line);
     put_place(table, line);
@@ -100,7 +100,7 @@ static void put_line(struct table *table, const struct sheet_line *line)
     fprintf(table->out, "%s\n", buffer_text(&table->tail));
 }
 
-static void put_elapsed(const struct table *table)
+static void put_elapsed(const struct stat_table *table)
 {
     const struct sheet *sheet = table->sheet;
     double mean = (double)sheet->elapsed / sheet->runs;
@@ -113,7 +113,7 @@ static void put_elapsed(const struct table *table)
     fputc('\n', table->out);
 }
 
-static void put_footnotes(const struct table *table)
+static void put_footnotes(const struct stat_table *table)
 {
     if (table->footnotes.list.count && !table->sheet->interval)
         fputc('\n', table->out);
@@ -128,7 +128,7 @@ static void put_footnotes(const struct table *table)
 
 int sheet_write_table(FILE *out, const struct sheet *sheet, const struct output_options *options)
 {
-    struct table table = {out, sheet, options, .event_columns = (int)strlen("elapsed")};
+    struct stat_table table = {out, sheet, options, .event_columns = (int)strlen("elapsed")};
     size_t places = sheet->counts.rows.count / sheet->counting->asked_count;
 
     for (size_t i = 0; i < sheet->counting->asked_count; i++) {

@@ -3,7 +3,7 @@
 #define PMC_CLI_TARGET_OPTIONS_H
 
 #include "profiler/cli/cli.h"
-#include "profiler/event/target.h"
+#include "profiler/target/target.h"
 
 /* Above the numbers that commands give their own long options. */
 enum {

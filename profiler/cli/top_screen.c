@@ -195,7 +195,7 @@ static void draw_rows(struct top_screen *top, int end, struct buffer *line)
 
 static void draw_table(struct top_screen *top, const struct notices *notices, struct buffer *line)
 {
-    size_t noted = notices->lines.count < MAX_NOTICE_ROWS ? notices->lines.count : MAX_NOTICE_ROWS;
+    size_t noted = notices->list.count < MAX_NOTICE_ROWS ? notices->list.count : MAX_NOTICE_ROWS;
     int end = screen_rows() - 1 - (int)noted;
 
     live_describe_event(top->profile, top->event, line);
@@ -205,14 +205,14 @@ static void draw_table(struct top_screen *top, const struct notices *notices, st
     screen_line(2, LOOK_BAR, top->opened.count ? LIVE_CALLER_COLUMNS : LIVE_FUNCTION_COLUMNS);
     draw_rows(top, end, line);
     for (size_t i = 0; i < noted && end > HEADING_ROWS; i++)
-        screen_line(end + (int)i, LOOK_WARNING, notices->lines.items[i]);
+        screen_line(end + (int)i, LOOK_WARNING, notices->list.items[i].text);
 
     buffer_printf(line, " q quit  Enter callers  %s  d decay  z zero",
                   top->opened.count ? "Esc back" : "s sort");
     if (top->profile->events.count > 1)
         buffer_append_text(line, "  e event");
     if (noted)
-        buffer_printf(line, "  w warnings (%zu)", notices->lines.count);
+        buffer_printf(line, "  w warnings (%zu)", notices->list.count);
     draw_line(screen_rows() - 1, LOOK_BAR, line);
 }
 
@@ -220,9 +220,9 @@ static void draw_notices(const struct notices *notices)
 {
     int row = 2, end = screen_rows() - 1;
 
-    screen_line(0, LOOK_BOLD, notices->lines.count ? "Warnings" : "No warnings");
-    vec_for_each(notice, &notices->lines)
-        row = screen_paragraph(row, end, LOOK_PLAIN, *notice) + 1;
+    screen_line(0, LOOK_BOLD, notices->list.count ? "Warnings" : "No warnings");
+    vec_for_each(notice, &notices->list)
+        row = screen_paragraph(row, end, LOOK_PLAIN, notice->text) + 1;
     screen_line(end, LOOK_BAR, " q quit  any other key goes back");
 }
 

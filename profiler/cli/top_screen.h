@@ -2,7 +2,7 @@
 #ifndef PMC_CLI_TOP_SCREEN_H
 #define PMC_CLI_TOP_SCREEN_H
 
-#include "profiler/model/live.h"
+#include "profiler/analysis/live.h"
 
 /* Zeroed but for the profile at first. */
 struct top_screen {

@@ -3,6 +3,7 @@
 #define PMC_EVENT_EVENT_H
 
 #include "internal/spelling.h"
+#include "notice/notices.h"
 #include "profiler/event/pmu.h"
 
 /* An event's share on one PMU. Only hybrid machines and repeated uncore PMUs need several. */

@@ -3,10 +3,10 @@
 #include <strings.h>
 
 #include "internal/buffer.h"
-#include "profiler/event/arm_cores.h"
-#include "profiler/event/arm_lookup.h"
-#include "profiler/event/diagnosis.h"
+#include "profiler/event/arm/cores.h"
+#include "profiler/event/arm/lookup.h"
 #include "profiler/event/generic.h"
+#include "profiler/perf/diagnosis.h"
 
 int event_add_part(const struct event_list *list, struct event *event, const struct pmu *pmu,
                    const struct perf_event_attr *attr)

@@ -1,5 +1,5 @@
 /* The syntax of event lists: commas, groups, "pmu/terms/" and modifiers. */
-#include "profiler/event/arm_lookup.h"
+#include "profiler/event/arm/lookup.h"
 #include "profiler/event/lookup.h"
 
 #define EVENT_NAME_MAX 255

@@ -10,7 +10,7 @@ static bool read_cpus(struct pmu *pmu, const char *file, const struct cpus *onli
 {
     char text[4096];
 
-    if (kernel_text(text, sizeof(text), PMU_DIRECTORY "/%s/%s", pmu->name, file))
+    if (procfs_text(text, sizeof(text), PMU_DIRECTORY "/%s/%s", pmu->name, file))
         return false;
     cpus_parse(text, &pmu->cpus);
     for (size_t i = 0; i < ARRAY_COUNT(online->bits); i++)
@@ -20,7 +20,7 @@ static bool read_cpus(struct pmu *pmu, const char *file, const struct cpus *onli
 
 static int add_pmu(struct pmus *pmus, const char *name, const struct cpus *online)
 {
-    int64_t type = kernel_number(-1, PMU_DIRECTORY "/%s/type", name);
+    int64_t type = procfs_number(-1, PMU_DIRECTORY "/%s/type", name);
     struct pmu pmu = {.type = (uint32_t)type, .cpus = *online};
 
     snprintf(pmu.name, sizeof(pmu.name), "%s", name);
@@ -36,7 +36,7 @@ int pmus_load(struct pmus *pmus)
 {
     struct names names;
     struct cpus online;
-    int result = kernel_list(&names, PMU_DIRECTORY) == -ENOMEM ? -ENOMEM : 0;
+    int result = procfs_list(&names, PMU_DIRECTORY) == -ENOMEM ? -ENOMEM : 0;
 
     *pmus = (struct pmus){0};
     cpus_online(&online);
@@ -65,7 +65,7 @@ const struct pmu *pmus_find(const struct pmus *pmus, const char *name)
 
 int pmu_alias_names(const struct pmu *pmu, struct names *names)
 {
-    int result = kernel_list(names, PMU_DIRECTORY "/%s/events", pmu->name);
+    int result = procfs_list(names, PMU_DIRECTORY "/%s/events", pmu->name);
     size_t kept = 0;
 
     /* NAME.scale, NAME.unit and the like describe NAME. */
@@ -86,12 +86,12 @@ bool pmu_find_alias(const struct pmu *pmu, const char *name, struct pmu_alias *a
 
     pmu_alias_names(pmu, &names);
     const char *file = names_find(&names, name);
-    bool found = file && !kernel_text(alias->terms, sizeof(alias->terms),
+    bool found = file && !procfs_text(alias->terms, sizeof(alias->terms),
                                       PMU_DIRECTORY "/%s/events/%s", pmu->name, file);
     if (found) {
-        kernel_text(alias->unit, sizeof(alias->unit), PMU_DIRECTORY "/%s/events/%s.unit", pmu->name,
+        procfs_text(alias->unit, sizeof(alias->unit), PMU_DIRECTORY "/%s/events/%s.unit", pmu->name,
                     file);
-        kernel_text(scale, sizeof(scale), PMU_DIRECTORY "/%s/events/%s.scale", pmu->name, file);
+        procfs_text(scale, sizeof(scale), PMU_DIRECTORY "/%s/events/%s.scale", pmu->name, file);
         alias->scale = strtod(scale, NULL);
     }
     names_free(&names);
@@ -114,7 +114,7 @@ static int set_field(const struct pmu *pmu, const char *field, uint64_t value,
     char layout[128];
     struct cpus bits; /* the same syntax as a list of CPUs */
 
-    kernel_text(layout, sizeof(layout), PMU_DIRECTORY "/%s/format/%s", pmu->name, field);
+    procfs_text(layout, sizeof(layout), PMU_DIRECTORY "/%s/format/%s", pmu->name, field);
     char *list = layout + strcspn(layout, ":");
     if (*list)
         *list++ = 0;
@@ -175,7 +175,7 @@ static int apply_term(const struct pmu *pmu, char *term, struct perf_event_attr 
 
     if (text)
         *text++ = 0;
-    kernel_list(&fields, PMU_DIRECTORY "/%s/format", pmu->name);
+    procfs_list(&fields, PMU_DIRECTORY "/%s/format", pmu->name);
 
     __u64 *word = config_word(attr, term);
     const char *field = names_find(&fields, term);

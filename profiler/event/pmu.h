@@ -2,8 +2,10 @@
 #ifndef PMC_EVENT_PMU_H
 #define PMC_EVENT_PMU_H
 
-#include "profiler/event/cpus.h"
-#include "profiler/event/kernel.h"
+#include <linux/perf_event.h>
+
+#include "os/cpus.h"
+#include "os/procfs.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices"
 

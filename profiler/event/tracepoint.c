@@ -9,7 +9,7 @@ static int find_tracefs(const char **root, struct names *subsystems, struct erro
     static const char *const roots[] = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
 
     for (size_t i = 0; i < ARRAY_COUNT(roots); i++) {
-        int result = kernel_list(subsystems, "%s/events", roots[i]);
+        int result = procfs_list(subsystems, "%s/events", roots[i]);
 
         *root = roots[i];
         if (!result)
@@ -29,12 +29,12 @@ static int find_tracefs(const char **root, struct names *subsystems, struct erro
 static int64_t read_id(const char *root, const char *subsystem, const char *name)
 {
     struct names events;
-    int result = kernel_list(&events, "%s/events/%s", root, subsystem);
+    int result = procfs_list(&events, "%s/events/%s", root, subsystem);
     const char *found = names_find(&events, name);
     char id[32];
 
     if (!result)
-        result = found ? kernel_text(id, sizeof(id), "%s/events/%s/%s/id", root, subsystem, found)
+        result = found ? procfs_text(id, sizeof(id), "%s/events/%s/%s/id", root, subsystem, found)
                        : -ENOENT;
     names_free(&events);
     return result ? result : strtoll(id, NULL, 10);
@@ -75,12 +75,12 @@ static int add_subsystem(const char *root, const char *subsystem, struct names *
     struct names events;
     int result = 0;
 
-    kernel_list(&events, "%s/events/%s", root, subsystem);
+    procfs_list(&events, "%s/events/%s", root, subsystem);
     vec_for_each(event, &events.list) {
         char name[256];
 
         snprintf(name, sizeof(name), "%s:%s", subsystem, *event);
-        if (!result && kernel_number(-1, "%s/events/%s/%s/id", root, subsystem, *event) >= 0)
+        if (!result && procfs_number(-1, "%s/events/%s/%s/id", root, subsystem, *event) >= 0)
             result = names_add(names, name);
     }
     names_free(&events);

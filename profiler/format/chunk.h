@@ -31,6 +31,8 @@ enum chunk_type {
     CHUNK_THREADS,
     CHUNK_STACKS,
     CHUNK_SAMPLES,
+    CHUNK_TOPICS,
+    CHUNK_TYPE_LIMIT,
 };
 
 enum event_flag {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "notice/recordings.h"
 #include "profiler/format/output_file.h"
 #include "profiler/format/recording.h"
 #include "profiler/format/tables.h"
@@ -174,7 +175,7 @@ static int read_chunk(struct reader *reader, uint32_t type, struct cursor *body,
     case CHUNK_SAMPLES:
         return read_samples(reader, body, error);
     default:
-        reader->unknown_chunks += type < CHUNK_END || type > CHUNK_SAMPLES;
+        reader->unknown_chunks += type < CHUNK_END || type >= CHUNK_TYPE_LIMIT;
         return tables_read(&reader->tables, type, body, error);
     }
 }
@@ -203,15 +204,15 @@ static int read_chunks(struct reader *reader, struct progress *progress, struct 
 
 static int note_damage(struct reader *reader)
 {
-    char samples[96] = "an unknown number of samples may be missing";
+    bool knows_count = reader->ended && reader->samples_written >= reader->samples;
+    struct notice notice = {
+        .kind = knows_count ? &notice_damaged : &notice_damaged_uncounted,
+        .subject = reader->decoder.name,
+        .detail = reader->tables.has_gaps ? ", and names that were lost show as [damaged]" : "",
+        .figures = {reader->samples_written - reader->samples, reader->samples_written},
+    };
 
-    if (reader->ended && reader->samples_written >= reader->samples)
-        snprintf(samples, sizeof(samples), "%" PRIu64 " of its %" PRIu64 " samples are missing",
-                 reader->samples_written - reader->samples, reader->samples_written);
-    return notices_add(
-        &reader->catalog->notices, "%s is damaged: %s%s; copy it again if there is another copy",
-        reader->decoder.name, samples,
-        reader->tables.has_gaps ? ", and names that were lost show as [damaged]" : "");
+    return notices_add(&reader->catalog->notices, &notice);
 }
 
 /* Fails when a file that is not whole has nothing to report either. */
@@ -238,24 +239,14 @@ static int judge(struct reader *reader, struct error *error)
     if (damaged)
         failed |= note_damage(reader);
     if (growing)
-        failed |=
-            notices_add(notices, "%s is still being written: this is what it holds so far", name);
+        failed |= notices_add(notices, NOTICE(notice_still_growing, .subject = name));
     else if (!reader->ended)
-        failed |= notices_add(notices,
-                              "%s is cut short (the recorder was killed, the disk filled or a "
-                              "copy broke off): its last samples, and lines and inlined calls, "
-                              "may be missing",
-                              name);
+        failed |= notices_add(notices, NOTICE(notice_cut_short, .subject = name));
     if (has_tail)
-        failed |= notices_add(notices,
-                              "%s has more bytes after its end, which were ignored; to merge "
-                              "recordings, give each its own -i",
-                              name);
+        failed |= notices_add(notices, NOTICE(notice_bytes_after_end, .subject = name));
     if (reader->unknown_chunks)
-        failed |= notices_add(notices,
-                              "%s has %" PRIu32 " chunks of a kind that only a newer pmcprof "
-                              "reads; they were skipped",
-                              name, reader->unknown_chunks);
+        failed |= notices_add(notices, NOTICE(notice_newer_chunks, .subject = name,
+                                              .figures = {reader->unknown_chunks}));
     reader->catalog->incomplete |= damaged || !reader->ended || has_tail;
     return failed ? error_no_memory(error) : 0;
 }

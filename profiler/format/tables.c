@@ -1,5 +1,7 @@
 #include "profiler/format/tables.h"
 
+#include "notice/released.h"
+
 #define DAMAGED_NAME "[damaged]"
 #define NOWHERE SIZE_MAX
 
@@ -178,13 +180,40 @@ static int read_fact(struct table_chunk *chunk)
 
 static int read_notice(struct table_chunk *chunk)
 {
+    struct tables *tables = chunk->tables;
+    struct notices *notices = &tables->catalog->notices;
     const char *text = cursor_string(chunk->body);
 
-    if (++chunk->tables->notice_count > FORMAT_MAX_NOTICES)
+    if (++tables->notice_count > FORMAT_MAX_NOTICES)
         return refuse(chunk, "warnings", FORMAT_MAX_NOTICES);
-    if (entry_is_sound(chunk) &&
-        notices_add(&chunk->tables->catalog->notices, "%.*s", NAME_MAX_BYTES, text))
-        chunk->tables->out_of_memory = true;
+    if (strlen(text) > NAME_MAX_BYTES)
+        return refuse(chunk, "bytes in a warning", NAME_MAX_BYTES);
+    if (!entry_is_sound(chunk))
+        return 0;
+
+    size_t before = notices->list.count;
+    tables->out_of_memory |= notices_add_released(notices, text) != 0;
+    if (notices->list.count > before)
+        define(chunk, &tables->notices, (uint32_t)before);
+    return 0;
+}
+
+static int read_topic(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    size_t position = position_of(&tables->notices, chunk->file_id);
+    uint64_t topic = cursor_varint(chunk->body);
+    const char *subject = cursor_string(chunk->body);
+
+    if (!entry_is_sound(chunk) || position == NOWHERE || topic >= TOPIC_COUNT)
+        return 0;
+
+    struct worded_notice *notice =
+        &tables->catalog->notices.list.items[tables->notices.ids.items[position]];
+    free(notice->subject);
+    notice->subject = strdup(subject);
+    notice->topic = (enum notice_topic)topic;
+    tables->out_of_memory |= !notice->subject;
     return 0;
 }
 
@@ -326,7 +355,7 @@ int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struc
         [CHUNK_STRINGS] = read_string,     [CHUNK_MODULES] = read_module,
         [CHUNK_FUNCTIONS] = read_function, [CHUNK_LOCATIONS] = read_location,
         [CHUNK_SOURCES] = read_source,     [CHUNK_THREADS] = read_thread,
-        [CHUNK_STACKS] = read_stack,
+        [CHUNK_STACKS] = read_stack,       [CHUNK_TOPICS] = read_topic,
     };
     struct table_chunk chunk = {.tables = tables, .body = body, .error = error};
 
@@ -348,6 +377,7 @@ int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struc
 
 void tables_free(struct tables *tables)
 {
+    free_translation(&tables->notices);
     free_translation(&tables->strings);
     free_translation(&tables->modules);
     free_translation(&tables->functions);

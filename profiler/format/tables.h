@@ -25,7 +25,7 @@ struct id_translation {
 struct tables {
     struct catalog *catalog;
     const struct chunk_decoder *decoder;
-    struct id_translation strings, modules, functions, locations, threads, stacks;
+    struct id_translation notices, strings, modules, functions, locations, threads, stacks;
     uint64_t stack_epoch;
     VEC(uint16_t) stack_depths; /* beside stacks.ids */
     VEC(struct source_frame) frames;

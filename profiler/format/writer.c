@@ -75,7 +75,7 @@ static void encode_notice(const struct catalog *catalog, size_t index, struct pr
 
     (void)previous;
     put_string(body, crowded ? "there were more warnings than a recording holds"
-                             : catalog->notices.lines.items[index]);
+                             : catalog->notices.list.items[index].text);
 }
 
 static void encode_string(const struct catalog *catalog, size_t index, struct previous *previous,
@@ -224,11 +224,27 @@ static void put_events(struct recording_writer *writer)
     end_chunk(writer, CHUNK_EVENTS);
 }
 
+/* Only notices that a later report may withdraw have a topic, so most recordings lack the chunk. */
+static void put_topics(struct recording_writer *writer, size_t first, size_t end)
+{
+    for (size_t index = first; index < end; index++) {
+        const struct worded_notice *notice = &writer->catalog->notices.list.items[index];
+
+        if (notice->topic == TOPIC_GENERAL)
+            continue;
+        buffer_varint(&writer->body, index);
+        buffer_varint(&writer->body, notice->topic);
+        put_string(&writer->body, notice->subject ? notice->subject : "");
+        end_chunk(writer, CHUNK_TOPICS);
+    }
+}
+
 static void put_catalog(struct recording_writer *writer)
 {
     const struct catalog *catalog = writer->catalog;
     struct written *written = &writer->written;
-    size_t notices = catalog->notices.lines.count;
+    size_t first_notice = written->notices;
+    size_t notices = catalog->notices.list.count;
 
     if (writer->stack_epoch != catalog->stack_epoch) {
         writer->stack_epoch = catalog->stack_epoch;
@@ -237,6 +253,7 @@ static void put_catalog(struct recording_writer *writer)
     put_table(writer, CHUNK_FACTS, &written->facts, catalog->facts.count, encode_fact);
     put_table(writer, CHUNK_NOTICES, &written->notices,
               notices < FORMAT_MAX_NOTICES ? notices : FORMAT_MAX_NOTICES, encode_notice);
+    put_topics(writer, first_notice, written->notices);
     put_events(writer);
     put_table(writer, CHUNK_STRINGS, &written->strings, catalog->strings.count, encode_string);
     put_modules(writer);

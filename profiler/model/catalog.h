@@ -11,9 +11,9 @@
 #include <stdbool.h>
 
 #include "internal/hash.h"
-#include "internal/notices.h"
 #include "internal/terms.h"
 #include "internal/vec.h"
+#include "notice/notices.h"
 
 /* String 0 is always "". */
 typedef uint32_t string_id;

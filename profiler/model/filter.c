@@ -2,7 +2,7 @@
 
 #include "internal/buffer.h"
 #include "internal/clock.h"
-#include "profiler/model/call_tree.h"
+#include "profiler/analysis/call_tree.h"
 
 #define KERNEL_NAME_BYTES 15
 #define MAX_THREADS_LISTED 12

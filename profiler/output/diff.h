@@ -2,7 +2,7 @@
 #ifndef PMC_OUTPUT_DIFF_H
 #define PMC_OUTPUT_DIFF_H
 
-#include "profiler/model/comparison.h"
+#include "profiler/analysis/comparison.h"
 #include "profiler/model/text.h"
 #include "profiler/output/output.h"
 

@@ -14,7 +14,7 @@
 
 static const struct color unchanged = {220, 10, 90};
 
-struct painter {
+struct diff_painter {
     const struct comparison *comparison;
     struct difference *by_node;
     double largest_step; /* among the significant ones */
@@ -29,7 +29,7 @@ static struct color color_of_step(double step, double largest_step)
 
 static struct color describe_node(const void *context, uint32_t node, struct buffer *details)
 {
-    const struct painter *painter = context;
+    const struct diff_painter *painter = context;
     const struct change *share = &painter->by_node[node].share,
                         *cost = &painter->by_node[node].cost;
     bool is_significant = change_is_significant(share);
@@ -44,7 +44,7 @@ static struct color describe_node(const void *context, uint32_t node, struct buf
                           : unchanged;
 }
 
-static int draw(FILE *out, const struct painter *painter, const double *widths)
+static int draw(FILE *out, const struct diff_painter *painter, const double *widths)
 {
     const struct comparison *comparison = painter->comparison;
     const struct legend_entry legend[] = {
@@ -88,7 +88,7 @@ int write_diff_svg(FILE *out, const struct comparison *comparison,
                    const struct output_options *options)
 {
     size_t count = comparison->tree.nodes.count;
-    struct painter painter = {comparison, calloc(count, sizeof(struct difference)), 0};
+    struct diff_painter painter = {comparison, calloc(count, sizeof(struct difference)), 0};
     double *widths = calloc(count, sizeof(*widths));
     difference_list list = {0};
     int result = -ENOMEM;

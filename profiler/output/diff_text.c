@@ -28,7 +28,7 @@ static const char *const headings[COLUMN_COUNT] = {
     "change ", "old", "new", "interval", "cost", "old cost", "new cost",
 };
 
-struct printer {
+struct diff_printer {
     FILE *out;
     const struct comparison *comparison;
     const struct output_options *options;
@@ -89,7 +89,7 @@ const char *describe_intervals(const struct comparison *comparison)
            "between runs.";
 }
 
-static struct figure cell(const struct printer *printer, const struct difference *difference,
+static struct figure cell(const struct diff_printer *printer, const struct difference *difference,
                           enum column column)
 {
     const struct change *share = &difference->share, *cost = &difference->cost;
@@ -116,7 +116,7 @@ static struct figure cell(const struct printer *printer, const struct difference
 }
 
 /* A column that does not fit gets no width. Returns what is left for the names. */
-static size_t measure_columns(const struct printer *printer, const difference_list *rows,
+static size_t measure_columns(const struct diff_printer *printer, const difference_list *rows,
                               enum family family, int *widths)
 {
     enum column end = family == FAMILY_STACKS ? COLUMN_GROWTH : COLUMN_COUNT;
@@ -145,7 +145,7 @@ static size_t measure_columns(const struct printer *printer, const difference_li
 }
 
 /* As many of the innermost frames as fit. */
-static const char *fit_stack(struct printer *printer, uint32_t node, size_t columns)
+static const char *fit_stack(struct diff_printer *printer, uint32_t node, size_t columns)
 {
     const struct call_tree *tree = &printer->comparison->tree;
     const char *names[MAX_CALLERS];
@@ -168,14 +168,15 @@ static const char *fit_stack(struct printer *printer, uint32_t node, size_t colu
     return buffer_text(&printer->text);
 }
 
-static const char *style_of_change(const struct printer *printer, const struct change *change)
+static const char *style_of_change(const struct diff_printer *printer, const struct change *change)
 {
     if (!change_is_significant(change))
         return styled(printer->options, STYLE_FAINT);
     return styled(printer->options, change->low > 0 ? STYLE_RED : STYLE_BLUE);
 }
 
-static void put_cell(const struct printer *printer, const char *style, const char *text, int width)
+static void put_cell(const struct diff_printer *printer, const char *style, const char *text,
+                     int width)
 {
     if (width) {
         put_padded(printer->out, style, text, width);
@@ -183,7 +184,7 @@ static void put_cell(const struct printer *printer, const char *style, const cha
     }
 }
 
-static void put_rows(struct printer *printer, const difference_list *rows, enum family family)
+static void put_rows(struct diff_printer *printer, const difference_list *rows, enum family family)
 {
     const struct comparison *comparison = printer->comparison;
     const char *bold = styled(printer->options, STYLE_BOLD);
@@ -214,14 +215,14 @@ static void put_rows(struct printer *printer, const difference_list *rows, enum 
     }
 }
 
-static void put_text(struct printer *printer, const char *label)
+static void put_text(struct diff_printer *printer, const char *label)
 {
     put_wrapped(printer->out, styled(printer->options, STYLE_BOLD), label,
                 buffer_text(&printer->text), printer->options->columns);
     printer->text.size = 0;
 }
 
-static void put_sides(struct printer *printer)
+static void put_sides(struct diff_printer *printer)
 {
     const struct comparison *comparison = printer->comparison;
     struct change total = comparison_total(comparison);
@@ -248,7 +249,7 @@ static size_t count_significant(const difference_list *list)
     return count;
 }
 
-static void put_table(struct printer *printer, difference_list rows, enum family family,
+static void put_table(struct diff_printer *printer, difference_list rows, enum family family,
                       size_t limit)
 {
     size_t count = rows.count;
@@ -263,8 +264,8 @@ static void put_table(struct printer *printer, difference_list rows, enum family
                 text_count(count - rows.count).text);
 }
 
-static void put_tables(struct printer *printer, difference_list functions, difference_list callers,
-                       difference_list stacks)
+static void put_tables(struct diff_printer *printer, difference_list functions,
+                       difference_list callers, difference_list stacks)
 {
     size_t changed = count_significant(&functions);
 
@@ -286,7 +287,7 @@ static void put_tables(struct printer *printer, difference_list functions, diffe
 int write_diff_text(FILE *out, const struct comparison *comparison,
                     const struct output_options *options)
 {
-    struct printer printer = {.out = out, .comparison = comparison, .options = options};
+    struct diff_printer printer = {.out = out, .comparison = comparison, .options = options};
     difference_list functions = {0}, callers = {0}, stacks = {0};
     bool failed = comparison_differences(comparison, FAMILY_FUNCTIONS, &functions) ||
                   comparison_changed_callers(comparison, &callers) ||

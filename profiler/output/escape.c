@@ -72,9 +72,9 @@ void put_json_string(FILE *out, const char *text)
 void put_json_notices(FILE *out, const struct notices *notices)
 {
     putc('[', out);
-    for (size_t i = 0; i < notices->lines.count; i++) {
+    for (size_t i = 0; i < notices->list.count; i++) {
         fputs(i ? ",\n  " : "", out);
-        put_json_string(out, notices->lines.items[i]);
+        put_json_string(out, notices->list.items[i].text);
     }
     putc(']', out);
 }

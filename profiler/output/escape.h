@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "internal/notices.h"
+#include "notice/notices.h"
 
 void put_plain(FILE *out, const char *text);
 

@@ -157,9 +157,9 @@ static uint32_t put_notes(struct drawing *drawing, FILE *out, uint32_t y)
 {
     char left_out[128];
 
-    vec_for_each(line, &drawing->graph->notices->lines) {
+    vec_for_each(notice, &drawing->graph->notices->list) {
         drawing->details.size = 0;
-        buffer_printf(&drawing->details, "Warning: %s", *line);
+        buffer_printf(&drawing->details, "Warning: %s", notice->text);
         y = put_paragraph(drawing, out, "class=\"warning\"", y, buffer_text(&drawing->details));
     }
     y = put_paragraph(drawing, out, "class=\"note\"", y, drawing->graph->footnote);

@@ -2,8 +2,8 @@
 #ifndef PMC_OUTPUT_FLAME_GRAPH_H
 #define PMC_OUTPUT_FLAME_GRAPH_H
 
-#include "internal/notices.h"
-#include "profiler/model/call_tree.h"
+#include "notice/notices.h"
+#include "profiler/analysis/call_tree.h"
 
 /* Hue in degrees, the others in percent. */
 struct color {

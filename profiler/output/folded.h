@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "profiler/model/call_tree.h"
+#include "profiler/analysis/call_tree.h"
 
 /* Writes own weights by node; `second` may be NULL. Returns 0 or -ENOMEM. */
 int put_folded_stacks(FILE *out, const struct call_tree *tree, const struct tree_cost *first,

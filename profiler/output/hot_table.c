@@ -1,5 +1,5 @@
 /* The hot-function table, with the events side by side. */
-#include "profiler/model/ratio.h"
+#include "profiler/analysis/ratio.h"
 #include "profiler/model/text.h"
 #include "profiler/output/summary.h"
 #include "profiler/output/terminal.h"
@@ -36,7 +36,7 @@ struct row {
     double rank; /* the largest own share that any event gives it */
 };
 
-struct table {
+struct hot_table {
     FILE *out;
     const struct view *view;
     const struct output_options *options;
@@ -51,12 +51,12 @@ struct table {
     struct buffer room;
 };
 
-static const struct tree_cost *cost_of(const struct table *table, size_t event, uint32_t frame)
+static const struct tree_cost *cost_of(const struct hot_table *table, size_t event, uint32_t frame)
 {
     return &table->costs.items[event].frames[frame];
 }
 
-static int gather_costs(struct table *table)
+static int gather_costs(struct hot_table *table)
 {
     vec_for_each(event, &table->view->events) {
         if (vec_push(&table->costs, (struct event_costs){0}))
@@ -73,7 +73,7 @@ static int gather_costs(struct table *table)
 
 static int compare_by_events(const void *left, const void *right, void *context)
 {
-    const struct table *table = context;
+    const struct hot_table *table = context;
     const struct tree_frame *frames = table->view->tree.frames.items;
     uint32_t a = ((const struct row *)left)->frame, b = ((const struct row *)right)->frame;
     int order = 0;
@@ -93,7 +93,7 @@ static int compare_by_rank(const void *left, const void *right, void *context)
 }
 
 /* What is hot in any event gets a row; the rows then follow the first event. */
-static int choose_rows(struct table *table)
+static int choose_rows(struct hot_table *table)
 {
     const struct view *view = table->view;
     size_t limit = table->options->limit;
@@ -122,7 +122,7 @@ static int choose_rows(struct table *table)
     return 0;
 }
 
-static struct figure ratio_cell(struct table *table, const struct ratio *ratio, uint32_t frame)
+static struct figure ratio_cell(struct hot_table *table, const struct ratio *ratio, uint32_t frame)
 {
     const struct cost *denominator = &cost_of(table, ratio->denominator, frame)->self;
     double value = ratio_value(&cost_of(table, ratio->numerator, frame)->self, denominator);
@@ -148,7 +148,7 @@ static struct figure share_cell(const struct cost *part, const struct view_event
                          : (struct figure){"-"};
 }
 
-static struct figure cell(struct table *table, const struct column *column, uint32_t frame)
+static struct figure cell(struct hot_table *table, const struct column *column, uint32_t frame)
 {
     if (column->measure == RATIO)
         return ratio_cell(table, &table->ratios.items[column->source], frame);
@@ -173,7 +173,8 @@ static struct figure cell(struct table *table, const struct column *column, uint
     }
 }
 
-static int add_column(struct table *table, enum measure measure, size_t source, const char *heading)
+static int add_column(struct hot_table *table, enum measure measure, size_t source,
+                      const char *heading)
 {
     struct column column = {measure, source, heading, (int)display_width(heading)};
 
@@ -185,7 +186,7 @@ static int add_column(struct table *table, enum measure measure, size_t source, 
     return vec_push(&table->columns, column);
 }
 
-static int width_of_columns(const struct table *table, size_t first, size_t end)
+static int width_of_columns(const struct hot_table *table, size_t first, size_t end)
 {
     int width = 0;
 
@@ -194,13 +195,13 @@ static int width_of_columns(const struct table *table, size_t first, size_t end)
     return width;
 }
 
-static bool columns_fit(const struct table *table, size_t first, size_t end)
+static bool columns_fit(const struct hot_table *table, size_t first, size_t end)
 {
     return width_of_columns(table, first, end) + MIN_NAME_COLUMNS <= (int)table->options->columns;
 }
 
 /* An event's name stands over its columns, the first of which widens to hold it. */
-static void make_room_for_title(struct table *table, size_t first, const char *title)
+static void make_room_for_title(struct hot_table *table, size_t first, const char *title)
 {
     int wanted = (int)display_width(fit_name(&table->room, title, MIN_NAME_COLUMNS - GAP)) + GAP;
     int width = width_of_columns(table, first, table->columns.count);
@@ -209,7 +210,7 @@ static void make_room_for_title(struct table *table, size_t first, const char *t
         table->columns.items[first].width += wanted - width;
 }
 
-static int add_event_columns(struct table *table, size_t position)
+static int add_event_columns(struct hot_table *table, size_t position)
 {
     const struct view *view = table->view;
     const struct view_event *event = &view->events.items[position];
@@ -240,7 +241,7 @@ static int add_event_columns(struct table *table, size_t position)
     return 0;
 }
 
-static int choose_columns(struct table *table)
+static int choose_columns(struct hot_table *table)
 {
     size_t events = 0;
 
@@ -266,7 +267,7 @@ static int choose_columns(struct table *table)
 }
 
 /* The columns of one event stay together; each ratio is a group of its own. */
-static size_t end_of_group(const struct table *table, size_t first)
+static size_t end_of_group(const struct hot_table *table, size_t first)
 {
     const struct column *columns = table->columns.items;
     size_t end = first + 1;
@@ -277,7 +278,7 @@ static size_t end_of_group(const struct table *table, size_t first)
     return end;
 }
 
-static void put_titles(struct table *table, size_t first, size_t end)
+static void put_titles(struct hot_table *table, size_t first, size_t end)
 {
     if (!table->has_titles || table->columns.items[first].measure == RATIO)
         return;
@@ -292,7 +293,7 @@ static void put_titles(struct table *table, size_t first, size_t end)
     putc('\n', table->out);
 }
 
-static const char *style_of_cell(const struct table *table, const struct column *column,
+static const char *style_of_cell(const struct hot_table *table, const struct column *column,
                                  uint32_t frame)
 {
     if (column->measure != SELF_SHARE)
@@ -304,7 +305,7 @@ static const char *style_of_cell(const struct table *table, const struct column 
 }
 
 /* The name comes last and takes what is left. The module gives way to it. */
-static void put_names(struct table *table, int width, const struct tree_frame *frame,
+static void put_names(struct hot_table *table, int width, const struct tree_frame *frame,
                       const char *style)
 {
     static const char inlined[] = " (inlined)";
@@ -324,7 +325,7 @@ static void put_names(struct table *table, int width, const struct tree_frame *f
     putc('\n', table->out);
 }
 
-static void put_part(struct table *table, size_t first, size_t end)
+static void put_part(struct hot_table *table, size_t first, size_t end)
 {
     const struct column *columns = table->columns.items;
     const char *bold = styled(table->options, STYLE_BOLD);
@@ -350,7 +351,7 @@ static void put_part(struct table *table, size_t first, size_t end)
 }
 
 /* Events that do not fit beside the others get a further table with the same rows. */
-static void put_table(struct table *table)
+static void put_table(struct hot_table *table)
 {
     char note[128];
 
@@ -372,7 +373,7 @@ static void put_table(struct table *table)
 
 int write_text(FILE *out, const struct view *view, const struct output_options *options)
 {
-    struct table table = {.out = out, .view = view, .options = options};
+    struct hot_table table = {.out = out, .view = view, .options = options};
     bool failed = gather_costs(&table) || choose_rows(&table) || choose_columns(&table) ||
                   put_summary(out, view, options);
 

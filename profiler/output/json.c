@@ -17,16 +17,17 @@ static void put_recording(FILE *out, const struct catalog *catalog)
     putc('}', out);
 }
 
-static void put_stack_counts(FILE *out, const struct catalog *catalog, const struct census *census)
+static void put_stack_counts(FILE *out, const struct catalog *catalog,
+                             const struct sample_quality *quality)
 {
     fprintf(out,
             "{\"whole\": %" PRIu64 ", \"not_recorded\": %" PRIu64 ", \"by_frame_pointer\": %" PRIu64
             ", \"by_joining\": %" PRIu64 ", \"by_instructions\": %" PRIu64 ", \"truncated\": [",
-            census->ends[STACK_WHOLE], census->ends[STACK_NOT_RECORDED], census->by_frame_pointer,
-            census->by_joining, census->by_instructions);
-    vec_for_each(breakage, &census->breakages) {
+            quality->ends[STACK_WHOLE], quality->ends[STACK_NOT_RECORDED],
+            quality->by_frame_pointer, quality->by_joining, quality->by_instructions);
+    vec_for_each(breakage, &quality->breakages) {
         fprintf(out, "%s{\"reason\": \"%s\", \"module\": ",
-                breakage == census->breakages.items ? "" : ", ", stack_end_name(breakage->end));
+                breakage == quality->breakages.items ? "" : ", ", stack_end_name(breakage->end));
         put_json_string(out, catalog_text(catalog, catalog->modules.items[breakage->module].name));
         fprintf(out, ", \"samples\": %" PRIu64 "}", breakage->samples);
     }
@@ -66,7 +67,7 @@ static int put_functions(FILE *out, const struct view *view, const struct view_e
 static int put_event(FILE *out, const struct view *view, const struct view_event *event)
 {
     const struct event_info *source = &view->catalog->events.items[event->source];
-    const struct cost *preempted = &event->census.preempted;
+    const struct cost *preempted = &event->quality.preempted;
 
     fputs("{\"name\": ", out);
     put_json_string(out, event->name);
@@ -76,13 +77,13 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
             ", \"samples\": %" PRIu64 ", \"total\": %" PRIu64 ", \"lost\": %" PRIu64
             ", \"throttled\": %" PRIu64 ",\n   \"whole_stacks\": %.9g, \"coverage\": ",
             event->total.samples, event->total.weight, event->lost, source->totals.throttled,
-            census_whole_share(&event->census));
+            sample_quality_whole_share(&event->quality));
     fprintf(out, event->coverage < 0 ? "null" : "%.9g", event->coverage);
     if (view_event_has_waits(view, event))
         fprintf(out, ", \"preempted\": %" PRIu64,
                 view->options.count_samples ? preempted->samples : preempted->weight);
     fputs(",\n   \"stacks\": ", out);
-    put_stack_counts(out, view->catalog, &event->census);
+    put_stack_counts(out, view->catalog, &event->quality);
     fputs(",\n   \"functions\": ", out);
 
     int result = put_functions(out, view, event);

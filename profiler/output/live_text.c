@@ -23,14 +23,15 @@ static void describe_rate(const struct live_profile *profile, uint32_t event, st
 void live_describe_event(const struct live_profile *profile, uint32_t event, struct buffer *line)
 {
     const struct event_info *info = &profile->catalog->events.items[event];
-    const struct census *census = &profile->events.items[event].census;
+    const struct sample_quality *quality = &profile->events.items[event].quality;
 
     text_append_plain(line, catalog_text(profile->catalog, info->name));
     buffer_append_text(line, ": ");
     describe_rate(profile, event, line);
     buffer_printf(line, ", %s lost", text_count(info->totals.lost).text);
-    if (census->shown.samples > census->ends[STACK_NOT_RECORDED])
-        buffer_printf(line, ", %s whole stacks", text_percent(census_whole_share(census), 1).text);
+    if (quality->shown.samples > quality->ends[STACK_NOT_RECORDED])
+        buffer_printf(line, ", %s whole stacks",
+                      text_percent(sample_quality_whole_share(quality), 1).text);
 }
 
 static const char *current_line(struct buffer *text)
@@ -74,14 +75,13 @@ void live_describe_caller(const struct catalog *catalog, const struct live_row *
 
 int live_gather_notices(const struct live_profile *profile, bool is_final, struct notices *notices)
 {
-    vec_for_each(line, &profile->catalog->notices.lines)
-        if (notices_add(notices, "%s", *line))
-            return -ENOMEM;
+    if (notices_add_all(notices, &profile->catalog->notices))
+        return -ENOMEM;
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        const struct census *census = &profile->events.items[event].census;
+        const struct sample_quality *quality = &profile->events.items[event].quality;
 
-        if ((is_final || census->shown.samples >= SAMPLES_WORTH_JUDGING) &&
-            census_explain(census, profile->catalog, event, notices))
+        if ((is_final || quality->shown.samples >= SAMPLES_WORTH_JUDGING) &&
+            sample_quality_explain(quality, profile->catalog, event, notices))
             return -ENOMEM;
     }
     return 0;

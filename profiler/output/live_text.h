@@ -3,7 +3,7 @@
 #define PMC_OUTPUT_LIVE_TEXT_H
 
 #include "internal/buffer.h"
-#include "profiler/model/live.h"
+#include "profiler/analysis/live.h"
 
 #define LIVE_FUNCTION_COLUMNS "  Self   Total  Module              Function"
 #define LIVE_CALLER_COLUMNS " Share  Module              Caller"

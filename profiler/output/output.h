@@ -2,7 +2,7 @@
 #ifndef PMC_OUTPUT_OUTPUT_H
 #define PMC_OUTPUT_OUTPUT_H
 
-#include "profiler/model/view.h"
+#include "profiler/analysis/view.h"
 
 #define DEFAULT_LIMIT 30
 

@@ -264,8 +264,8 @@ static void emit_header(struct encoder *encoder)
         protobuf_number(profile, PROFILE_TIME, (uint64_t)timegm(&started) * NS_PER_SECOND);
     if (*catalog_fact(view->catalog, "command"))
         add_string(encoder, profile, PROFILE_COMMENT, catalog_fact(view->catalog, "command"));
-    vec_for_each(line, &view->notices.lines)
-        add_string(encoder, profile, PROFILE_COMMENT, *line);
+    vec_for_each(notice, &view->notices.list)
+        add_string(encoder, profile, PROFILE_COMMENT, notice->text);
 }
 
 /*

@@ -78,28 +78,29 @@ static void describe_waits(struct buffer *text, const struct view *view,
                   text_percent((double)preempted.weight, (double)event->total.weight).text);
 }
 
-static void describe_stacks(struct buffer *text, const struct census *census)
+static void describe_stacks(struct buffer *text, const struct sample_quality *quality)
 {
     const struct {
         uint64_t samples;
         const char *words;
     } methods[] = {
-        {census->by_frame_pointer, "followed by frame pointers"},
-        {census->by_joining, "joined to earlier stacks"},
-        {census->by_instructions, "derived from instructions"},
+        {quality->by_frame_pointer, "followed by frame pointers"},
+        {quality->by_joining, "joined to earlier stacks"},
+        {quality->by_instructions, "derived from instructions"},
     };
     bool has_method = false;
 
-    if (census->ends[STACK_NOT_RECORDED] == census->shown.samples) {
+    if (quality->ends[STACK_NOT_RECORDED] == quality->shown.samples) {
         buffer_append_text(text, ", no call graph");
         return;
     }
-    buffer_printf(text, ", %s whole stacks", text_percent(census_whole_share(census), 1).text);
+    buffer_printf(text, ", %s whole stacks",
+                  text_percent(sample_quality_whole_share(quality), 1).text);
     for (size_t i = 0; i < ARRAY_COUNT(methods); i++) {
         if (!methods[i].samples)
             continue;
         buffer_printf(text, "%s%s %s", has_method ? ", " : " (",
-                      text_percent((double)methods[i].samples, (double)census->shown.samples).text,
+                      text_percent((double)methods[i].samples, (double)quality->shown.samples).text,
                       methods[i].words);
         has_method = true;
     }
@@ -117,7 +118,7 @@ void describe_cost(struct buffer *text, const struct view *view, const struct vi
 void describe_event(struct buffer *text, const struct view *view, const struct view_event *event)
 {
     const struct event_info *source = &view->catalog->events.items[event->source];
-    const struct cost *recorded = &event->census.recorded;
+    const struct cost *recorded = &event->quality.recorded;
 
     if (!event->total.samples) {
         buffer_append_text(text, recorded->samples ? "no samples pass the filters" : "no samples");
@@ -130,7 +131,7 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
         describe_waits(text, view, event);
     if (event->lost)
         buffer_printf(text, ", %s lost", text_count(event->lost).text);
-    describe_stacks(text, &event->census);
+    describe_stacks(text, &event->quality);
     if (event->coverage >= 0)
         buffer_printf(text, ", %s coverage", text_percent(event->coverage, 1).text);
     if (source->user_only)
@@ -172,8 +173,9 @@ int put_summary(FILE *out, const struct view *view, const struct output_options 
 
 void put_warnings(FILE *out, const struct notices *notices, const struct output_options *options)
 {
-    if (notices->lines.count)
+    if (notices->list.count)
         putc('\n', out);
-    vec_for_each(line, &notices->lines)
-        put_wrapped(out, styled(options, STYLE_YELLOW), "warning: ", *line, options->columns);
+    vec_for_each(notice, &notices->list)
+        put_wrapped(out, styled(options, STYLE_YELLOW), "warning: ", notice->text,
+                    options->columns);
 }

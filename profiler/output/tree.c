@@ -28,7 +28,7 @@ struct neighbour {
     uint64_t weight;
 };
 
-struct printer {
+struct tree_printer {
     FILE *out;
     const struct output_options *options;
     const struct view *view;
@@ -40,12 +40,12 @@ struct printer {
     struct buffer room;
 };
 
-static bool is_notable(const struct printer *printer, const struct cost *cost)
+static bool is_notable(const struct tree_printer *printer, const struct cost *cost)
 {
     return cost_share(cost, &printer->event->total) >= SMALLEST_SHARE;
 }
 
-static void put_share(const struct printer *printer, const char *style, uint64_t weight)
+static void put_share(const struct tree_printer *printer, const char *style, uint64_t weight)
 {
     struct figure share = text_percent((double)weight, (double)printer->event->total.weight);
 
@@ -54,8 +54,8 @@ static void put_share(const struct printer *printer, const char *style, uint64_t
     fputs("  ", printer->out);
 }
 
-static void put_name(struct printer *printer, const char *style, const char *name, const char *note,
-                     size_t used)
+static void put_name(struct tree_printer *printer, const char *style, const char *name,
+                     const char *note, size_t used)
 {
     size_t columns = printer->options->columns - used;
 
@@ -75,7 +75,7 @@ static int compare_visits(const void *left, const void *right)
     return a->weight != b->weight ? COMPARE(a->weight, b->weight) : COMPARE(b->node, a->node);
 }
 
-static int push_siblings(struct printer *printer, uint32_t node, uint32_t forks)
+static int push_siblings(struct tree_printer *printer, uint32_t node, uint32_t forks)
 {
     size_t first = printer->visits.count;
 
@@ -98,7 +98,7 @@ static int push_siblings(struct printer *printer, uint32_t node, uint32_t forks)
 }
 
 /* The node's only notable callee if that is its own function again; else NO_ID. */
-static uint32_t repetition_of(const struct printer *printer, uint32_t node)
+static uint32_t repetition_of(const struct tree_printer *printer, uint32_t node)
 {
     const struct tree_node *nodes = printer->nodes;
     uint32_t found = NO_ID;
@@ -115,7 +115,7 @@ static uint32_t repetition_of(const struct printer *printer, uint32_t node)
 }
 
 /* Returns the columns used. Where the forks would crowd the name out, the oldest give way. */
-static size_t put_guides(const struct printer *printer, const struct visit *visit)
+static size_t put_guides(const struct tree_printer *printer, const struct visit *visit)
 {
     size_t most = (printer->options->columns - FIGURE_COLUMNS) / 2 / GUIDE_COLUMNS;
     size_t first = visit->forks > most ? visit->forks - most : 0;
@@ -132,7 +132,7 @@ static size_t put_guides(const struct printer *printer, const struct visit *visi
     return (visit->forks - first) * GUIDE_COLUMNS;
 }
 
-static int put_visit(struct printer *printer, const struct visit *visit)
+static int put_visit(struct tree_printer *printer, const struct visit *visit)
 {
     uint32_t node = visit->node;
     struct cost self = printer->costs[node].self;
@@ -157,7 +157,7 @@ static int put_visit(struct printer *printer, const struct visit *visit)
     return push_siblings(printer, printer->nodes[node].first_child, visit->forks);
 }
 
-static void put_heading(const struct printer *printer, const char *title)
+static void put_heading(const struct tree_printer *printer, const char *title)
 {
     putc('\n', printer->out);
     put_wrapped(printer->out, NULL, "", title, printer->options->columns);
@@ -165,7 +165,7 @@ static void put_heading(const struct printer *printer, const char *title)
     putc('\n', printer->out);
 }
 
-static int put_call_tree(struct printer *printer)
+static int put_call_tree(struct tree_printer *printer)
 {
     int result = push_siblings(printer, printer->view->tree.first_root, 0);
 
@@ -183,7 +183,7 @@ static int put_call_tree(struct printer *printer)
  * Under recursion a sample counts for the outermost call's caller and the innermost call's callee.
  * So the callers add up to the function's total, and the callees to its total less its own.
  */
-static void weigh_neighbours(const struct printer *printer, uint32_t frame, uint64_t *beneath,
+static void weigh_neighbours(const struct tree_printer *printer, uint32_t frame, uint64_t *beneath,
                              struct neighbour *callers, struct neighbour *callees)
 {
     const struct call_tree *tree = &printer->view->tree;
@@ -215,7 +215,7 @@ static int compare_neighbours(const void *left, const void *right)
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->frame, b->frame);
 }
 
-static void put_neighbour(struct printer *printer, const char *relation, uint64_t weight,
+static void put_neighbour(struct tree_printer *printer, const char *relation, uint64_t weight,
                           const char *name)
 {
     put_share(printer, NULL, weight);
@@ -224,7 +224,7 @@ static void put_neighbour(struct printer *printer, const char *relation, uint64_
     put_name(printer, NULL, name, "", FIGURE_COLUMNS + strlen(relation));
 }
 
-static void put_neighbours(struct printer *printer, const char *relation,
+static void put_neighbours(struct tree_printer *printer, const char *relation,
                            struct neighbour *neighbours)
 {
     const struct call_tree *tree = &printer->view->tree;
@@ -248,7 +248,7 @@ static void put_neighbours(struct printer *printer, const char *relation,
         put_neighbour(printer, relation, rest, others);
 }
 
-static int put_hot_functions(struct printer *printer)
+static int put_hot_functions(struct tree_printer *printer)
 {
     const struct call_tree *tree = &printer->view->tree;
     struct neighbour *callers = calloc(tree->frames.count, sizeof(*callers));
@@ -284,7 +284,7 @@ static int put_hot_functions(struct printer *printer)
 
 int write_tree(FILE *out, const struct view *view, const struct output_options *options)
 {
-    struct printer printer = {
+    struct tree_printer printer = {
         .out = out,
         .options = options,
         .view = view,

@@ -19,7 +19,7 @@ static Dwarf_CFI *debug_frame(struct cfi_tables *tables, struct module *module)
 }
 
 /* Recognises "register + constant" and "CFA + constant", which nearly every location is. */
-static bool as_base_and_offset(const Dwarf_Op *operations, size_t count, struct location *location)
+static bool as_base_and_offset(const Dwarf_Op *operations, size_t count, struct saved_at *location)
 {
     /* libdw starts a register's expression by pushing the CFA, whether or not that is used. */
     if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
@@ -50,7 +50,7 @@ static bool as_base_and_offset(const Dwarf_Op *operations, size_t count, struct 
 
 /* Returns 0 or -ENOMEM. What cannot be expressed becomes LOCATION_UNKNOWN. */
 static int translate(const Dwarf_Op *operations, size_t count, bool is_value,
-                     struct expression_pool *pool, struct location *location)
+                     struct expression_pool *pool, struct saved_at *location)
 {
     if (count && operations[count - 1].atom == DW_OP_stack_value) {
         is_value = true;
@@ -79,7 +79,7 @@ static int translate_register(Dwarf_Frame *frame, unsigned number, struct expres
     Dwarf_Op storage[3];
     Dwarf_Op *operations;
     size_t count;
-    struct location location = {0};
+    struct saved_at location = {0};
 
     if (!dwarf_frame_register(frame, (int)number, storage, &operations, &count)) {
         if (!count && operations && number == rule->return_register)
@@ -116,7 +116,7 @@ static int translate_frame(Dwarf_Frame *frame, const struct architecture *archit
             return -ENOMEM;
 
     /* libdw spells out that the stack pointer becomes the CFA, which every rule implies. */
-    struct location *sp = rule_location(rule, architecture->sp);
+    struct saved_at *sp = rule_location(rule, architecture->sp);
     if (sp && sp->kind == LOCATION_VALUE && sp->base == REGISTER_CFA && !sp->offset)
         *sp = rule->restored[--rule->restored_count];
     return 1;

@@ -5,7 +5,7 @@
 #ifndef PMC_UNWIND_GO_H
 #define PMC_UNWIND_GO_H
 
-#include "symbolize/go_table.h"
+#include "symbolize/elf/go_table.h"
 #include "symbolize/unwind/architecture.h"
 
 /* Fills in a zeroed rule. False for code that the table does not list. */

@@ -23,7 +23,7 @@ enum location_kind {
 };
 
 /* Bases are read as they were before the rule changed any register. */
-struct location {
+struct saved_at {
     int32_t offset;
     uint8_t kind;
     uint8_t base;
@@ -59,8 +59,8 @@ struct rule {
     uint8_t return_register;
     uint16_t restored_count;
     uint16_t plain_span; /* set by the cache: not 0 if it only loads from so far below the CFA */
-    struct location cfa;
-    struct location restored[RULE_MAX_RESTORED];
+    struct saved_at cfa;
+    struct saved_at restored[RULE_MAX_RESTORED];
 };
 
 /* CFA = base + offset. */
@@ -73,11 +73,11 @@ static inline struct rule rule_step(unsigned base, int32_t offset, unsigned retu
     };
 }
 
-static inline struct location *rule_location(const struct rule *rule, unsigned target)
+static inline struct saved_at *rule_location(const struct rule *rule, unsigned target)
 {
     for (uint32_t i = 0; i < rule->restored_count; i++)
         if (rule->restored[i].target == target)
-            return (struct location *)&rule->restored[i];
+            return (struct saved_at *)&rule->restored[i];
     return NULL;
 }
 
@@ -85,7 +85,7 @@ static inline struct location *rule_location(const struct rule *rule, unsigned t
 static inline void rule_restore(struct rule *rule, unsigned target, enum location_kind kind,
                                 unsigned base, int32_t offset)
 {
-    struct location *location = rule_location(rule, target);
+    struct saved_at *location = rule_location(rule, target);
 
     if (!location && rule->restored_count == RULE_MAX_RESTORED) {
         rule->kind = RULE_NONE;
@@ -93,7 +93,7 @@ static inline void rule_restore(struct rule *rule, unsigned target, enum locatio
     }
     if (!location)
         location = &rule->restored[rule->restored_count++];
-    *location = (struct location){
+    *location = (struct saved_at){
         .kind = kind, .base = (uint8_t)base, .target = (uint8_t)target, .offset = offset};
 }
 

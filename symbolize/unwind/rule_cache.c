@@ -80,7 +80,7 @@ static int make_room(struct rule_cache *cache)
 /* Returns the rule's position in cache->rules, or -ENOMEM. */
 static int intern(struct rule_cache *cache, const struct rule *rule)
 {
-    size_t size = offsetof(struct rule, restored) + rule->restored_count * sizeof(struct location);
+    size_t size = offsetof(struct rule, restored) + rule->restored_count * sizeof(struct saved_at);
     uint64_t hash = hash_bytes(rule, size);
     struct hash_probe search = hash_probe(hash);
     uint32_t id;
@@ -155,7 +155,7 @@ static uint16_t plain_span(const struct architecture *architecture, const struct
         !rule_location(rule, rule->return_register) || rule_location(rule, architecture->sp))
         return 0;
     for (size_t i = 0; i < rule->restored_count; i++) {
-        const struct location *saved = &rule->restored[i];
+        const struct saved_at *saved = &rule->restored[i];
 
         if (saved->kind != LOCATION_MEMORY || saved->base != REGISTER_CFA ||
             saved->offset > -architecture->word_size || saved->offset < -UINT16_MAX)

@@ -43,7 +43,7 @@ bool walk_believes(struct walk *walk, const struct site *caller)
     return rule_cache_ask(walk->rules, walk->architecture, caller, SITE_FOLLOWS_CALL);
 }
 
-static inline enum fetch fetch(const struct walk *walk, struct location location, uint64_t *value)
+static inline enum fetch fetch(const struct walk *walk, struct saved_at location, uint64_t *value)
 {
     const struct machine *machine = &walk->machine;
 
@@ -84,7 +84,7 @@ static enum fetch find_cfa(const struct walk *walk, const struct rule *rule, uin
         return fetch(walk, rule->cfa, cfa);
 
     /* The frame pointer points at its own saved value, whose distance from the CFA is known. */
-    const struct location *saved = rule_location(rule, architecture->fp);
+    const struct saved_at *saved = rule_location(rule, architecture->fp);
     if (!saved || !architecture->keeps_frame_pointer(rule) ||
         !machine_knows(&walk->machine, architecture->fp))
         return FETCH_UNKNOWN;
@@ -93,7 +93,7 @@ static enum fetch find_cfa(const struct walk *walk, const struct rule *rule, uin
 }
 
 /* In an epilogue, compilers go on describing a slot whose register is back in place. */
-static bool was_popped(const struct walk *walk, struct location location)
+static bool was_popped(const struct walk *walk, struct saved_at location)
 {
     uint64_t address = walk->machine.registers[REGISTER_CFA] + (uint64_t)(int64_t)location.offset;
 
@@ -115,7 +115,7 @@ static enum stack_end apply(struct walk *walk, const struct rule *rule, struct o
     outcome->count = 0;
     outcome->lost = 0;
     for (uint32_t i = 0; i < rule->restored_count; i++) {
-        struct location location = rule->restored[i];
+        struct saved_at location = rule->restored[i];
         uint64_t value = 0;
 
         if (!walk->site.is_caller && was_popped(walk, location))
@@ -231,7 +231,7 @@ static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, u
     struct site caller;
 
     for (size_t i = 0, count = rule->restored_count; i < count; i++) {
-        struct location saved = rule->restored[i];
+        struct saved_at saved = rule->restored[i];
         struct cursor word = cursor_over(end + saved.offset, sizeof(uint64_t));
 
         machine->registers[saved.target] = is_wide ? cursor_u64(&word) : cursor_u32(&word);
@@ -286,7 +286,7 @@ static bool step_by_saved_sp(struct walk *walk, struct rule *rule)
     uint64_t sp = sp_of(walk);
     uint64_t top;
 
-    rule->cfa = (struct location){.kind = LOCATION_VALUE, .base = walk->architecture->sp};
+    rule->cfa = (struct saved_at){.kind = LOCATION_VALUE, .base = walk->architecture->sp};
     for (uint64_t slot = sp; slot - sp < MAX_SEARCHED_FRAME_BYTES &&
                              machine_load(machine, slot, machine->word_size, &top) == FETCH_DONE;
          slot += machine->word_size) {

@@ -13,7 +13,7 @@ from harness import BUILD, ROOT, need
 CHECK = BUILD / "tests/arm_rule_check"
 CLANG = ("clang", "--target=armv7a-linux-gnueabihf", "-fuse-ld=lld", "-fomit-frame-pointer")
 COMPILERS = {"gcc": ("arm-linux-gnueabihf-gcc",), "clang": CLANG}
-SOURCES = ["symbolize/unwind/expression.c", "symbolize/unwind/arm_decode_thumb.c",
+SOURCES = ["symbolize/unwind/expression.c", "symbolize/unwind/arm/decode_thumb.c",
            "ringbuf/decode.c", "tests/workloads/arm_link.c"]
 
 pytestmark = pytest.mark.unsanitized

@@ -1,6 +1,6 @@
 /* The first byte holds flags and the second a site; the rest is code. */
-#include "symbolize/unwind/arm_analysis.h"
-#include "symbolize/unwind/arm_function.h"
+#include "symbolize/unwind/arm/analysis.h"
+#include "symbolize/unwind/arm/function.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The first byte is the number of index entries; the rest is a segment that begins with them. */
-#include "symbolize/unwind/arm_ehabi.h"
+#include "symbolize/unwind/arm/ehabi.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "symbolize/sources.h"
+#include "symbolize/dwarf/sources.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ADDRESS_COUNT 256

@@ -1,14 +1,14 @@
 /* Event lists and CPU lists. Nothing is opened. */
+#include "os/procfs.h"
 #include "profiler/event/event.h"
-#include "profiler/event/kernel.h"
 #include "tests/fuzz/fuzz.h"
 
-static const struct kernel *real_kernel;
+static const struct procfs *real_procfs;
 
 /* Every typo is compared with every name. Thousands of tracepoints would take all the time. */
 static int list_a_few(const char *path, struct names *names)
 {
-    int result = real_kernel->list(path, names);
+    int result = real_procfs->list(path, names);
 
     while (strstr(path, "tracing") && names->list.count > 3)
         free(names->list.items[--names->list.count]);
@@ -17,14 +17,14 @@ static int list_a_few(const char *path, struct names *names)
 
 static void shrink_the_machine(void)
 {
-    static struct kernel small;
+    static struct procfs small;
 
-    if (real_kernel)
+    if (real_procfs)
         return;
-    real_kernel = kernel;
-    small = *kernel;
+    real_procfs = procfs;
+    small = *procfs;
     small.list = list_a_few;
-    kernel = &small;
+    procfs = &small;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

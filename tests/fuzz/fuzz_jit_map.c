@@ -1,5 +1,5 @@
 /* A JIT map must give the same names however it is cut into pieces, and whenever it is asked. */
-#include "symbolize/jit_map.h"
+#include "symbolize/jit/jit_map.h"
 #include "tests/fuzz/fuzz.h"
 
 static void compare_at(const struct jit_map *whole, const struct jit_map *pieces, uint64_t address)

@@ -1,6 +1,6 @@
 /* The input is two events' layouts, and then the bytes of a ring. */
 #include "internal/cursor.h"
-#include "ringbuf/handover.h"
+#include "ringbuf/load_shedding.h"
 #include "ringbuf/merge.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/ringbuf/fake_ring.h"
@@ -32,27 +32,27 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor input = cursor_over(data, size);
     struct record_decoder *decoder = read_layouts(&input);
     struct fake_ring fake = fake_ring_new(RING_BYTES, RING_BYTES - 64);
-    struct handover handover;
+    struct load_shedder shedder;
     struct record record;
     struct merge merge;
 
-    if (handover_init(&handover, 0, EVENT_COUNT) || merge_init(&merge, 1, decoder) ||
+    if (load_shedder_init(&shedder, 0, EVENT_COUNT) || merge_init(&merge, 1, decoder) ||
         merge_attach(&merge.lanes[0], fake.ring.base, RING_BYTES))
         abort();
     if (record_decode(decoder, input.at, input.left, &record) == 0)
-        handover_pass(&handover, &record);
+        load_shedder_pass(&shedder, &record);
 
     struct buffer records = {.bytes = (uint8_t *)input.at, .size = input.left};
     if (records.size)
         fake_ring_write(&fake, &records);
     merge_begin_pass(&merge);
     for (const struct record *next; (next = merge_peek(&merge)); merge_advance(&merge))
-        handover_pass(&handover, next);
+        load_shedder_pass(&shedder, next);
     if (fake_ring_unread(&fake))
         abort();
 
     merge_destroy(&merge);
-    handover_destroy(&handover);
+    load_shedder_destroy(&shedder);
     fake_ring_free(&fake);
     record_decoder_free(decoder);
     return 0;

@@ -1,5 +1,5 @@
 /* The input is .debug_line, and its string sections too. */
-#include "symbolize/line_table.h"
+#include "symbolize/dwarf/line_table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

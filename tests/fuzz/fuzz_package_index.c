@@ -1,7 +1,7 @@
 /* The input is the .debug_cu_index of a .dwp package, and its other sections too. */
 #include <stdlib.h>
 
-#include "symbolize/package_index.h"
+#include "symbolize/dwarf/package_index.h"
 #include "tests/fuzz/fuzz.h"
 
 #define FIRST_IDS 8

@@ -1,6 +1,6 @@
 /* Input: a byte of options, a byte for the site's place, then machine code. */
 #include "internal/cursor.h"
-#include "symbolize/unwind/x86_trace.h"
+#include "symbolize/unwind/x86/trace.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check(bool found, const struct rule *rule)

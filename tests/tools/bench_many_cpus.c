@@ -11,8 +11,8 @@
 
 #include "internal/clock.h"
 #include "profiler/format/recording.h"
-#include "profiler/record/perf_order.h"
-#include "profiler/record/resolver.h"
+#include "profiler/resolve/resolver.h"
+#include "profiler/source/perf_data/order.h"
 #include "tests/tools/simulated_cpu.h"
 
 #define RING_COUNT 64

@@ -4,21 +4,21 @@
  * decoder, into the queue and out again. Filling the rings is not timed.
  */
 #include "internal/clock.h"
-#include "ringbuf/handover.h"
+#include "ringbuf/load_shedding.h"
 #include "ringbuf/merge.h"
 #include "tests/tools/simulated_cpu.h"
 
 #define RING_BYTES ((size_t)1 << 20)
 #define MEASURED_NS (300 * NS_PER_MS)
 
-static uint64_t read_pass(struct merge *merge, struct handover *handover)
+static uint64_t read_pass(struct merge *merge, struct load_shedder *shedder)
 {
     uint64_t count = 0;
 
     merge_begin_pass(merge);
     for (const struct record *record; (record = merge_peek(merge)); merge_advance(merge)) {
-        handover_pass(handover, record);
-        for (; queue_peek(handover->queue); queue_pop(handover->queue))
+        load_shedder_pass(shedder, record);
+        for (; queue_peek(shedder->queue); queue_pop(shedder->queue))
             count++;
     }
     return count;
@@ -32,11 +32,11 @@ static double measure(size_t ring_count, size_t stack_size)
     struct record_decoder *decoder = simulated_decoder(sample.register_mask);
     struct fake_ring *rings = calloc(ring_count, sizeof(*rings));
     struct buffer scratch = {0};
-    struct handover handover;
+    struct load_shedder shedder;
     struct merge merge;
     uint64_t time = 0, count = 0, used = 0;
 
-    if (!rings || merge_init(&merge, ring_count, decoder) || handover_init(&handover, 0, 1))
+    if (!rings || merge_init(&merge, ring_count, decoder) || load_shedder_init(&shedder, 0, 1))
         abort();
     for (size_t i = 0; i < ring_count; i++) {
         rings[i] = fake_ring_new(RING_BYTES, 0);
@@ -48,7 +48,7 @@ static double measure(size_t ring_count, size_t stack_size)
             time++;
 
         uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        count += read_pass(&merge, &handover);
+        count += read_pass(&merge, &shedder);
         used += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     if (count != time)
@@ -58,7 +58,7 @@ static double measure(size_t ring_count, size_t stack_size)
         fake_ring_free(&rings[i]);
     free(rings);
     buffer_free(&scratch);
-    handover_destroy(&handover);
+    load_shedder_destroy(&shedder);
     merge_destroy(&merge);
     record_decoder_free(decoder);
     return (double)count * NS_PER_SECOND / (double)used;

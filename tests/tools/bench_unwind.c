@@ -7,7 +7,7 @@
 #include <elfutils/libdwfl.h>
 #include <time.h>
 
-#include "profiler/event/sampler.h"
+#include "profiler/source/rings/sampler.h"
 #include "ringbuf/drain.h"
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/machine.h"

@@ -5,7 +5,7 @@
  */
 #include <inttypes.h>
 
-#include "profiler/record/namer.h"
+#include "profiler/resolve/namer.h"
 
 static void print_location(const struct catalog *catalog, const struct location *location)
 {
@@ -53,8 +53,8 @@ int main(int argc, char **argv)
     } else {
         vec_for_each(location, &catalog->locations)
             print_location(catalog, location);
-        vec_for_each(notice, &catalog->notices.lines)
-            fprintf(stderr, "%s\n", *notice);
+        vec_for_each(notice, &catalog->notices.list)
+            fprintf(stderr, "%s\n", notice->text);
     }
     namer_free(namer);
     module_set_free(set);

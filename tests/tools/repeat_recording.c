@@ -4,8 +4,8 @@
  */
 #include <unistd.h>
 
+#include "profiler/capture/input.h"
 #include "profiler/format/recording.h"
-#include "profiler/record/input.h"
 #include "tests/collector.h"
 
 static int repeat(const struct collector *collector, struct catalog *catalog, uint64_t count,

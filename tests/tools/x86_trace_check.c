@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "symbolize/unwind/cfi.h"
-#include "symbolize/unwind/x86_decode.h"
+#include "symbolize/unwind/x86/decode.h"
 
 struct tally {
     unsigned long instructions, undecoded, wrong_lengths;

@@ -3,7 +3,7 @@
 #ifndef PMC_TESTS_SCENE_H
 #define PMC_TESTS_SCENE_H
 
-#include "profiler/model/view.h"
+#include "profiler/analysis/view.h"
 #include "tests/unit/unit.h"
 
 struct scene {

@@ -1,7 +1,7 @@
 #include "tests/unit/event/fake_kernel.h"
 
-#include "profiler/event/side_ring.h"
-#include "profiler/event/trial.h"
+#include "profiler/perf/event_check.h"
+#include "profiler/perf/side_ring.h"
 
 struct fake_entry {
     char path[160];
@@ -10,7 +10,8 @@ struct fake_entry {
 
 struct fake_machine fake;
 static VEC(struct fake_entry) files;
-static const struct kernel *real;
+static const struct perf_syscalls *real_syscalls;
+static const struct procfs *real_procfs;
 
 void fake_file(const char *text, const char *path_format, ...)
 {
@@ -110,7 +111,7 @@ static int judge(const struct perf_event_attr *attr, int32_t tid, int cpu, int l
     if (paranoid > 1 && (!attr->exclude_kernel || wants_kernel_chain))
         return -EACCES;
     if (attr->freq && attr->sample_freq >
-                          (uint64_t)kernel_number(0, SYSCTL_DIRECTORY "perf_event_max_sample_rate"))
+                          (uint64_t)procfs_number(0, SYSCTL_DIRECTORY "perf_event_max_sample_rate"))
         return -EINVAL;
 
     int result = is_hardware(attr) ? judge_hardware(attr, leader) : 0;
@@ -217,8 +218,9 @@ static void fake_close(int fd)
 
 int fake_setup(void **state)
 {
-    static const struct kernel fake_kernel = {fake_open,  fake_read,  fake_control,   fake_map,
-                                              fake_unmap, fake_close, fake_read_file, fake_list};
+    static const struct perf_syscalls fake_syscalls = {fake_open, fake_read,  fake_control,
+                                                       fake_map,  fake_unmap, fake_close};
+    static const struct procfs fake_procfs = {fake_read_file, fake_list};
 
     (void)state;
     memset(&fake, 0, sizeof(fake));
@@ -233,15 +235,18 @@ int fake_setup(void **state)
     fake_file("MemTotal:       16000000 kB", "/proc/meminfo");
     fake_file("0-1", "/sys/devices/system/cpu/online");
     fake_file("4", PMU_DIRECTORY "/cpu/type");
-    real = kernel;
-    kernel = &fake_kernel;
+    real_syscalls = perf_syscalls;
+    real_procfs = procfs;
+    perf_syscalls = &fake_syscalls;
+    procfs = &fake_procfs;
     return 0;
 }
 
 int fake_teardown(void **state)
 {
     (void)state;
-    kernel = real;
+    perf_syscalls = real_syscalls;
+    procfs = real_procfs;
     vec_free(&files);
     return fake_open_count() || fake.locked_bytes ? -1 : 0;
 }

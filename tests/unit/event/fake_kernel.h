@@ -2,7 +2,8 @@
 #ifndef PMC_TESTS_FAKE_KERNEL_H
 #define PMC_TESTS_FAKE_KERNEL_H
 
-#include "profiler/event/counters.h"
+#include "profiler/perf/counters.h"
+#include "profiler/perf/syscalls.h"
 #include "tests/unit/unit.h"
 
 #define FAKE_COUNTERS_MAX 4096

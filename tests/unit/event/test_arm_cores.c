@@ -6,7 +6,7 @@
 #include <perfmon/pfmlib.h>
 #endif
 
-#include "profiler/event/arm_cores.h"
+#include "profiler/event/arm/cores.h"
 #include "tests/unit/unit.h"
 
 static const struct arm_core *core_named(const char *name)

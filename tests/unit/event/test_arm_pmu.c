@@ -1,4 +1,4 @@
-#include "profiler/event/arm_pmu.h"
+#include "profiler/event/arm/pmu.h"
 #include "tests/unit/event/fake_kernel.h"
 
 #define CPU(number, implementer, part)                                \
@@ -66,7 +66,7 @@ TEST(codes_pass_unchanged_and_cycles_take_their_own_counter)
     assert_opens_as("armv7_cortex_a8/l2_access/", PERF_TYPE_RAW, 0x43);
     assert_opens_as("r11", PERF_TYPE_RAW, 0x11);
     assert_opens_as("rff", PERF_TYPE_RAW, 0xff);
-    assert_int_equal(list.notices.lines.count, 0);
+    assert_int_equal(list.notices.list.count, 0);
     assert_opens_as("cpu_cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
     assert_opens_as("instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
     assert_refused("l2d_cache_refill", "the nearest is l2_miss (0x44)");
@@ -77,7 +77,7 @@ TEST(an_unknown_code_is_a_warning_and_a_wide_one_is_refused)
 {
     board("armv7_cortex_a5", ARM_PAIR(0xc05, 0xc05));
     assert_opens_as("r68", PERF_TYPE_RAW, 0x68);
-    assert_int_equal(list.notices.lines.count, 1);
+    assert_int_equal(list.notices.list.count, 1);
     assert_refused("r111", "would count 0x11");
     assert_refused("cpu/config=0x100000011/", "8-bit");
 

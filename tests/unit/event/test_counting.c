@@ -1,6 +1,6 @@
 /* Scaling, statuses and reasons, on machines that the tests cannot have for real. */
-#include "profiler/event/counting.h"
-#include "profiler/event/ratio.h"
+#include "profiler/count/counting.h"
+#include "profiler/count/ratio.h"
 #include "tests/unit/event/fake_kernel.h"
 
 #define MS UINT64_C(1000000)
@@ -168,7 +168,7 @@ TEST(an_ordinary_user_gets_user_mode_and_is_told)
     expect(2, PMC_DENIED, "happens only in kernel mode");
     expect(3, PMC_UNSUPPORTED, "would read 0");
     expect(4, PMC_COUNTED, "");
-    assert_int_equal(counting.events.notices.lines.count, 1);
+    assert_int_equal(counting.events.notices.list.count, 1);
 }
 
 TEST(debian_bans_even_cap_perfmon)

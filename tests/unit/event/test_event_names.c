@@ -1,4 +1,4 @@
-#include "profiler/event/survey.h"
+#include "profiler/doctor/event_listing.h"
 #include "tests/unit/event/fake_kernel.h"
 
 static struct event_list list;
@@ -190,19 +190,19 @@ TEST(model_specific_names)
 #endif
 }
 
-TEST(the_survey_tells_what_opens_from_what_does_not)
+TEST(the_listing_tells_what_opens_from_what_does_not)
 {
-    struct survey survey;
+    struct event_listing survey;
 
     fake.lacking_type = PERF_TYPE_HARDWARE;
     fake.lacking_config = PERF_COUNT_HW_CACHE_MISSES;
-    assert_int_equal(survey_take("CACHE-[rm]*", &survey), 0);
+    assert_int_equal(event_listing_take("CACHE-[rm]*", &survey), 0);
     assert_int_equal(survey.entries.count, 2);
     assert_true(survey.entries.items[0].opens);
     assert_string_equal(survey.entries.items[1].name, "cache-misses");
     assert_false(survey.entries.items[1].opens);
     assert_holds(survey.entries.items[1].reason, "does not have the event");
-    survey_free(&survey);
+    event_listing_free(&survey);
 }
 
 TEST(cpu_lists_may_have_holes)
@@ -234,7 +234,7 @@ int main(void)
         FAKE_TEST(typos_get_the_nearest_name),
         FAKE_TEST(hybrid_events_have_a_part_on_each_pmu),
         FAKE_TEST(model_specific_names),
-        FAKE_TEST(the_survey_tells_what_opens_from_what_does_not),
+        FAKE_TEST(the_listing_tells_what_opens_from_what_does_not),
         FAKE_TEST(cpu_lists_may_have_holes),
     };
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "pmcprof.h"
-#include "profiler/event/side_ring.h"
+#include "profiler/perf/side_ring.h"
 #include "tests/unit/event/fake_kernel.h"
 
 #define FAULTS 3000

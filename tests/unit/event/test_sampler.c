@@ -1,6 +1,6 @@
 /* The sampler's fallbacks and ring sizes, and doctor's checks, on fake machines. */
-#include "profiler/event/checkup.h"
-#include "profiler/event/sampler.h"
+#include "profiler/doctor/doctor.h"
+#include "profiler/source/rings/sampler.h"
 #include "tests/unit/event/fake_kernel.h"
 
 #define KB ((size_t)1024)
@@ -50,8 +50,8 @@ static void expect_fallback(const char *cause)
 {
     open_sampler(NULL, (struct sampler_options){0});
     assert_string_equal(sampler->events.items[0].name, "cpu-clock");
-    assert_holds(notices.lines.items[0], "sampling cpu-clock instead of cycles");
-    assert_holds(notices.lines.items[0], cause);
+    assert_holds(notices.list.items[0].text, "sampling cpu-clock instead of cycles");
+    assert_holds(notices.list.items[0].text, cause);
 }
 
 TEST(the_default_is_cycles_without_a_word)
@@ -61,7 +61,7 @@ TEST(the_default_is_cycles_without_a_word)
     assert_string_equal(sampler->events.items[0].name, "cycles");
     assert_true(attr->freq && attr->sample_freq == 999 && attr->sample_stack_user == 65528);
     assert_int_equal(sampler->events.items[1].role, SAMPLER_TRACKING);
-    assert_int_equal(notices.lines.count, 0);
+    assert_int_equal(notices.list.count, 0);
 }
 
 TEST(no_pmu_falls_back)
@@ -101,7 +101,7 @@ TEST(a_pmu_without_exclude_bits_falls_back_for_an_ordinary_user)
     fake_ordinary_user(2);
     aim_at_a_thread();
     expect_fallback("cannot leave out kernel mode");
-    assert_holds(notices.lines.items[1], "user mode only");
+    assert_holds(notices.list.items[1].text, "user mode only");
 }
 
 TEST(a_named_event_is_never_swapped)
@@ -116,7 +116,7 @@ TEST(the_rate_is_clamped_aloud)
     fake_file("2000", SYSCTL_DIRECTORY "perf_event_max_sample_rate");
     assert_int_equal(
         open_sampler("cycles", (struct sampler_options){.frequency = 9000})->sample_freq, 2000);
-    assert_holds(notices.lines.items[0], "kernel.perf_event_max_sample_rate=9000");
+    assert_holds(notices.list.items[0].text, "kernel.perf_event_max_sample_rate=9000");
 }
 
 TEST(a_clock_period_is_one_that_the_timer_keeps)
@@ -126,7 +126,7 @@ TEST(a_clock_period_is_one_that_the_timer_keeps)
 
     assert_int_equal(attr->sample_period, 10000);
     assert_false(attr->sample_type & PERF_SAMPLE_PERIOD);
-    assert_holds(notices.lines.items[0], "every 10000 nanoseconds");
+    assert_holds(notices.list.items[0].text, "every 10000 nanoseconds");
 }
 
 TEST(an_old_kernel_has_no_loss_total)
@@ -164,9 +164,9 @@ TEST(rings_halve_until_they_fit)
     assert_int_equal(open_sampler("cycles", (struct sampler_options){0})->sample_stack_user,
                      16 * KB);
     assert_int_equal(sampler->rings.items[0].data_size, 256 * KB);
-    assert_holds(notices.lines.items[0], "smaller ring");
-    assert_holds(notices.lines.items[0], "sudo sysctl kernel.perf_event_mlock_kb=");
-    assert_holds(notices.lines.items[1], "copying only 16384 bytes");
+    assert_holds(notices.list.items[0].text, "smaller ring");
+    assert_holds(notices.list.items[0].text, "sudo sysctl kernel.perf_event_mlock_kb=");
+    assert_holds(notices.list.items[1].text, "copying only 16384 bytes");
 }
 
 TEST(no_locked_memory_at_all_is_explained)
@@ -197,7 +197,7 @@ static struct check run_check(const char *name)
 {
     struct check check = {0};
 
-    for (size_t i = 0; checkup_run(i, &check) && strcmp(check.name, name) != 0; i++) {
+    for (size_t i = 0; doctor_run(i, &check) && strcmp(check.name, name) != 0; i++) {
     }
     assert_string_equal(check.name, name);
     return check;

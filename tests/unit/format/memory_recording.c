@@ -135,7 +135,7 @@ struct buffer write_random_recording(struct recipe recipe, struct transcript *ex
         catalog_event(catalog, &event);
     }
     assert_int_equal(catalog_add_fact(catalog, "host", "board"), 0);
-    assert_int_equal(notices_add(&catalog->notices, "a fallback"), 0);
+    assert_int_equal(notices_add_text(&catalog->notices, "a fallback"), 0);
     assert_int_equal(recording_writer_new(fd, "test", catalog, &writer, &error), 0);
 
     struct sink *sink = recording_writer_sink(writer);
@@ -175,8 +175,8 @@ struct reading read_recording(const uint8_t *bytes, size_t size)
 
 bool reading_warns(const struct reading *reading, const char *words)
 {
-    vec_for_each(line, &reading->catalog->notices.lines)
-        if (strstr(*line, words))
+    vec_for_each(notice, &reading->catalog->notices.list)
+        if (strstr(notice->text, words))
             return true;
     return false;
 }

@@ -21,7 +21,7 @@ TEST(reading_gives_what_was_written)
         for (size_t i = 0; i < expected.full.count; i++)
             assert_string_equal(reading.transcript.full.items[i], expected.full.items[i]);
         assert_string_equal(catalog_fact(reading.catalog, "host"), "board");
-        assert_int_equal(reading.catalog->notices.lines.count, 1);
+        assert_int_equal(reading.catalog->notices.list.count, 1);
 
         /* Totals are repeated at each flush, and must count once. */
         struct event_totals totals = reading.catalog->events.items[1].totals;

@@ -1,7 +1,7 @@
 /* Seeded simulations of whole comparisons. Each prints the rate that it found. */
 #include <math.h>
 
-#include "profiler/model/comparison.h"
+#include "profiler/analysis/comparison.h"
 #include "tests/unit/scene.h"
 
 #define TRIALS 400
@@ -67,7 +67,7 @@ static void add_run(struct comparison *comparison, const struct experiment *expe
     scene_free(&scene);
 }
 
-static void run_trial(const struct experiment *experiment, uint64_t *seed, struct outcome *outcome)
+static void run_check(const struct experiment *experiment, uint64_t *seed, struct outcome *outcome)
 {
     double truth = experiment->share[SIDE_NEW] - experiment->share[SIDE_OLD];
     struct comparison comparison = {0};
@@ -107,7 +107,7 @@ static struct outcome simulate(struct experiment experiment)
     uint64_t seed = 2026;
 
     for (int trial = 0; trial < TRIALS; trial++)
-        run_trial(&experiment, &seed, &outcome);
+        run_check(&experiment, &seed, &outcome);
     print_message("any alarm %.2f%%, gate failed %.2f%%, f0 found to rise %.2f%%, its interval "
                   "right %.2f%%\n",
                   100 * outcome.any_alarm, 100 * outcome.failed_the_gate,

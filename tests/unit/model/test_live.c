@@ -1,4 +1,4 @@
-#include "profiler/model/live.h"
+#include "profiler/analysis/live.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #include <linux/perf_event.h>
 
 #include "internal/buffer.h"
-#include "profiler/record/resolver.h"
-#include "profiler/record/tasks.h"
+#include "profiler/resolve/resolver.h"
+#include "profiler/resolve/tasks.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -233,7 +233,7 @@ static void a_wait_whose_end_was_lost_is_counted_not_guessed(void **state)
     switch_in(rig, 10, 905);
     assert_int_equal(resolver_finish(rig->resolver, 0, false, NULL, &error), 0);
     expect(rig, "app 5 lib app\n");
-    assert_non_null(strstr(rig->catalog->notices.lines.items[0], "1 waits are left out"));
+    assert_non_null(strstr(rig->catalog->notices.list.items[0].text, "1 waits are left out"));
 }
 
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

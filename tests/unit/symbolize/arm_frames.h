@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "symbolize/unwind/arm_frame.h"
+#include "symbolize/unwind/arm/frame.h"
 #include "tests/unit/unit.h"
 
 /*

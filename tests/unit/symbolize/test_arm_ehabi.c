@@ -1,5 +1,5 @@
 #include "internal/vec.h"
-#include "symbolize/unwind/arm_analysis.h"
+#include "symbolize/unwind/arm/analysis.h"
 #include "tests/unit/symbolize/arm_frames.h"
 
 #define FUNCTION 0x400U

@@ -1,6 +1,6 @@
 /* Frames read off small functions that have no symbol, at each instruction and return address. */
 #include "internal/vec.h"
-#include "symbolize/unwind/arm_analysis.h"
+#include "symbolize/unwind/arm/analysis.h"
 #include "tests/unit/symbolize/arm_frames.h"
 
 /* An instruction, and the frame before it runs; NULL where that is not checked. */

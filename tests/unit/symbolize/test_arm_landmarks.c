@@ -1,5 +1,5 @@
 /* Calls, signal returns, thread starts and epilogues, each known by a few instructions. */
-#include "symbolize/unwind/arm_analysis.h"
+#include "symbolize/unwind/arm/analysis.h"
 #include "tests/unit/symbolize/arm_frames.h"
 
 #define START 0x8000U

@@ -1,6 +1,6 @@
 #include "internal/buffer.h"
 #include "internal/terms.h"
-#include "symbolize/demangle.h"
+#include "symbolize/names/demangle.h"
 #include "tests/unit/unit.h"
 
 static void check(char *(*demangler)(const char *), const char *symbol, const char *expected)

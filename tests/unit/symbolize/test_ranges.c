@@ -1,8 +1,8 @@
 /* The two indexes of address ranges, against a search through every range. */
 #include <inttypes.h>
 
-#include "symbolize/jit_map.h"
-#include "symbolize/spans.h"
+#include "symbolize/elf/spans.h"
+#include "symbolize/jit/jit_map.h"
 #include "tests/unit/unit.h"
 
 #define RANGE_COUNT 300

@@ -1,0 +1,13 @@
+/* Fallbacks and gaps in opening and counting events. */
+#ifndef PMC_NOTICE_EVENTS_H
+#define PMC_NOTICE_EVENTS_H
+
+#include "notice/notices.h"
+
+extern const struct notice_kind notice_event_caveat;
+extern const struct notice_kind notice_threads_missed_in_attach;
+extern const struct notice_kind notice_modes_changed;
+extern const struct notice_kind notice_threads_counted_late;
+extern const struct notice_kind notice_threads_exited_too_fast;
+
+#endif

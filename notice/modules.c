@@ -1,0 +1,59 @@
+#include "notice/modules.h"
+
+const struct notice_kind notice_debug_file_of_another_build = {
+    .wording = "{detail} was not used for {subject}: it is from another build",
+};
+
+const struct notice_kind notice_debuginfod_without_server = {
+    .wording = "debuginfod was not asked: name a server in DEBUGINFOD_URLS",
+};
+
+const struct notice_kind notice_debuginfod_without_library = {
+    .wording = "debuginfod was not asked: it needs the package libdebuginfod1 and a dynamically "
+               "linked pmcprof",
+};
+
+const struct notice_kind notice_debuginfod_failed = {
+    .wording = "debuginfod failed: {detail}; check DEBUGINFOD_URLS",
+};
+
+const struct notice_kind notice_jit_map_too_large = {
+    .wording = "only the first {0} MB of perf-{1}.map were read",
+};
+
+const struct notice_kind notice_jit_addresses_reused = {
+    .wording = "perf-{0}.map gives some sampled addresses several names in turn, and does not say "
+               "when: the last is shown",
+};
+
+const struct notice_kind notice_jit_lines_skipped = {
+    .wording = "{0} lines of perf-{1}.map were skipped: they are not START SIZE NAME",
+};
+
+const struct notice_kind notice_file_overwritten = {
+    .wording = "names or lines are missing in {subject}: {detail} was overwritten while in use; "
+               "pass report a copy of the old file with --symfs",
+    .topic = TOPIC_MODULE_INCOMPLETE,
+};
+
+const struct notice_kind notice_file_unverified = {
+    .wording = "names in {subject} are unverified: the recording has no build id to check {detail} "
+               "against",
+};
+
+const struct notice_kind notice_file_read_from_process = {
+    .wording = "names may be missing in {subject}: the file {detail}, so it was read from the "
+               "process, which has only exported names; record as root, or pass report a copy with "
+               "--debug-dir",
+    .topic = TOPIC_MODULE_INCOMPLETE,
+};
+
+const struct notice_kind notice_more_modules_unusable = {
+    .wording = "no names for {0} more modules either",
+    .topic = TOPIC_MODULE_UNUSABLE,
+};
+
+const struct notice_kind notice_module_unusable = {
+    .wording = "no names for {subject}: {detail}",
+    .topic = TOPIC_MODULE_UNUSABLE,
+};

@@ -1,0 +1,20 @@
+/* What can be missing or doubtful about the files that code ran from. */
+#ifndef PMC_NOTICE_MODULES_H
+#define PMC_NOTICE_MODULES_H
+
+#include "notice/notices.h"
+
+extern const struct notice_kind notice_debug_file_of_another_build;
+extern const struct notice_kind notice_debuginfod_without_server;
+extern const struct notice_kind notice_debuginfod_without_library;
+extern const struct notice_kind notice_debuginfod_failed;
+extern const struct notice_kind notice_jit_map_too_large;
+extern const struct notice_kind notice_jit_addresses_reused;
+extern const struct notice_kind notice_jit_lines_skipped;
+extern const struct notice_kind notice_file_overwritten;
+extern const struct notice_kind notice_file_unverified;
+extern const struct notice_kind notice_file_read_from_process;
+extern const struct notice_kind notice_more_modules_unusable;
+extern const struct notice_kind notice_module_unusable;
+
+#endif

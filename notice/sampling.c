@@ -1,0 +1,47 @@
+#include "notice/sampling.h"
+
+const struct notice_kind notice_smaller_ring = {
+    .wording = "using a smaller ring, {0} KB for each CPU instead of {1} KB: {detail}",
+};
+
+const struct notice_kind notice_smaller_stack_copy = {
+    .wording = "copying only {0} bytes of each stack, to fit a ring of {1} KB; deep stacks may be "
+               "truncated",
+};
+
+const struct notice_kind notice_rate_limited = {
+    .wording = "sampling at {0} Hz instead of {1}, the kernel's limit; run 'sudo sysctl "
+               "kernel.perf_event_max_sample_rate={1}'",
+};
+
+const struct notice_kind notice_period_raised = {
+    .wording = "sampling {subject} every {0} nanoseconds, the shortest period of the kernel's "
+               "timer",
+};
+
+const struct notice_kind notice_clock_for_cycles = {
+    .wording = "sampling cpu-clock instead of cycles: {detail}",
+};
+
+const struct notice_kind notice_mappings_unreadable = {
+    .wording = "the mappings of {0} running processes could not be read, so their code shows as "
+               "[unknown]; record as root to name it",
+};
+
+const struct notice_kind notice_target_warning = {
+    .wording = "{detail}",
+};
+
+const struct notice_kind notice_tracking_lost = {
+    .wording = "{0} records of mappings, names, forks and exits were lost{detail}, so some samples "
+               "may lack their function or thread name; record on a less loaded machine",
+};
+
+const struct notice_kind notice_waits_left_out = {
+    .wording = "{0} waits are left out of off-cpu because their end was not seen; record every "
+               "CPU, with larger rings (-m)",
+};
+
+const struct notice_kind notice_stray_samples = {
+    .wording = "{0} samples belong to no event and were left out",
+};

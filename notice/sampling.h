@@ -1,0 +1,18 @@
+/* Fallbacks and losses while sampling. */
+#ifndef PMC_NOTICE_SAMPLING_H
+#define PMC_NOTICE_SAMPLING_H
+
+#include "notice/notices.h"
+
+extern const struct notice_kind notice_smaller_ring;
+extern const struct notice_kind notice_smaller_stack_copy;
+extern const struct notice_kind notice_rate_limited;
+extern const struct notice_kind notice_period_raised;
+extern const struct notice_kind notice_clock_for_cycles;
+extern const struct notice_kind notice_mappings_unreadable;
+extern const struct notice_kind notice_target_warning;
+extern const struct notice_kind notice_tracking_lost;
+extern const struct notice_kind notice_waits_left_out;
+extern const struct notice_kind notice_stray_samples;
+
+#endif

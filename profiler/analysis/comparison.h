@@ -1,0 +1,81 @@
+/*
+ * Old runs against new ones, for one event. Functions are matched by name alone, since another
+ * build may well have other module names. A zeroed comparison is empty.
+ */
+#ifndef PMC_ANALYSIS_COMPARISON_H
+#define PMC_ANALYSIS_COMPARISON_H
+
+#include "profiler/analysis/statistics.h"
+#include "profiler/analysis/view.h"
+
+/* The chance that equal runs show any significant change within one of the families below. */
+#define COMPARISON_RISK 0.05
+
+enum family {
+    FAMILY_FUNCTIONS, /* by frame, their own cost */
+    FAMILY_CALLERS,   /* by frame, with callees; only functions that both sides have */
+    FAMILY_STACKS,    /* by node, their own cost */
+    FAMILY_SUBTREES,  /* by node, with callees */
+    FAMILY_COUNT,
+};
+
+struct paired_series {
+    struct series sides[SIDE_COUNT];
+};
+
+typedef VEC(struct paired_series) series_list;
+
+/* A warning, and the runs that have it. */
+struct run_notice {
+    char *line;
+    struct buffer labels;
+};
+
+struct comparison {
+    struct call_tree tree;
+    struct runs runs[SIDE_COUNT];
+    series_list families[FAMILY_COUNT];
+    struct cost without_callers[SIDE_COUNT]; /* the samples whose stacks are not whole */
+    VEC(struct run_notice) run_notices;
+    struct notices notices; /* with the runs' own, once it is finished */
+
+    /* From the first run. */
+    char *event, *unit;
+    bool user_only;
+    enum grouping by;
+    uint32_t busiest_thread; /* a frame */
+};
+
+/* Adds the view's first event as one run; the view is not needed afterwards. */
+int comparison_add(struct comparison *comparison, enum side side, const char *label,
+                   const struct view *view, struct error *error);
+
+/* Call it once each side has a run. Returns 0 or -ENOMEM. */
+int comparison_finish(struct comparison *comparison);
+
+void comparison_free(struct comparison *comparison);
+
+struct difference {
+    uint32_t id; /* a frame or node, as the family has it */
+    struct change share, cost;
+};
+
+typedef VEC(struct difference) difference_list;
+
+/*
+ * Fills an empty list with each member that has weight: significant changes of share first, and
+ * the largest first within those and the rest. Returns 0 or -ENOMEM.
+ */
+int comparison_differences(const struct comparison *comparison, enum family family,
+                           difference_list *list);
+
+/*
+ * Fills an empty list with the functions whose share with callees changed significantly, and not
+ * merely as their own share did; the largest change first. Returns 0 or -ENOMEM.
+ */
+int comparison_changed_callers(const struct comparison *comparison, difference_list *list);
+
+/* Of all weight a run. */
+struct change comparison_total(const struct comparison *comparison);
+
+#endif

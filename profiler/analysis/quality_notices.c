@@ -1,0 +1,369 @@
+/* The wording of what a quality found. Each notice gives a figure, a cause and a remedy. */
+#include "internal/clock.h"
+#include "profiler/analysis/sample_quality.h"
+#include "profiler/model/text.h"
+
+#define LOW_COVERAGE 0.9
+/* Each counter ends part-way through a period, so a gap of a few periods means nothing. */
+#define HARMLESS_PERIODS 10
+/* Some kernels drop a few samples although the ring has room, so no remedy would help. */
+#define HARMLESS_LOSS 0.001
+#define FEW_SAMPLES 100
+/* Below this share, truncated stacks are only counted; the whole-stack figure shows them. */
+#define NOTABLE_BREAKAGE 0.005
+/* Every process has moments without a user stack, and nothing mends them. */
+#define NOTABLE_WITHOUT_USER_STATE 0.05
+#define MAX_BREAKAGES_EXPLAINED 4
+
+struct judged_event {
+    const struct sample_quality *quality;
+    const struct catalog *catalog;
+    const struct event_info *event;
+    const char *name;
+    const char *unit;
+    struct notices *notices;
+};
+
+static bool is_clock(const struct judged_event *subject)
+{
+    return strcmp(subject->unit, "nanoseconds") == 0;
+}
+
+/* What one sample stands for, or 0 when there is no telling. */
+static double usual_period(const struct judged_event *subject)
+{
+    const struct cost *recorded = &subject->quality->recorded;
+
+    if (!subject->event->frequency)
+        return (double)subject->event->period;
+    if (is_clock(subject))
+        return (double)NS_PER_SECOND / (double)subject->event->frequency;
+    return recorded->samples ? (double)recorded->weight / (double)recorded->samples : 0;
+}
+
+static const char *sample_faster(const struct judged_event *subject)
+{
+    return subject->event->frequency ? "raise -F" : "lower -c";
+}
+
+static const char *sample_slower(const struct judged_event *subject)
+{
+    return subject->event->frequency ? "lower -F" : "raise -c";
+}
+
+static bool gap_is_harmless(const struct judged_event *subject)
+{
+    double gap = (double)subject->event->totals.counted - (double)subject->quality->recorded.weight;
+
+    return gap <= HARMLESS_PERIODS * usual_period(subject);
+}
+
+/* Only the clocks go on counting in a mode that is excluded from sampling. */
+static bool hides_kernel_time(const struct judged_event *subject)
+{
+    return subject->event->user_only && is_clock(subject);
+}
+
+static bool seems_asleep(const struct judged_event *subject)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    uint64_t duration = subject->catalog->duration;
+
+    /* No core runs slower than a cycle in 10 ns, so the same test serves for cycles. */
+    return totals->has_counted && duration >= 50 * NS_PER_MS && totals->counted < duration / 10 &&
+           (is_clock(subject) || strcmp(subject->unit, "cycles") == 0);
+}
+
+static void describe_gap(const struct judged_event *subject, struct buffer *text)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    uint64_t samples = subject->quality->recorded.samples;
+
+    if (totals->lost > samples / 20)
+        buffer_printf(text, "the lost samples would explain more; %s", sample_slower(subject));
+    else if (totals->throttled)
+        buffer_printf(text, "the kernel throttled sampling; %s", sample_slower(subject));
+    else if (hides_kernel_time(subject))
+        buffer_printf(text,
+                      "the rest is time in the kernel, which was not sampled (record as root, or "
+                      "with kernel.perf_event_paranoid=1), or in threads shorter than one period "
+                      "(%s)",
+                      sample_faster(subject));
+    else if (!samples && !is_clock(subject))
+        buffer_printf(text, "the counter's interrupt seems not to arrive; 'pmcprof doctor' checks "
+                            "it, and -e cpu-clock needs none");
+    else
+        buffer_printf(text,
+                      "the likely cause is threads that end within their first period (%s, or "
+                      "record with -a), or a host that paused this virtual machine",
+                      sample_faster(subject));
+}
+
+static void describe_silence(const struct judged_event *subject, struct buffer *text)
+{
+    const struct event_totals *totals = &subject->event->totals;
+    struct figure duration = text_amount((double)subject->catalog->duration, "nanoseconds");
+    struct figure counted = text_amount((double)totals->counted, subject->unit);
+    bool is_brief = subject->catalog->duration < 50 * NS_PER_MS;
+
+    if (*catalog_fact(subject->catalog, "filtered")) {
+        buffer_printf(text, "none passed the filters that made this recording");
+    } else if (subject->event->is_off_cpu) {
+        buffer_printf(text, "no thread left its CPU in %s", duration.text);
+    } else if (totals->lost) {
+        buffer_printf(text, "all were lost");
+    } else if (subject->catalog->incomplete) {
+        buffer_printf(text, "the recording ends before the first");
+    } else if (seems_asleep(subject)) {
+        buffer_printf(text,
+                      "the target was asleep, using %s in %s; record --off-cpu shows where it "
+                      "waits",
+                      counted.text, duration.text);
+    } else if (!totals->has_counted) {
+        buffer_printf(text, "the target was asleep, or its run too short");
+    } else if (!totals->counted && !is_brief) {
+        buffer_printf(text, "the event never occurred in %s; 'pmcprof stat' shows which do",
+                      duration.text);
+    } else if (is_brief || gap_is_harmless(subject)) {
+        buffer_printf(text, "the run was too short, with %s counted in %s; run it longer, or %s",
+                      counted.text, duration.text, sample_faster(subject));
+    } else {
+        buffer_printf(text, "although %s were counted, ", counted.text);
+        describe_gap(subject, text);
+    }
+}
+
+static int add_notice(const struct judged_event *subject, struct buffer *text)
+{
+    int result =
+        text->failed ? -ENOMEM : notices_add_text(subject->notices, "%s", buffer_text(text));
+
+    buffer_free(text);
+    return result;
+}
+
+static int explain_coverage(const struct judged_event *subject)
+{
+    const struct sample_quality *quality = subject->quality;
+    double coverage = sample_quality_coverage(quality, subject->event);
+    struct buffer text = {0};
+
+    if (!quality->recorded.samples) {
+        buffer_printf(&text, "%s has no samples: ", subject->name);
+        describe_silence(subject, &text);
+    } else if (coverage >= 0 && coverage < LOW_COVERAGE && !gap_is_harmless(subject)) {
+        buffer_printf(&text, "%s: coverage is low, as samples explain only %s of the %s counted: ",
+                      subject->name, text_percent(coverage, 1).text,
+                      text_amount((double)subject->event->totals.counted, subject->unit).text);
+        describe_gap(subject, &text);
+    } else if (quality->recorded.samples < FEW_SAMPLES && subject->event->frequency &&
+               !subject->event->is_off_cpu) {
+        buffer_printf(&text, "%s has only %s, so its shares are rough; %s", subject->name,
+                      text_samples(quality->recorded.samples).text,
+                      seems_asleep(subject)
+                          ? "the target was mostly asleep, and record --off-cpu shows where"
+                          : "run the target longer, or raise -F");
+    } else {
+        return 0;
+    }
+    return add_notice(subject, &text);
+}
+
+static int explain_losses(const struct judged_event *subject)
+{
+    uint64_t lost = subject->event->totals.lost;
+    double taken = (double)lost + (double)subject->quality->recorded.samples;
+    struct buffer text = {0};
+
+    if (!lost)
+        return 0;
+    buffer_printf(&text, "%s: %s (%s) lost, ", subject->name, text_samples(lost).text,
+                  text_percent((double)lost, taken).text);
+    if ((double)lost < HARMLESS_LOSS * taken)
+        buffer_printf(&text, "too few to move any share; nothing needs mending");
+    else
+        buffer_printf(&text,
+                      "most likely because the recorder fell behind; %s, enlarge the rings with "
+                      "-m, or copy less stack with --call-graph dwarf,8192",
+                      sample_slower(subject));
+    return add_notice(subject, &text);
+}
+
+static int explain_throttling(const struct judged_event *subject)
+{
+    const struct event_totals *totals = &subject->event->totals;
+
+    if (!totals->throttled)
+        return 0;
+    return notices_add_text(
+        subject->notices,
+        "%s: the kernel throttled sampling %s, so busy moments count too little; "
+        "%s, or raise kernel.perf_event_max_sample_rate",
+        subject->name, text_amount((double)totals->throttled, "times").text,
+        sample_slower(subject));
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Returns false, adding nothing, unless the module is one of the system's. */
+static bool suggest_debug_package(const struct catalog *catalog, const struct module_info *module,
+                                  struct buffer *text)
+{
+    const char *name = catalog_text(catalog, module->name);
+    const char *path = catalog_text(catalog, module->path);
+
+    if (starts_with(name, "libc.so") || starts_with(name, "libm.so") ||
+        starts_with(name, "ld-linux"))
+        buffer_printf(text, "install libc6-dbg (glibc-debuginfo on Fedora) and record again");
+    else if (starts_with(path, "/lib") ||
+             (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")))
+        buffer_printf(text,
+                      "install the -dbgsym or debuginfo package for %s ('dpkg -S' names its "
+                      "package) and record again",
+                      path);
+    else
+        return false;
+    return true;
+}
+
+int sample_quality_explain_stripped(const struct catalog *catalog, uint32_t module,
+                                    struct notices *notices)
+{
+    const struct module_info *info = &catalog->modules.items[module];
+    struct buffer remedy = {0};
+
+    if (!suggest_debug_package(catalog, info, &remedy))
+        buffer_printf(&remedy, "give report an unstripped copy with --debug-dir");
+
+    int result =
+        notices_add_text(notices, "hot functions in %s show as addresses, as it is stripped; %s",
+                         catalog_text(catalog, info->name), buffer_text(&remedy));
+    buffer_free(&remedy);
+    return result;
+}
+
+/* What would give the unwinder a table for this module's code. */
+static void describe_missing_rules(const struct catalog *catalog, const struct module_info *module,
+                                   struct buffer *text)
+{
+    const char *name = catalog_text(catalog, module->name);
+
+    if (module->kind == MODULE_JIT)
+        buffer_printf(text, "have the runtime keep frame pointers (-XX:+PreserveFramePointer for "
+                            "the JVM)");
+    else if (module->kind == MODULE_UNKNOWN || name[0] == '[')
+        buffer_printf(text, "no file describes that code, so only frame pointers can cross it");
+    else if (!suggest_debug_package(catalog, module, text))
+        buffer_printf(text, "build it with -fasynchronous-unwind-tables or -g, and give assembly "
+                            ".cfi directives");
+}
+
+static void describe_breakage(const struct catalog *catalog, const struct breakage *breakage,
+                              struct buffer *text)
+{
+    static const char *const causes[STACK_END_COUNT] = {
+        [STACK_COPY_EXHAUSTED] = "recursion or large local arrays outgrew the kernel's copy, which "
+                                 "--call-graph dwarf,65528 makes largest",
+        [STACK_NO_RULE] = "its code has no unwind information; ",
+        [STACK_NO_FILE] = "its file is missing or is another build; give that build's directory "
+                          "with --symfs or --debug-dir",
+        [STACK_BAD_FRAME] = "unwinding led to no caller, as after a switch of stacks or with a "
+                            "wrong table; ",
+        [STACK_ALTERNATE_STACK] =
+            "the code ran on another stack, out of reach of its callers, as a "
+            "language runtime's may; a signal handler shows them if installed without SA_ONSTACK",
+        [STACK_CHAIN_BROKEN] = "the frame-pointer chain ends there; record with --call-graph "
+                               "dwarf, or build it with -fno-omit-frame-pointer",
+        [STACK_TOO_DEEP] = "they have more frames than the limit, which for frame pointers is "
+                           "kernel.perf_event_max_stack",
+        [STACK_SHORTENED] = "the recorder cut them to keep up; sample less often",
+        [STACK_NO_USER_STATE] = "the thread had no user stack, as during exec or exit; nothing "
+                                "needs mending",
+    };
+    const struct module_info *module = &catalog->modules.items[breakage->module];
+
+    buffer_printf(text, "%s: %s", catalog_text(catalog, module->name), causes[breakage->end]);
+    if (breakage->end == STACK_NO_RULE || breakage->end == STACK_BAD_FRAME)
+        describe_missing_rules(catalog, module, text);
+    /* On 32-bit ARM, the kernel misreads the frames that compilers make. */
+    if (breakage->end == STACK_COPY_EXHAUSTED && module->arch != ARCH_ARM)
+        buffer_printf(text, "; beyond that, build with -fno-omit-frame-pointer");
+}
+
+static bool is_usual(const struct sample_quality *quality, enum stack_end end)
+{
+    return end == STACK_NO_USER_STATE &&
+           (double)quality->ends[end] <=
+               NOTABLE_WITHOUT_USER_STATE * (double)quality->shown.samples;
+}
+
+/* The largest that ranks below `previous`, which may be NULL. */
+static const struct breakage *next_breakage(const struct sample_quality *quality,
+                                            const struct breakage *previous)
+{
+    const struct breakage *next = NULL;
+
+    vec_for_each(breakage, &quality->breakages) {
+        bool ranks_below = !previous || breakage->samples < previous->samples ||
+                           (breakage->samples == previous->samples && breakage > previous);
+
+        if (ranks_below && !is_usual(quality, breakage->end) &&
+            (!next || breakage->samples > next->samples))
+            next = breakage;
+    }
+    return next;
+}
+
+static int explain_breakages(const struct judged_event *subject)
+{
+    const struct sample_quality *quality = subject->quality;
+    double samples = (double)quality->shown.samples;
+    uint64_t left =
+        quality->shown.samples - quality->ends[STACK_WHOLE] - quality->ends[STACK_NOT_RECORDED];
+    const struct breakage *breakage = NULL;
+
+    if (is_usual(quality, STACK_NO_USER_STATE))
+        left -= quality->ends[STACK_NO_USER_STATE];
+    for (int told = 0; (double)left > NOTABLE_BREAKAGE * samples; told++) {
+        struct buffer text = {0};
+
+        breakage = next_breakage(quality, breakage);
+        if (!breakage || told == MAX_BREAKAGES_EXPLAINED)
+            return notices_add_text(
+                subject->notices,
+                "%s: another %s of stacks are truncated elsewhere; --format json "
+                "lists where",
+                subject->name, text_percent((double)left, samples).text);
+        buffer_printf(&text, "%s: %s of stacks are truncated in ", subject->name,
+                      text_percent((double)breakage->samples, samples).text);
+        describe_breakage(subject->catalog, breakage, &text);
+        if (add_notice(subject, &text))
+            return -ENOMEM;
+        left -= breakage->samples;
+    }
+    return 0;
+}
+
+int sample_quality_explain(const struct sample_quality *quality, const struct catalog *catalog,
+                           uint32_t event, struct notices *notices)
+{
+    const struct event_info *info = &catalog->events.items[event];
+    struct judged_event subject = {
+        .quality = quality,
+        .catalog = catalog,
+        .event = info,
+        .name = catalog_text(catalog, info->name),
+        .unit = catalog_text(catalog, info->unit),
+        .notices = notices,
+    };
+
+    if (catalog_event_only_tracks(catalog, event))
+        return 0;
+    if (explain_losses(&subject) || explain_throttling(&subject) || explain_coverage(&subject) ||
+        explain_breakages(&subject))
+        return -ENOMEM;
+    return 0;
+}

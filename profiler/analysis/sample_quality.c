@@ -1,0 +1,87 @@
+#include "profiler/analysis/sample_quality.h"
+
+#include "profiler/analysis/call_tree.h"
+
+static uint32_t outermost_module(const struct catalog *catalog, uint32_t stack)
+{
+    const struct stack_node *node = &catalog->stacks.items[stack];
+
+    while (node->parent != NO_ID)
+        node = &catalog->stacks.items[node->parent];
+    return catalog->locations.items[node->location].module;
+}
+
+static int add_breakage(struct sample_quality *quality, const struct catalog *catalog,
+                        const struct breakage *breakage)
+{
+    const struct module_info *modules = catalog->modules.items;
+
+    vec_for_each(known, &quality->breakages) {
+        if (known->end == breakage->end &&
+            modules[known->module].name == modules[breakage->module].name) {
+            known->samples += breakage->samples;
+            return 0;
+        }
+    }
+    return vec_push(&quality->breakages, *breakage);
+}
+
+int sample_quality_add(struct sample_quality *quality, const struct catalog *catalog,
+                       const struct sample *sample, const struct cost *cost)
+{
+    cost_add(&quality->shown, cost);
+    cost_add(&quality->recorded, cost);
+    if (sample->preempted)
+        cost_add(&quality->preempted, cost);
+    quality->ends[sample->end] += cost->samples;
+    if (sample->methods & STACK_BY_FRAME_POINTER)
+        quality->by_frame_pointer += cost->samples;
+    if (sample->methods & STACK_BY_JOINING)
+        quality->by_joining += cost->samples;
+    if (sample->methods & STACK_BY_INSTRUCTIONS)
+        quality->by_instructions += cost->samples;
+    if (!sample_is_truncated(sample))
+        return 0;
+
+    struct breakage breakage = {outermost_module(catalog, sample->stack), sample->end,
+                                cost->samples};
+    return add_breakage(quality, catalog, &breakage);
+}
+
+void sample_quality_free(struct sample_quality *quality)
+{
+    vec_free(&quality->breakages);
+}
+
+double sample_quality_whole_share(const struct sample_quality *quality)
+{
+    uint64_t samples = quality->shown.samples;
+
+    return samples ? (double)quality->ends[STACK_WHOLE] / (double)samples : 0;
+}
+
+double sample_quality_coverage(const struct sample_quality *quality, const struct event_info *event)
+{
+    if (!event->totals.has_counted || !event->totals.counted)
+        return -1;
+    return (double)quality->recorded.weight / (double)event->totals.counted;
+}
+
+const char *stack_end_name(enum stack_end end)
+{
+    static const char *const names[STACK_END_COUNT] = {
+        [STACK_WHOLE] = "whole",
+        [STACK_NOT_RECORDED] = "not_recorded",
+        [STACK_COPY_EXHAUSTED] = "copy_exhausted",
+        [STACK_NO_RULE] = "no_rule",
+        [STACK_NO_FILE] = "no_file",
+        [STACK_BAD_FRAME] = "bad_frame",
+        [STACK_ALTERNATE_STACK] = "alternate_stack",
+        [STACK_CHAIN_BROKEN] = "chain_broken",
+        [STACK_TOO_DEEP] = "too_deep",
+        [STACK_SHORTENED] = "shortened",
+        [STACK_NO_USER_STATE] = "no_user_state",
+    };
+
+    return names[end];
+}

@@ -1,0 +1,52 @@
+/* How far one event's samples can be trusted: the counts, and what the user must be told. */
+#ifndef PMC_ANALYSIS_SAMPLE_QUALITY_H
+#define PMC_ANALYSIS_SAMPLE_QUALITY_H
+
+#include "profiler/model/catalog.h"
+#include "profiler/model/cost.h"
+#include "profiler/model/sink.h"
+
+/* Samples whose stacks end for one reason in modules of one name. */
+struct breakage {
+    uint32_t module; /* of the outermost frame */
+    enum stack_end end;
+    uint64_t samples;
+};
+
+/* Its size does not follow the samples, so a recorder can keep one. A zeroed one is empty. */
+struct sample_quality {
+    struct cost shown;    /* what the rest describes */
+    struct cost recorded; /* the same, and what filters left out */
+    struct cost preempted;
+    uint64_t ends[STACK_END_COUNT]; /* in samples, as are the next three */
+    uint64_t by_frame_pointer, by_joining, by_instructions;
+    VEC(struct breakage) breakages;
+};
+
+/* Counts `cost` worth of samples like this one. Returns 0 or -ENOMEM. */
+int sample_quality_add(struct sample_quality *quality, const struct catalog *catalog,
+                       const struct sample *sample, const struct cost *cost);
+void sample_quality_free(struct sample_quality *quality);
+
+/* The share of samples whose stack reached its thread's start. */
+double sample_quality_whole_share(const struct sample_quality *quality);
+
+/* The share of the counter's own total that samples explain. Negative when unknown. */
+double sample_quality_coverage(const struct sample_quality *quality,
+                               const struct event_info *event);
+
+/*
+ * Adds a notice, with cause and remedy, for each thing that makes the event's figures less than
+ * the truth: no samples, loss, throttling, low coverage, truncated stacks. Returns 0 or -ENOMEM.
+ */
+int sample_quality_explain(const struct sample_quality *quality, const struct catalog *catalog,
+                           uint32_t event, struct notices *notices);
+
+/* Says how to get the names of a module without symbols. Returns 0 or -ENOMEM. */
+int sample_quality_explain_stripped(const struct catalog *catalog, uint32_t module,
+                                    struct notices *notices);
+
+/* One word, such as "copy_exhausted". */
+const char *stack_end_name(enum stack_end end);
+
+#endif

@@ -1,0 +1,119 @@
+/*
+ * The profile as every output shows it: chosen events, filtered stacks, inlined calls expanded,
+ * and functions merged by name and module name across inputs.
+ *
+ * A stack reads: root, [truncated] if it is, code from outermost to innermost, and for off-cpu
+ * [blocked] or [preempted]. The root is the thread's name unless `by` says otherwise.
+ */
+#ifndef PMC_ANALYSIS_VIEW_H
+#define PMC_ANALYSIS_VIEW_H
+
+#include "profiler/analysis/call_tree.h"
+#include "profiler/analysis/sample_quality.h"
+#include "profiler/model/profile.h"
+
+/* With inlined calls expanded. Far above real use; it bounds what a crafted file can cost. */
+#define VIEW_MAX_FRAMES 262144
+
+/* Not recorded but derived: a clock event and off-cpu together. */
+#define WALL_CLOCK_EVENT "wall-clock"
+
+/* The first three choose what a frame of code is; the others choose the root. */
+enum grouping {
+    BY_FUNCTION,
+    BY_LINE,
+    BY_MODULE,
+    BY_THREAD, /* this and the next need a profile that keeps threads */
+    BY_PROCESS,
+    BY_CPU, /* needs one that keeps CPUs */
+    GROUPING_COUNT,
+};
+
+extern const char *const grouping_names[GROUPING_COUNT];
+
+/* A zeroed one shows every event, by function. */
+struct view_options {
+    const char *events;   /* names with commas between them; NULL for the default */
+    bool one_event;       /* the default is the first event with samples, rather than all */
+    bool with_wall_clock; /* "all" includes wall-clock, where the recording allows */
+    enum grouping by;
+    bool count_samples; /* each sample weighs 1 */
+    bool no_inline;
+    const struct stack_filter *stack_filter; /* or NULL */
+};
+
+struct view_row {
+    uint32_t node;
+    uint32_t tally; /* the profile's, for its thread, CPU, time bucket and addresses */
+};
+
+struct view_event {
+    const char *name;
+    const char *unit;  /* of its weights: "samples" with count_samples */
+    uint32_t source;   /* the catalog's event */
+    uint32_t off_cpu;  /* wall-clock's second source; else NO_ID */
+    struct cost total; /* of its rows */
+    uint64_t lost;
+    double coverage; /* negative when unknown */
+    struct sample_quality quality;
+    VEC(struct view_row) rows;
+};
+
+struct view {
+    const struct profile *profile;
+    const struct catalog *catalog;
+    struct view_options options;
+    struct call_tree tree; /* linked; shared by the events, so a node may cost one nothing */
+    VEC(struct view_event) events;
+    struct notices notices; /* all that the user must know: every output shows these */
+};
+
+/*
+ * Borrows the profile, whose catalog's names must be final. Fails with -ENOENT, and says what
+ * there is, for an unknown event and for filters that leave nothing.
+ */
+int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
+             struct error *error);
+void view_free(struct view *view);
+
+/* Whether the recording has both events that wall-clock needs. */
+bool has_wall_clock(const struct catalog *catalog);
+
+/* Whether the view shows this event of the catalog, alone or as part of wall-clock. */
+bool view_shows_source(const struct view *view, uint32_t source);
+
+/* True for off-cpu and wall-clock. */
+bool view_event_has_waits(const struct view *view, const struct view_event *event);
+
+struct cost view_row_cost(const struct view *view, const struct view_row *row);
+
+/* The part of a frame's own cost that was spent off the CPU. */
+struct wait_cost {
+    struct cost blocked, preempted;
+};
+
+/* These return an array, by node or by frame, for the caller to free; NULL without memory. */
+struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event);
+struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event);
+struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event);
+
+/* What the hot-function table lists: code, or roots where `by` chooses those. */
+static inline enum frame_role view_listed_role(const struct view *view)
+{
+    return view->options.by >= BY_THREAD ? ROLE_ROOT : ROLE_CODE;
+}
+
+struct hot_entry {
+    uint32_t frame;
+    struct tree_cost cost;
+};
+
+typedef VEC(struct hot_entry) hot_table;
+
+/* Fills an empty table, the largest own weight first. Returns 0 or -ENOMEM. */
+int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table);
+
+/* For a message: appends the first few names of that table, for the first event with samples. */
+void view_list_hottest(const struct view *view, struct buffer *list);
+
+#endif

@@ -1,0 +1,104 @@
+/* Adding a view's rows up: by node, by frame, and into the hot-function table. */
+#include "profiler/analysis/view.h"
+
+#define MAX_FUNCTIONS_SUGGESTED 8
+
+struct cost view_row_cost(const struct view *view, const struct view_row *row)
+{
+    struct cost cost = view->profile->tallies.items[row->tally].cost;
+
+    if (view->options.count_samples)
+        return (struct cost){cost.samples, cost.samples, (double)cost.samples};
+    return cost;
+}
+
+struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)
+{
+    struct tree_cost *by_node = calloc(view->tree.nodes.count + 1, sizeof(*by_node));
+
+    if (!by_node)
+        return NULL;
+    vec_for_each(row, &event->rows) {
+        struct cost cost = view_row_cost(view, row);
+
+        cost_add(&by_node[row->node].self, &cost);
+    }
+    call_tree_sum_nodes(&view->tree, by_node);
+    return by_node;
+}
+
+struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event)
+{
+    struct tree_cost *by_node = view_node_costs(view, event);
+    struct tree_cost *by_frame = by_node ? call_tree_sum_frames(&view->tree, by_node) : NULL;
+
+    free(by_node);
+    return by_frame;
+}
+
+struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event)
+{
+    const struct tree_node *nodes = view->tree.nodes.items;
+    struct wait_cost *by_frame = calloc(view->tree.frames.count + 1, sizeof(*by_frame));
+
+    if (!by_frame)
+        return NULL;
+    vec_for_each(row, &event->rows) {
+        enum frame_role role = call_tree_frame_of(&view->tree, row->node)->role;
+        struct cost cost = view_row_cost(view, row);
+        uint32_t node = row->node;
+
+        if (role != ROLE_BLOCKED && role != ROLE_PREEMPTED)
+            continue;
+        node = call_tree_waiter(&view->tree, node);
+        while (call_tree_frame_of(&view->tree, node)->role != view_listed_role(view))
+            node = nodes[node].parent;
+
+        struct wait_cost *waits = &by_frame[nodes[node].frame];
+        cost_add(role == ROLE_BLOCKED ? &waits->blocked : &waits->preempted, &cost);
+    }
+    return by_frame;
+}
+
+static int compare_hot(const void *left, const void *right, void *context)
+{
+    const struct tree_frame *frames = context;
+    const struct hot_entry *a = left, *b = right;
+    int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
+
+    if (!order)
+        order = COMPARE(b->cost.total.weight, a->cost.total.weight);
+    if (!order)
+        order = strcmp(frames[a->frame].name, frames[b->frame].name);
+    return order ? order : COMPARE(a->frame, b->frame);
+}
+
+int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table)
+{
+    enum frame_role listed = view_listed_role(view);
+    struct tree_cost *by_frame = view_frame_costs(view, event);
+    int result = by_frame ? 0 : -ENOMEM;
+
+    for (uint32_t frame = 0; !result && frame < view->tree.frames.count; frame++)
+        if (view->tree.frames.items[frame].role == listed && by_frame[frame].total.samples)
+            result = vec_push(table, (struct hot_entry){frame, by_frame[frame]});
+    free(by_frame);
+    if (!result && table->count)
+        qsort_r(table->items, table->count, sizeof(*table->items), compare_hot,
+                view->tree.frames.items);
+    return result;
+}
+
+void view_list_hottest(const struct view *view, struct buffer *list)
+{
+    const struct view_event *event = view->events.items;
+    hot_table table = {0};
+
+    while (!event->total.samples && event + 1 < view->events.items + view->events.count)
+        event++;
+    if (view_hot_table(view, event, &table) == 0)
+        for (size_t i = 0; i < table.count && i < MAX_FUNCTIONS_SUGGESTED; i++)
+            buffer_printf(list, "%s%.60s", i ? ", " : "",
+                          view->tree.frames.items[table.items[i].frame].name);
+    vec_free(&table);
+}

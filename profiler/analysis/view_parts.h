@@ -1,0 +1,14 @@
+/* The steps of view_new. */
+#ifndef PMC_ANALYSIS_VIEW_PARTS_H
+#define PMC_ANALYSIS_VIEW_PARTS_H
+
+#include "profiler/analysis/view.h"
+
+/* Adds the events that the options ask for, without their rows. */
+int view_choose_events(struct view *view, const struct stack_verdicts *verdicts,
+                       struct error *error);
+
+/* Adds each event's rows and their stacks. Returns 0 or -ENOMEM. */
+int view_add_rows(struct view *view, const struct stack_verdicts *verdicts);
+
+#endif

@@ -1,0 +1,209 @@
+/* Turns the catalog's stacks of addresses into the view's stacks of frames. */
+#include "profiler/analysis/view_parts.h"
+#include "profiler/model/text.h"
+
+struct builder {
+    struct view *view;
+    const struct catalog *catalog;
+    struct call_tree *tree;
+    struct id_map roots;  /* (thread or CPU, truncated) to the node that code starts under */
+    struct id_map frames; /* (function or source frame, inlined) to its frame */
+    struct id_map nodes;  /* (that starting node, stack) to its node */
+    VEC(uint32_t) unbuilt;
+    struct buffer label;
+};
+
+static uint64_t pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static uint32_t remember(struct id_map *map, uint64_t key, uint32_t id)
+{
+    return id == NO_ID || id_map_put(map, key, id) ? NO_ID : id;
+}
+
+static uint32_t add_marker(struct builder *builder, uint32_t parent, const char *name,
+                           enum frame_role role)
+{
+    struct tree_frame frame = {.name = name, .role = role};
+
+    return call_tree_node(builder->tree, parent, call_tree_frame(builder->tree, &frame));
+}
+
+static const char *name_or_unknown(const struct catalog *catalog, string_id name)
+{
+    return name ? catalog_text(catalog, name) : "[unnamed]";
+}
+
+static void label_root(struct builder *builder, const struct sample *key)
+{
+    const struct thread_info *thread = &builder->catalog->threads.items[key->thread];
+    const char *name = name_or_unknown(builder->catalog, thread->name);
+    enum grouping by = builder->view->options.by;
+
+    builder->label.size = 0;
+    if (by == BY_THREAD)
+        buffer_printf(&builder->label, "%s (tid %d)", name, thread->tid);
+    else if (by == BY_PROCESS)
+        buffer_printf(&builder->label, "%s (pid %d)",
+                      name_or_unknown(builder->catalog, thread->process_name), thread->pid);
+    else if (by == BY_CPU && key->cpu >= 0)
+        buffer_printf(&builder->label, "cpu %d", key->cpu);
+    else
+        buffer_append_text(&builder->label, by == BY_CPU ? "[unknown cpu]" : name);
+}
+
+static uint32_t starting_node(struct builder *builder, const struct sample *key)
+{
+    bool is_truncated = sample_is_truncated(key);
+    uint32_t group = builder->view->options.by == BY_CPU ? (uint32_t)key->cpu : key->thread;
+    uint32_t node = id_map_get(&builder->roots, pair(group, is_truncated));
+
+    if (node != NO_ID)
+        return node;
+    label_root(builder, key);
+    node = add_marker(builder, NO_ID, buffer_text(&builder->label), ROLE_ROOT);
+    if (is_truncated && node != NO_ID)
+        node = add_marker(builder, node, MARKER_TRUNCATED, ROLE_TRUNCATED);
+    return remember(&builder->roots, pair(group, is_truncated), node);
+}
+
+static uint32_t new_code_frame(struct builder *builder, const struct source_frame *source,
+                               bool is_inlined)
+{
+    const struct catalog *catalog = builder->catalog;
+    const struct function *function = &catalog->functions.items[source->function];
+    const struct module_info *module = &catalog->modules.items[function->module];
+    enum grouping by = builder->view->options.by;
+    struct tree_frame frame = {
+        .name = name_or_unknown(catalog, by == BY_MODULE ? module->name : function->name),
+        .module = catalog_text(catalog, module->name),
+        .kind = module->kind,
+        .always_inlined = is_inlined,
+    };
+
+    if (by == BY_LINE && source->line) {
+        frame.file = catalog_text(catalog, source->file);
+        frame.line = source->line;
+        builder->label.size = 0;
+        buffer_printf(&builder->label, "%s %s:%u", frame.name, text_base_name(frame.file),
+                      frame.line);
+        frame.name = buffer_text(&builder->label);
+    }
+    return call_tree_frame(builder->tree, &frame);
+}
+
+/* `source` is an index into the catalog's source frames, or NO_ID for the bare function. */
+static uint32_t add_code(struct builder *builder, uint32_t parent, uint32_t function,
+                         uint32_t source, bool is_inlined)
+{
+    enum grouping by = builder->view->options.by;
+    bool has_line = by == BY_LINE && source != NO_ID;
+    uint64_t key = pair(has_line ? source : function, (uint32_t)has_line << 1 | is_inlined);
+    uint32_t frame = id_map_get(&builder->frames, key);
+
+    if (frame == NO_ID) {
+        struct source_frame bare = {.function = function};
+
+        frame = new_code_frame(
+            builder, has_line ? &builder->catalog->source_frames.items[source] : &bare, is_inlined);
+        frame = remember(&builder->frames, key, frame);
+    }
+    if (by == BY_MODULE && builder->tree->nodes.items[parent].frame == frame)
+        return parent;
+    return call_tree_node(builder->tree, parent, frame);
+}
+
+static uint32_t add_location(struct builder *builder, uint32_t node,
+                             const struct location *location)
+{
+    const struct view_options *options = &builder->view->options;
+    uint32_t first = location->first_source_frame;
+
+    if (!location->source_frame_count)
+        return add_code(builder, node, location->function, NO_ID, false);
+
+    uint32_t source = first + location->source_frame_count - 1;
+    node = add_code(builder, node, location->function, source, false);
+    if (options->no_inline || options->by == BY_MODULE)
+        return node;
+    while (node != NO_ID && source-- > first)
+        node = add_code(builder, node, builder->catalog->source_frames.items[source].function,
+                        source, true);
+    return node;
+}
+
+/* Climbs to the nearest caller that is known, then builds back down. */
+static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stack)
+{
+    const struct stack_node *stacks = builder->catalog->stacks.items;
+    uint32_t node = NO_ID;
+
+    builder->unbuilt.count = 0;
+    for (; stack != NO_ID; stack = stacks[stack].parent) {
+        node = id_map_get(&builder->nodes, pair(start, stack));
+        if (node != NO_ID)
+            break;
+        if (vec_push(&builder->unbuilt, stack))
+            return NO_ID;
+    }
+    if (node == NO_ID)
+        node = start;
+    while (node != NO_ID && builder->unbuilt.count) {
+        stack = builder->unbuilt.items[--builder->unbuilt.count];
+        node =
+            add_location(builder, node, &builder->catalog->locations.items[stacks[stack].location]);
+        node = remember(&builder->nodes, pair(start, stack), node);
+    }
+    return node;
+}
+
+static uint32_t node_of_tally(struct builder *builder, const struct sample *key)
+{
+    uint32_t node = starting_node(builder, key);
+
+    if (node != NO_ID)
+        node = add_stack(builder, node, key->stack);
+    if (node == NO_ID || !builder->catalog->events.items[key->event].is_off_cpu)
+        return node;
+    if (key->preempted)
+        return add_marker(builder, node, MARKER_PREEMPTED, ROLE_PREEMPTED);
+    return add_marker(builder, node, MARKER_BLOCKED, ROLE_BLOCKED);
+}
+
+static int add_tally(struct builder *builder, uint32_t id)
+{
+    const struct tally *tally = &builder->view->profile->tallies.items[id];
+
+    vec_for_each(event, &builder->view->events) {
+        if (event->source != tally->key.event && event->off_cpu != tally->key.event)
+            continue;
+
+        struct view_row row = {node_of_tally(builder, &tally->key), id};
+        struct cost cost = view_row_cost(builder->view, &row);
+        if (row.node == NO_ID || vec_push(&event->rows, row) ||
+            sample_quality_add(&event->quality, builder->catalog, &tally->key, &tally->cost))
+            return -ENOMEM;
+        cost_add(&event->total, &cost);
+    }
+    return 0;
+}
+
+int view_add_rows(struct view *view, const struct stack_verdicts *verdicts)
+{
+    struct builder builder = {.view = view, .catalog = view->catalog, .tree = &view->tree};
+    int result = 0;
+
+    for (uint32_t id = 0; !result && id < view->profile->tallies.count; id++)
+        if (stack_verdicts_pass(verdicts, view->catalog, &view->profile->tallies.items[id].key))
+            result = add_tally(&builder, id);
+    if (builder.label.failed)
+        result = -ENOMEM;
+    id_map_free(&builder.roots);
+    id_map_free(&builder.frames);
+    id_map_free(&builder.nodes);
+    vec_free(&builder.unbuilt);
+    buffer_free(&builder.label);
+    return result ? result : call_tree_link(&view->tree);
+}

@@ -1,0 +1,91 @@
+#include "profiler/capture/facts.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "internal/shell.h"
+
+static void append_ids(struct buffer *line, const char *option, const int32_t *ids, size_t count)
+{
+    if (count)
+        shell_append_word(line, option);
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(line, "%c%" PRId32, i ? ',' : ' ', ids[i]);
+}
+
+static int describe_command(struct catalog *catalog, const struct target_spec *spec)
+{
+    struct buffer line = {0};
+
+    append_ids(&line, "-p", spec->pids.items, spec->pids.count);
+    append_ids(&line, "-t", spec->tids.items, spec->tids.count);
+    if (spec->system_wide)
+        shell_append_word(&line, "-a");
+    if (spec->cpu_list)
+        buffer_printf(&line, " -C %s", spec->cpu_list);
+    for (char *const *word = spec->command; word && *word; word++)
+        shell_append_word(&line, *word);
+
+    int result = line.failed ? -ENOMEM : catalog_add_fact(catalog, "command", buffer_text(&line));
+    buffer_free(&line);
+    return result;
+}
+
+/* The first CPU's model. ARM kernels give only a generic one, so the part number follows it. */
+static int describe_cpu(struct catalog *catalog)
+{
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    struct buffer cpu = {0};
+    char line[256];
+
+    while (file && fgets(line, sizeof(line), file) && line[0] != '\n') {
+        const char *value = strstr(line, ": ");
+
+        line[strcspn(line, "\n")] = 0;
+        if (value && strncmp(line, "model name", 10) == 0)
+            buffer_append_text(&cpu, value + 2);
+        else if (value && strncmp(line, "CPU part", 8) == 0)
+            buffer_printf(&cpu, "%spart %s", cpu.size ? ", " : "", value + 2);
+    }
+    if (file)
+        fclose(file);
+
+    int result = catalog_add_fact(catalog, "cpu", buffer_text(&cpu));
+    buffer_free(&cpu);
+    return result;
+}
+
+int facts_describe(struct catalog *catalog, const struct target_spec *spec)
+{
+    struct utsname system = {0};
+    time_t now = time(NULL);
+    struct tm utc;
+    char started[32] = "";
+    char cpus[24];
+
+    uname(&system);
+    if (gmtime_r(&now, &utc))
+        strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", &utc);
+    snprintf(cpus, sizeof(cpus), "%ld", sysconf(_SC_NPROCESSORS_ONLN));
+
+    if (describe_command(catalog, spec) || catalog_add_fact(catalog, "host", system.nodename) ||
+        describe_cpu(catalog) || catalog_add_fact(catalog, "cpus", cpus) ||
+        catalog_add_fact(catalog, "kernel", system.release) ||
+        catalog_add_fact(catalog, "arch", system.machine) ||
+        catalog_add_fact(catalog, "started", started) ||
+        catalog_add_fact(catalog, "recorder", "pmcprof " PMCPROF_VERSION))
+        return -ENOMEM;
+    return 0;
+}
+
+int facts_describe_rings(struct catalog *catalog, const struct sampler *sampler)
+{
+    char text[80];
+
+    snprintf(text, sizeof(text), "%zu KB for each CPU, with stack copies of %" PRIu32 " bytes",
+             sampler->rings.items[0].data_size / 1024,
+             sampler->events.items[0].attr.sample_stack_user);
+    return catalog_add_fact(catalog, "rings", text);
+}

@@ -1,0 +1,24 @@
+/* Reads a recording, ours or perf's, told apart by its content. */
+#ifndef PMC_CAPTURE_INPUT_H
+#define PMC_CAPTURE_INPUT_H
+
+#include "internal/progress.h"
+#include "profiler/model/catalog.h"
+#include "profiler/model/sink.h"
+#include "symbolize/module.h"
+
+struct input_options {
+    struct module_search search; /* where else to look for binaries and debug files */
+    bool skip_lines;             /* the caller needs neither lines nor inlined calls */
+    struct progress *progress;   /* or NULL */
+};
+
+/*
+ * Adds the recording at `path` ("-" for standard input) to the catalog, and passes its samples to
+ * the sink. Several may be read into one catalog. Names are final only once it returns.
+ * A cut or damaged file is no error while it holds samples: see the catalog's `incomplete`.
+ */
+int input_read(const char *path, const struct input_options *options, struct catalog *catalog,
+               struct sink *sink, struct error *error);
+
+#endif

@@ -1,0 +1,211 @@
+#include "profiler/doctor/doctor.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "profiler/event/arm/pmu.h"
+#include "profiler/event/lookup.h"
+#include "profiler/perf/probe.h"
+#include "profiler/source/rings/sample_rings.h"
+
+#define USUAL_RATE 999
+#define THREADS_TO_ATTACH 500
+#define EVENTS_TO_ATTACH 2
+
+/* Each check returns 0 and says what it saw, or fails with the cause and the remedy. */
+PRINTF_LIKE(3) static int pass_unless(int result, struct error *detail, const char *format, ...)
+{
+    va_list arguments;
+
+    if (result)
+        return result;
+    va_start(arguments, format);
+    vsnprintf(detail->message, sizeof(detail->message), format, arguments);
+    va_end(arguments);
+    return 0;
+}
+
+static int try_open(struct open_request request, struct error *detail)
+{
+    request.attr.disabled = 1;
+    int result = try_request(&request);
+
+    return result ? diagnose_open(&request, result, detail) : 0;
+}
+
+static int check_access(struct error *detail)
+{
+    return pass_unless(try_open((struct open_request){attr_dummy(), 0, -1, -1}, detail), detail,
+                       "perf_event_open is allowed; perf_event_paranoid is %d", paranoid_level());
+}
+
+static int check_counting(const char *event, struct error *detail)
+{
+    uint64_t count;
+    int result = probe_counting(event, &count, detail);
+
+    return pass_unless(result, detail, "a busy loop moved %s by %" PRIu64, event, count);
+}
+
+static int check_sampling(const char *event, struct error *detail)
+{
+    return pass_unless(probe_sampling(event, detail), detail, "a busy loop yields samples of %s",
+                       event);
+}
+
+static int check_software_counting(struct error *detail)
+{
+    return check_counting("task-clock", detail);
+}
+
+static int check_software_sampling(struct error *detail)
+{
+    return check_sampling("cpu-clock", detail);
+}
+
+static int check_hardware_counting(struct error *detail)
+{
+    return check_counting("cycles", detail);
+}
+
+static int check_hardware_sampling(struct error *detail)
+{
+    return check_sampling("cycles", detail);
+}
+
+static int check_kernel_mode(struct error *detail)
+{
+    struct open_request request = {attr_dummy(), 0, -1, -1};
+
+    request.attr.exclude_kernel = 0;
+    return pass_unless(try_open(request, detail), detail,
+                       "time in the kernel, context switches and --off-cpu can be measured");
+}
+
+static int check_kernel_symbols(struct error *detail)
+{
+    /* Per-CPU symbols with small true addresses may come first, but not many that are 0. */
+    char text[4096], *rest;
+
+    if (procfs_text(text, sizeof(text), "/proc/kallsyms"))
+        return error_set(detail, ENOENT,
+                         "/proc/kallsyms cannot be read, so kernel functions have no "
+                         "names; use a kernel built with CONFIG_KALLSYMS=y");
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        if (strtoull(line, NULL, 16))
+            return pass_unless(0, detail, "/proc/kallsyms shows addresses");
+    return error_set(
+        detail, EACCES,
+        "/proc/kallsyms hides its addresses, so kernel functions have no "
+        "names; run 'sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1'");
+}
+
+static int check_whole_system(struct error *detail)
+{
+    struct cpus online;
+
+    cpus_online(&online);
+    int result =
+        try_open((struct open_request){attr_dummy(), -1, cpus_next(&online, -1), -1}, detail);
+    return pass_unless(result, detail, "-a is allowed; online CPUs: %s", cpus_format(&online).text);
+}
+
+static int check_tracepoints(struct error *detail)
+{
+    struct event_list list = {0};
+    int result = event_list_parse(&list, "sched:sched_switch", detail);
+
+    if (!result && list.events.items[0].problem)
+        result = error_set(detail, ENOENT, "%s", list.events.items[0].reason.message);
+    if (!result)
+        result = try_open(
+            (struct open_request){list.events.items[0].parts.items[0].attr, 0, -1, -1}, detail);
+    event_list_free(&list);
+    return pass_unless(result, detail, "sched:sched_switch opens");
+}
+
+static int check_locked_memory(struct error *detail)
+{
+    struct sample_rings rings = {0};
+    struct notices notices = {0};
+    struct cpus online;
+
+    cpus_online(&online);
+    int result = sample_rings_open(&rings, &(struct sampler_options){0}, &online, USUAL_RATE,
+                                   &notices, detail);
+    if (!result && notices.list.count)
+        result = error_set(detail, EPERM, "%s", notices.list.items[0].text);
+    if (!result)
+        error_describe(detail, "each CPU gets a ring of %zu KB, and stack copies of %u bytes",
+                       rings.list.items[0].data_size / 1024, rings.stack_bytes);
+    sample_rings_close(&rings);
+    notices_free(&notices);
+    return result;
+}
+
+static int check_sample_rate(struct error *detail)
+{
+    int64_t limit = procfs_number(INT32_MAX, SYSCTL_DIRECTORY "perf_event_max_sample_rate");
+
+    if (limit < USUAL_RATE)
+        return error_set(detail, EINVAL,
+                         "the kernel allows only %" PRId64 " samples a second; run "
+                         "'sudo sysctl kernel.perf_event_max_sample_rate=10000'",
+                         limit);
+    return pass_unless(0, detail, "the kernel allows %" PRId64 " samples a second", limit);
+}
+
+static int check_descriptors(struct error *detail)
+{
+    struct rlimit limit = {0};
+    struct cpus online;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    cpus_online(&online);
+    unsigned long long threads = limit.rlim_max / EVENTS_TO_ATTACH / cpus_count(&online);
+    if (threads <= THREADS_TO_ATTACH)
+        return error_set(detail, EMFILE,
+                         "record can attach to only about %llu threads; run "
+                         "'sudo prlimit --pid $$ --nofile=1048576'",
+                         threads);
+    return pass_unless(0, detail, "record can attach to about %llu threads", threads);
+}
+
+static const struct {
+    const char *name;
+    int (*run)(struct error *detail);
+    enum check_status on_failure;
+} checks[] = {
+    {"access", check_access, CHECK_FAILED},
+    {"software-counting", check_software_counting, CHECK_FAILED},
+    {"software-sampling", check_software_sampling, CHECK_FAILED},
+    {"hardware-counting", check_hardware_counting, CHECK_LIMITED},
+    {"hardware-sampling", check_hardware_sampling, CHECK_LIMITED},
+    {"kernel-mode", check_kernel_mode, CHECK_LIMITED},
+    {"kernel-symbols", check_kernel_symbols, CHECK_LIMITED},
+    {"whole-system", check_whole_system, CHECK_LIMITED},
+    {"tracepoints", check_tracepoints, CHECK_LIMITED},
+    {"locked-memory", check_locked_memory, CHECK_LIMITED},
+    {"sample-rate", check_sample_rate, CHECK_LIMITED},
+    {"descriptors", check_descriptors, CHECK_LIMITED},
+};
+
+/* Comes last, and only on ARM. */
+static bool check_arm_cores(struct check *check)
+{
+    int result = arm_pmus_describe(&check->detail);
+
+    check->name = "arm-core";
+    check->status = result ? CHECK_LIMITED : CHECK_OK;
+    return result != -ENODEV;
+}
+
+bool doctor_run(size_t index, struct check *check)
+{
+    if (index >= ARRAY_COUNT(checks))
+        return index == ARRAY_COUNT(checks) && check_arm_cores(check);
+    *check = (struct check){.name = checks[index].name};
+    if (checks[index].run(&check->detail))
+        check->status = checks[index].on_failure;
+    return true;
+}

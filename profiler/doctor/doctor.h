@@ -1,0 +1,25 @@
+/* Finds out what works on this machine for this user, by trying each thing. */
+#ifndef PMC_DOCTOR_DOCTOR_H
+#define PMC_DOCTOR_DOCTOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "internal/error.h"
+
+enum check_status {
+    CHECK_OK,
+    CHECK_LIMITED, /* profiling works, without this */
+    CHECK_FAILED,  /* profiling does not work */
+};
+
+struct check {
+    const char *name;
+    enum check_status status;
+    struct error detail; /* what was seen, or the cause and the remedy */
+};
+
+/* Runs one check; false past the last. If the first fails, the others only repeat its reason. */
+bool doctor_run(size_t index, struct check *check);
+
+#endif

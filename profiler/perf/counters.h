@@ -1,0 +1,59 @@
+/* The descriptors of a list of events on threads or CPUs. Counting and sampling both use them. */
+#ifndef PMC_PERF_COUNTERS_H
+#define PMC_PERF_COUNTERS_H
+
+#include "profiler/event/event.h"
+
+/* Where counters go. It borrows both arrays. */
+struct scope {
+    const int32_t *pids; /* with every thread, and all that those start */
+    size_t pid_count;
+    const int32_t *tids;
+    size_t tid_count;
+    bool tids_inherit;    /* also count what those threads start */
+    bool before_exec;     /* the one tid is a command that is still held back */
+    bool from_exec;       /* and its exec enables every counter */
+    const char *obstacle; /* from launch_obstacle */
+    bool whole_cpus;
+    bool on_each_cpu; /* a thread gets a counter on each CPU, not one that follows it */
+    struct cpus cpus;
+};
+
+struct counter {
+    int fd;
+    uint32_t event;
+    int32_t tid; /* -1 on a whole CPU */
+    int cpu;     /* -1 when it follows its thread */
+    const struct pmu *pmu;
+    bool is_member; /* of a group that another counter leads */
+};
+
+/* A thread's counters are adjacent, and in the order of the events. A zeroed set is empty. */
+struct counters {
+    VEC(struct counter) list;
+};
+
+struct reading {
+    uint64_t value, enabled, running;
+    uint64_t lost; /* with FORMAT_LOST */
+};
+
+#define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* Opens, disabled, every event that has no problem. They must have been through event_check_settle.
+ */
+int counters_open(struct counters *counters, struct event_list *events, const struct scope *scope,
+                  struct error *error);
+
+/* Does nothing where exec enables them. It may take a few milliseconds on running processes. */
+int counters_enable(const struct counters *counters, const struct scope *scope,
+                    struct error *error);
+int counters_disable(const struct counters *counters, struct error *error);
+
+/* For a counter whose read_format is FORMAT_TIMES, with or without FORMAT_LOST. */
+int counter_read(const struct counter *counter, struct reading *reading, struct error *error);
+
+void counters_close_thread(struct counters *counters, int32_t tid);
+void counters_close(struct counters *counters);
+
+#endif

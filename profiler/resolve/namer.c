@@ -1,0 +1,132 @@
+#include "profiler/resolve/namer.h"
+
+#include "internal/map.h"
+#include "profiler/resolve/namer_revise.h"
+
+struct named_module {
+    struct module *module; /* NULL until one of its addresses is located */
+    uint32_t id;           /* in the catalog */
+    bool is_jit;
+    struct id_map locations; /* by address */
+};
+
+struct namer {
+    struct catalog *catalog;
+    struct module_set *set;
+    VEC(struct named_module) modules; /* by module_index */
+};
+
+struct namer *namer_new(struct catalog *catalog, struct module_set *modules)
+{
+    struct namer *namer = calloc(1, sizeof(*namer));
+
+    if (namer)
+        *namer = (struct namer){.catalog = catalog, .set = modules};
+    return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+    if (!namer)
+        return;
+    vec_for_each(named, &namer->modules)
+        id_map_free(&named->locations);
+    vec_free(&namer->modules);
+    free(namer);
+}
+
+static struct named_module *enter_module(struct namer *namer, struct module *module)
+{
+    struct catalog *catalog = namer->catalog;
+    struct module_info info = {
+        .path = catalog_string(catalog, module_path(module)),
+        .name = catalog_string(catalog, module_name(module)),
+        .build_id = catalog_string(catalog, module_build_id(module)),
+        .problem = catalog_string(catalog, module_problem(module)),
+        .code_checksum = module_code_checksum(module),
+        .kind = module_kind(module),
+        .arch = module_arch(module),
+        .has_file_offsets = module_has_file_offsets(module),
+    };
+
+    while (namer->modules.count <= module_index(module))
+        if (vec_push(&namer->modules, (struct named_module){0}))
+            return NULL;
+
+    struct named_module *named = &namer->modules.items[module_index(module)];
+    named->id = catalog_add_module(catalog, &info);
+    if (named->id == NO_ID)
+        return NULL;
+    named->module = module;
+    named->is_jit = info.kind == MODULE_JIT;
+    return named;
+}
+
+/* JIT code gets its name late, or gives way to other code at the same address. */
+static uint32_t check_jit_location(struct catalog *catalog, struct module *module, uint32_t id)
+{
+    const struct location *location = &catalog->locations.items[id];
+    const char *known = catalog_text(catalog, catalog->functions.items[location->function].name);
+    const char *name = module_function_name(module, location->address);
+
+    if (!name || strncmp(name, known, NAME_MAX_BYTES) == 0)
+        return id;
+    if (strcmp(known, module_name(module)) != 0)
+        return NO_ID;
+    return namer_rename(catalog, id, catalog_string(catalog, name)) ? NO_ID : id;
+}
+
+uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t address)
+{
+    struct catalog *catalog = namer->catalog;
+    uint32_t index = module_index(module);
+    struct named_module *named = index < namer->modules.count && namer->modules.items[index].module
+                                     ? &namer->modules.items[index]
+                                     : enter_module(namer, module);
+
+    if (!named)
+        return NO_ID;
+    uint32_t location = id_map_get(&named->locations, address);
+    if (location != NO_ID && named->is_jit)
+        location = check_jit_location(catalog, module, location);
+    if (location != NO_ID)
+        return location;
+
+    string_id name = namer_name_at(catalog, module, address);
+    location = catalog_add_location(catalog, named->id, address,
+                                    catalog_function(catalog, name, named->id));
+    if (location == NO_ID || module_set_failed(namer->set) ||
+        id_map_put(&named->locations, address, location))
+        return NO_ID;
+    return location;
+}
+
+static int finish_module(struct revision *revision, const struct named_module *named)
+{
+    struct catalog *catalog = revision->catalog;
+
+    revision->places.count = 0;
+    vec_for_each(entry, &named->locations.entries)
+        if (vec_push(&revision->places, (struct place){entry->key, entry->id}))
+            return -ENOMEM;
+    if (namer_revise(revision, named->module))
+        return -ENOMEM;
+
+    string_id problem = catalog_string(catalog, module_problem(named->module));
+    if (problem == NO_ID)
+        return -ENOMEM;
+    catalog->modules.items[named->id].problem = problem;
+    return 0;
+}
+
+int namer_finish(struct namer *namer, bool with_lines, struct progress *progress,
+                 struct error *error)
+{
+    struct revision revision = {namer->catalog, progress, .with_lines = with_lines};
+    int result = 0;
+
+    vec_for_each(named, &namer->modules)
+        if (named->module && !result)
+            result = finish_module(&revision, named);
+    return namer_end_revision(&revision, result || module_set_failed(namer->set), error);
+}

@@ -1,0 +1,212 @@
+#include "profiler/resolve/namer_revise.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "notice/modules.h"
+#include "notice/names.h"
+#include "symbolize/dwarf/sources.h"
+
+/* A recording from another machine can lack hundreds of files. */
+#define MAX_PROBLEMS_LISTED 5
+#define MAX_MODULE_NOTICES 12
+
+struct line_receiver {
+    struct source_receiver base;
+    struct revision *revision;
+    VEC(struct source_frame) frames;
+};
+
+string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t address)
+{
+    const char *name = module_function_name(module, address);
+    char label[NAME_MAX + 32];
+
+    /* Run-time addresses differ from run to run, and would only scatter the samples. */
+    if (name || !module_is_file(module) || strcmp(module_path(module), "[sigpage]") == 0)
+        return catalog_string(catalog, name ? name : module_name(module));
+    snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module),
+             module_function_start(module, address));
+    return catalog_string(catalog, label);
+}
+
+int namer_rename(struct catalog *catalog, uint32_t location, string_id name)
+{
+    const struct location *old = &catalog->locations.items[location];
+    struct source_frame frame = {.function = catalog_function(catalog, name, old->module)};
+
+    if (frame.function == NO_ID)
+        return -ENOMEM;
+    return frame.function == old->function ? 0
+                                           : catalog_revise_location(catalog, location, &frame, 1);
+}
+
+static bool has_lines(const struct catalog *catalog, const struct location *location)
+{
+    return location->source_frame_count > 1 ||
+           (location->source_frame_count &&
+            catalog->source_frames.items[location->first_source_frame].file);
+}
+
+/* A name is never traded for less: a file found today may know less than the recorder's did. */
+static int revise_names(struct revision *revision, struct module *module)
+{
+    struct catalog *catalog = revision->catalog;
+
+    vec_for_each(place, &revision->places) {
+        const struct location *location = &catalog->locations.items[place->location];
+        bool had_file_offsets = catalog->modules.items[location->module].has_file_offsets;
+
+        if (!catalog_is_unnamed(catalog, location) || has_lines(catalog, location) ||
+            (!had_file_offsets && !module_function_name(module, place->address)))
+            continue;
+        if (namer_rename(catalog, place->location, namer_name_at(catalog, module, place->address)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int receive_lines(struct source_receiver *self, size_t index,
+                         const struct source_line *frames, size_t count)
+{
+    struct line_receiver *receiver = (struct line_receiver *)self;
+    struct catalog *catalog = receiver->revision->catalog;
+    uint32_t id = receiver->revision->places.items[index].location;
+    const struct location *location = &catalog->locations.items[id];
+
+    if (count == 1 && has_lines(catalog, location))
+        return 0;
+    receiver->frames.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct source_frame frame = {location->function, catalog_string(catalog, frames[i].file),
+                                     frames[i].line};
+        const char *name = frames[i].function;
+
+        if (i + 1 < count || (name[0] && catalog_is_unnamed(catalog, location)))
+            frame.function = catalog_function(
+                catalog, catalog_string(catalog, name[0] ? name : "[inlined]"), location->module);
+        if (frame.function == NO_ID || frame.file == NO_ID || vec_push(&receiver->frames, frame))
+            return -ENOMEM;
+    }
+    return catalog_revise_location(catalog, id, receiver->frames.items, count);
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    return COMPARE(((const struct place *)a)->address, ((const struct place *)b)->address);
+}
+
+static int revise_lines(struct revision *revision, struct module *module)
+{
+    struct line_receiver receiver = {.base.receive = receive_lines, .revision = revision};
+    const struct catalog *catalog = revision->catalog;
+    VEC(uint64_t) addresses = {0};
+    size_t kept = 0;
+
+    /* One with a line alone may gain its inlined calls from split files that were missing. */
+    vec_for_each(place, &revision->places)
+        if (catalog->locations.items[place->location].source_frame_count <= 1)
+            revision->places.items[kept++] = *place;
+    revision->places.count = kept;
+    vec_sort(&revision->places, compare_places);
+
+    int result = 0;
+    vec_for_each(place, &revision->places)
+        result = result ? result : vec_push(&addresses, place->address);
+    if (!result)
+        result = module_find_sources(module, addresses.items, addresses.count, &receiver.base,
+                                     revision->progress);
+    vec_free(&addresses);
+    vec_free(&receiver.frames);
+    revision->was_stopped = result == -ECANCELED;
+    return revision->was_stopped ? 0 : result;
+}
+
+static int pass_notices(struct revision *revision, const struct module *module)
+{
+    struct notices *notices = &revision->catalog->notices;
+
+    vec_for_each(notice, &module_notices(module)->list) {
+        size_t before = notices->list.count;
+
+        if (revision->notices_given >= MAX_MODULE_NOTICES)
+            revision->notices_withheld++;
+        else if (notices_add_worded(notices, notice))
+            return -ENOMEM;
+        revision->notices_given += notices->list.count - before;
+    }
+    return 0;
+}
+
+int namer_revise(struct revision *revision, struct module *module)
+{
+    if (!revision->was_stopped || !module_is_file(module))
+        module_finish_names(module, revision->progress);
+    if (revise_names(revision, module))
+        return -ENOMEM;
+    if (revision->with_lines && !revision->was_stopped && revise_lines(revision, module))
+        return -ENOMEM;
+    return pass_notices(revision, module);
+}
+
+/* Lists the modules with the most addresses first. `weights` counts those, and is used up. */
+static int list_problems(struct catalog *catalog, size_t *weights)
+{
+    size_t room = catalog->notices.list.count + MAX_PROBLEMS_LISTED;
+
+    for (;;) {
+        size_t heaviest = 0;
+        size_t left = 0;
+
+        for (size_t id = 0; id < catalog->modules.count; id++) {
+            left += weights[id] != 0;
+            heaviest = weights[id] > weights[heaviest] ? id : heaviest;
+        }
+        if (!left)
+            return 0;
+        if (catalog->notices.list.count >= room && left > 1)
+            return notices_add(&catalog->notices,
+                               NOTICE(notice_more_modules_unusable, .figures = {left}));
+
+        const struct module_info *module = &catalog->modules.items[heaviest];
+        if (notices_add(&catalog->notices,
+                        NOTICE(notice_module_unusable,
+                               .subject = catalog_text(catalog, module->path),
+                               .detail = catalog_text(catalog, module->problem))))
+            return -ENOMEM;
+        for (size_t id = 0; id < catalog->modules.count; id++)
+            if (catalog->modules.items[id].path == module->path &&
+                catalog->modules.items[id].problem == module->problem)
+                weights[id] = 0;
+    }
+}
+
+static int note_problems(struct catalog *catalog)
+{
+    size_t *weights = calloc(catalog->modules.count + 1, sizeof(*weights));
+
+    if (!weights)
+        return -ENOMEM;
+    vec_for_each(location, &catalog->locations)
+        weights[location->module] += catalog->modules.items[location->module].problem != 0;
+    notices_withdraw(&catalog->notices, TOPIC_MODULE_UNUSABLE, NULL);
+    int result = list_problems(catalog, weights);
+    free(weights);
+    return result;
+}
+
+int namer_end_revision(struct revision *revision, bool out_of_memory, struct error *error)
+{
+    struct notices *notices = &revision->catalog->notices;
+
+    vec_free(&revision->places);
+    if (out_of_memory ||
+        (revision->notices_withheld &&
+         notices_add(notices, NOTICE(notice_name_notices_withheld,
+                                     .figures = {revision->notices_withheld}))) ||
+        (revision->was_stopped &&
+         notices_add(notices, NOTICE(notice_lines_interrupted, .subject = NULL))) ||
+        note_problems(revision->catalog))
+        return error_no_memory(error);
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* Gives locations that are in a catalog already their final names, lines and inlined calls. */
+#ifndef PMC_RESOLVE_NAMER_REVISE_H
+#define PMC_RESOLVE_NAMER_REVISE_H
+
+#include "profiler/resolve/namer.h"
+
+struct place {
+    uint64_t address; /* the module's own */
+    uint32_t location;
+};
+
+/* Set the first three fields and zero the rest. */
+struct revision {
+    struct catalog *catalog;
+    struct progress *progress;
+    bool with_lines;
+    bool was_stopped;
+    bool lacks_files; /* of an earlier recording */
+    size_t notices_given, notices_withheld;
+    VEC(struct place) places; /* of the module that is revised next */
+};
+
+/* A function's name, or else "module+0xSTART". NO_ID when memory runs out. */
+string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t address);
+
+/* Moves a location to the function of this name, which may be NO_ID. Returns 0 or -ENOMEM. */
+int namer_rename(struct catalog *catalog, uint32_t location, string_id name);
+
+/* Revises `places`, and passes on the module's notices. Returns 0 or -ENOMEM. */
+int namer_revise(struct revision *revision, struct module *module);
+
+/* Adds notices about the modules that still have a problem, and frees the revision. */
+int namer_end_revision(struct revision *revision, bool out_of_memory, struct error *error);
+
+#endif

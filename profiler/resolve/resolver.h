@@ -1,0 +1,56 @@
+/*
+ * The one pipeline from kernel records to samples, for live rings and perf.data alike. It follows
+ * tasks and their mappings, unwinds and names each sample, and passes it to a sink.
+ */
+#ifndef PMC_RESOLVE_RESOLVER_H
+#define PMC_RESOLVE_RESOLVER_H
+
+#include "internal/progress.h"
+#include "profiler/model/catalog.h"
+#include "profiler/model/sink.h"
+#include "ringbuf/record.h"
+#include "symbolize/module.h"
+
+struct resolver_options {
+    enum arch kernel_arch;
+    struct module_search search;
+    uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
+    bool sees_every_switch; /* so a known thread that never ran was waiting all along */
+    size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
+};
+
+struct resolver;
+
+/* Borrows the catalog and the sink. NULL when memory runs out. */
+struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
+                              const struct resolver_options *options);
+void resolver_free(struct resolver *resolver);
+
+/*
+ * Says which of the catalog's events the source's next event is; NO_ID for one that only tracks
+ * tasks and mappings. Returns 0 or -ENOMEM.
+ */
+int resolver_add_event(struct resolver *resolver, uint32_t catalog_event);
+
+/* For a start that is known only once sampling has begun. */
+void resolver_set_start_time(struct resolver *resolver, uint64_t time);
+
+/* A launched command is sampled from inside its exec, before the record of that. 0 or -ENOMEM. */
+int resolver_expect_exec(struct resolver *resolver, int32_t pid);
+
+int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error);
+
+/* For live sources: passes on held samples whose time is up, and flushes the sink. */
+int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error);
+
+/* Whether a later flush has samples to pass on even if no record comes. */
+bool resolver_holds_samples(const struct resolver *resolver);
+
+/*
+ * Call it after the last record. It ends waits that are still open at `end_time` (0 for the last
+ * record's time), flushes the sink, and then completes the names as namer_finish does.
+ */
+int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_lines,
+                    struct progress *progress, struct error *error);
+
+#endif

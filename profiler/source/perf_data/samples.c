@@ -1,0 +1,227 @@
+#include "profiler/source/perf_data/samples.h"
+
+#include "symbolize/unwind/unwinder.h"
+
+#define WORD sizeof(uint64_t)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define BRANCH_WORDS 3
+
+/* Not one of enum source_status: there is no record to pass on yet. */
+#define NOTHING_YET SOURCE_IDLE
+
+static uint64_t word_at(const uint8_t *words, size_t index)
+{
+    struct cursor word = cursor_over(words + index * WORD, WORD);
+
+    return cursor_u64(&word);
+}
+
+/* Starts a new chain for the sample: its first `kept` words, and then a user part. */
+static void begin_user_chain(struct perf_samples *samples, const struct record_sample *sample,
+                             size_t kept)
+{
+    samples->chain.size = 0;
+    buffer_append(&samples->chain, sample->chain, kept * WORD);
+    buffer_uint(&samples->chain, PERF_CONTEXT_USER, WORD);
+}
+
+static int end_user_chain(struct perf_samples *samples, struct record_sample *sample)
+{
+    sample->chain = samples->chain.bytes;
+    sample->chain_length = samples->chain.size / WORD;
+    return samples->chain.failed ? -ENOMEM : SOURCE_RECORD;
+}
+
+/* In call-stack mode the branch records are the calls that have not returned. */
+static int join_branches(struct perf_samples *samples, struct record_sample *sample)
+{
+    size_t kept = 0;
+
+    while (kept < sample->chain_length && word_at(sample->chain, kept) != PERF_CONTEXT_USER)
+        kept++;
+    begin_user_chain(samples, sample, kept);
+    buffer_uint(&samples->chain,
+                kept + 1 < sample->chain_length ? word_at(sample->chain, kept + 1)
+                                                : word_at(sample->branches, 1),
+                WORD);
+    for (size_t i = 0; i < sample->branch_count; i++)
+        buffer_uint(&samples->chain,
+                    word_at(sample->branches, i * BRANCH_WORDS) | CHAIN_RECORDED_CALL, WORD);
+    return end_user_chain(samples, sample);
+}
+
+static int defer(struct perf_samples *samples, struct record *record)
+{
+    struct record_sample *sample = &record->sample;
+    uint64_t cookie = word_at(sample->chain, sample->chain_length - 1);
+
+    sample->chain_length -= 2;
+    /* A stack copy says more than the chain would. */
+    if (sample->registers)
+        return SOURCE_RECORD;
+
+    uint64_t *chain = malloc((sample->chain_length + 1) * WORD);
+    if (!chain)
+        return -ENOMEM;
+
+    struct perf_deferred deferred = {*record, cookie};
+    deferred.record.sample = (struct record_sample){
+        .ip = sample->ip,
+        .period = sample->period,
+        .chain = memcpy(chain, sample->chain, sample->chain_length * WORD),
+        .chain_length = sample->chain_length,
+    };
+    if (vec_push(&samples->deferred, deferred)) {
+        free(chain);
+        return -ENOMEM;
+    }
+    return NOTHING_YET;
+}
+
+static int complete_sample(struct perf_samples *samples, struct record *record, uint32_t leader)
+{
+    struct record_sample *sample = &record->sample;
+
+    samples->guest_samples += record->in_guest;
+    if (sample->branch_count && sample->chain &&
+        samples->header->events.items[leader].attr.branch_sample_type &
+            PERF_SAMPLE_BRANCH_CALL_STACK)
+        return join_branches(samples, sample);
+    if (sample->chain_length >= 2 &&
+        word_at(sample->chain, sample->chain_length - 2) == CONTEXT_USER_DEFERRED)
+        return defer(samples, record);
+    return SOURCE_RECORD;
+}
+
+/* NULL when memory runs out. */
+static uint64_t *last_count_of(struct perf_samples *samples, uint64_t key)
+{
+    uint32_t at = id_map_get(&samples->counter_index, key);
+
+    if (at == NO_ID) {
+        at = (uint32_t)samples->last_counts.count;
+        if (vec_push(&samples->last_counts, 0) || id_map_put(&samples->counter_index, key, at))
+            return NULL;
+    }
+    return &samples->last_counts.items[at];
+}
+
+/* A member's period is what it has counted since the group's previous sample. */
+static int next_member(struct perf_samples *samples, struct record *record)
+{
+    const struct record *group = &samples->current;
+    const struct record_counts *counts = &group->sample.counts;
+    const uint8_t *entry = counts->entries + (size_t)samples->next_member * counts->entry_size;
+    uint64_t count = word_at(entry, 0);
+    uint64_t id = word_at(entry, counts->id_offset / WORD);
+
+    samples->has_current = ++samples->next_member < counts->length;
+    *record = *group;
+    record->event = record_decoder_event_of(samples->header->decoder, id);
+    if (record->event == NO_ID)
+        return NOTHING_YET;
+
+    /* Inherited counters share an id, and each thread's counts for itself. */
+    bool per_thread = samples->header->events.items[record->event].attr.inherit;
+    uint64_t *last = last_count_of(samples, per_thread ? id ^ (uint64_t)record->tid << 32 : id);
+    if (!last)
+        return -ENOMEM;
+    /* A count that fell belongs to a new thread with an old thread's id. */
+    record->sample.period = count >= *last ? count - *last : count;
+    *last = count;
+    return record->sample.period ? complete_sample(samples, record, group->event) : NOTHING_YET;
+}
+
+/* Passes on a waiting sample, with the user part that `user` holds if that is its own. */
+static int release_deferred(struct perf_samples *samples, size_t at, const struct record *user,
+                            struct record *record)
+{
+    struct perf_deferred deferred = samples->deferred.items[at];
+
+    memmove(&samples->deferred.items[at], &samples->deferred.items[at + 1],
+            (--samples->deferred.count - at) * sizeof(deferred));
+    *record = deferred.record;
+    begin_user_chain(samples, &record->sample, record->sample.chain_length);
+    if (user && user->kind == RECORD_DEFERRED_CHAIN && user->deferred.cookie == deferred.cookie) {
+        size_t length = user->deferred.chain_length;
+        size_t marked = length && word_at(user->deferred.chain, 0) == PERF_CONTEXT_USER;
+
+        buffer_append(&samples->chain, user->deferred.chain + marked * WORD,
+                      (length - marked) * WORD);
+    }
+    free((void *)deferred.record.sample.chain);
+    return end_user_chain(samples, &record->sample);
+}
+
+/* After any of these, no user part will come for the thread's earlier samples. */
+static bool settles_deferred(const struct record *record)
+{
+    return record->kind == RECORD_DEFERRED_CHAIN || record->kind == RECORD_EXIT ||
+           (record->kind == RECORD_NAME && record->name.by_exec);
+}
+
+static int settle_deferred(struct perf_samples *samples, struct record *record)
+{
+    for (size_t i = 0; i < samples->deferred.count; i++)
+        if (samples->deferred.items[i].record.tid == samples->current.tid)
+            return release_deferred(samples, i, &samples->current, record);
+    samples->has_current = false;
+    *record = samples->current;
+    return record->kind == RECORD_DEFERRED_CHAIN ? NOTHING_YET : SOURCE_RECORD;
+}
+
+static int admit(struct perf_samples *samples, struct record *record)
+{
+    bool is_sample = record->kind == RECORD_SAMPLE;
+
+    if (is_sample ? record->sample.counts.length != 0 : settles_deferred(record)) {
+        samples->current = *record;
+        samples->has_current = true;
+        samples->next_member = 0;
+        return NOTHING_YET;
+    }
+    if (is_sample)
+        return complete_sample(samples, record, record->event);
+    return record->kind == RECORD_MAP && record->in_guest ? NOTHING_YET : SOURCE_RECORD;
+}
+
+static int next_record(struct record_source *source, struct record *record, struct error *error)
+{
+    struct perf_samples *samples = (struct perf_samples *)source;
+    int status = NOTHING_YET;
+
+    while (status == NOTHING_YET) {
+        if (samples->deferred.count > (samples->has_ended ? 0 : PERF_MAX_DEFERRED)) {
+            status = release_deferred(samples, 0, NULL, record);
+        } else if (samples->has_current) {
+            status = samples->current.kind == RECORD_SAMPLE ? next_member(samples, record)
+                                                            : settle_deferred(samples, record);
+        } else if (samples->has_ended) {
+            status = SOURCE_END;
+        } else {
+            status = samples->upstream->next(samples->upstream, record, error);
+            if (status < 0)
+                return status;
+            samples->has_ended = status == SOURCE_END;
+            status = samples->has_ended ? NOTHING_YET : admit(samples, record);
+        }
+    }
+    return status < 0 ? error_no_memory(error) : status;
+}
+
+void perf_samples_init(struct perf_samples *samples, struct record_source *upstream,
+                       const struct perf_header *header)
+{
+    *samples =
+        (struct perf_samples){.source.next = next_record, .upstream = upstream, .header = header};
+}
+
+void perf_samples_destroy(struct perf_samples *samples)
+{
+    vec_for_each(deferred, &samples->deferred)
+        free((void *)deferred->record.sample.chain);
+    vec_free(&samples->deferred);
+    id_map_free(&samples->counter_index);
+    vec_free(&samples->last_counts);
+    buffer_free(&samples->chain);
+}

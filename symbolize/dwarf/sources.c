@@ -1,0 +1,306 @@
+#include "symbolize/dwarf/sources.h"
+
+#include <dwarf.h>
+#include <limits.h>
+
+#include "notice/names.h"
+#include "symbolize/dwarf/inline_names.h"
+#include "symbolize/dwarf/line_table.h"
+#include "symbolize/dwarf/scopes.h"
+#include "symbolize/dwarf/split_units.h"
+#include "symbolize/module_private.h"
+
+struct search {
+    struct module *module;
+    const uint64_t *addresses;
+    size_t count;
+    struct source_receiver *receiver;
+    struct progress *progress;
+    char activity[NAME_MAX + 32];
+
+    struct debug_sections sections, supplement;
+    struct line_sections line_sections;
+    struct split_units split_units;
+    struct id_map indexed_units, wanted_units; /* sets of offsets */
+    bool *is_answered;
+    size_t answered;
+
+    /* Of the unit at hand. */
+    VEC(uint64_t) unit_addresses;
+    VEC(size_t) unit_indexes;
+    VEC(struct line_row) rows;
+    struct line_table lines;
+    struct scopes scopes;
+    struct inline_names names;
+    VEC(struct source_line) frames;
+};
+
+static int compare_indexes(const void *a, const void *b)
+{
+    return COMPARE(*(const size_t *)a, *(const size_t *)b);
+}
+
+/* Even a glance at a unit is costly, so the file's index rules out what it can. clang has none. */
+static int read_unit_index(struct search *search)
+{
+    Dwarf_Aranges *index;
+    size_t count;
+
+    if (dwarf_getaranges(search->sections.dwarf, &index, &count))
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        Dwarf_Off unit;
+
+        if (dwarf_getarangeinfo(dwarf_onearange(index, i), &start, &size, &unit))
+            continue;
+
+        size_t first = addresses_below(search->addresses, search->count, start);
+        bool holds_one = first < search->count && search->addresses[first] - start < size;
+        if (id_map_put(holds_one ? &search->wanted_units : &search->indexed_units, unit, 0))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static bool is_ruled_out(const struct search *search, Dwarf_Die *unit)
+{
+    return id_map_get(&search->indexed_units, dwarf_dieoffset(unit)) != NO_ID &&
+           id_map_get(&search->wanted_units, dwarf_dieoffset(unit)) == NO_ID;
+}
+
+/* Collects the unanswered addresses in a unit's ranges. */
+static int gather_addresses(struct search *search, Dwarf_Die *unit)
+{
+    search->unit_indexes.count = search->unit_addresses.count = 0;
+    for (struct die_ranges range = {.die = unit}; die_next_range(&range);) {
+        for (size_t i = addresses_below(search->addresses, search->count, range.start);
+             i < search->count && search->addresses[i] < range.end; i++) {
+            if (!search->is_answered[i] && vec_push(&search->unit_indexes, i))
+                return -ENOMEM;
+            search->is_answered[i] = true;
+        }
+    }
+    vec_sort(&search->unit_indexes, compare_indexes);
+    vec_for_each(index, &search->unit_indexes)
+        if (vec_push(&search->unit_addresses, search->addresses[*index]))
+            return -ENOMEM;
+    return 0;
+}
+
+/* Without its split file, a skeleton still has the lines. */
+static int find_scopes(struct search *search, Dwarf_Die *die)
+{
+    struct unit *unit = &search->names.unit;
+    const uint64_t *addresses = search->unit_addresses.items;
+    size_t count = search->unit_addresses.count;
+
+    if (split_units_is_skeleton(die)) {
+        if (split_units_find(&search->split_units, die, unit)) {
+            int result = scopes_find(&search->scopes, unit, addresses, count);
+
+            if (split_units_are_intact(&search->split_units))
+                return result;
+        }
+        module_notice(search->module,
+                      NOTICE(notice_split_dwarf_missing, .subject = module_name(search->module)));
+    }
+    *unit = (struct unit){.die = *die};
+    return scopes_find(&search->scopes, unit, addresses, count);
+}
+
+/* GCC splits a function in two and may inline one half into the other, which is no call. */
+static bool is_rejoined_part(const struct search *search, struct dwarf_scope *scope)
+{
+    Dwarf_Die origin = die_follow(scope->die, DW_AT_abstract_origin);
+    Dwarf_Die outer =
+        die_follow(search->scopes.all.items[scope->parent].die, DW_AT_abstract_origin);
+    uint64_t line = origin.addr == outer.addr ? die_number(&origin, DW_AT_decl_line, 0) : 0;
+
+    return line && die_number(&scope->die, DW_AT_call_line, 0) == line &&
+           die_number(&scope->die, DW_AT_call_column, 0) ==
+               die_number(&origin, DW_AT_decl_column, 0);
+}
+
+static int add_frame(struct search *search, const char *function, uint64_t file, uint64_t line)
+{
+    struct source_line frame = {function, line_table_path(&search->lines, file), (uint32_t)line};
+
+    return frame.function && frame.file ? vec_push(&search->frames, frame) : -ENOMEM;
+}
+
+static int answer(struct search *search, size_t position)
+{
+    struct line_row row = search->rows.items[position];
+    uint32_t innermost = search->scopes.innermost.items[position];
+    struct dwarf_scope *scope = innermost == NO_ID ? NULL : &search->scopes.all.items[innermost];
+    uint64_t file = row.is_known ? row.file : UINT64_MAX;
+    uint64_t line = row.line;
+
+    search->frames.count = 0;
+    if (!scope && !row.is_known) {
+        /* Another unit may cover it too, and know more. */
+        search->is_answered[search->unit_indexes.items[position]] = false;
+        return 0;
+    }
+    for (; scope && scope->parent != NO_ID; scope = &search->scopes.all.items[scope->parent]) {
+        const char *name = inline_name(&search->names, scope->die);
+
+        if (is_rejoined_part(search, scope))
+            continue;
+        if (add_frame(search, name, file, line))
+            return -ENOMEM;
+        file = die_number(&scope->die, DW_AT_call_file, UINT64_MAX);
+        line = die_number(&scope->die, DW_AT_call_line, 0);
+    }
+
+    const char *name = module_function_name(search->module, search->unit_addresses.items[position]);
+    if (!name)
+        name = scope ? inline_name(&search->names, scope->die) : "";
+    if (add_frame(search, name, file, line))
+        return -ENOMEM;
+    search->answered++;
+    return search->receiver->receive(search->receiver, search->unit_indexes.items[position],
+                                     search->frames.items, search->frames.count);
+}
+
+static void note_damage(struct module *module)
+{
+    module_notice(module, NOTICE(notice_dwarf_damaged, .subject = module_name(module)));
+}
+
+static int find_rows(struct search *search, Dwarf_Die *unit)
+{
+    size_t count = search->unit_addresses.count;
+    uint64_t offset = die_number(unit, DW_AT_stmt_list, UINT64_MAX);
+    int result = line_table_open(&search->lines, &search->line_sections, offset,
+                                 die_text(unit, DW_AT_comp_dir));
+
+    if (result == -ENOMEM || vec_reserve(&search->rows, count))
+        return -ENOMEM;
+    if (result && offset != UINT64_MAX)
+        note_damage(search->module);
+    for (size_t i = 0; i < count; i++)
+        search->rows.items[i] = (struct line_row){0};
+    line_table_find(&search->lines, search->unit_addresses.items, count, search->rows.items);
+    return 0;
+}
+
+static int search_unit(struct search *search, Dwarf_Die *unit)
+{
+    size_t count = search->unit_addresses.count;
+
+    search->names = (struct inline_names){.module = search->module};
+    int result = find_rows(search, unit);
+    if (!result)
+        result = find_scopes(search, unit);
+    if (module_is_intact(search->module))
+        for (size_t i = 0; i < count && !result; i++)
+            result = answer(search, i);
+    inline_names_free(&search->names);
+    line_table_close(&search->lines);
+    return result;
+}
+
+static int search_units(struct search *search)
+{
+    Dwarf_CU *cu = NULL;
+    Dwarf_Die unit;
+    int ended = 0;
+
+    if (read_unit_index(search))
+        return -ENOMEM;
+    while (search->answered < search->count && !search->module->has_changed &&
+           !(ended = dwarf_get_units(search->sections.dwarf, cu, &cu, NULL, NULL, &unit, NULL))) {
+        if (!progress_keep_going(search->progress, search->activity, search->answered,
+                                 search->count))
+            return -ECANCELED;
+        if (!unit.addr || is_ruled_out(search, &unit))
+            continue;
+        if (gather_addresses(search, &unit) ||
+            (search->unit_addresses.count && search_unit(search, &unit)))
+            return -ENOMEM;
+    }
+    if (module_is_intact(search->module) && ended < 0)
+        note_damage(search->module);
+    return 0;
+}
+
+static int open_sections(struct search *search, const struct image *image)
+{
+    struct module *module = search->module;
+    int result = debug_sections_open(&search->sections, image, DEBUG_FOR_SOURCES, search->progress);
+
+    if (!result && module->supplement)
+        result = debug_sections_open(&search->supplement, module->supplement, DEBUG_FOR_SOURCES,
+                                     search->progress);
+    if (result)
+        return result;
+    if (!search->sections.dwarf || (module->supplement && !search->supplement.dwarf))
+        return -EBADMSG;
+    if (module->supplement)
+        dwarf_setalt(search->sections.dwarf, search->supplement.dwarf);
+    search->split_units =
+        (struct split_units){module, search->sections.image, .progress = search->progress};
+    search->line_sections = (struct line_sections){
+        .line = image_section_bytes(search->sections.image, ".debug_line"),
+        .line_str = image_section_bytes(search->sections.image, ".debug_line_str"),
+        .str = image_section_bytes(search->sections.image, ".debug_str"),
+    };
+    return 0;
+}
+
+static void end_search(struct search *search)
+{
+    split_units_close(&search->split_units);
+    debug_sections_close(&search->sections);
+    debug_sections_close(&search->supplement);
+    id_map_free(&search->indexed_units);
+    id_map_free(&search->wanted_units);
+    free(search->is_answered);
+    vec_free(&search->unit_addresses);
+    vec_free(&search->unit_indexes);
+    vec_free(&search->rows);
+    scopes_free(&search->scopes);
+    vec_free(&search->frames);
+}
+
+/* The file to read, if all of it is at hand. */
+static const struct image *usable_image(struct module *module)
+{
+    char id[BUILD_ID_TEXT_BYTES];
+
+    module_seek_debug_files(module, -1);
+    const struct image *image = module_is_intact(module) ? module_source_image(module) : NULL;
+    const char *link = image ? debug_supplement_link(image, id) : NULL;
+
+    if (!link || module->supplement)
+        return image;
+    module_notice(
+        module, NOTICE(notice_supplement_missing, .subject = module_name(module), .detail = link));
+    return NULL;
+}
+
+int module_find_sources(struct module *module, const uint64_t *addresses, size_t count,
+                        struct source_receiver *receiver, struct progress *progress)
+{
+    const struct image *image = count ? usable_image(module) : NULL;
+    struct search search = {module, addresses, count, receiver, .progress = progress};
+
+    if (!image)
+        return 0;
+    snprintf(search.activity, sizeof(search.activity), "reading lines of %s", module_name(module));
+    search.is_answered = calloc(count, sizeof(bool));
+    int result = search.is_answered ? open_sections(&search, image) : -ENOMEM;
+    if (!result)
+        result = search_units(&search);
+    end_search(&search);
+
+    if (result == -ENOTSUP)
+        module_notice(module,
+                      NOTICE(notice_dwarf_compression_unknown, .subject = module_name(module)));
+    else if (result && result != -ENOMEM && result != -ECANCELED && module_is_intact(module))
+        note_damage(module);
+    return result == -ENOMEM || result == -ECANCELED ? result : 0;
+}

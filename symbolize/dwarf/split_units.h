@@ -1,0 +1,39 @@
+/*
+ * With split DWARF a program keeps only a skeleton of each unit. The rest is in a .dwo file for
+ * each, or in one .dwp package. libdw would look in one place, map the file without our guard
+ * against truncation, and before 0.191 knows no packages. So it is given each unit's parts instead.
+ */
+#ifndef PMC_SYMBOLIZE_DWARF_SPLIT_UNITS_H
+#define PMC_SYMBOLIZE_DWARF_SPLIT_UNITS_H
+
+#include "symbolize/dwarf/debug_sections.h"
+#include "symbolize/dwarf/dies.h"
+#include "symbolize/module.h"
+
+struct split_file {
+    struct image *image; /* NULL while closed */
+    struct debug_sections sections;
+};
+
+/* Set the first three fields and zero the rest. */
+struct split_units {
+    struct module *module;
+    const struct image *skeletons; /* with its sections uncompressed */
+    struct progress *progress;
+
+    struct split_file package, object;
+    struct debug_sections parts; /* of the unit last found */
+};
+
+/* Whether the unit is only a skeleton. */
+bool split_units_is_skeleton(Dwarf_Die *unit);
+
+/* The skeleton's full unit, which lasts until the next call. False when it is not to be had. */
+bool split_units_find(struct split_units *units, Dwarf_Die *skeleton, struct unit *full);
+
+/* False once a file was written to: discard what was read from the last unit. */
+bool split_units_are_intact(const struct split_units *units);
+
+void split_units_close(struct split_units *units);
+
+#endif

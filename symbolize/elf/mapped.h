@@ -1,0 +1,27 @@
+/*
+ * A file in memory that needs no descriptor and survives being truncated: what was cut off reads
+ * as zeros instead of raising SIGBUS. The first use installs a process-wide handler for that.
+ */
+#ifndef PMC_SYMBOLIZE_ELF_MAPPED_H
+#define PMC_SYMBOLIZE_ELF_MAPPED_H
+
+#include <signal.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Must not move while it is open. A zeroed one is closed. */
+struct mapped {
+    uint8_t *bytes; /* private and writable, as libelf wants them; a page of zeros follows */
+    size_t size;
+    volatile sig_atomic_t was_cut;
+    struct mapped *next, **link; /* the handler's list; `link` is NULL with no file behind it */
+};
+
+/* These return 0 or a negative errno. */
+int mapped_open(struct mapped *mapped, int fd, uint64_t size);
+int mapped_zeros(struct mapped *mapped, uint64_t size);
+int mapped_copy(struct mapped *mapped, int fd, uint64_t offset, uint64_t size);
+
+void mapped_close(struct mapped *mapped);
+
+#endif

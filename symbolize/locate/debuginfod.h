@@ -1,0 +1,18 @@
+/* The only code that can reach the network. It does nothing unless `use_debuginfod` is set. */
+#ifndef PMC_SYMBOLIZE_LOCATE_DEBUGINFOD_H
+#define PMC_SYMBOLIZE_LOCATE_DEBUGINFOD_H
+
+#include <limits.h>
+
+#include "symbolize/module.h"
+
+enum download {
+    DOWNLOAD_EXECUTABLE,
+    DOWNLOAD_DEBUG_FILE
+};
+
+/* Asks the servers in $DEBUGINFOD_URLS, and gives the cached file's path. Check what it holds. */
+bool module_download(struct module *module, enum download what, const char *build_id,
+                     struct progress *progress, char path[PATH_MAX]);
+
+#endif

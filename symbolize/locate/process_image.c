@@ -1,0 +1,142 @@
+#include "symbolize/locate/process_image.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "internal/error.h"
+
+#define MAX_IMAGE_BYTES (32 << 20)
+#define MAX_PIECES 16
+
+struct piece {
+    uint64_t start, end, offset;
+};
+
+struct pieces {
+    struct piece items[MAX_PIECES];
+    size_t count;
+};
+
+static int copy_pieces(int32_t pid, const struct pieces *pieces, struct mapped *copy)
+{
+    uint64_t size = 0;
+    char path[32];
+
+    for (const struct piece *piece = pieces->items; piece < pieces->items + pieces->count;
+         piece++) {
+        uint64_t length = piece->end - piece->start;
+
+        if (piece->offset > MAX_IMAGE_BYTES || length > MAX_IMAGE_BYTES - piece->offset)
+            return -EFBIG;
+        size = piece->offset + length > size ? piece->offset + length : size;
+    }
+    snprintf(path, sizeof(path), "/proc/%d/mem", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_code(errno);
+
+    int result = size ? mapped_zeros(copy, size) : -ENOENT;
+    /* Backwards, so that a page which two segments share is taken from the unwritten one. */
+    for (size_t i = pieces->count; i-- && !result;) {
+        const struct piece *piece = &pieces->items[i];
+        size_t length = (size_t)(piece->end - piece->start);
+
+        if (pread(fd, copy->bytes + piece->offset, length, (off_t)piece->start) != (ssize_t)length)
+            result = -EIO;
+    }
+    close(fd);
+    if (result)
+        mapped_close(copy);
+    return result;
+}
+
+int process_own_vdso(struct image **image)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    struct mapped copy;
+
+    if (!header)
+        return -ENOENT;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    if (mapped_zeros(&copy, size))
+        return -ENOMEM;
+    memcpy(copy.bytes, header, size);
+    return image_from_memory(&copy, image);
+}
+
+int process_vdso(const struct module_request *request, struct image **image)
+{
+    struct pieces whole = {.items = {{request->start, request->end, 0}}, .count = 1};
+    struct mapped copy = {0};
+    int result = copy_pieces(request->pid, &whole, &copy);
+
+    return result ? result : image_from_memory(&copy, image);
+}
+
+/* The readable mappings in the run of the file's mappings that includes the requested one. */
+static void find_pieces(FILE *maps, const struct module_request *request, struct pieces *pieces)
+{
+    char line[PATH_MAX + 128];
+    bool is_found = false;
+
+    while (fgets(line, sizeof(line), maps)) {
+        struct piece piece;
+        char access[5];
+        uint64_t inode;
+
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64, &piece.start,
+                   &piece.end, access, &piece.offset, &inode) != 5 ||
+            !inode)
+            continue;
+        if (inode != request->identity.inode && is_found)
+            break;
+        if (inode != request->identity.inode)
+            pieces->count = 0;
+        else if (access[0] == 'r' && pieces->count < MAX_PIECES)
+            pieces->items[pieces->count++] = piece;
+        is_found |=
+            inode == request->identity.inode && access[2] == 'x' && piece.start == request->start;
+    }
+    if (!is_found || pieces->items[0].offset)
+        pieces->count = 0;
+}
+
+/* The section headers were never loaded, and whatever lies at their offset is something else. */
+static void forget_sections(struct mapped *copy)
+{
+    if (copy->bytes[EI_CLASS] == ELFCLASS64) {
+        Elf64_Ehdr *header = (void *)copy->bytes;
+
+        header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    } else {
+        Elf32_Ehdr *header = (void *)copy->bytes;
+
+        header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    }
+}
+
+int process_library(const struct module_request *request, struct image **image)
+{
+    struct pieces pieces = {0};
+    struct mapped copy = {0};
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/maps", request->pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps)
+        return error_code(errno);
+    find_pieces(maps, request, &pieces);
+    fclose(maps);
+
+    int result = copy_pieces(request->pid, &pieces, &copy);
+    if (!copy.bytes)
+        return result;
+    forget_sections(&copy);
+    result = image_from_memory(&copy, image);
+    if (!result && (*image)->segments.count)
+        (*image)->load_bias = pieces.items[0].start - (*image)->segments.items[0].address;
+    return result;
+}

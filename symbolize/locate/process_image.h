@@ -1,0 +1,15 @@
+/* Copies an ELF image out of a live process, for code that has no file or whose file is gone. */
+#ifndef PMC_SYMBOLIZE_LOCATE_PROCESS_IMAGE_H
+#define PMC_SYMBOLIZE_LOCATE_PROCESS_IMAGE_H
+
+#include "symbolize/elf/image.h"
+#include "symbolize/module.h"
+
+/* These return 0 or a negative errno. */
+int process_own_vdso(struct image **image);
+int process_vdso(const struct module_request *request, struct image **image);
+
+/* Puts a library together from its mappings. It has unwind tables and exported names only. */
+int process_library(const struct module_request *request, struct image **image);
+
+#endif

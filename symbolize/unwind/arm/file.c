@@ -1,0 +1,60 @@
+#include "symbolize/unwind/arm/file.h"
+
+#include <gelf.h>
+
+#include "symbolize/unwind/arm/function.h"
+
+/* The first segment of that type which holds `address`, or any address if that is NULL. */
+static struct arm_span find_segment(struct module *module, uint32_t type, const uint64_t *address)
+{
+    Elf *elf = module_elf(module);
+    GElf_Phdr header;
+
+    for (int i = 0; elf && gelf_getphdr(elf, i, &header); i++) {
+        const uint8_t *bytes;
+        size_t size;
+
+        if (header.p_type != type || (address && *address - header.p_vaddr >= header.p_filesz))
+            continue;
+        bytes = module_bytes(module, header.p_vaddr, &size);
+        if (!bytes || header.p_vaddr > UINT32_MAX || header.p_filesz > UINT32_MAX - header.p_vaddr)
+            break;
+        return (struct arm_span){bytes, header.p_vaddr,
+                                 size < header.p_filesz ? size : header.p_filesz};
+    }
+    return (struct arm_span){0};
+}
+
+struct arm_span arm_segment_at(struct module *module, uint64_t address)
+{
+    return find_segment(module, PT_LOAD, &address);
+}
+
+bool arm_question_about(const struct site *site, struct arm_question *question)
+{
+    struct code_range symbol;
+
+    *question = (struct arm_question){
+        .code = arm_segment_at(site->module, site->address),
+        .site = {site->address + site->is_caller + site->is_thumb, site->is_caller},
+    };
+    if (!question->code.size)
+        return false;
+    if (module_symbol_range(site->module, site->address, &symbol))
+        question->function = (struct arm_entry){symbol.start | symbol.is_thumb, symbol.end};
+    return true;
+}
+
+uint64_t arm_function_holding(struct module *module, uint64_t address)
+{
+    struct arm_span code = arm_segment_at(module, address);
+
+    return code.size ? arm_function_start(&code, address) : address;
+}
+
+struct arm_ehabi arm_tables_of(struct module *module)
+{
+    struct arm_span index = find_segment(module, PT_ARM_EXIDX, NULL);
+
+    return (struct arm_ehabi){index, arm_segment_at(module, index.start)};
+}

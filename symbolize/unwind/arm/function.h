@@ -1,0 +1,16 @@
+/*
+ * Where a function with no symbol begins, so that its samples can be shown together. .ARM.exidx
+ * cannot say: linkers merge the entries of neighbours that unwind alike, or not at all.
+ */
+#ifndef PMC_SYMBOLIZE_UNWIND_ARM_FUNCTION_H
+#define PMC_SYMBOLIZE_UNWIND_ARM_FUNCTION_H
+
+#include "symbolize/unwind/arm/frame.h"
+
+/*
+ * `address` is an instruction's, or odd for the last byte of a call. In doubt the answer is too
+ * high, which splits a function, and not too low, which would merge two.
+ */
+uint32_t arm_function_start(const struct arm_span *code, uint32_t address);
+
+#endif

@@ -1,0 +1,57 @@
+/*
+ * Follows every path from one instruction, taking each branch target once. Nothing says whether a
+ * call returns, so the paths that have passed the fewest calls go first.
+ */
+#ifndef PMC_SYMBOLIZE_UNWIND_ARM_PATHS_H
+#define PMC_SYMBOLIZE_UNWIND_ARM_PATHS_H
+
+#include "symbolize/unwind/arm/data.h"
+#include "symbolize/unwind/arm/machine.h"
+
+#define ARM_MAX_WAITING_PATHS 128
+#define ARM_VISITED_SLOTS 4096
+
+struct arm_path {
+    uint32_t address; /* of its next instruction; bit 0 means Thumb */
+    uint16_t calls;
+    uint16_t copies_of_sp; /* registers that it has set from sp */
+    uint8_t if_then;       /* the state of its IT block */
+    uint8_t assumed;       /* a condition that holds on it */
+    bool is_after_call;
+
+    struct arm_table cases; /* those still to take, when it waits at a switch */
+    struct arm_machine machine;
+};
+
+/* About 55 KB. */
+struct arm_paths {
+    struct arm_path path;               /* the current one */
+    struct arm_instruction instruction; /* its next, with the condition of its IT block */
+
+    const struct arm_span *code;
+    bool is_running;
+    unsigned steps_left, waiting_count, visited_count;
+    struct arm_path waiting[ARM_MAX_WAITING_PATHS];
+    uint32_t visited[ARM_VISITED_SLOTS];
+    struct arm_literals literals;
+};
+
+enum arm_step {
+    ARM_STEPPED,
+    ARM_JUMPED, /* the path has ended at an indirect jump that is no switch */
+};
+
+/* Once for any number of searches in the same code. */
+void arm_paths_open(struct arm_paths *paths, const struct arm_span *code);
+
+void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
+                     unsigned most_steps);
+
+/* Sets `path` and `instruction`. False when no path or no step is left. */
+bool arm_paths_fetch(struct arm_paths *paths);
+
+/* One of these two follows each fetch. `path` stays valid until the next. */
+enum arm_step arm_paths_step(struct arm_paths *paths);
+void arm_paths_abandon(struct arm_paths *paths);
+
+#endif
