@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "internal/spelling.h"
-#include "profiler/cli/commands.h"
+#include "profiler/cli/common/commands.h"
 
 static const struct command *const commands[] = {
     &record_command, &report_command, &diff_command, &annotate_command, &top_command, &stat_command,

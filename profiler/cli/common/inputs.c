@@ -1,0 +1,128 @@
+/* Loading recordings for a command. */
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "profiler/cli/common/reporting.h"
+
+bool cli_is_directory(const char *option, const char *path)
+{
+    struct stat status;
+    int cause = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+
+    if (cause)
+        cli_error("%s takes a directory, but %s: %s", option, path, strerror(cause));
+    return !cause;
+}
+
+bool inputs_take_option(struct inputs *inputs, int option, const char *value)
+{
+    switch (option) {
+    case 'i':
+        return cli_have_memory(vec_push(&inputs->paths, value));
+    case OPTION_SYMFS:
+        inputs->symfs = value;
+        return cli_is_directory("--symfs", value);
+    case OPTION_DEBUG_DIR:
+        return cli_is_directory("--debug-dir", value) &&
+               cli_have_memory(vec_push(&inputs->debug_dirs, value));
+    case OPTION_DEBUGINFOD:
+        inputs->use_debuginfod = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+struct module_search inputs_search(const struct inputs *inputs)
+{
+    return (struct module_search){
+        .symfs = inputs->symfs,
+        .debug_dirs = inputs->debug_dirs.items,
+        .debug_dir_count = inputs->debug_dirs.count,
+        .use_debuginfod = inputs->use_debuginfod,
+    };
+}
+
+static void await_the_writer(int number)
+{
+    (void)number;
+}
+
+/*
+ * Ctrl-C is how a recorder at the other end of a pipe is stopped, so the first is left to it, and
+ * we read to the end. A second ends us.
+ */
+static int read_one(const char *path, const struct input_options *options, struct catalog *catalog,
+                    struct sink *sink, struct error *error)
+{
+    struct sigaction once = {.sa_handler = await_the_writer, .sa_flags = SA_RESETHAND | SA_RESTART};
+    struct sigaction before;
+    struct stat status;
+    bool is_piped = strcmp(path, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&
+                    S_ISFIFO(status.st_mode) && sigaction(SIGINT, NULL, &before) == 0 &&
+                    before.sa_handler != SIG_IGN;
+
+    if (is_piped)
+        sigaction(SIGINT, &once, NULL);
+
+    int result = input_read(path, options, catalog, sink, error);
+    if (is_piped)
+        sigaction(SIGINT, &before, NULL);
+    return result;
+}
+
+int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sink *sink,
+                struct error *error)
+{
+    struct input_options options = {
+        .search = inputs_search(inputs),
+        .skip_lines = inputs->skip_lines,
+        .progress = cli_progress_begin(),
+    };
+    int result = 0;
+
+    if (!inputs->paths.count)
+        result = input_read(DEFAULT_RECORDING, &options, catalog, sink, error);
+    for (size_t i = 0; !result && i < inputs->paths.count; i++)
+        result = read_one(inputs->paths.items[i], &options, catalog, sink, error);
+    cli_progress_end();
+    return result;
+}
+
+void inputs_free(struct inputs *inputs)
+{
+    vec_free(&inputs->paths);
+    vec_free(&inputs->debug_dirs);
+}
+
+bool load_view(const struct inputs *inputs, const struct profile_options *profile_options,
+               const struct view_options *view_options, struct loaded *loaded)
+{
+    struct error error;
+
+    *loaded = (struct loaded){.catalog = catalog_new()};
+    if (loaded->catalog)
+        loaded->profile = profile_new(loaded->catalog, profile_options);
+    if (!loaded->profile)
+        return cli_have_memory(-ENOMEM);
+    if (inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error)) {
+        cli_error("%s", error.message);
+        return false;
+    }
+    if (view_new(loaded->profile, view_options, &loaded->view, &error) == 0)
+        return true;
+    if (inputs->is_one_of_several)
+        cli_error("%s: %s", inputs->paths.items[0], error.message);
+    else
+        cli_error("%s", error.message);
+    return false;
+}
+
+void loaded_free(struct loaded *loaded)
+{
+    view_free(loaded->view);
+    profile_free(loaded->profile);
+    catalog_free(loaded->catalog);
+    *loaded = (struct loaded){0};
+}

@@ -1,0 +1,94 @@
+#include "profiler/cli/common/target_options.h"
+
+#include "internal/clock.h"
+
+static bool parse_ids(const char *option, const char *text, bool threads, struct target_spec *spec)
+{
+    const char *at = text;
+
+    do {
+        size_t length = strcspn(at, ",");
+        char word[64];
+        uint64_t id;
+
+        snprintf(word, sizeof(word), "%.*s", (int)length, at);
+        if (!cli_parse_number(option, word, 1, INT32_MAX, &id))
+            return false;
+        if (threads ? vec_push(&spec->tids, (int32_t)id) : vec_push(&spec->pids, (int32_t)id)) {
+            cli_error("out of memory");
+            return false;
+        }
+        at += length;
+    } while (*at++);
+    return true;
+}
+
+static bool parse_duration(const char *text, struct target_spec *spec)
+{
+    if (!cli_parse_seconds("--duration", text, &spec->duration))
+        return false;
+    if (!spec->duration)
+        cli_error("--duration must be above 0; leave it out to measure until the end");
+    return spec->duration;
+}
+
+bool cli_target_option(int option, const char *value, struct target_spec *spec)
+{
+    switch (option) {
+    case 'p':
+        return parse_ids("-p", value, false, spec);
+    case 't':
+        return parse_ids("-t", value, true, spec);
+    case 'C':
+        spec->cpu_list = value;
+        spec->system_wide = true;
+        return true;
+    case 'a':
+        spec->system_wide = true;
+        return true;
+    case OPTION_DELAY:
+        return cli_parse_seconds("--delay", value, &spec->delay);
+    case OPTION_DURATION:
+        return parse_duration(value, spec);
+    default:
+        return false;
+    }
+}
+
+bool cli_target_finish(const struct command *command, int argc, char **argv,
+                       struct target_spec *spec)
+{
+    bool attaches = spec->pids.count || spec->tids.count;
+
+    spec->command = optind < argc ? argv + optind : NULL;
+    if (attaches && spec->system_wide) {
+        cli_error("-a and -C measure every process, so they exclude -p and -t; choose one kind");
+        return false;
+    }
+    if (!spec->command && !attaches && !spec->system_wide) {
+        cli_error("nothing to measure: give a command, as in 'pmcprof %s -- ./program', "
+                  "or -p PID, or -a",
+                  command->name);
+        return false;
+    }
+    return true;
+}
+
+int cli_await_command(struct target *target, const char *activity)
+{
+    unsigned signals_before = cli_signal_count();
+    uint64_t tell_at = monotonic_ns() + NS_PER_SECOND;
+    struct error warning;
+
+    if (target_take_warning(target, &warning))
+        cli_warning("%s", warning.message);
+    while (target_poll(target) != TARGET_ENDED && target_command_pid(target) &&
+           cli_signal_count() == signals_before) {
+        target_wait(target, 100 * NS_PER_MS);
+        if (activity && monotonic_ns() >= tell_at) {
+            cli_note("%s has ended, but the command still runs; Ctrl-C ends it", activity);
+            tell_at = UINT64_MAX;
+        }
+    }
+    return target_finish(target, true);
+}

@@ -1,0 +1,131 @@
+#include "profiler/cli/count/stat_options.h"
+
+#include "internal/clock.h"
+
+#define DEFAULT_EVENTS \
+    "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
+
+// clang-format off
+const char stat_help[] =
+    "usage: pmcprof stat [OPTION]... [--] COMMAND [ARG]...\n"
+    "       pmcprof stat [OPTION]... -p PID[,PID] | -t TID[,TID] | -a\n"
+    "\n"
+    "Counts events and prints the totals to standard error. Every count that is 0,\n"
+    "estimated or missing comes with its reason. The exit status is the command's,\n"
+    "or 125 when nothing could be counted.\n"
+    "\n"
+    "Options:\n"
+    "  -e, --event EVENTS      what to count; may repeat (see 'pmcprof list')\n"
+    "      --per-cpu           a count for each CPU\n"
+    "      --per-thread        a count for each thread\n"
+    "  -I, --interval MS       print the counts of every MS milliseconds\n"
+    "  -r, --repeat RUNS       run the command RUNS times; give mean and spread\n"
+    "      --json              print JSON; with -I, one object a line\n"
+    "  -o, --output FILE       print to FILE; - is standard output\n"
+    TARGET_HELP
+    "\n"
+    "Examples:\n"
+    "  pmcprof stat -- make\n"
+    "  pmcprof stat -r 10 -e '{cycles,instructions}' -- ./program\n"
+    "  pmcprof stat --per-thread -p 1234 --duration 5\n"
+    "  pmcprof stat -a --per-cpu -I 1000 -e cache-references,cache-misses\n";
+// clang-format on
+
+enum {
+    OPTION_PER_CPU = 0x100,
+    OPTION_PER_THREAD,
+    OPTION_JSON,
+};
+
+static const struct option long_options[] = {
+    {"event", required_argument, NULL, 'e'},
+    {"per-cpu", no_argument, NULL, OPTION_PER_CPU},
+    {"per-thread", no_argument, NULL, OPTION_PER_THREAD},
+    {"interval", required_argument, NULL, 'I'},
+    {"repeat", required_argument, NULL, 'r'},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"output", required_argument, NULL, 'o'},
+    TARGET_LONG_OPTIONS,
+    {0},
+};
+
+static bool add_events(struct counting *counting, const char *text)
+{
+    struct error error;
+
+    if (!event_list_parse(&counting->events, text, &error))
+        return true;
+    cli_error("%s", error.message);
+    return false;
+}
+
+static bool take_option(int option, struct stat_options *options, struct counting *counting)
+{
+    switch (option) {
+    case 'e':
+        return add_events(counting, optarg);
+    case OPTION_PER_CPU:
+        counting->per_cpu = true;
+        return true;
+    case OPTION_PER_THREAD:
+        counting->per_thread = true;
+        return true;
+    case 'I':
+        if (!cli_parse_number("-I", optarg, 1, INT32_MAX, &options->interval))
+            return false;
+        options->interval *= NS_PER_MS;
+        return true;
+    case 'r':
+        return cli_parse_number("-r", optarg, 1, 1000000, &options->runs);
+    case OPTION_JSON:
+        options->json = true;
+        return true;
+    case 'o':
+        options->output = optarg;
+        return true;
+    default:
+        return cli_target_option(option, optarg, &options->target);
+    }
+}
+
+static const char *find_conflict(const struct stat_options *options, bool per_thread)
+{
+    const struct target_spec *target = &options->target;
+
+    if (options->runs > 1 && !target->command)
+        return "-r repeats a command, and there is none; give one, or use -I";
+    if (options->runs > 1 && options->interval)
+        return "-r gives the mean of whole runs, and -I the parts of one; choose one of them";
+    if (options->runs > 1 && per_thread)
+        return "threads differ from run to run, so -r excludes --per-thread; choose one of them";
+    if (per_thread && target->system_wide)
+        return "-a counts by CPU and cannot tell threads apart; use --per-thread with -p or a "
+               "command, or 'pmcprof record -a' and 'report --by thread'";
+    if (per_thread && options->interval && !target->pids.count && !target->tids.count)
+        return "a launched command's threads give their counts only as they exit; leave out -I, "
+               "or start the program first and use -p";
+    return NULL;
+}
+
+bool stat_options_parse(const struct command *command, int argc, char **argv,
+                        struct stat_options *options, struct counting *counting)
+{
+    int option;
+
+    options->runs = 1;
+    while ((option = cli_next_option(command, argc, argv, "+e:I:r:o:" TARGET_LETTERS,
+                                     long_options)) != OPTION_END)
+        if (!take_option(option, options, counting))
+            return false;
+    if (!cli_target_finish(command, argc, argv, &options->target))
+        return false;
+
+    const char *conflict = find_conflict(options, counting->per_thread);
+    if (conflict) {
+        cli_error("%s", conflict);
+        return false;
+    }
+    return counting->events.events.count ||
+           add_events(counting, options->target.system_wide ? "cpu-clock," DEFAULT_EVENTS
+                                                            : "task-clock," DEFAULT_EVENTS);
+}

@@ -1,0 +1,21 @@
+#ifndef PMC_CLI_STAT_OPTIONS_H
+#define PMC_CLI_STAT_OPTIONS_H
+
+#include "profiler/cli/common/target_options.h"
+#include "profiler/count/counting.h"
+
+struct stat_options {
+    struct target_spec target;
+    uint64_t interval; /* nanoseconds, or 0 */
+    uint64_t runs;
+    const char *output; /* NULL for standard error */
+    bool json;
+};
+
+extern const char stat_help[];
+
+/* Also gives `counting` its events and its split. Reports a mistake itself. */
+bool stat_options_parse(const struct command *command, int argc, char **argv,
+                        struct stat_options *options, struct counting *counting);
+
+#endif

@@ -1,0 +1,173 @@
+#include "profiler/cli/record/record_options.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include "profiler/cli/common/target_options.h"
+
+/* The kernel's limit: a record's size is 16 bits. */
+#define MAX_STACK_BYTES 65528
+
+const char record_help[] =
+    "usage: pmcprof record [OPTION]... [--] COMMAND [ARG]...\n"
+    "       pmcprof record [OPTION]... -p PID[,PID] | -t TID[,TID] | -a [-C CPUS]\n"
+    "\n"
+    "Samples a program, with its threads and children, and writes a recording that holds whole\n"
+    "stacks, names and lines. The program needs neither frame pointers nor debug information.\n"
+    "Ctrl-C ends the recording. The exit status is the command's, or 125 if pmcprof failed.\n"
+    "\n"
+    "Options:\n"
+    "  -e, --event EVENTS      what to sample; may repeat (default: cycles, else cpu-clock)\n"
+    "  -F, --freq HZ           samples a second (default: 999)\n"
+    "  -c, --count PERIOD      instead, one sample every PERIOD events\n"
+    "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
+    "  -g                      accepted, and means the default\n"
+    "      --off-cpu           also record where threads wait, and for how long\n"
+    "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n"
+    "  -o, --output FILE       the recording (default: " DEFAULT_RECORDING "); - for a pipe\n"
+    "      --report OUT        also write this report, such as flame.svg or profile.html\n"
+    "      --no-inline         leave out lines and inlined calls, which can be added later\n"
+    "      --debug-dir DIR     also look here for debug files; may repeat\n"
+    "      --debuginfod        fetch missing debug files from $DEBUGINFOD_URLS\n" TARGET_HELP "\n"
+    "Examples:\n"
+    "  pmcprof record --report flame.svg -- ./server --port 8080\n"
+    "  pmcprof record -e cpu-clock,page-faults -- make\n"
+    "  pmcprof record -p 4242 --duration 10 --off-cpu\n";
+
+enum {
+    OPTION_OFF_CPU = OPTION_CALL_GRAPH + 1,
+    OPTION_REPORT,
+    OPTION_NO_INLINE,
+    OPTION_DEBUG_DIR,
+    OPTION_DEBUGINFOD,
+};
+
+static bool parse_call_graph(const char *text, struct sampler_options *sampling)
+{
+    static const char *const modes[] = {
+        [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", [CALL_GRAPH_NONE] = "none"};
+    static const char sized[] = "dwarf,";
+    uint64_t bytes = 0;
+    int mode = CALL_GRAPH_DWARF;
+
+    if (strncasecmp(text, sized, strlen(sized)) == 0
+            ? !cli_parse_number("--call-graph dwarf,BYTES", text + strlen(sized), 8,
+                                MAX_STACK_BYTES + 8, &bytes)
+            : !cli_parse_choice("--call-graph", text, modes, ARRAY_COUNT(modes), &mode))
+        return false;
+    sampling->call_graph = (enum call_graph)mode;
+    sampling->stack_bytes = bytes > MAX_STACK_BYTES ? MAX_STACK_BYTES : (uint32_t)(bytes + 7) & ~7U;
+    return true;
+}
+
+static bool parse_ring_size(const char *text, uint32_t *pages)
+{
+    const uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t largest = (uint64_t)1 << 30;
+    char *unit;
+    uint64_t number = strtoull(text, &unit, 10);
+    const char *units = "KkMmGg";
+    const char *known = unit[0] && !unit[1] ? strchr(units, unit[0]) : NULL;
+    uint64_t scale = known ? (uint64_t)1024 << (10 * ((known - units) / 2)) : page_size;
+
+    if ((unit[0] && !known) || number == 0 || number > largest / scale) {
+        cli_error("-m takes a number of pages, or a size such as 512K or 8M, up to 1G, not '%s'",
+                  text);
+        return false;
+    }
+    for (*pages = 1; *pages * page_size < number * scale;)
+        *pages *= 2;
+    if (*pages * page_size != number * scale)
+        cli_warning("a ring's size is a power of two, so -m %s becomes %u pages", text, *pages);
+    return true;
+}
+
+bool record_options_take(int option, const char *value, struct record_options *options)
+{
+    struct sampler_options *sampling = &options->recorder.sampling;
+
+    switch (option) {
+    case 'e':
+        return cli_have_memory(vec_push(&options->event_lists, value));
+    case 'F':
+        return cli_parse_number("-F", value, 1, INT32_MAX, &sampling->frequency);
+    case 'c':
+        return cli_parse_number("-c", value, 1, INT64_MAX, &sampling->period);
+    case 'g':
+        return true;
+    case 'm':
+        return parse_ring_size(value, &sampling->ring_pages);
+    case 'o':
+        options->output = value;
+        return true;
+    case OPTION_CALL_GRAPH:
+        return parse_call_graph(value, sampling);
+    case OPTION_OFF_CPU:
+        sampling->off_cpu = true;
+        return true;
+    case OPTION_REPORT:
+        options->report = value;
+        return true;
+    case OPTION_NO_INLINE:
+        options->skip_lines = true;
+        return true;
+    case OPTION_DEBUG_DIR:
+        return cli_have_memory(vec_push(&options->debug_dirs, value));
+    case OPTION_DEBUGINFOD:
+        options->recorder.search.use_debuginfod = true;
+        return true;
+    default:
+        return cli_target_option(option, value, &options->target);
+    }
+}
+
+bool record_options_parse(const struct command *command, int argc, char **argv,
+                          struct record_options *options)
+{
+    static const struct option known[] = {
+        {"event", required_argument, NULL, 'e'},
+        {"freq", required_argument, NULL, 'F'},
+        {"count", required_argument, NULL, 'c'},
+        {"mmap-pages", required_argument, NULL, 'm'},
+        {"output", required_argument, NULL, 'o'},
+        {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
+        {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
+        {"report", required_argument, NULL, OPTION_REPORT},
+        {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
+        {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
+        {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
+        TARGET_LONG_OPTIONS,
+        {0},
+    };
+    int option;
+
+    *options = (struct record_options){.output = DEFAULT_RECORDING};
+    while ((option = cli_next_option(command, argc, argv, "+e:F:c:gm:o:" TARGET_LETTERS, known)) !=
+           OPTION_END)
+        if (!record_options_take(option, optarg, options))
+            return false;
+    return record_options_finish(command, argc, argv, options);
+}
+
+bool record_options_finish(const struct command *command, int argc, char **argv,
+                           struct record_options *options)
+{
+    struct recorder_options *recorder = &options->recorder;
+
+    recorder->sampling.event_lists = options->event_lists.items;
+    recorder->sampling.event_list_count = options->event_lists.count;
+    recorder->search.debug_dirs = options->debug_dirs.items;
+    recorder->search.debug_dir_count = options->debug_dirs.count;
+    if (recorder->sampling.frequency && recorder->sampling.period) {
+        cli_error("-F and -c both set how often to sample; give only one");
+        return false;
+    }
+    return cli_target_finish(command, argc, argv, &options->target);
+}
+
+void record_options_free(struct record_options *options)
+{
+    target_spec_free(&options->target);
+    vec_free(&options->event_lists);
+    vec_free(&options->debug_dirs);
+}

@@ -1,0 +1,33 @@
+/* The command line of `record`. */
+#ifndef PMC_CLI_RECORD_OPTIONS_H
+#define PMC_CLI_RECORD_OPTIONS_H
+
+#include "profiler/capture/recorder.h"
+#include "profiler/cli/common/cli.h"
+
+struct record_options {
+    struct recorder_options recorder;
+    struct target_spec target;
+    const char *output;
+    const char *report; /* or NULL */
+    bool skip_lines;
+    VEC(const char *) event_lists; /* what `recorder` points to */
+    VEC(const char *) debug_dirs;
+};
+
+extern const char record_help[];
+
+/* Reports bad usage itself. Free the options in any case. */
+bool record_options_parse(const struct command *command, int argc, char **argv,
+                          struct record_options *options);
+void record_options_free(struct record_options *options);
+
+/* The steps of record_options_parse, for `top`, which has -e, -F, --call-graph and a target too. */
+enum {
+    OPTION_CALL_GRAPH = 256,
+};
+bool record_options_take(int option, const char *value, struct record_options *options);
+bool record_options_finish(const struct command *command, int argc, char **argv,
+                           struct record_options *options);
+
+#endif
