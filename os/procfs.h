@@ -28,7 +28,7 @@ PRINTF_LIKE(3) int procfs_text(char *text, size_t size, const char *path_format,
 /* The number that a file starts with, or `otherwise`. */
 PRINTF_LIKE(2) int64_t procfs_number(int64_t otherwise, const char *path_format, ...);
 
-/* What follows "KEY:" in a file such as /proc/PID/status. Returns 0 or -errno. */
+/* What follows "KEY:" in a file such as /proc/meminfo. Returns 0 or -errno. */
 PRINTF_LIKE(4) int procfs_field(char *text, size_t size, const char *key, const char *format, ...);
 
 /* For a file too long to hold at once; a fake machine has none. NULL, with errno, on failure. */

@@ -5,17 +5,18 @@
 
 #include "internal/clock.h"
 #include "os/procfs.h"
+#include "os/status.h"
 
 #define LISTING_TRIES 8
 #define LONGEST_CLONE (NS_PER_MS / 2) /* of CPU time */
 #define CLONE_PATIENCE (100 * NS_PER_MS)
 
-static uint64_t status_number(struct thread thread, const char *key)
+static struct task_status status_of(int32_t tid)
 {
-    char text[32];
+    struct task_status status;
 
-    procfs_field(text, sizeof(text), key, "/proc/%d/task/%d/status", thread.pid, thread.tid);
-    return strtoull(text, NULL, 10);
+    task_status_read(tid, &status);
+    return status;
 }
 
 static bool all_exist(int32_t pid, const struct names *tids)
@@ -30,8 +31,9 @@ static bool all_exist(int32_t pid, const struct names *tids)
 }
 
 /*
- * A listing may skip living threads when others exit under it. It is whole if it is as long as the
- * number of threads, and all of its own still existed when that number was read.
+ * Listing /proc/PID/task can skip living threads when others exit meanwhile. So the list is
+ * accepted only if it is at least as long as the process's thread count, read afterwards, and every
+ * thread in it still exists after that.
  */
 static int list_process(int32_t pid, struct names *names)
 {
@@ -39,8 +41,7 @@ static int list_process(int32_t pid, struct names *names)
         int result = procfs_list(names, "/proc/%d/task", pid);
 
         if (result || tries == LISTING_TRIES ||
-            (names->list.count >= status_number((struct thread){pid, pid}, "Threads") &&
-             all_exist(pid, names)))
+            (names->list.count >= status_of(pid).threads && all_exist(pid, names)))
             return result;
         names_free(names);
     }
@@ -68,10 +69,7 @@ int threads_list(const int32_t *pids, size_t count, struct threads *threads)
 
 char thread_state(struct thread thread)
 {
-    char state[16];
-
-    procfs_field(state, sizeof(state), "State", "/proc/%d/task/%d/status", thread.pid, thread.tid);
-    return state[0];
+    return status_of(thread.tid).state;
 }
 
 uint64_t thread_run_time(struct thread thread)
@@ -81,8 +79,7 @@ uint64_t thread_run_time(struct thread thread)
 
 bool thread_has_run(struct thread thread)
 {
-    return thread_run_time(thread) || status_number(thread, "voluntary_ctxt_switches") ||
-           status_number(thread, "nonvoluntary_ctxt_switches");
+    return thread_run_time(thread) || status_of(thread.tid).context_switches;
 }
 
 bool thread_may_be_in_clone(struct thread thread, uint64_t run_time)

@@ -1,7 +1,10 @@
 #include "profiler/perf/diagnosis.h"
 
 #include <linux/capability.h>
+#include <linux/seccomp.h>
 #include <sys/resource.h>
+
+#include "os/status.h"
 
 #ifndef CAP_PERFMON
 #define CAP_PERFMON 38
@@ -14,12 +17,12 @@ int paranoid_level(void)
     return (int)procfs_number(2, SYSCTL_DIRECTORY "perf_event_paranoid");
 }
 
-static uint64_t own_status(const char *key, int base)
+static struct task_status own_status(void)
 {
-    char text[64];
+    struct task_status status;
 
-    procfs_field(text, sizeof(text), key, "/proc/self/status");
-    return strtoull(text, NULL, base);
+    task_status_read(TASK_SELF, &status);
+    return status;
 }
 
 /* Capabilities count only in the first user namespace, which maps every id. */
@@ -29,7 +32,7 @@ static bool has_capability(int capability)
 
     if (!procfs_text(map, sizeof(map), "/proc/self/uid_map") && !strstr(map, "4294967295"))
         return false;
-    return own_status("CapEff", 16) >> capability & 1;
+    return own_status().capabilities >> capability & 1;
 }
 
 static bool opens(const struct open_request *request)
@@ -77,7 +80,7 @@ static int diagnose_ban(int level_needed, int failure, struct error *error)
                          : paranoid == 4 ? " (Ubuntu's default)"
                                          : "",
                          level_needed);
-    if (own_status("Seccomp", 10) == 2)
+    if (own_status().seccomp_mode == SECCOMP_MODE_FILTER)
         return error_set(
             error, EPERM,
             "a seccomp filter blocks perf_event_open, as containers do by "
@@ -148,7 +151,7 @@ static bool lacks_core_pmu(void)
     return lacks;
 }
 
-/* Takes away one demand after another. */
+/* Retries with one feature after another left out, to find the one that the kernel refuses. */
 static int diagnose_refusal(struct open_request request, int failure, struct error *error)
 {
     struct perf_event_attr *attr = &request.attr;

@@ -1,33 +1,14 @@
 #include "profiler/target/setuid_children.h"
 
 #include "os/procfs.h"
+#include "os/status.h"
 
 #define MOST_PROCESSES 1024
-
-struct ids {
-    unsigned long user, group; /* the effective ones */
-};
 
 struct setuid_search {
     int32_t pids[MOST_PROCESSES];
     size_t count;
 };
-
-/* The line holds the real id, then the effective one. */
-static bool read_id(const char *process, const char *key, unsigned long *id)
-{
-    char text[64];
-
-    if (procfs_field(text, sizeof(text), key, "/proc/%s/status", process))
-        return false;
-    *id = strtoul(text + strcspn(text, " \t"), NULL, 10);
-    return true;
-}
-
-static bool read_ids(const char *process, struct ids *ids)
-{
-    return read_id(process, "Uid", &ids->user) && read_id(process, "Gid", &ids->group);
-}
 
 static void add_children(struct setuid_search *search, int32_t pid)
 {
@@ -48,20 +29,21 @@ static void add_children(struct setuid_search *search, int32_t pid)
 bool setuid_children_find(int32_t pid, struct error *warning)
 {
     struct setuid_search search = {{pid}, 1};
-    struct ids ours, theirs;
+    struct task_status ours, theirs;
 
-    if (!read_ids("self", &ours) || ours.user == 0 ||
+    if (task_status_read(TASK_SELF, &ours) || ours.effective_user == 0 ||
         procfs_number(0, "/proc/sys/fs/suid_dumpable") == 1)
         return false;
     for (size_t i = 0; i < search.count; i++) {
-        char process[16], name[32];
+        int32_t process = search.pids[i];
+        char name[32];
 
-        snprintf(process, sizeof(process), "%d", search.pids[i]);
-        if (read_ids(process, &theirs) &&
-            (theirs.user != ours.user || theirs.group != ours.group)) {
-            procfs_text(name, sizeof(name), "/proc/%s/comm", process);
+        if (!task_status_read(process, &theirs) &&
+            (theirs.effective_user != ours.effective_user ||
+             theirs.effective_group != ours.effective_group)) {
+            procfs_text(name, sizeof(name), "/proc/%d/comm", process);
             error_describe(warning,
-                           "%s (pid %s) and all that it started are left out: it is setuid or "
+                           "%s (pid %d) and all that it started are left out: it is setuid or "
                            "setgid, so the kernel dropped its counters; put sudo before pmcprof "
                            "instead, or measure a plain copy of it",
                            name, process);

@@ -1,7 +1,8 @@
 /*
  * The kernel drops a task's counters, without a word, when it runs a setuid or setgid program.
- * This looks for such processes under a launched command. One that comes and goes between two looks
- * is not seen, nor any when we are root, whose children change their ids without loss too.
+ * This looks for such processes under a launched command, by their ids. It misses one that starts
+ * and exits between two searches. It finds none when we are root, because root's children can also
+ * change their ids with setuid(), which keeps the counters.
  */
 #ifndef PMC_TARGET_SETUID_CHILDREN_H
 #define PMC_TARGET_SETUID_CHILDREN_H

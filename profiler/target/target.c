@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "internal/clock.h"
+#include "os/status.h"
 #include "profiler/perf/counters.h"
 #include "profiler/perf/diagnosis.h"
 #include "profiler/target/launch.h"
@@ -15,7 +16,8 @@
 /* How often to look at a task that no descriptor watches: a thread, or any before Linux 5.3. */
 #define LOOK_INTERVAL (10 * NS_PER_MS)
 
-/* Between two searches for setuid children lies this long, plus that many times what one took. */
+/* The pause between searches for setuid children: this interval, plus a multiple of a search's
+ * time. */
 #define SEARCH_INTERVAL (100 * NS_PER_MS)
 #define SEARCH_PAUSE_FACTOR 200
 
@@ -49,32 +51,29 @@ static int open_pidfd(int32_t pid)
 
 static bool has_exited(const struct watched_task *task)
 {
-    char state[16], threads[16];
+    struct task_status status;
 
     if (task->pidfd >= 0)
         return poll(&(struct pollfd){.fd = task->pidfd, .events = POLLIN}, 1, 0) > 0;
 
-    int result = procfs_field(state, sizeof(state), "State", "/proc/%d/status", task->id);
+    int result = task_status_read(task->id, &status);
     if (result)
         return result == -ENOENT || result == -ESRCH;
-    if (state[0] != 'Z' && state[0] != 'X')
-        return false;
     /* A process outlives its main thread. */
-    procfs_field(threads, sizeof(threads), "Threads", "/proc/%d/status", task->id);
-    return !task->is_process || strtol(threads, NULL, 10) <= 1;
+    return (status.state == 'Z' || status.state == 'X') &&
+           (!task->is_process || status.threads <= 1);
 }
 
 static int watch_task(struct target *target, int32_t id, bool is_process, struct error *error)
 {
     struct watched_task task = {.id = id, .is_process = is_process, .pidfd = -1};
-    char owner[16];
+    struct task_status status;
 
     if (has_exited(&task))
         return diagnose_open(&(struct open_request){.tid = id}, -ESRCH, error);
-    if (is_process && !procfs_field(owner, sizeof(owner), "Tgid", "/proc/%d/status", id) &&
-        strtol(owner, NULL, 10) != id)
-        return error_set(error, EINVAL, "%d is a thread of process %s; use -t %d, or -p %s", id,
-                         owner, id, owner);
+    if (is_process && !task_status_read(id, &status) && status.pid != id)
+        return error_set(error, EINVAL, "%d is a thread of process %d; use -t %d, or -p %d", id,
+                         status.pid, id, status.pid);
     if (vec_push(&target->tasks, task))
         return error_no_memory(error);
     if (is_process)
