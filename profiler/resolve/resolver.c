@@ -8,6 +8,7 @@
 #include "profiler/resolve/proc_scan.h"
 #include "profiler/resolve/stack_builder.h"
 #include "profiler/resolve/waits.h"
+#include "symbolize/unwind/rules/file_rules.h"
 
 #define RESCAN_INTERVAL (250 * NS_PER_MS)
 
@@ -48,7 +49,7 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
     builder->kernel_arch = options->kernel_arch;
     builder->modules = module_set_new(&options->search);
     builder->namer = builder->modules ? namer_new(catalog, builder->modules) : NULL;
-    builder->unwinder = resolver->tasks.unwinder = unwinder_new();
+    builder->unwinder = resolver->tasks.unwinder = unwinder_new(&file_rules);
     if (!builder->namer || !builder->unwinder) {
         resolver_free(resolver);
         return NULL;

@@ -5,7 +5,7 @@
 #include "symbolize/kernel/kernel.h"
 #include "symbolize/module_private.h"
 #include "symbolize/names/demangle.h"
-#include "symbolize/unwind/arm/file.h"
+#include "symbolize/unwind/rules/arm_file.h"
 
 #define FIRST_ARM_PROBE 64
 

@@ -1,4 +1,4 @@
-/* All that the walk knows of an instruction set. Each has one file that fills this in. */
+/* Describes an instruction set. Each has one file in rules/ that fills this in. */
 #ifndef PMC_UNWIND_ARCHITECTURE_H
 #define PMC_UNWIND_ARCHITECTURE_H
 
@@ -8,8 +8,9 @@
 #define REGISTER_NONE 0xff
 #define RULE_MAX_ATTEMPTS 4
 
-/* A place in code. What a hook says of one is cached, so it must depend on nothing else. */
+/* A place in code. Answers about it are cached, so they must depend on these fields alone. */
 struct site {
+    const struct architecture *architecture;
     struct module *module; /* its file may be missing */
     uint64_t address;      /* the module's own; for a caller, its return address less one */
     bool is_caller;        /* else it was interrupted, by the sample or by a signal */
@@ -19,8 +20,8 @@ struct site {
     uint8_t attempt;
 };
 
-/* `state` is the architecture's own for the site's module, NULL until a hook sets it. */
-typedef bool rule_finder(const struct site *site, void **state, struct rule *rule);
+/* Gets a zeroed rule, and returns whether it filled it in. */
+typedef bool rule_finder(const struct site *site, struct rule *rule);
 
 struct architecture {
     enum arch id;
@@ -38,37 +39,31 @@ struct architecture {
     const uint8_t *sampled_registers;
     size_t sampled_register_count;
 
-    /* Each hook may be NULL. A finder gets a zeroed rule, and returns whether it filled it in. */
-    rule_finder *rule_before_cfi; /* for code whose CFI misleads; first attempts only */
+    rule_finder *rule_before_cfi; /* for code whose CFI misleads; first attempts only; or NULL */
     rule_finder *rule_without_cfi;
 
-    /* Replaces the rule from CFI where the code shows that it is out of date. */
+    /* Replaces the rule from CFI where the code shows that it is out of date. Or NULL. */
     void (*correct_cfi)(const struct site *site, struct rule *rule);
 
     /* Whether a caller's return address follows a call. True where its code is not at hand. */
-    bool (*follows_call)(const struct site *site, void **state);
+    bool (*follows_call)(const struct site *site);
 
-    /* Whether the kernel's walk finds the caller of a frame with this rule. */
-    bool (*keeps_frame_pointer)(const struct rule *rule);
+    /* Whether the kernel's frame-pointer walk finds the caller of a frame with this rule. */
+    bool (*keeps_frame_pointer)(const struct architecture *architecture, const struct rule *rule);
 
-    /* Whether a caller's call is through a pointer, and a call of `callee` comes shortly before. */
+    /* Whether the site is an indirect call shortly after a call of `callee`. Or NULL. */
     bool (*calls_pointer_after)(const struct site *site, uint64_t callee);
 
-    /* The length of the straight run of code at a file's entry point. */
+    /* The length of the straight run of code at a file's entry point. Or NULL. */
     uint64_t (*entry_code_size)(struct module *module, uint64_t entry);
 
-    /* A return address without its signature. */
+    /* A return address without its pointer authentication code. Or NULL. */
     uint64_t (*strip_signature)(const struct address_space *space, uint64_t address);
-
-    void (*free_state)(void *state);
 };
 
 extern const struct architecture architecture_x86_64;
 extern const struct architecture architecture_x86_32;
 extern const struct architecture architecture_arm;
 extern const struct architecture architecture_aarch64;
-
-/* NULL for ARCH_UNKNOWN. */
-const struct architecture *architecture_of(enum arch id);
 
 #endif

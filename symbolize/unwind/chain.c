@@ -11,17 +11,18 @@ static struct cursor chain_of(const struct walk *walk)
 
 static bool keeps_frame_pointer(const struct walk *walk, const struct rule *rule)
 {
-    return rule->kind == RULE_STEP && ((rule->flags & RULE_KEEPS_FRAME_POINTER) ||
-                                       walk->architecture->keeps_frame_pointer(rule));
+    return rule->kind == RULE_STEP &&
+           ((rule->flags & RULE_KEEPS_FRAME_POINTER) ||
+            walk->architecture->keeps_frame_pointer(walk->architecture, rule));
 }
 
 /* The C library keeps no frame pointers, so a chain can get no further than its call of main. */
 static bool is_at_thread_start(struct walk *walk)
 {
-    if (rule_cache_find(walk->rules, walk->architecture, &walk->site)->kind == RULE_THREAD_START)
+    if (walk_rule(walk)->kind == RULE_THREAD_START)
         return true;
     return walk->site.is_caller &&
-           rule_cache_ask(walk->rules, walk->architecture, &walk->site, SITE_CALLS_THREAD_FUNCTION);
+           rule_cache_ask(walk->rules, &walk->site, SITE_CALLS_THREAD_FUNCTION);
 }
 
 static bool next_caller(struct walk *walk, struct cursor *chain, struct site *caller)
@@ -36,9 +37,8 @@ static bool follow_sound_links(struct walk *walk, struct cursor *chain)
     struct site caller;
 
     while (!is_at_thread_start(walk)) {
-        if (!keeps_frame_pointer(walk,
-                                 rule_cache_find(walk->rules, walk->architecture, &walk->site)) ||
-            !next_caller(walk, chain, &caller) || !walk_push(walk, &caller, (struct activation){0}))
+        if (!keeps_frame_pointer(walk, walk_rule(walk)) || !next_caller(walk, chain, &caller) ||
+            !walk_push(walk, &caller, (struct activation){0}))
             return false;
         walk->methods |= STACK_BY_FRAME_POINTER;
     }
@@ -52,8 +52,8 @@ static bool follow_sound_links(struct walk *walk, struct cursor *chain)
  */
 static bool bridge_gap(struct walk *walk, struct cursor *chain)
 {
-    const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &walk->site);
-    /* Without the file there is no telling, and the chain is all that there is. */
+    const struct rule *rule = walk_rule(walk);
+    /* Code without a rule may keep a frame pointer after all, so no missing level is shown. */
     bool skips_a_level = rule->kind != RULE_NONE;
     struct site caller;
 
@@ -81,9 +81,7 @@ static enum stack_end follow_recorded_calls(struct walk *walk, struct cursor *ch
     while (chain->left && walk_locate(walk, cursor_u64(chain) ^ CHAIN_RECORDED_CALL, false, &call))
         if (!walk_push(walk, &call, (struct activation){0}))
             return STACK_TOO_DEEP;
-    return rule_cache_find(walk->rules, walk->architecture, &walk->site)->kind == RULE_THREAD_START
-               ? STACK_WHOLE
-               : STACK_CHAIN_BROKEN;
+    return walk_rule(walk)->kind == RULE_THREAD_START ? STACK_WHOLE : STACK_CHAIN_BROKEN;
 }
 
 /* Of an architecture that we do not know, nothing can be checked. */

@@ -6,7 +6,7 @@
 #ifndef PMC_UNWIND_FRAGMENT_H
 #define PMC_UNWIND_FRAGMENT_H
 
-#include "symbolize/unwind/unwinder.h"
+#include "symbolize/unwind/stack.h"
 
 struct fragment_node {
     struct frame frame;

@@ -15,9 +15,8 @@ struct stack_history {
     unsigned methods;
 
     /*
-     * Places, as (address, sp), that were reached through different callers and yet with the same
-     * registers. Nothing tells such calls apart, so a join passes through them only while the
-     * callers are seen to stay the same, and each change asks for more such proof.
+     * Hashed (address, sp) pairs that different callers reached with the same registers. A join
+     * passes through one only after PROOFS_PER_CHANGE whole stacks for each change of caller.
      */
     uint8_t ambiguous[AMBIGUITY_BITS / 8];
     uint64_t changes;

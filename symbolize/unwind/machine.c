@@ -1,8 +1,5 @@
 #include "symbolize/unwind/machine.h"
 
-#include "symbolize/unwind/architecture.h"
-#include "symbolize/unwind/unwinder.h"
-
 #define PREFETCHED_BYTES 1024
 #define CACHE_LINE_BYTES 64
 

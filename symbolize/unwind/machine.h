@@ -3,7 +3,8 @@
 #define PMC_UNWIND_MACHINE_H
 
 #include "internal/cursor.h"
-#include "symbolize/unwind/rule.h"
+#include "symbolize/unwind/architecture.h"
+#include "symbolize/unwind/stack.h"
 
 struct machine {
     uint64_t registers[REGISTER_COUNT + 1]; /* the last is REGISTER_CFA */
@@ -15,9 +16,6 @@ struct machine {
     uint64_t stack_start;
     size_t stack_size;
 };
-
-struct architecture;
-struct unwind_input;
 
 /* As it was when sampled. False unless the sample has the stack pointer and the pc. */
 bool machine_start(struct machine *machine, const struct architecture *architecture,

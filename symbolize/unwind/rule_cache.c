@@ -1,10 +1,5 @@
 #include "symbolize/unwind/rule_cache.h"
 
-#include "symbolize/module_query.h"
-#include "symbolize/unwind/cfi.h"
-#include "symbolize/unwind/go.h"
-#include "symbolize/unwind/thread_start.h"
-
 /* At most 4 MB of entries, 1.3 MB of rules and 1 MB of expressions. */
 #define FIRST_CAPACITY 1024
 #define MAX_CAPACITY (1 << 18)
@@ -18,19 +13,16 @@ struct rule_cache_entry {
     uint8_t asked, answers; /* a bit for each enum site_question */
 };
 
-struct module_unwind_state {
-    struct cfi_tables cfi;
-    struct go_table go;
-    bool looked_for_go;
-    struct thread_start thread_start;
-    void *of_architecture[ARCH_COUNT]; /* a module without a file can serve several */
-};
-
 static const struct rule no_rule;
 
-static uint32_t tag_of(const struct architecture *architecture, const struct site *site)
+static uint32_t key_of(const struct site *site)
 {
-    return module_index(site->module) << 7 | (uint32_t)architecture->id << 4 |
+    return module_index(site->module);
+}
+
+static uint32_t tag_of(const struct site *site)
+{
+    return key_of(site) << 7 | (uint32_t)site->architecture->id << 4 |
            (uint32_t)site->attempt << 2 | (uint32_t)site->is_thumb << 1 | site->is_caller;
 }
 
@@ -94,59 +86,16 @@ static int intern(struct rule_cache *cache, const struct rule *rule)
     return (int)id;
 }
 
-static struct module_unwind_state *state_of(struct rule_cache *cache, const struct module *module)
+/* Where the source keeps its state for the site's module. NULL when memory runs out. */
+static void **state_of(struct rule_cache *cache, const struct site *site)
 {
-    while (cache->modules.count <= module_index(module))
-        if (vec_push(&cache->modules, (struct module_unwind_state){0}))
+    while (cache->states.count <= key_of(site))
+        if (vec_push(&cache->states, NULL))
             return NULL;
-    return &cache->modules.items[module_index(module)];
+    return &cache->states.items[key_of(site)];
 }
 
-static bool try_finder(rule_finder *finder, const struct site *site, void **state,
-                       struct rule *rule)
-{
-    *rule = no_rule;
-    if (finder && finder(site, state, rule))
-        return true;
-    *rule = no_rule;
-    return false;
-}
-
-/* Returns 0 or -ENOMEM. */
-static int derive(struct rule_cache *cache, const struct architecture *architecture,
-                  const struct site *site, struct rule *rule)
-{
-    struct module_unwind_state *state = state_of(cache, site->module);
-
-    if (!state)
-        return -ENOMEM;
-
-    void **own = &state->of_architecture[architecture->id];
-    *rule = no_rule;
-    if (!state->looked_for_go)
-        state->go = module_go_table(site->module);
-    state->looked_for_go = true;
-    if (go_find_rule(&state->go, architecture, site, rule))
-        return 0;
-    if (!site->attempt) {
-        if (try_finder(architecture->rule_before_cfi, site, own, rule))
-            return 0;
-
-        int found = cfi_find_rule(&state->cfi, architecture, site, &cache->expressions, rule);
-        if (found > 0 && architecture->correct_cfi)
-            architecture->correct_cfi(site, rule);
-        if (found)
-            return found < 0 ? found : 0;
-        if (thread_start_is_entry(&state->thread_start, architecture, site)) {
-            *rule = (struct rule){.kind = RULE_THREAD_START};
-            return 0;
-        }
-    }
-    try_finder(architecture->rule_without_cfi, site, own, rule);
-    return 0;
-}
-
-/* Nearly every rule of a caller is plain, and the walk has a short way with those. */
+/* A plain rule only loads registers from just below the CFA. Most are, and take a fast path. */
 static uint16_t plain_span(const struct architecture *architecture, const struct rule *rule)
 {
     int32_t span = 0;
@@ -165,18 +114,18 @@ static uint16_t plain_span(const struct architecture *architecture, const struct
     return (uint16_t)span;
 }
 
-static struct rule_cache_entry *add(struct rule_cache *cache,
-                                    const struct architecture *architecture,
-                                    const struct site *site, uint32_t tag)
+static struct rule_cache_entry *add(struct rule_cache *cache, const struct site *site, uint32_t tag)
 {
-    struct rule rule;
+    void **state = state_of(cache, site);
+    struct rule rule = no_rule;
     int id = -ENOMEM;
 
     cache->misses++;
-    if (!make_room(cache) && !derive(cache, architecture, site, &rule)) {
+    if (state && !make_room(cache) &&
+        !cache->source->find_rule(state, site, &cache->expressions, &rule)) {
         if (rule.methods)
             rule.flags |= RULE_DOUBTFUL;
-        rule.plain_span = plain_span(architecture, &rule);
+        rule.plain_span = plain_span(site->architecture, &rule);
         id = intern(cache, &rule);
     }
     if (id < 0) {
@@ -190,44 +139,29 @@ static struct rule_cache_entry *add(struct rule_cache *cache,
     return entry;
 }
 
-static inline struct rule_cache_entry *entry_for(struct rule_cache *cache,
-                                                 const struct architecture *architecture,
-                                                 const struct site *site)
+static inline struct rule_cache_entry *entry_for(struct rule_cache *cache, const struct site *site)
 {
-    uint32_t tag = tag_of(architecture, site);
+    uint32_t tag = tag_of(site);
     struct rule_cache_entry *entry = cache->capacity ? probe(cache, site->address, tag) : NULL;
 
-    return entry && entry->tag ? entry : add(cache, architecture, site, tag);
+    return entry && entry->tag ? entry : add(cache, site, tag);
 }
 
-const struct rule *rule_cache_find(struct rule_cache *cache,
-                                   const struct architecture *architecture, const struct site *site)
+const struct rule *rule_cache_find(struct rule_cache *cache, const struct site *site)
 {
-    const struct rule_cache_entry *entry = entry_for(cache, architecture, site);
+    const struct rule_cache_entry *entry = entry_for(cache, site);
 
     return entry ? &cache->rules.items[entry->rule] : &no_rule;
 }
 
-static bool answer(struct module_unwind_state *state, const struct architecture *architecture,
-                   const struct site *site, enum site_question question)
+bool rule_cache_ask(struct rule_cache *cache, const struct site *site, enum site_question question)
 {
-    if (question == SITE_CALLS_THREAD_FUNCTION)
-        return thread_start_calls_user_code(&state->thread_start, architecture, site);
-    if (question == SITE_IS_IN_MAIN)
-        return thread_start_is_main(site);
-    return !architecture->follows_call ||
-           architecture->follows_call(site, &state->of_architecture[architecture->id]);
-}
-
-bool rule_cache_ask(struct rule_cache *cache, const struct architecture *architecture,
-                    const struct site *site, enum site_question question)
-{
-    struct rule_cache_entry *entry = entry_for(cache, architecture, site);
+    struct rule_cache_entry *entry = entry_for(cache, site);
     unsigned bit = 1U << question;
 
     if (entry && !(entry->asked & bit)) {
         entry->asked |= bit;
-        if (answer(&cache->modules.items[module_index(site->module)], architecture, site, question))
+        if (cache->source->answer(*state_of(cache, site), site, question))
             entry->answers |= bit;
     }
     return entry && (entry->answers & bit);
@@ -236,11 +170,8 @@ bool rule_cache_ask(struct rule_cache *cache, const struct architecture *archite
 void rule_cache_free(struct rule_cache *cache)
 {
     forget_rules(cache);
-    vec_for_each(state, &cache->modules) {
-        cfi_tables_close(&state->cfi);
-        for (enum arch id = ARCH_UNKNOWN; id < ARCH_COUNT; id++)
-            if (state->of_architecture[id])
-                architecture_of(id)->free_state(state->of_architecture[id]);
-    }
-    vec_free(&cache->modules);
+    vec_for_each(state, &cache->states)
+        if (*state)
+            cache->source->free_state(*state);
+    vec_free(&cache->states);
 }

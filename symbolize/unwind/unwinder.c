@@ -14,9 +14,13 @@ struct unwinder {
     struct activation activations[STACK_MAX_FRAMES];
 };
 
-struct unwinder *unwinder_new(void)
+struct unwinder *unwinder_new(const struct rule_source *source)
 {
-    return calloc(1, sizeof(struct unwinder));
+    struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+
+    if (unwinder)
+        unwinder->rules = rule_cache_of(source);
+    return unwinder;
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -34,18 +38,17 @@ static bool task_is_32_bit(const struct unwind_input *input)
 
     struct cursor chain = cursor_over(input->chain, input->chain_length * sizeof(uint64_t));
     const struct mapping *mapping = address_space_find(input->space, cursor_u64(&chain));
-    const struct architecture *found =
-        mapping ? architecture_of(module_arch(mapping->module)) : NULL;
-    return found && found->word_size == 4;
+    enum arch id = mapping ? module_arch(mapping->module) : ARCH_UNKNOWN;
+    return id == ARCH_X86_32 || id == ARCH_ARM;
 }
 
-static const struct architecture *task_architecture(const struct unwind_input *input)
+static enum arch task_arch(const struct unwind_input *input)
 {
     if (input->kernel_arch == ARCH_X86_64 && task_is_32_bit(input))
-        return &architecture_x86_32;
+        return ARCH_X86_32;
     if (input->kernel_arch == ARCH_AARCH64 && task_is_32_bit(input))
-        return &architecture_arm;
-    return architecture_of(input->kernel_arch);
+        return ARCH_ARM;
+    return input->kernel_arch;
 }
 
 static bool is_leaf_copy(const struct unwind_input *input)
@@ -57,10 +60,10 @@ static bool is_leaf_copy(const struct unwind_input *input)
 static bool ends_in_main(struct walk *walk)
 {
     return walk->input->stack_size && walk->site.module &&
-           rule_cache_ask(walk->rules, walk->architecture, &walk->site, SITE_IS_IN_MAIN);
+           rule_cache_ask(walk->rules, &walk->site, SITE_IS_IN_MAIN);
 }
 
-/* The chain is this sample's own evidence, so it comes first, and a join must agree with it. */
+/* The chain was read with this sample, so it is tried before joining, which must agree with it. */
 static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
 {
     const struct stack_history *history = walk->input->history ? *walk->input->history : NULL;
@@ -105,11 +108,12 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
            struct unwind_result *result)
 {
     struct walk walk = {.input = input,
-                        .architecture = task_architecture(input),
+                        .architecture = unwinder->rules.source->architecture_of(task_arch(input)),
                         .rules = &unwinder->rules,
                         .frames = unwinder->frames,
                         .activations = unwinder->activations};
 
+    walk.site.architecture = walk.architecture;
     unwinder->rules.out_of_memory = false;
     enum stack_end end = walk_stack(unwinder, &walk);
     unwinder->frame_total += walk.count;

@@ -1,60 +1,12 @@
 /*
  * Walks one user stack. The architecture is data, so any host unwinds any target. The walk reads
- * only the sample and the modules' files, never the live process.
+ * only its input, and asks a rule source about code.
  */
 #ifndef PMC_UNWIND_UNWINDER_H
 #define PMC_UNWIND_UNWINDER_H
 
-#include "symbolize/address_space.h"
-
-/* What a thread's earlier stacks looked like, for joining. A NULL pointer is an empty history. */
-struct stack_history;
-
-/* Marks an entry of a chain as the address of a call that the processor itself recorded. */
-#define CHAIN_RECORDED_CALL (UINT64_C(1) << 63)
-
-/* Arrays of 64-bit words may be misaligned. */
-struct unwind_input {
-    const struct address_space *space;
-    enum arch kernel_arch; /* decides the order of `registers` */
-    bool task_is_32_bit;
-
-    /* With no registers, the stack is the frame-pointer chain alone. */
-    const uint8_t *registers; /* one word per bit of register_mask */
-    uint64_t register_mask;
-    const uint8_t *stack; /* from the stack pointer upward */
-    size_t stack_size;
-
-    /* The user part of the kernel's frame-pointer chain, without markers, the pc first. */
-    const uint8_t *chain;
-    size_t chain_length;
-
-    struct stack_history **history; /* the thread's own, which the walk updates; or NULL */
-};
-
-struct frame {
-    struct module *module; /* NULL when nothing is mapped there, or for a level that is missing */
-    uint64_t address;      /* the module's own; for a caller, inside its call instruction */
-};
-
-/* Tells one call in progress from another that returns to the same address. */
-struct activation {
-    uint64_t sp;
-    uint64_t fingerprint; /* of its address and its callee-saved registers; 0 when not known */
-};
-
-struct unwind_result {
-    const struct frame *frames; /* innermost first; valid until the next walk */
-    size_t count;
-    enum stack_end end;
-    unsigned methods;    /* enum stack_method bits */
-    uint64_t copy_start; /* the sampled stack pointer; 0 without registers */
-    bool copy_ran_out;   /* even if other means then completed the stack */
-
-    /* For joining: one for each frame, and whether others may share them under other callers. */
-    const struct activation *activations;
-    bool is_ambiguous;
-};
+#include "symbolize/unwind/rule_source.h"
+#include "symbolize/unwind/stack.h"
 
 struct unwinder_statistics {
     uint64_t frames;
@@ -64,7 +16,7 @@ struct unwinder_statistics {
 struct unwinder;
 
 /* One unwinder serves the modules of one set. NULL when memory runs out. */
-struct unwinder *unwinder_new(void);
+struct unwinder *unwinder_new(const struct rule_source *source);
 void unwinder_free(struct unwinder *unwinder);
 
 /* A stack that cannot be followed is a result, not an error. Returns 0 or -ENOMEM. */

@@ -8,7 +8,7 @@
 #define MAX_GUESSED_FRAME_BYTES (1 << 20)
 #define MAX_SEARCHED_FRAME_BYTES 4096
 
-/* What a rule gives, held apart from the machine until the caller is believed. */
+/* The registers that a rule gives. The machine takes them only once the caller is vetted. */
 struct outcome {
     uint64_t values[RULE_MAX_RESTORED];
     uint8_t targets[RULE_MAX_RESTORED];
@@ -35,12 +35,12 @@ bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller)
 
 bool walk_believes(struct walk *walk, const struct site *caller)
 {
-    const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, caller);
+    const struct rule *rule = rule_cache_find(walk->rules, caller);
 
-    /* These return addresses were planted, not left by a call. */
+    /* The kernel or a library wrote these return addresses, so no call comes before them. */
     if (rule->kind == RULE_THREAD_START || (rule->flags & RULE_SIGNAL_FRAME))
         return true;
-    return rule_cache_ask(walk->rules, walk->architecture, caller, SITE_FOLLOWS_CALL);
+    return rule_cache_ask(walk->rules, caller, SITE_FOLLOWS_CALL);
 }
 
 static inline enum fetch fetch(const struct walk *walk, struct saved_at location, uint64_t *value)
@@ -85,14 +85,14 @@ static enum fetch find_cfa(const struct walk *walk, const struct rule *rule, uin
 
     /* The frame pointer points at its own saved value, whose distance from the CFA is known. */
     const struct saved_at *saved = rule_location(rule, architecture->fp);
-    if (!saved || !architecture->keeps_frame_pointer(rule) ||
+    if (!saved || !architecture->keeps_frame_pointer(architecture, rule) ||
         !machine_knows(&walk->machine, architecture->fp))
         return FETCH_UNKNOWN;
     *cfa = walk->machine.registers[architecture->fp] - (uint64_t)(int64_t)saved->offset;
     return FETCH_DONE;
 }
 
-/* In an epilogue, compilers go on describing a slot whose register is back in place. */
+/* In an epilogue, CFI still gives the stack slot of a register that has been popped. */
 static bool was_popped(const struct walk *walk, struct saved_at location)
 {
     uint64_t address = walk->machine.registers[REGISTER_CFA] + (uint64_t)(int64_t)location.offset;
@@ -169,7 +169,7 @@ static inline struct activation activation_of(const struct walk *walk)
     return (struct activation){.sp = sp_of(walk), .fingerprint = sum ? sum : 1};
 }
 
-/* Only a frame that was interrupted can be empty, and few frames change stacks. */
+/* The stack pointer must rise, unless the frame was interrupted or the step changes stacks. */
 static bool moves_up(const struct walk *walk, uint64_t caller_sp, unsigned flags)
 {
     uint64_t sp = sp_of(walk);
@@ -180,7 +180,7 @@ static bool moves_up(const struct walk *walk, uint64_t caller_sp, unsigned flags
 
 static enum stack_end follow(struct walk *walk, const struct rule *rule)
 {
-    /* Vetting the caller may move the rule. */
+    /* Copied, since asking the cache about the caller invalidates `rule`. */
     unsigned flags = rule->flags;
     unsigned methods = rule->methods;
     struct outcome outcome;
@@ -220,7 +220,7 @@ static uint64_t plain_cfa(const struct walk *walk, const struct rule *rule)
                : 0;
 }
 
-/* As follow, with one check of bounds. A failure here ends the walk, so nothing is held apart. */
+/* The fast path of follow. A failure ends the walk, so it changes the machine in place. */
 static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, uint64_t cfa)
 {
     const struct architecture *architecture = walk->architecture;
@@ -271,7 +271,7 @@ static bool step_if_frameless(struct walk *walk)
     if (top == machine->registers[architecture->fp])
         rule.cfa.offset += word;
     else if (!walk_locate(walk, top, true, &caller) || !module_elf(caller.module) ||
-             rule_cache_find(walk->rules, architecture, &caller)->methods)
+             rule_cache_find(walk->rules, &caller)->methods)
         return false;
     rule.flags = RULE_DOUBTFUL;
     rule.methods = STACK_BY_FRAME_POINTER;
@@ -279,7 +279,7 @@ static bool step_if_frameless(struct walk *walk)
     return follow(walk, &rule) == STEPPED;
 }
 
-/* The word at the top of the frame is the return address, and a slot of the frame points to it. */
+/* Searches the frame for a saved stack pointer: a slot that points at a return address. */
 static bool step_by_saved_sp(struct walk *walk, struct rule *rule)
 {
     const struct machine *machine = &walk->machine;
@@ -300,12 +300,12 @@ static bool step_by_saved_sp(struct walk *walk, struct rule *rule)
 }
 
 /*
- * Assembly that realigns its stack, as OpenSSL's does, keeps the old stack pointer where no sample
- * vouches for it: below the new one, or in a scratch register that its own callees leave alone.
+ * Assembly that realigns its stack, as OpenSSL's does, may keep the old stack pointer below the new
+ * one, which is not copied, or in a scratch register, which calls are assumed to destroy.
  */
 static bool step_by_hidden_cfa(struct walk *walk)
 {
-    struct rule rule = *rule_cache_find(walk->rules, walk->architecture, &walk->site);
+    struct rule rule = *walk_rule(walk);
     uint64_t cfa;
 
     if (walk->architecture->link_register != REGISTER_NONE)
@@ -339,12 +339,12 @@ static enum stack_end step(struct walk *walk)
     bool ran_out = false;
 
     for (; site.attempt < RULE_MAX_ATTEMPTS; site.attempt++) {
-        const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &site);
+        const struct rule *rule = rule_cache_find(walk->rules, &site);
 
         if (rule->flags & RULE_MAY_BE_FRAMELESS) {
             if (step_if_frameless(walk))
                 return STEPPED;
-            rule = rule_cache_find(walk->rules, walk->architecture, &site);
+            rule = rule_cache_find(walk->rules, &site);
         }
         if (rule->kind == RULE_THREAD_START || is_new_thread(walk, rule))
             return STACK_WHOLE;
@@ -360,7 +360,7 @@ static enum stack_end step(struct walk *walk)
             return STEPPED;
         if (!is_doubtful || end == STEPPED || end == STACK_TOO_DEEP)
             return end;
-        /* A lesser guess must not win because the better one could not be tried. */
+        /* If the best guess needs more of the stack, a worse guess is not tried in its place. */
         ran_out = end == STACK_COPY_EXHAUSTED && !is_wild;
         if (ran_out)
             break;
@@ -388,7 +388,7 @@ enum stack_end walk_copy(struct walk *walk)
     walk_push(walk, &first, (struct activation){0});
     end = step(walk);
     while (end == STEPPED) {
-        const struct rule *rule = rule_cache_find(walk->rules, walk->architecture, &walk->site);
+        const struct rule *rule = walk_rule(walk);
         uint64_t cfa = plain_cfa(walk, rule);
 
         end = cfa ? follow_plain(walk, rule, cfa) : step(walk);

@@ -3,7 +3,7 @@
 #define PMC_UNWIND_WALK_H
 
 #include "symbolize/unwind/rule_cache.h"
-#include "symbolize/unwind/unwinder.h"
+#include "symbolize/unwind/stack.h"
 
 struct walk {
     const struct unwind_input *input;
@@ -47,11 +47,18 @@ static inline bool walk_locate(struct walk *walk, uint64_t address, bool is_call
     if (address - walk->mapping_start >= walk->mapping_size &&
         !walk_find_mapping(walk, address, is_caller))
         return false;
-    *site = (struct site){.module = walk->mapping_module,
+    *site = (struct site){.architecture = architecture,
+                          .module = walk->mapping_module,
                           .address = address - walk->mapping_bias,
                           .is_caller = is_caller,
                           .is_thumb = is_thumb && is_caller};
     return true;
+}
+
+/* The rule of the outermost frame so far. Valid until the cache is next asked anything. */
+static inline const struct rule *walk_rule(const struct walk *walk)
+{
+    return rule_cache_find(walk->rules, &walk->site);
 }
 
 /* Whether a return address that a doubtful rule gave can be one. */
@@ -81,7 +88,7 @@ enum stack_end walk_chain(struct walk *walk);
 /* Adds what the chain knows of the callers that walk_copy could not reach. True if it is all. */
 bool walk_continue_by_chain(struct walk *walk);
 
-/* The same where the chain is all there is: it goes on past gaps, and marks them. */
+/* The same for --call-graph fp: it goes on past functions that keep no frame pointer. */
 enum stack_end walk_finish_by_chain(struct walk *walk);
 
 #endif

@@ -13,7 +13,7 @@
 #include <gelf.h>
 #include <stdio.h>
 
-#include "symbolize/unwind/arm/file.h"
+#include "symbolize/unwind/rules/arm_file.h"
 
 struct mapping_symbol {
     uint32_t address, section_end;

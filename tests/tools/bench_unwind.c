@@ -11,6 +11,7 @@
 #include "ringbuf/drain.h"
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/machine.h"
+#include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/unwinder.h"
 
 #define MAX_SAMPLES 10000
@@ -286,7 +287,7 @@ int main(int argc, char **argv)
     return 0;
 #endif
     bench.modules = module_set_new(&(struct module_search){.kernel_is_ours = true});
-    bench.unwinder = unwinder_new();
+    bench.unwinder = unwinder_new(&file_rules);
     bench.dwfl = dwfl_begin(&files);
     require(bench.modules && bench.unwinder && bench.dwfl, "out of memory");
     capture(&bench, argc > 1 ? argv + 1 : python);

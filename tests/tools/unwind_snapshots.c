@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "symbolize/module_query.h"
+#include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/unwinder.h"
 
 #define REGISTERS 33
@@ -46,7 +47,7 @@ static int unwind_all(struct unwinder *unwinder, const struct address_space *spa
 int main(int argc, char **argv)
 {
     struct module_set *set = module_set_new(&(struct module_search){.kernel_is_ours = true});
-    struct unwinder *unwinder = unwinder_new();
+    struct unwinder *unwinder = unwinder_new(&file_rules);
     struct address_space space = {0};
     struct module *module = NULL;
     GElf_Phdr code;

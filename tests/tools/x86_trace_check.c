@@ -5,7 +5,8 @@
  */
 #include <stdio.h>
 
-#include "symbolize/unwind/cfi.h"
+#include "symbolize/unwind/rules/cfi.h"
+#include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/x86/decode.h"
 
 struct tally {
@@ -29,9 +30,8 @@ static void check_length(struct tally *tally, const struct site *site, unsigned 
 static void check_rule(struct tally *tally, const struct site *site, const struct rule *truth)
 {
     struct rule rule = {0};
-    void *state = NULL;
 
-    if (!architecture_of(module_arch(site->module))->rule_without_cfi(site, &state, &rule) ||
+    if (!site->architecture->rule_without_cfi(site, &rule) ||
         rule.methods == STACK_BY_FRAME_POINTER)
         tally->declined++;
     else if (rule.cfa.base != truth->cfa.base)
@@ -58,14 +58,14 @@ int main(int argc, char **argv)
         module_set_free(set);
         return 2;
     }
+    site.architecture = file_rules.architecture_of(module_arch(site.module));
     for (char *rest; fgets(line, sizeof(line), stdin);) {
         struct rule truth = {0};
 
         site.address = strtoull(line, &rest, 16);
         check_length(&tally, &site, strtoul(rest, NULL, 16));
-        if (cfi_find_rule(&tables, architecture_of(module_arch(site.module)), &site, &pool,
-                          &truth) > 0 &&
-            truth.kind == RULE_STEP && truth.cfa.kind == LOCATION_VALUE)
+        if (cfi_find_rule(&tables, &site, &pool, &truth) > 0 && truth.kind == RULE_STEP &&
+            truth.cfa.kind == LOCATION_VALUE)
             check_rule(&tally, &site, &truth);
     }
     printf("{\"instructions\": %lu, \"undecoded\": %lu, \"wrong_lengths\": %lu, \"right\": %lu, "

@@ -4,6 +4,7 @@
 #include "internal/buffer.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/resolve/tasks.h"
+#include "symbolize/unwind/rules/file_rules.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -183,7 +184,7 @@ static void threads_outlive_their_leader(void **state)
 
 TEST(exited_tasks_are_forgotten)
 {
-    struct tasks tasks = {.unwinder = unwinder_new()};
+    struct tasks tasks = {.unwinder = unwinder_new(&file_rules)};
 
     for (int32_t pid = 2; pid < 20000; pid += 2) {
         struct task *leader = tasks_fork(&tasks, pid, pid, 1, 1);

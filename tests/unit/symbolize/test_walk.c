@@ -1,4 +1,5 @@
 /* Made-up stacks of foreign architectures, in generated code, which needs no file. */
+#include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/unwinder.h"
 #include "tests/unit/unit.h"
 
@@ -16,7 +17,7 @@ static int set_up(void **state)
 {
     (void)state;
     set = module_set_new(&(struct module_search){0});
-    unwinder = unwinder_new();
+    unwinder = unwinder_new(&file_rules);
 
     struct module *module = module_set_get(set, &(struct module_request){.path = "//anon"});
     return address_space_map(&space, &(struct mapping){CODE, 2 * CODE, 0, module});

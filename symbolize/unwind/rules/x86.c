@@ -55,7 +55,7 @@ static bool is_indirect(const struct x86_instruction *instruction, unsigned exte
     return instruction->opcode == 0xff && (instruction->reg & 7) == extension;
 }
 
-/* Code cannot be read backwards, so each length that a call can have is tried. */
+/* x86 code cannot be decoded backwards, so each length that a call can have is tried. */
 static bool ends_call(const struct site *site, bool must_be_indirect)
 {
     struct x86_instruction call;
@@ -67,9 +67,8 @@ static bool ends_call(const struct site *site, bool must_be_indirect)
     return false;
 }
 
-static bool follows_call(const struct site *site, void **state)
+static bool follows_call(const struct site *site)
 {
-    (void)state;
     return !module_elf(site->module) || ends_call(site, false);
 }
 
@@ -126,7 +125,7 @@ static struct rule frame_pointer_rule(const struct architecture *architecture)
     return rule;
 }
 
-static bool is_frame_record(const struct architecture *architecture, const struct rule *rule)
+static bool keeps_frame_pointer(const struct architecture *architecture, const struct rule *rule)
 {
     const struct saved_at *saved = rule_location(rule, architecture->fp);
 
@@ -138,8 +137,7 @@ static bool is_frame_record(const struct architecture *architecture, const struc
 }
 
 /* A lazy stub pushes its number and jumps to the table's head, which pushes a word from memory. */
-static bool plt_rule(const struct architecture *architecture, const struct site *site,
-                     struct rule *rule)
+static bool plt_rule(const struct site *site, struct rule *rule)
 {
     static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     struct x86_instruction next;
@@ -156,7 +154,7 @@ static bool plt_rule(const struct architecture *architecture, const struct site 
     for (; at <= site->address && decode_at(site->module, at, &next); at += next.length)
         pushed += is_indirect(&next, 6) +
                   (at < site->address && (next.opcode == 0x68 || is_indirect(&next, 6)));
-    *rule = frameless_rule(architecture, pushed);
+    *rule = frameless_rule(site->architecture, pushed);
     return true;
 }
 
@@ -187,7 +185,7 @@ static bool context_start_rule(const struct site *site, struct rule *rule)
     return true;
 }
 
-/* glibc's CFI stops between the system call and "jz child; ret", which both threads run. */
+/* glibc's clone has no CFI from its system call to "jz child; ret". Parent and child run that. */
 static bool is_after_clone(const struct site *site)
 {
     const char *system_call = is_64_bit(site->module) ? "\x0f\x05" : "\xcd\x80";
@@ -198,7 +196,7 @@ static bool is_after_clone(const struct site *site)
 }
 
 /* The site's function, or else as much of its surroundings as one segment holds. */
-static struct x86_code code_around(const struct architecture *architecture, const struct site *site)
+static struct x86_code code_around(const struct site *site)
 {
     struct code_range range;
     bool is_one_function = module_symbol_range(site->module, site->address, &range);
@@ -214,22 +212,20 @@ static struct x86_code code_around(const struct architecture *architecture, cons
 
     struct cursor code = code_at(site->module, range.start);
     return (struct x86_code){
-        .architecture = architecture,
+        .architecture = site->architecture,
         .code = code.at,
         .start = range.start,
         .size = code.left < range.end - range.start ? code.left : (size_t)(range.end - range.start),
         .is_one_function = is_one_function};
 }
 
-/* The ways to a rule for code in a file, best first. Attempt n takes the nth that gives one. */
-static bool file_rule(const struct architecture *architecture, const struct site *site,
-                      struct rule *rule)
+/* Tries each way to derive a rule, best first. Attempt n gets the nth rule that is found. */
+static bool file_rule(const struct site *site, struct rule *rule)
 {
-    if (sigreturn_rule(site, rule) || context_start_rule(site, rule) ||
-        plt_rule(architecture, site, rule))
+    if (sigreturn_rule(site, rule) || context_start_rule(site, rule) || plt_rule(site, rule))
         return !site->attempt;
 
-    struct x86_code code = code_around(architecture, site);
+    struct x86_code code = code_around(site);
     uint64_t address = site->address + site->is_caller;
     unsigned to_skip = site->attempt;
     bool found = (code.is_one_function &&
@@ -237,7 +233,7 @@ static bool file_rule(const struct architecture *architecture, const struct site
                  (x86_rule_to_return(&code, address, site->is_caller, rule) && !to_skip--);
 
     if (!found)
-        *rule = frame_pointer_rule(architecture);
+        *rule = frame_pointer_rule(site->architecture);
     if (is_after_clone(site))
         rule->flags |= RULE_AFTER_CLONE;
     return found || !to_skip;
@@ -247,46 +243,23 @@ static bool file_rule(const struct architecture *architecture, const struct site
  * Generated code is not at hand. It usually keeps frame pointers; when interrupted it may have no
  * frame yet, or none at all, and what is on top of the stack decides.
  */
-static bool generated_code_rule(const struct architecture *architecture, const struct site *site,
-                                struct rule *rule)
+static bool generated_code_rule(const struct site *site, struct rule *rule)
 {
     if (site->attempt > !site->is_caller)
         return false;
-    *rule = site->attempt ? frameless_rule(architecture, 0) : frame_pointer_rule(architecture);
+    *rule = site->attempt ? frameless_rule(site->architecture, 0)
+                          : frame_pointer_rule(site->architecture);
     rule->methods = STACK_BY_FRAME_POINTER;
     if (!site->attempt && !site->is_caller)
         rule->flags = RULE_MAY_BE_FRAMELESS;
     return true;
 }
 
-static bool rule_without_cfi(const struct architecture *architecture, const struct site *site,
-                             struct rule *rule)
+static bool rule_without_cfi(const struct site *site, struct rule *rule)
 {
     if (module_kind(site->module) == MODULE_JIT)
-        return generated_code_rule(architecture, site, rule);
-    return module_elf(site->module) && file_rule(architecture, site, rule);
-}
-
-static bool rule_without_cfi_64(const struct site *site, void **state, struct rule *rule)
-{
-    (void)state;
-    return rule_without_cfi(&architecture_x86_64, site, rule);
-}
-
-static bool rule_without_cfi_32(const struct site *site, void **state, struct rule *rule)
-{
-    (void)state;
-    return rule_without_cfi(&architecture_x86_32, site, rule);
-}
-
-static bool keeps_frame_pointer_64(const struct rule *rule)
-{
-    return is_frame_record(&architecture_x86_64, rule);
-}
-
-static bool keeps_frame_pointer_32(const struct rule *rule)
-{
-    return is_frame_record(&architecture_x86_32, rule);
+        return generated_code_rule(site, rule);
+    return module_elf(site->module) && file_rule(site, rule);
 }
 
 const struct architecture architecture_x86_64 = {
@@ -301,9 +274,9 @@ const struct architecture architecture_x86_64 = {
     .sampled_registers = sampled_64,
     .sampled_register_count = ARRAY_COUNT(sampled_64),
     .chain_return_offset = 8,
-    .rule_without_cfi = rule_without_cfi_64,
+    .rule_without_cfi = rule_without_cfi,
     .follows_call = follows_call,
-    .keeps_frame_pointer = keeps_frame_pointer_64,
+    .keeps_frame_pointer = keeps_frame_pointer,
     .calls_pointer_after = calls_pointer_after,
     .entry_code_size = entry_code_size,
 };
@@ -320,9 +293,9 @@ const struct architecture architecture_x86_32 = {
     .sampled_registers = sampled_32,
     .sampled_register_count = ARRAY_COUNT(sampled_32),
     .chain_return_offset = 4,
-    .rule_without_cfi = rule_without_cfi_32,
+    .rule_without_cfi = rule_without_cfi,
     .follows_call = follows_call,
-    .keeps_frame_pointer = keeps_frame_pointer_32,
+    .keeps_frame_pointer = keeps_frame_pointer,
     .calls_pointer_after = calls_pointer_after,
     .entry_code_size = entry_code_size,
 };

@@ -36,11 +36,10 @@ static bool is_sigreturn(struct module *module, uint64_t address)
 }
 
 /* The vDSO's trampoline has no CFI, or CFI that skips the interrupted function. */
-static bool signal_rule(const struct site *site, void **state, struct rule *rule)
+static bool signal_rule(const struct site *site, struct rule *rule)
 {
     uint64_t address = site->address + site->is_caller;
 
-    (void)state;
     if (!is_sigreturn(site->module, address) &&
         (site->is_caller || !is_sigreturn(site->module, address - INSTRUCTION_BYTES)))
         return false;
@@ -66,9 +65,8 @@ static bool is_in_plt_stub(const struct site *site)
     return false;
 }
 
-static bool rule_without_cfi(const struct site *site, void **state, struct rule *rule)
+static bool rule_without_cfi(const struct site *site, struct rule *rule)
 {
-    (void)state;
     if (site->attempt || (!module_elf(site->module) && module_kind(site->module) != MODULE_JIT))
         return false;
     if (!site->is_caller && is_in_plt_stub(site)) {
@@ -85,19 +83,18 @@ static bool rule_without_cfi(const struct site *site, void **state, struct rule 
     return true;
 }
 
-static bool follows_call(const struct site *site, void **state)
+static bool follows_call(const struct site *site)
 {
     uint32_t instruction = instruction_at(site->module, site->address + 1 - INSTRUCTION_BYTES);
 
-    (void)state;
     return !module_elf(site->module) || (instruction & 0xfc000000) == 0x94000000 || /* bl */
            (instruction & 0xfefff000) == 0xd63f0000; /* blr, with or without authentication */
 }
 
 /* GCC leaves the CFA on sp even so: the sign is x29 and x30 saved as a pair. */
-static bool keeps_frame_pointer(const struct rule *rule)
+static bool keeps_frame_pointer(const struct architecture *architecture, const struct rule *rule)
 {
-    const struct saved_at *fp = rule_location(rule, FP);
+    const struct saved_at *fp = rule_location(rule, architecture->fp);
     const struct saved_at *lr = rule_location(rule, LR);
 
     return fp && lr && fp->kind == LOCATION_MEMORY && lr->kind == LOCATION_MEMORY &&

@@ -1,6 +1,6 @@
 /* Gets from a module's file what the ARM unwinders read. The spans live as long as the module. */
-#ifndef PMC_SYMBOLIZE_UNWIND_ARM_FILE_H
-#define PMC_SYMBOLIZE_UNWIND_ARM_FILE_H
+#ifndef PMC_UNWIND_RULES_ARM_FILE_H
+#define PMC_UNWIND_RULES_ARM_FILE_H
 
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/arm/analysis.h"

@@ -1,4 +1,4 @@
-#include "symbolize/unwind/go.h"
+#include "symbolize/unwind/rules/go.h"
 
 static bool is_named(const struct go_function *function, const char *name)
 {
@@ -21,9 +21,10 @@ static bool is_changing_frame_pointer(const struct site *site)
 }
 
 /* No register is callee-saved in Go, but 64-bit code keeps frame pointers. */
-static void plain_rule(const struct architecture *architecture, const struct site *site,
-                       const struct go_function *function, int32_t size, struct rule *rule)
+static void plain_rule(const struct site *site, const struct go_function *function, int32_t size,
+                       struct rule *rule)
 {
+    const struct architecture *architecture = site->architecture;
     int32_t word = architecture->word_size;
     bool has_frame_pointer = size && word == 8;
 
@@ -47,25 +48,24 @@ static void plain_rule(const struct architecture *architecture, const struct sit
 }
 
 /*
- * These call on the thread's own stack, at its top. The goroutine that asked is reached through
- * the function's frame pointer. Where it has none, that top is the outermost frame there is.
+ * For functions that leave a goroutine's stack and call from the base of the thread's own. Their
+ * frame pointer leads back to the goroutine. One that keeps none is the outermost frame.
  */
-static void switching_rule(const struct architecture *architecture, const struct site *site,
-                           const struct go_function *function, int32_t size, struct rule *rule)
+static void switching_rule(const struct site *site, const struct go_function *function,
+                           int32_t size, struct rule *rule)
 {
-    if (architecture->id != ARCH_X86_64 || !size || is_named(function, "runtime.mcall") ||
+    if (site->architecture->id != ARCH_X86_64 || !size || is_named(function, "runtime.mcall") ||
         is_named(function, "runtime.morestack")) {
         rule->kind = site->is_caller ? RULE_THREAD_START : RULE_STACK_SWITCH;
         return;
     }
-    *rule = rule_step(architecture->fp, 16, architecture->pc);
+    *rule = rule_step(site->architecture->fp, 16, site->architecture->pc);
     rule->flags = RULE_MAY_SWITCH_STACK;
-    rule_saved_at(rule, architecture->pc, -8);
-    rule_saved_at(rule, architecture->fp, -16);
+    rule_saved_at(rule, site->architecture->pc, -8);
+    rule_saved_at(rule, site->architecture->fp, -16);
 }
 
-bool go_find_rule(const struct go_table *table, const struct architecture *architecture,
-                  const struct site *site, struct rule *rule)
+bool go_find_rule(const struct go_table *table, const struct site *site, struct rule *rule)
 {
     struct go_function function;
     uint32_t size;
@@ -81,9 +81,9 @@ bool go_find_rule(const struct go_table *table, const struct architecture *archi
                (site->is_caller && is_named(&function, "runtime.clone"))) {
         rule->kind = RULE_THREAD_START;
     } else if (writes_sp && (site->is_caller || site->attempt)) {
-        switching_rule(architecture, site, &function, (int32_t)size, rule);
+        switching_rule(site, &function, (int32_t)size, rule);
     } else {
-        plain_rule(architecture, site, &function, (int32_t)size, rule);
+        plain_rule(site, &function, (int32_t)size, rule);
         /* It may or may not have switched yet. */
         if (writes_sp)
             rule->flags |=

@@ -1,6 +1,6 @@
 /* Recognises the first frames of a thread where no CFI marks them. */
-#ifndef PMC_UNWIND_THREAD_START_H
-#define PMC_UNWIND_THREAD_START_H
+#ifndef PMC_UNWIND_RULES_THREAD_START_H
+#define PMC_UNWIND_RULES_THREAD_START_H
 
 #include "symbolize/unwind/architecture.h"
 
@@ -12,12 +12,10 @@ struct thread_start {
 };
 
 /* Whether the site is in the code that the kernel starts a program or the dynamic loader at. */
-bool thread_start_is_entry(struct thread_start *start, const struct architecture *architecture,
-                           const struct site *site);
+bool thread_start_is_entry(struct thread_start *start, const struct site *site);
 
 /* Whether a caller is the C library calling main or a thread's function. */
-bool thread_start_calls_user_code(struct thread_start *start,
-                                  const struct architecture *architecture, const struct site *site);
+bool thread_start_calls_user_code(struct thread_start *start, const struct site *site);
 
 bool thread_start_is_main(const struct site *site);
 

@@ -1,14 +1,14 @@
-#include "symbolize/unwind/thread_start.h"
+#include "symbolize/unwind/rules/thread_start.h"
 
 #include <string.h>
 
 #include "symbolize/module_query.h"
 
-/* Where neither a symbol nor the architecture says: the sizes of glibc's code on ARM. */
+/* Sizes of entry code where no symbol or decoder gives one. They are glibc's on ARM. */
 #define PROGRAM_ENTRY_BYTES 52
 #define LOADER_ENTRY_BYTES 112
 
-/* Older linkers give every library an entry point, at the start of its code. */
+/* An entry point alone does not tell: older linkers give one to every library. */
 static bool is_dynamic_loader(const struct module *module)
 {
     return module_symbol_value(module, "_rtld_global") ||
@@ -35,11 +35,10 @@ static void find_entry(struct thread_start *start, const struct architecture *ar
         start->entry_size = symbol.end - start->entry;
 }
 
-bool thread_start_is_entry(struct thread_start *start, const struct architecture *architecture,
-                           const struct site *site)
+bool thread_start_is_entry(struct thread_start *start, const struct site *site)
 {
     if (!start->looked_for_entry)
-        find_entry(start, architecture, site->module);
+        find_entry(start, site->architecture, site->module);
     start->looked_for_entry = true;
     return site->address - start->entry < start->entry_size;
 }
@@ -56,18 +55,18 @@ static bool has_starting_name(const struct site *site)
     return false;
 }
 
-bool thread_start_calls_user_code(struct thread_start *start,
-                                  const struct architecture *architecture, const struct site *site)
+bool thread_start_calls_user_code(struct thread_start *start, const struct site *site)
 {
     if (!start->looked_for_setjmp)
         start->setjmp_address = module_symbol_value(site->module, "_setjmp");
     start->looked_for_setjmp = true;
     if (!start->setjmp_address)
         return false;
-    /* In a stripped glibc, they are the only functions to call _setjmp and then a pointer. */
+    /* A stripped glibc lacks those names, but only these functions call _setjmp, then a pointer. */
     return has_starting_name(site) ||
-           (module_kind(site->module) == MODULE_LIBRARY && architecture->calls_pointer_after &&
-            architecture->calls_pointer_after(site, start->setjmp_address));
+           (module_kind(site->module) == MODULE_LIBRARY &&
+            site->architecture->calls_pointer_after &&
+            site->architecture->calls_pointer_after(site, start->setjmp_address));
 }
 
 bool thread_start_is_main(const struct site *site)

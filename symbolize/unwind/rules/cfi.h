@@ -1,6 +1,6 @@
 /* Rules from a module's .eh_frame and .debug_frame, which libdw decodes. */
-#ifndef PMC_UNWIND_CFI_H
-#define PMC_UNWIND_CFI_H
+#ifndef PMC_UNWIND_RULES_CFI_H
+#define PMC_UNWIND_RULES_CFI_H
 
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/expression.h"
@@ -13,8 +13,8 @@ struct cfi_tables {
 };
 
 /* Fills in a zeroed rule. Returns 1, 0 when no table covers the site, or -ENOMEM. */
-int cfi_find_rule(struct cfi_tables *tables, const struct architecture *architecture,
-                  const struct site *site, struct expression_pool *pool, struct rule *rule);
+int cfi_find_rule(struct cfi_tables *tables, const struct site *site, struct expression_pool *pool,
+                  struct rule *rule);
 
 void cfi_tables_close(struct cfi_tables *tables);
 

@@ -2,7 +2,7 @@
 #include <gelf.h>
 
 #include "symbolize/unwind/architecture.h"
-#include "symbolize/unwind/arm/file.h"
+#include "symbolize/unwind/rules/arm_file.h"
 
 /* An AArch64 kernel gives a 32-bit task's registers in the same order. */
 static const uint8_t sampled_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -11,9 +11,9 @@ static const uint8_t sampled_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
  * The kernel knows only the APCS frame: r11 points at a saved pc, with lr, sp and the caller's r11
  * below it. In every other layout it takes some other word for the return address.
  */
-static bool keeps_frame_pointer(const struct rule *rule)
+static bool keeps_frame_pointer(const struct architecture *architecture, const struct rule *rule)
 {
-    const struct saved_at *fp = rule_location(rule, ARM_FP);
+    const struct saved_at *fp = rule_location(rule, architecture->fp);
     const struct saved_at *lr = rule_location(rule, rule->return_register);
 
     return rule->cfa.kind == LOCATION_VALUE && rule->cfa.base == ARM_FP && fp && lr &&
@@ -76,23 +76,21 @@ static bool rule_in_kernel_page(const struct site *site, struct rule *rule)
            adopt(ARM_FROM_INSTRUCTIONS, &frame, rule);
 }
 
-static bool rule_before_cfi(const struct site *site, void **state, struct rule *rule)
+static bool rule_before_cfi(const struct site *site, struct rule *rule)
 {
     struct arm_question question;
     struct arm_frame frame;
 
-    (void)state;
     return arm_question_about(site, &question) &&
            adopt(arm_recognize_landmark(&question, &frame), &frame, rule);
 }
 
-static bool rule_without_cfi(const struct site *site, void **state, struct rule *rule)
+static bool rule_without_cfi(const struct site *site, struct rule *rule)
 {
     struct arm_question question;
     struct arm_ehabi tables;
     struct arm_frame frame;
 
-    (void)state;
     if (!arm_question_about(site, &question))
         return rule_in_kernel_page(site, rule);
     tables = arm_tables_of(site->module);
@@ -139,11 +137,10 @@ static uint64_t entry_code_size(struct module *module, uint64_t entry)
                                                      : 0;
 }
 
-static bool follows_call(const struct site *site, void **state)
+static bool follows_call(const struct site *site)
 {
     struct arm_question question;
 
-    (void)state;
     if (!module_elf(site->module))
         return true;
     return arm_question_about(site, &question) &&

@@ -1,4 +1,4 @@
-#include "symbolize/unwind/cfi.h"
+#include "symbolize/unwind/rules/cfi.h"
 
 #include <dwarf.h>
 
@@ -135,8 +135,8 @@ static bool find_trampoline(Dwarf_CFI *table, const struct site *site, Dwarf_Fra
     return is_signal;
 }
 
-int cfi_find_rule(struct cfi_tables *tables, const struct architecture *architecture,
-                  const struct site *site, struct expression_pool *pool, struct rule *rule)
+int cfi_find_rule(struct cfi_tables *tables, const struct site *site, struct expression_pool *pool,
+                  struct rule *rule)
 {
     Dwarf_Frame *frame;
 
@@ -146,7 +146,7 @@ int cfi_find_rule(struct cfi_tables *tables, const struct architecture *architec
         !find_trampoline(tables->eh_frame, site, &frame))
         return 0;
 
-    int found = translate_frame(frame, architecture, pool, rule);
+    int found = translate_frame(frame, site->architecture, pool, rule);
     free(frame);
     return found;
 }

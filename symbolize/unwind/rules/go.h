@@ -2,14 +2,13 @@
  * Rules for Go code, from its function table. Unlike .debug_frame, that marks the functions that
  * start a stack or switch to another.
  */
-#ifndef PMC_UNWIND_GO_H
-#define PMC_UNWIND_GO_H
+#ifndef PMC_UNWIND_RULES_GO_H
+#define PMC_UNWIND_RULES_GO_H
 
 #include "symbolize/elf/go_table.h"
 #include "symbolize/unwind/architecture.h"
 
 /* Fills in a zeroed rule. False for code that the table does not list. */
-bool go_find_rule(const struct go_table *table, const struct architecture *architecture,
-                  const struct site *site, struct rule *rule);
+bool go_find_rule(const struct go_table *table, const struct site *site, struct rule *rule);
 
 #endif

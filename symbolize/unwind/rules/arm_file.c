@@ -1,4 +1,4 @@
-#include "symbolize/unwind/arm/file.h"
+#include "symbolize/unwind/rules/arm_file.h"
 
 #include <gelf.h>
 

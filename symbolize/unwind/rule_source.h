@@ -1,0 +1,26 @@
+/* How the unwinder learns about code. Reading files is the source's job, never the walk's. */
+#ifndef PMC_UNWIND_RULE_SOURCE_H
+#define PMC_UNWIND_RULE_SOURCE_H
+
+#include "symbolize/unwind/architecture.h"
+#include "symbolize/unwind/expression.h"
+
+/* What can be asked of a caller's site, besides its rule. */
+enum site_question {
+    SITE_FOLLOWS_CALL,
+    SITE_CALLS_THREAD_FUNCTION, /* the C library's call of main or of a thread's function */
+    SITE_IS_IN_MAIN,
+};
+
+/* `state` is the source's own for the site's module: NULL until find_rule sets it. */
+struct rule_source {
+    const struct architecture *(*architecture_of)(enum arch id); /* NULL if it is not supported */
+
+    /* Fills in a zeroed rule, or leaves it as RULE_NONE. Returns 0 or -ENOMEM. */
+    int (*find_rule)(void **state, const struct site *site, struct expression_pool *pool,
+                     struct rule *rule);
+    bool (*answer)(void *state, const struct site *site, enum site_question question);
+    void (*free_state)(void *state);
+};
+
+#endif
