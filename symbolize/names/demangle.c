@@ -15,6 +15,14 @@
 #define STACK_BYTES_PER_CHARACTER 1024
 #define STACK_BYTES_BASE (2 << 20)
 
+/*
+ * The D demangler cannot be stopped half way, and every three back-references, written Q, can
+ * triple its output.
+ */
+#define MAX_D_BACK_REFERENCES 36
+
+#define OCAML_PREFIX "caml"
+
 struct demangling {
     const char *symbol;
     int options;
@@ -33,10 +41,29 @@ static void collect(const char *piece, size_t size, void *argument)
         longjmp(job->stop, 1);
 }
 
+static bool run_d_demangler(struct demangling *job)
+{
+    size_t back_references = 0;
+
+    for (const char *at = job->symbol; *at; at++)
+        back_references += *at == 'Q';
+
+    char *name = back_references <= MAX_D_BACK_REFERENCES ? dlang_demangle(job->symbol, 0) : NULL;
+    if (!name)
+        return false;
+    buffer_append(&job->text, name, strnlen(name, NAME_MAX_BYTES));
+    free(name);
+    return true;
+}
+
 static void *run_demanglers(void *argument)
 {
     struct demangling *job = argument;
 
+    if (job->symbol[1] == 'D') {
+        job->succeeded = run_d_demangler(job);
+        return NULL;
+    }
     job->succeeded = true;
     if (setjmp(job->stop))
         return NULL;
@@ -92,6 +119,48 @@ static void cut_suffixes(char *name)
     }
 }
 
+/* A module's name starts with a capital, which sets these apart from the runtime's caml_alloc. */
+static bool is_ocaml(const char *symbol)
+{
+    return strncmp(symbol, OCAML_PREFIX, strlen(OCAML_PREFIX)) == 0 &&
+           isupper((unsigned char)symbol[strlen(OCAML_PREFIX)]) &&
+           (strstr(symbol, "__") || strchr(symbol, '.'));
+}
+
+/*
+ * The compiler appends a number to every function, and that changes from build to build. It is
+ * kept for anonymous functions, which have nothing else to tell them apart.
+ */
+static void cut_ocaml_stamp(char *name)
+{
+    char *stamp = strrchr(name, '_');
+
+    if (stamp && stamp[1] && !stamp[1 + strspn(stamp + 1, "0123456789")] &&
+        !(stamp - name >= 4 && memcmp(stamp - 4, ".fun", 4) == 0))
+        *stamp = 0;
+}
+
+/* In place: "camlStdlib__List__map_236" becomes "Stdlib.List.map", and "$2b" becomes "+". */
+static void decode_ocaml(char *name)
+{
+    char *to = name;
+
+    for (const char *from = name + strlen(OCAML_PREFIX); *from;) {
+        if (from[0] == '_' && from[1] == '_' && to[-1] != '.') {
+            *to++ = '.';
+            from += 2;
+        } else if (from[0] == '$' && isxdigit((unsigned char)from[1]) &&
+                   isxdigit((unsigned char)from[2])) {
+            *to++ = (char)strtol((char[]){from[1], from[2], 0}, NULL, 16);
+            from += 3;
+        } else {
+            *to++ = *from++;
+        }
+    }
+    *to = 0;
+    cut_ocaml_stamp(name);
+}
+
 char *demangle(const char *symbol)
 {
     char *name = strndup(symbol, NAME_MAX_BYTES);
@@ -99,6 +168,8 @@ char *demangle(const char *symbol)
     if (!name)
         return NULL;
     cut_suffixes(name);
+    if (is_ocaml(name))
+        decode_ocaml(name);
     if (!is_mangled(name))
         return name;
 
@@ -114,6 +185,37 @@ char *demangle(const char *symbol)
     }
     buffer_free(&job.text);
     return name;
+}
+
+bool may_be_ada(const char *symbol)
+{
+    return strncmp(symbol, "_ada_", strlen("_ada_")) == 0 ||
+           (islower((unsigned char)symbol[0]) && strstr(symbol, "__"));
+}
+
+/*
+ * libiberty leaves room to spell out one attribute, such as SO for 'Output, and writes past its
+ * buffer if there are more. GNAT puts nothing but an overload's number after one.
+ */
+static bool has_misplaced_ada_attribute(const char *symbol)
+{
+    const char *attribute = strchr(symbol, 'S');
+
+    return attribute && attribute[1] && attribute[2 + strspn(attribute + 2, "_0123456789")];
+}
+
+char *demangle_ada(const char *symbol)
+{
+    char *plain = demangle(symbol);
+
+    if (!plain || !may_be_ada(plain) || has_misplaced_ada_attribute(plain))
+        return plain;
+
+    /* What it cannot decode comes back in angle brackets. */
+    char *decoded = ada_demangle(plain, 0);
+    bool succeeded = decoded[0] != '<';
+    free(succeeded ? plain : decoded);
+    return succeeded ? decoded : plain;
 }
 
 char *demangle_go(const char *symbol)

@@ -42,6 +42,39 @@ TEST(rust_loses_its_hash_in_both_manglings)
     check(demangle, "_RNvCs1234_5wheel4turn", "wheel::turn");
 }
 
+TEST(ocaml_before_and_after_version_5)
+{
+    check(demangle, "camlStdlib__List__rev_map2_296", "Stdlib.List.rev_map2");
+    check(demangle, "camlStdlib__List.part_12", "Stdlib.List.part");
+    check(demangle, "camlTally__$2b$25_81", "Tally.+%");
+    check(demangle, "camlTally___hidden$27_87", "Tally._hidden'");
+    check(demangle, "camlTally__fun_163", "Tally.fun_163");
+    check(demangle, "camlTally.entry", "Tally.entry");
+    check(demangle, "caml_system__code_begin", "caml_system__code_begin");
+    check(demangle, "camlIDL_free", "camlIDL_free");
+}
+
+TEST(d_has_parameters)
+{
+    check(demangle, "_D5wheel4Axle4turnMFiZv", "wheel.Axle.turn(int)");
+    check(demangle, "_D5wheel4stepFmZm.part.0", "wheel.step(ulong)");
+    check(demangle, "_Dmain", "D main");
+    check(demangle, "_DYNAMIC", "_DYNAMIC");
+    check(demangle, "_D9", "_D9");
+}
+
+TEST(ada_is_decoded_only_on_request)
+{
+    check(demangle_ada, "ada__text_io__put_line__2", "ada.text_io.put_line");
+    check(demangle_ada, "hello__p__Oadd.6", "hello.p.\"+\"");
+    check(demangle_ada, "_ada_hello", "hello");
+    check(demangle_ada, "pkg__itemSO__2", "pkg.item'Output");
+    check(demangle_ada, "system__pack_73__clusterIP", "system__pack_73__clusterIP");
+    check(demangle_ada, "__gnat_malloc", "__gnat_malloc");
+    check(demangle_ada, "aSO__aSO__aSO__aSO__aSO", "aSO__aSO__aSO__aSO__aSO");
+    check(demangle, "bpf_object__open", "bpf_object__open");
+}
+
 TEST(what_only_looks_mangled_is_kept)
 {
     check(demangle, "_Zebra", "_Zebra");
@@ -86,6 +119,9 @@ int main(void)
         cmocka_unit_test(clones_and_versions_lose_their_suffix),
         cmocka_unit_test(other_dots_stay),
         cmocka_unit_test(rust_loses_its_hash_in_both_manglings),
+        cmocka_unit_test(ocaml_before_and_after_version_5),
+        cmocka_unit_test(d_has_parameters),
+        cmocka_unit_test(ada_is_decoded_only_on_request),
         cmocka_unit_test(what_only_looks_mangled_is_kept),
         cmocka_unit_test(a_deeply_nested_name_does_not_overflow_the_stack),
         cmocka_unit_test(a_name_that_doubles_and_doubles_is_cut),
