@@ -12,7 +12,13 @@
 #define X86_JUMP 0xe9
 #define X86_JUMP_THROUGH_MEMORY 0x25ff
 #define X86_JUMP_THROUGH_EBX 0xa3ff
+#define X86_CALL 0xe8
+#define X86_LOAD_R11 0x1d8b4c /* mov N(%rip), %r11 */
+#define X86_SET_R11D 0xbb41   /* mov $N, %r11d */
+#define X86_SET_ECX 0xb9      /* mov $N, %ecx */
 #define X86_TWO_BYTE_NOP 0x9066
+#define X86_TWO_TRAPS 0xcccc
+#define AARCH64_BTI_C 0xd503245f
 #define THUMB_BX_PC 0x4778
 
 struct stub_entry {
@@ -52,11 +58,44 @@ static void skip_x86_prefixes(struct cursor *code)
         cursor_u8(code);
 }
 
+/* Steps over an instruction that has this opcode and a 32-bit operand, if it comes next. */
+static bool take_x86(struct cursor *code, uint32_t opcode, size_t opcode_size, uint64_t *operand)
+{
+    struct cursor ahead = *code;
+    bool matches = cursor_uint(&ahead, opcode_size) == opcode;
+
+    *operand = (uint64_t)(int64_t)(int32_t)cursor_u32(&ahead);
+    if (matches && !ahead.failed)
+        *code = ahead;
+    return matches && !ahead.failed;
+}
+
+/* lld's -z retpolineplt loads the slot, then calls a shared thunk or, with -z now, jumps to it. */
+static bool decode_x86_retpoline(struct cursor code, struct stub_entry *entry)
+{
+    size_t room = code.left;
+    uint64_t operand;
+
+    if (!take_x86(&code, X86_LOAD_R11, 3, &operand))
+        return false;
+    entry->slot = entry->address + (room - code.left) + operand;
+
+    uint8_t next = cursor_u8(&code);
+    entry->size = next == X86_CALL ? 32 : 16;
+    return next == X86_CALL || next == X86_JUMP;
+}
+
+/* [endbr;] [mov $INDEX, REGISTER, which is mold's;] [bnd] jmp *SLOT */
 static bool decode_x86(const struct plt *plt, struct cursor code, struct stub_entry *entry)
 {
     size_t room = code.left;
+    uint64_t index;
 
+    if (plt->image->arch == ARCH_X86_64 && decode_x86_retpoline(code, entry))
+        return true;
     skip_x86_prefixes(&code);
+    if (!take_x86(&code, X86_SET_R11D, 2, &index))
+        take_x86(&code, X86_SET_ECX, 1, &index);
     uint16_t opcode = cursor_u16(&code);
     uint64_t operand = (uint64_t)(int64_t)(int32_t)cursor_u32(&code);
     size_t length = room - code.left;
@@ -67,7 +106,9 @@ static bool decode_x86(const struct plt *plt, struct cursor code, struct stub_en
         entry->slot = entry->address + length + operand;
     else
         entry->slot = (uint32_t)(operand + (opcode == X86_JUMP_THROUGH_EBX ? plt->got : 0));
-    entry->size = length == 6 && cursor_u16(&code) == X86_TWO_BYTE_NOP ? 8 : 16;
+
+    uint16_t padding = cursor_u16(&code);
+    entry->size = length == 6 && (padding == X86_TWO_BYTE_NOP || padding == X86_TWO_TRAPS) ? 8 : 16;
     return true;
 }
 
@@ -77,6 +118,23 @@ static uint32_t arm_immediate(uint32_t instruction)
     unsigned rotation = (instruction >> 7) & 30;
 
     return value >> rotation | value << (-rotation & 31);
+}
+
+/* ldr ip, [pc, #N]; add ip, ip, pc; ldr pc, [ip]; .word DISTANCE. mold's, and lld's long form. */
+static bool decode_arm_with_literal(struct cursor code, struct stub_entry *entry)
+{
+    struct cursor whole = code;
+    uint32_t load = cursor_u32(&code);
+
+    if ((load & 0xffffff00) != 0xe59fc000 || cursor_u32(&code) != 0xe08cc00f ||
+        cursor_u32(&code) != 0xe59cf000)
+        return false;
+
+    /* The pc reads as the instruction's address plus 8. */
+    struct cursor literal = cursor_from(whole, 8 + (load & 0xff));
+    entry->slot = (uint32_t)(entry->address + 4 + 8 + cursor_u32(&literal));
+    entry->size = 16;
+    return !literal.failed;
 }
 
 /* [bx pc; nop;] add ip, pc, #N; add ip, ip, #N; ...; ldr pc, [ip, #N]! */
@@ -98,16 +156,19 @@ static bool decode_arm(struct cursor code, struct stub_entry *entry)
     return (instruction & 0xfffff000) == 0xe5bcf000;
 }
 
-/* adrp x16, PAGE; ldr x17, [x16, #N]; add x16, x16, #N; br x17 */
+/* [bti c;] adrp x16, PAGE; ldr x17, [x16, #N]; add x16, x16, #N; br x17 */
 static bool decode_aarch64(struct cursor code, struct stub_entry *entry)
 {
     const uint64_t sign = 1 << 20;
-    uint32_t adrp = cursor_u32(&code);
+    uint32_t first = cursor_u32(&code);
+    uint64_t prefix = first == AARCH64_BTI_C ? 4 : 0;
+    uint32_t adrp = prefix ? cursor_u32(&code) : first;
     uint32_t ldr = cursor_u32(&code);
     uint64_t pages = ((adrp >> 3) & 0x1ffffc) | ((adrp >> 29) & 3);
+    uint64_t page = ((entry->address + prefix) >> 12) + (pages ^ sign) - sign;
 
-    entry->slot = ((entry->address >> 12) + (pages ^ sign) - sign) << 12 | ((ldr >> 7) & 0x7ff8);
-    entry->size = 16;
+    entry->slot = page << 12 | ((ldr >> 7) & 0x7ff8);
+    entry->size = prefix + 16;
     return (adrp & 0x9f00001f) == 0x90000010 && (ldr & 0xffc003ff) == 0xf9400211;
 }
 
@@ -118,7 +179,7 @@ static bool decode(const struct plt *plt, struct cursor code, struct stub_entry 
     case ARCH_X86_32:
         return decode_x86(plt, code, entry);
     case ARCH_ARM:
-        return decode_arm(code, entry);
+        return decode_arm(code, entry) || decode_arm_with_literal(code, entry);
     case ARCH_AARCH64:
         return decode_aarch64(code, entry);
     default:
