@@ -2,7 +2,13 @@
 
 #define MAGIC_OF_GO_1_18 0xfffffff0
 #define MAGIC_OF_GO_1_20 0xfffffff1
+#define HEADER_PREFIX_BYTES 8 /* the magic number, padding, instruction unit and word size */
 
+/* Positions in the runtime's "moduledata", counted in words. */
+#define MODULE_MAX_PC_WORD 21
+#define MODULE_TEXT_WORD 22
+
+/* The words of the header, after its prefix. */
 enum {
     FUNCTION_COUNT,
     FILE_COUNT,
@@ -14,6 +20,11 @@ enum {
     FUNCTIONS,
     HEADER_WORDS
 };
+
+static bool is_magic(uint32_t word)
+{
+    return word == MAGIC_OF_GO_1_18 || word == MAGIC_OF_GO_1_20;
+}
 
 static uint32_t u32_at(struct cursor whole, uint64_t offset)
 {
@@ -36,7 +47,7 @@ struct go_table go_table_read(struct cursor bytes, size_t word_size)
 
     cursor_u16(&header);
     table.instruction_unit = cursor_u8(&header);
-    if ((magic != MAGIC_OF_GO_1_18 && magic != MAGIC_OF_GO_1_20) || cursor_u8(&header) != word_size)
+    if (!is_magic(magic) || cursor_u8(&header) != word_size)
         return table;
     for (size_t i = 0; i < HEADER_WORDS; i++)
         words[i] = cursor_uint(&header, word_size);
@@ -49,32 +60,118 @@ struct go_table go_table_read(struct cursor bytes, size_t word_size)
     return table;
 }
 
-static struct cursor table_bytes(const struct image *image)
+/*
+ * In a position-independent program the loader fills in pointers, from relocations that some
+ * linkers do not apply to the file. Finds one by the `place` it writes to or, if that is 0, by the
+ * `value` it writes there.
+ */
+static bool find_relocation(const struct image *image, uint64_t *place, uint64_t *value)
 {
-    struct cursor bytes = image_section_bytes(image, ".gopclntab");
-    GElf_Shdr header;
+    struct cursor entries = image_section_bytes(image, ".rela.dyn");
+    unsigned word = image_word_size(image);
 
-    if (bytes.failed)
-        bytes = image_section_bytes(image, ".data.rel.ro.gopclntab");
-    /* A C linker merges that section with others. */
-    if (bytes.failed && image_section(image, ".go.buildinfo", &header))
-        bytes = image_bytes_at(image, image_symbol_value(image, "runtime.pclntab"));
-    return bytes;
+    if (entries.failed)
+        entries = image_section_bytes(image, ".rela");
+    while (entries.left) {
+        uint64_t offset = cursor_uint(&entries, word);
+        uint64_t symbol = cursor_uint(&entries, word) >> (word == 8 ? 32 : 8);
+        uint64_t addend = cursor_uint(&entries, word);
+
+        if (!symbol && (*place ? offset == *place : addend == *value)) {
+            *place = offset;
+            *value = addend;
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint64_t pointer_at(const struct image *image, uint64_t address)
+{
+    struct cursor bytes = image_bytes_at(image, address);
+    uint64_t value = cursor_uint(&bytes, image_word_size(image));
+
+    if (!value && address)
+        find_relocation(image, &address, &value);
+    return value;
+}
+
+/* Where the runtime's "moduledata" is, or 0. Its first word points to the table. */
+static uint64_t find_module_data(const struct image *image, uint64_t table_address)
+{
+    unsigned word = image_word_size(image);
+    uint64_t place = 0;
+    GElf_Shdr section;
+
+    if (image_section(image, ".go.module", &section))
+        return section.sh_addr;
+    if (find_relocation(image, &place, &table_address) ||
+        !image_section(image, ".noptrdata", &section))
+        return place;
+    for (struct cursor data = image_section_bytes(image, ".noptrdata"); data.left;)
+        if (cursor_uint(&data, word) == table_address)
+            return section.sh_addr + section.sh_size - data.left - word;
+    return 0;
+}
+
+/* The header has it only up to Go 1.25. Otherwise it comes from the runtime's own data. */
+static uint64_t find_text_start(const struct image *image, const struct go_table *table,
+                                uint64_t table_address)
+{
+    uint64_t word = image_word_size(image);
+    uint64_t start = pointer_at(image, table_address + HEADER_PREFIX_BYTES + TEXT_START * word);
+
+    if (start)
+        return start;
+
+    uint64_t data = find_module_data(image, table_address);
+    start = data ? pointer_at(image, data + MODULE_TEXT_WORD * word) : 0;
+    /* The end of the code is stored too, which shows whether the layout is the one we know. */
+    if (start && pointer_at(image, data + MODULE_MAX_PC_WORD * word) ==
+                     start + code_offset(table, table->function_count))
+        return start;
+    return image_symbol_value(image, "runtime.text");
+}
+
+static bool is_table(const struct image *image, uint64_t address)
+{
+    struct go_table table = go_table_read(image_bytes_at(image, address), image_word_size(image));
+    struct go_function last;
+
+    return table.function_count && go_table_function(&table, table.function_count - 1, &last);
+}
+
+/* The table's address, or 0. */
+static uint64_t find_table(const struct image *image)
+{
+    GElf_Shdr section;
+
+    if (image_section(image, ".gopclntab", &section) ||
+        image_section(image, ".data.rel.ro.gopclntab", &section))
+        return section.sh_addr;
+    /* With cgo, the C linker merges that section into another, and only its header marks it. */
+    if (!image_section(image, ".go.buildinfo", &section) ||
+        !image_section(image, ".data.rel.ro", &section))
+        return 0;
+    for (struct cursor data = image_section_bytes(image, ".data.rel.ro"); data.left;) {
+        uint64_t address = section.sh_addr + section.sh_size - data.left;
+
+        if (is_magic(cursor_u32(&data)) && is_table(image, address))
+            return address;
+    }
+    return 0;
 }
 
 struct go_table go_table_of(const struct image *image)
 {
-    struct go_table table = go_table_read(table_bytes(image), image_word_size(image));
-    GElf_Shdr text;
+    uint64_t address = find_table(image);
 
-    if (!table.function_count || table.text_start)
-        return table;
-    /* It is left to a relocation. The section tells only if no C code shares it. */
-    if (image_section(image, ".text", &text) &&
-        text.sh_size - code_offset(&table, table.function_count) <= 32)
-        table.text_start = text.sh_addr;
-    else
-        table.text_start = image_symbol_value(image, "runtime.text");
+    if (!address)
+        return (struct go_table){0};
+
+    struct go_table table = go_table_read(image_bytes_at(image, address), image_word_size(image));
+    if (table.function_count)
+        table.text_start = find_text_start(image, &table, address);
     return table.text_start ? table : (struct go_table){0};
 }
 
