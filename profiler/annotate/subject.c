@@ -1,6 +1,7 @@
 #include "profiler/annotate/subject.h"
 
 #include "internal/spelling.h"
+#include "internal/twins.h"
 #include "profiler/model/text.h"
 
 enum likeness {
@@ -10,8 +11,10 @@ enum likeness {
 };
 
 /* The user copies a name from a report, where it was made plain. */
-static bool reads_the_same(const char *name, const char *typed)
+static bool reads_the_same(const char *name, const void *text)
 {
+    const char *typed = text;
+
     while (*name && *typed)
         if (text_next(&name) != text_next(&typed))
             return false;
@@ -19,25 +22,31 @@ static bool reads_the_same(const char *name, const char *typed)
 }
 
 /* "push" is short for "list::push(int)", "list<T>::push" and "push.isra.0", not for a parameter. */
-static enum likeness compare_names(const char *name, const char *typed)
+static bool is_short_for(const char *name, const void *typed)
 {
     size_t length = strlen(typed);
     size_t depth = 0;
 
-    if (reads_the_same(name, typed))
-        return LIKE_EXACTLY;
     for (const char *at = name; *at && length; at++) {
         bool starts_word = at == name || strchr(": ./", at[-1]);
 
         if (!depth && starts_word && strncmp(at, typed, length) == 0 &&
             (!at[length] || strchr("(<.[@", at[length])))
-            return LIKE_IN_SHORT;
+            return true;
         if (*at == '(' || *at == '<')
             depth++;
         else if (depth && (*at == ')' || *at == '>'))
             depth--;
     }
-    return UNLIKE;
+    return false;
+}
+
+static enum likeness compare_names(const char *name, const char *typed)
+{
+    if (reads_the_same(name, typed) || twins_any(name, reads_the_same, typed))
+        return LIKE_EXACTLY;
+    return is_short_for(name, typed) || twins_any(name, is_short_for, typed) ? LIKE_IN_SHORT
+                                                                             : UNLIKE;
 }
 
 uint32_t frames_within(const struct catalog *catalog, const struct location *location,

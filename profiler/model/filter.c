@@ -2,6 +2,7 @@
 
 #include "internal/buffer.h"
 #include "internal/clock.h"
+#include "internal/twins.h"
 #include "profiler/analysis/call_tree.h"
 
 #define KERNEL_NAME_BYTES 15
@@ -180,11 +181,17 @@ void stack_filter_free(struct stack_filter *filter)
     *filter = (struct stack_filter){0};
 }
 
+static bool regex_matches(const char *name, const void *regex)
+{
+    return regexec(regex, name, 0, NULL, 0) == 0;
+}
+
 /* A name copied from a report, such as "f(char*)", finds itself whatever it means as a pattern. */
 static bool pattern_matches(const struct stack_pattern *pattern, const char *name)
 {
     return pattern->source &&
-           (strstr(name, pattern->source) || regexec(&pattern->regex, name, 0, NULL, 0) == 0);
+           (strstr(name, pattern->source) || regex_matches(name, &pattern->regex) ||
+            twins_any(name, regex_matches, &pattern->regex));
 }
 
 static uint8_t match_function(const struct stack_filter *filter, const char *name)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "internal/twins.h"
 #include "notice/modules.h"
 #include "notice/names.h"
 #include "symbolize/dwarf/sources.h"
@@ -82,7 +83,7 @@ static int receive_lines(struct source_receiver *self, size_t index,
                                      frames[i].line};
         const char *name = frames[i].function;
 
-        if (i + 1 < count || (name[0] && catalog_is_unnamed(catalog, location)))
+        if (i + 1 < count || has_twins(name) || (name[0] && catalog_is_unnamed(catalog, location)))
             frame.function = catalog_function(
                 catalog, catalog_string(catalog, name[0] ? name : "[inlined]"), location->module);
         if (frame.function == NO_ID || frame.file == NO_ID || vec_push(&receiver->frames, frame))

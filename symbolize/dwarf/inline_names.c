@@ -2,19 +2,23 @@
 
 #include <dwarf.h>
 
+#include "internal/twins.h"
 #include "symbolize/names/demangle.h"
 
 #define LANGUAGE_CXX_17 0x2a /* newer than our oldest dwarf.h, like the next */
 #define LANGUAGE_CXX_20 0x2b
 
-static bool is_cxx(struct inline_names *names, Dwarf_Die *die)
+static int language_of(struct inline_names *names, Dwarf_Die *die)
 {
     Dwarf_Die unit;
     int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 
     /* After link-time optimisation the unit that holds the code may be of another language. */
-    if (language < 0)
-        language = dwarf_srclang(&names->unit.die);
+    return language < 0 ? dwarf_srclang(&names->unit.die) : language;
+}
+
+static bool is_cxx(int language)
+{
     return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
            language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
            language == LANGUAGE_CXX_17 || language == LANGUAGE_CXX_20;
@@ -62,7 +66,9 @@ static const char *name_of_copy(struct inline_names *names, Dwarf_Die *origin, c
                            ? module_function_name(names->module, names->copy_addresses.items[copy])
                            : NULL;
 
-    return name && memmem(name, strlen(name), plain, strcspn(plain, "< ")) ? name : NULL;
+    return name && !has_twins(name) && memmem(name, strlen(name), plain, strcspn(plain, "< "))
+               ? name
+               : NULL;
 }
 
 static char *make_name(struct inline_names *names, Dwarf_Die *origin)
@@ -73,7 +79,11 @@ static char *make_name(struct inline_names *names, Dwarf_Die *origin)
 
     if (mangled)
         return demangle(mangled);
-    if (!plain[0] || !is_cxx(names, origin))
+
+    int language = language_of(names, origin);
+    if (language == DW_LANG_Ada83 || language == DW_LANG_Ada95)
+        return demangle_ada(plain);
+    if (!plain[0] || !is_cxx(language))
         return strdup(plain);
     if (!names->is_surveyed && survey(names, &names->unit.die, 0))
         return NULL;

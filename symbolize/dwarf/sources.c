@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <limits.h>
 
+#include "internal/twins.h"
 #include "notice/names.h"
 #include "symbolize/dwarf/inline_names.h"
 #include "symbolize/dwarf/line_table.h"
@@ -33,6 +34,7 @@ struct search {
     struct scopes scopes;
     struct inline_names names;
     VEC(struct source_line) frames;
+    struct buffer reordered_name;
 };
 
 static int compare_indexes(const void *a, const void *b)
@@ -130,6 +132,27 @@ static int add_frame(struct search *search, const char *function, uint64_t file,
     return frame.function && frame.file ? vec_push(&search->frames, frame) : -ENOMEM;
 }
 
+/*
+ * The lines and inlined calls of folded code are those of one twin, so its name goes first.
+ * NULL when memory runs out.
+ */
+static const char *lead_with_described_twin(struct search *search, const char *name,
+                                            const struct dwarf_scope *function)
+{
+    const char *described = inline_name(&search->names, function->die);
+
+    if (!described)
+        return NULL;
+    for (struct twin twin = twins_first(name); twin.name; twin = twins_next(twin)) {
+        if (twin.length == strlen(described) && memcmp(twin.name, described, twin.length) == 0) {
+            search->reordered_name.size = 0;
+            twins_lead_with(&search->reordered_name, name, twin);
+            return search->reordered_name.failed ? NULL : buffer_text(&search->reordered_name);
+        }
+    }
+    return name;
+}
+
 static int answer(struct search *search, size_t position)
 {
     struct line_row row = search->rows.items[position];
@@ -158,6 +181,8 @@ static int answer(struct search *search, size_t position)
     const char *name = module_function_name(search->module, search->unit_addresses.items[position]);
     if (!name)
         name = scope ? inline_name(&search->names, scope->die) : "";
+    else if (scope && has_twins(name))
+        name = lead_with_described_twin(search, name, scope);
     if (add_frame(search, name, file, line))
         return -ENOMEM;
     search->answered++;
@@ -264,6 +289,7 @@ static void end_search(struct search *search)
     vec_free(&search->rows);
     scopes_free(&search->scopes);
     vec_free(&search->frames);
+    buffer_free(&search->reordered_name);
 }
 
 /* The file to read, if all of it is at hand. */

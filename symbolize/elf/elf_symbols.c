@@ -130,6 +130,8 @@ int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t
         image->arch == ARCH_ARM && gelf_getehdr(image->elf, &header) && header.e_entry;
     GElf_Sym entry;
 
+    if (table.names.left && vec_push(&symbols->string_tables, table.names))
+        return -ENOMEM;
     for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
         GElf_Versym version = 0;
 
@@ -150,6 +152,7 @@ int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t
             .binding = GELF_ST_BIND(entry.st_info),
             .is_thumb = image->arch == ARCH_ARM && (entry.st_value & 1),
             .is_obsolete = version & VERSION_IS_HIDDEN,
+            .is_alias = GELF_ST_TYPE(entry.st_info) != STT_FUNC,
         };
         if (symbols_add(symbols, entry.st_value - symbol.is_thumb, entry.st_size, symbol))
             return -ENOMEM;

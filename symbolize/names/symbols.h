@@ -7,16 +7,23 @@
 
 struct symbol {
     const char *raw; /* borrowed from an image */
-    char *name;      /* of its best alias, demangled on first use */
+    char *name;      /* of the frame, made on first use by symbols_name */
     uint8_t binding; /* STB_GLOBAL, STB_WEAK or STB_LOCAL */
     bool is_thumb;
     bool is_obsolete; /* a version kept only for old programs */
+    bool is_alias;    /* by its type, a label or an indirect function, not a function of its own */
     bool is_stub;     /* a PLT entry, which leads to the function that `raw` names */
 };
 
 struct symbols {
     VEC(struct symbol) all;
-    struct spans index; /* its ids are positions in `all` */
+    struct spans index;               /* its ids are positions in `all` */
+    VEC(struct cursor) string_tables; /* where the names came from */
+    enum {
+        ADA_UNCHECKED,
+        ADA_ABSENT,
+        ADA_PRESENT
+    } ada;
     bool is_go, is_vdso;
 };
 
@@ -33,7 +40,10 @@ const struct span *symbols_find(const struct symbols *symbols, uint64_t address)
 struct symbol *symbols_best_alias(const struct symbols *symbols, const struct span *span,
                                   uint64_t address);
 
-/* Fills in the `name` of what symbols_find gave. Returns 0 or -ENOMEM. */
+/*
+ * Fills in the `name` of what symbols_find gave: its best alias, demangled, and then any other
+ * functions that were folded into the same code (see internal/twins.h). Returns 0 or -ENOMEM.
+ */
 int symbols_name(struct symbols *symbols, const struct span *span, uint64_t address);
 
 void symbols_free(struct symbols *symbols);
