@@ -1,17 +1,12 @@
-/* Figures that two events give together: instructions per cycle, and miss rates. */
+/* The ratios between a view's events. */
 #ifndef PMC_ANALYSIS_RATIO_H
 #define PMC_ANALYSIS_RATIO_H
 
+#include "internal/ratio.h"
 #include "profiler/analysis/view.h"
 
 /* With this many on each side, a ratio's standard error is at most a fifth of it. */
 #define RATIO_MIN_SAMPLES 50
-
-struct ratio {
-    char name[48];                 /* "IPC", "branch-miss", ... */
-    size_t numerator, denominator; /* positions in the view's events */
-    bool is_rate;                  /* a share, best shown as a percentage */
-};
 
 typedef VEC(struct ratio) ratio_list;
 

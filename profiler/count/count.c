@@ -189,3 +189,32 @@ void count_judge(const struct count *count, const struct circumstances *circumst
         snprintf(reason + used, sizeof(verdict->reason.message) - used, "%s%s", used ? "; " : "",
                  event->reason.message);
 }
+
+static bool covers_the_same(const struct event *a, const struct event *b)
+{
+    if (a->problem || b->problem || a->parts.count != b->parts.count)
+        return false;
+
+    const struct event_part *x = &a->parts.items[0], *y = &b->parts.items[0];
+    return x->pmu == y->pmu && x->attr.exclude_user == y->attr.exclude_user &&
+           x->attr.exclude_kernel == y->attr.exclude_kernel;
+}
+
+bool count_find_ratio(const struct event_list *list, size_t event, struct ratio *ratio)
+{
+    const struct event *numerator = &list->events.items[event];
+    bool found = false;
+
+    for (size_t i = 0; i < list->events.count; i++) {
+        const struct event *other = &list->events.items[i];
+
+        if ((!found || (other->group && other->group == numerator->group)) &&
+            covers_the_same(numerator, other) &&
+            ratio_between(numerator->plain_name, other->plain_name, ratio)) {
+            ratio->numerator = event;
+            ratio->denominator = i;
+            found = true;
+        }
+    }
+    return found;
+}

@@ -2,6 +2,7 @@
 #ifndef PMC_COUNT_COUNT_H
 #define PMC_COUNT_COUNT_H
 
+#include "internal/ratio.h"
 #include "pmcprof.h"
 #include "profiler/perf/counters.h"
 
@@ -15,6 +16,10 @@ struct count {
     char thread_name[THREAD_NAME_SIZE];
     bool has_counter; /* false on a CPU that the event's PMU does not cover */
     struct reading reading;
+};
+
+struct counts {
+    VEC(struct count) rows;
 };
 
 struct verdict {
@@ -33,6 +38,12 @@ struct circumstances {
 
 void count_judge(const struct count *count, const struct circumstances *circumstances,
                  struct verdict *verdict);
+
+/*
+ * Finds the ratio in which an event is the numerator. The denominator is an event of the list that
+ * covers the same modes and PMUs, from the same group if possible.
+ */
+bool count_find_ratio(const struct event_list *list, size_t event, struct ratio *ratio);
 
 const char *status_name(enum pmc_status status);
 

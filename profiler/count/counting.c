@@ -27,14 +27,14 @@ static int add_presence(struct event_list *events)
 
 static bool needs_presence(const struct counting *counting)
 {
-    return counting->per_cpu && !counting->scope.whole_cpus;
+    return counting->split.per_cpu && !counting->scope.whole_cpus;
 }
 
 static int settle(struct counting *counting, bool by_exits)
 {
     const struct scope *scope = &counting->scope;
 
-    counting->asked_count = counting->events.events.count;
+    counting->is_settled = true;
     if (needs_presence(counting) && add_presence(&counting->events))
         return -ENOMEM;
     vec_for_each(event, &counting->events.events) {
@@ -68,10 +68,11 @@ static int open_counters(struct counting *counting, bool by_exits, bool by_chase
                          struct error *error)
 {
     const struct scope *scope = &counting->scope;
-    int result = by_chase ? thread_chase_open(counting, &counting->chase, error)
+    int result = by_chase ? thread_chase_open(&counting->events, scope, &counting->counters,
+                                              &counting->chase, error)
                           : counters_open(&counting->counters, &counting->events, scope, error);
 
-    if (!result && counting->per_thread && remember_names(counting))
+    if (!result && counting->split.per_thread && remember_names(counting))
         result = error_no_memory(error);
     if (!result && (by_exits || by_chase))
         result = thread_exits_open(by_exits ? &counting->counters : NULL, scope, &counting->exits,
@@ -79,16 +80,25 @@ static int open_counters(struct counting *counting, bool by_exits, bool by_chase
     return result;
 }
 
+struct counting counting_of(struct event_list *events, struct counting_split split)
+{
+    struct counting counting = {
+        .events = *events, .split = split, .asked_count = events->events.count};
+
+    *events = (struct event_list){0};
+    return counting;
+}
+
 int counting_open(struct counting *counting, const struct scope *scope, struct error *error)
 {
-    bool splits_command = counting->per_thread && scope->before_exec;
+    bool splits_command = counting->split.per_thread && scope->before_exec;
     bool by_exits = splits_command && thread_exits_are_reported();
 
     counting->scope = *scope;
     /* An inherited counter that follows its thread cannot have a ring. */
-    counting->scope.on_each_cpu = counting->per_cpu || by_exits;
+    counting->scope.on_each_cpu = counting->split.per_cpu || by_exits;
     counting->was_started = counting->is_running = false;
-    if (!counting->asked_count && settle(counting, by_exits))
+    if (!counting->is_settled && settle(counting, by_exits))
         return error_no_memory(error);
     if (!counting_has_counters(counting))
         return 0;
@@ -103,8 +113,6 @@ int counting_open(struct counting *counting, const struct scope *scope, struct e
 
 void counting_refuse(struct counting *counting, int problem, const struct error *cause)
 {
-    if (!counting->asked_count)
-        counting->asked_count = counting->events.events.count;
     vec_for_each(event, &counting->events.events) {
         if (!event->problem)
             event_refuse(event, -problem, "%s", cause->message);
@@ -162,7 +170,7 @@ uint64_t counting_collect(struct counting *counting)
     thread_exits_collect(counting->exits);
     if (!counting->chase)
         return COLLECT_INTERVAL;
-    thread_chase_follow(counting->chase);
+    thread_chase_follow(counting->chase, counting->exits);
     return CHASE_INTERVAL;
 }
 
@@ -223,8 +231,8 @@ static bool ran_throughout(const struct reading *pieced)
 }
 
 /*
- * For a thread on one CPU; `whole` is the thread on all of them. Presence may be timed by another
- * clock than the event, so it is asked only about an event that really took turns.
+ * Sets `enabled` to the time that a thread spent on one CPU; `whole` is the thread on all CPUs. The
+ * presence event may be timed by another clock, so it is used only for multiplexed events.
  */
 static void confine_to_cpu(const struct counting *counting, const struct count *whole,
                            struct count *sums)
@@ -261,8 +269,8 @@ static const char *name_of(const struct counting *counting, int32_t tid)
 static struct count *rows_at(const struct counting *counting, struct counts *counts,
                              struct id_map *places, int32_t tid, int cpu)
 {
-    struct count row = {.tid = counting->per_thread ? tid : -1,
-                        .cpu = counting->per_cpu ? cpu : -1};
+    struct count row = {.tid = counting->split.per_thread ? tid : -1,
+                        .cpu = counting->split.per_cpu ? cpu : -1};
     uint64_t key = (uint64_t)(uint32_t)row.tid << 32 | (uint32_t)row.cpu;
     uint32_t first = id_map_get(places, key);
 
@@ -299,7 +307,7 @@ static int fold(const struct counting *counting, const struct counts *pieces, st
 
     for (size_t next = 0; !failed && next < pieces->rows.count;) {
         const struct count *first = &pieces->rows.items[next];
-        const struct count *end = end_of_run(pieces, first, counting->per_cpu);
+        const struct count *end = end_of_run(pieces, first, counting->split.per_cpu);
 
         if (!next || first[-1].tid != first->tid)
             sum_pieces(counting, first, end_of_run(pieces, first, false), whole);

@@ -7,11 +7,13 @@
 struct thread_chase;
 struct thread_exits;
 
-/* Zero it, parse into `events`, and choose how to split before the first open. */
+struct counting_split {
+    bool per_cpu, per_thread;
+};
+
 struct counting {
     struct event_list events;
-    bool per_cpu, per_thread;
-
+    struct counting_split split;
     size_t asked_count; /* the events after these are for its own use */
     struct scope scope;
     struct counters counters;
@@ -19,13 +21,11 @@ struct counting {
     struct thread_chase *chase;
     VEC(struct count) names; /* each thread's, from when its counters were opened */
     uint64_t next_refresh;
-    bool was_started, is_running;
+    bool is_settled, was_started, is_running;
 };
 
-/* Ordered by event, then thread, then CPU; each event has the same places. */
-struct counts {
-    VEC(struct count) rows;
-};
+/* Takes over the events, and leaves `events` empty. Release the result with counting_free. */
+struct counting counting_of(struct event_list *events, struct counting_split split);
 
 /*
  * An event that cannot be counted gets a problem, and costs the others nothing. If the scope is at
@@ -45,7 +45,10 @@ int counting_stop(struct counting *counting, struct error *error);
 /* Nanoseconds within which counting_collect wants to be called again. */
 uint64_t counting_collect(struct counting *counting);
 
-/* Replaces `counts` with the totals since the open. */
+/*
+ * Replaces `counts` with the totals since the open, ordered by event, then thread, then CPU. Every
+ * event has rows for the same threads and CPUs.
+ */
 int counting_read(struct counting *counting, struct counts *counts, struct error *error);
 
 /* For a row, or a sum or difference of rows. It may correct the row's `enabled`. */

@@ -6,16 +6,19 @@
 #ifndef PMC_COUNT_THREAD_CHASE_H
 #define PMC_COUNT_THREAD_CHASE_H
 
-#include "profiler/count/counting.h"
+#include "profiler/count/thread_exits.h"
 
-/* Puts the first thread's counters, and later the others', in the counting's own. Borrows it. */
-int thread_chase_open(struct counting *counting, struct thread_chase **chase, struct error *error);
+struct thread_chase;
 
-/* Goes with starting and stopping the counting's counters. */
+/* Puts the first thread's counters, and later the others', in `counters`. Borrows all three. */
+int thread_chase_open(struct event_list *events, const struct scope *scope,
+                      struct counters *counters, struct thread_chase **chase, struct error *error);
+
+/* Goes with starting and stopping `counters`. */
 int thread_chase_switch(struct thread_chase *chase, bool on, struct error *error);
 
 /* Opens counters on the threads that were born, and closes those of the ones that have ended. */
-void thread_chase_follow(struct thread_chase *chase);
+void thread_chase_follow(struct thread_chase *chase, struct thread_exits *exits);
 
 /* Once counting has stopped: closes all counters, gives their readings, and says what it missed. */
 int thread_chase_finish(struct thread_chase *chase, struct counts *pieces, struct error *error);

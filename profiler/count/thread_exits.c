@@ -53,8 +53,9 @@ static bool child_leaves_share(const struct side_ring *ring)
 }
 
 /*
- * Here as for a command, the ring's owner is not inherited. Were every event, the kernel could swap
- * the parent's with the child's copies at a context switch, and the child would leave no share.
+ * As for a command, the ring's owner is not inherited. If all events were, the kernel could swap
+ * the parent's and the child's copies at a context switch, and the child would report nothing at
+ * exit.
  */
 bool thread_exits_are_reported(void)
 {

@@ -5,7 +5,9 @@
 #ifndef PMC_COUNT_THREAD_EXITS_H
 #define PMC_COUNT_THREAD_EXITS_H
 
-#include "profiler/count/counting.h"
+#include "profiler/count/count.h"
+
+struct thread_exits;
 
 struct thread_change {
     int32_t tid;

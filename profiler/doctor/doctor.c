@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "profiler/event/arm/pmu.h"
-#include "profiler/event/lookup.h"
+#include "os/kallsyms.h"
+#include "profiler/doctor/arm_cores.h"
 #include "profiler/perf/probe.h"
 #include "profiler/source/rings/sample_rings.h"
 
@@ -84,16 +84,19 @@ static int check_kernel_mode(struct error *detail)
 
 static int check_kernel_symbols(struct error *detail)
 {
-    /* Per-CPU symbols with small true addresses may come first, but not many that are 0. */
-    char text[4096], *rest;
+    FILE *file = procfs_open(KALLSYMS_PATH);
+    struct kallsyms_line line = {0};
 
-    if (procfs_text(text, sizeof(text), "/proc/kallsyms"))
+    if (!file)
         return error_set(detail, ENOENT,
                          "/proc/kallsyms cannot be read, so kernel functions have no "
                          "names; use a kernel built with CONFIG_KALLSYMS=y");
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        if (strtoull(line, NULL, 16))
-            return pass_unless(0, detail, "/proc/kallsyms shows addresses");
+    /* The first few symbols may truly be at 0: they are offsets into per-CPU data. */
+    for (int i = 0; i < 100 && !line.address && kallsyms_next(file, &line); i++) {
+    }
+    fclose(file);
+    if (line.address)
+        return pass_unless(0, detail, "/proc/kallsyms shows addresses");
     return error_set(
         detail, EACCES,
         "/proc/kallsyms hides its addresses, so kernel functions have no "

@@ -5,10 +5,12 @@
 
 #include "profiler/event/arm/pmu.h"
 #include "profiler/event/generic.h"
-#include "profiler/event/lookup.h"
+#include "profiler/event/libpfm.h"
+#include "profiler/event/tracepoint.h"
 #include "profiler/perf/event_check.h"
 
-/* Closing a tracepoint takes tens of milliseconds, so a few speak for the thousands. */
+/* Closing a tracepoint takes tens of milliseconds, so only a few are tried, and the result
+ * of the last one is assumed for the rest. */
 #define TRACEPOINTS_TRIED 8
 
 struct lister {
@@ -151,7 +153,7 @@ static void list_model(struct lister *lister)
 {
     struct names names = {0}, descriptions = {0};
 
-    lister->failed |= model_names(&names, &descriptions) != 0;
+    lister->failed |= libpfm_names(&names, &descriptions) != 0;
     for (size_t i = 0; i < names.list.count; i++)
         if (is_wanted(lister, KIND_MODEL, names.list.items[i]))
             add_tried(lister, KIND_MODEL, names.list.items[i], descriptions.list.items[i]);

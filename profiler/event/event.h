@@ -4,9 +4,9 @@
 
 #include "internal/spelling.h"
 #include "notice/notices.h"
-#include "profiler/event/pmu.h"
+#include "os/pmu.h"
 
-/* An event's share on one PMU. Only hybrid machines and repeated uncore PMUs need several. */
+/* An event as encoded for one PMU. Only hybrid machines and repeated uncore PMUs need several. */
 struct event_part {
     struct perf_event_attr attr;
     const struct pmu *pmu; /* set when it counts on that PMU's CPUs only */
@@ -14,7 +14,8 @@ struct event_part {
 };
 
 struct event {
-    char *name; /* as typed */
+    char *name;          /* as typed */
+    char plain_name[32]; /* without modifiers, and the usual one of several aliases */
     char unit[32];
     double scale; /* turns a count into `unit`; 0 when the count is in that unit already */
     VEC(struct event_part) parts;
@@ -53,8 +54,10 @@ struct event *event_list_add(struct event_list *list, const char *name,
 void event_list_clear(struct event_list *list);
 
 void event_list_free(struct event_list *list);
+void event_free(struct event *event);
 
-/* For each source of names. These return 0 or -ENOMEM; `pmu` may be NULL for "any". */
+/* For the sources of names (see lookup.h). These return 0 or -ENOMEM; `pmu` may be NULL for "any".
+ */
 int event_add_part(const struct event_list *list, struct event *event, const struct pmu *pmu,
                    const struct perf_event_attr *attr);
 

@@ -1,5 +1,4 @@
-/* Model-specific event names, from libpfm4. */
-#include "profiler/event/lookup.h"
+#include "profiler/event/libpfm.h"
 
 #if HAVE_PFM
 #include <perfmon/pfmlib_perf_event.h>
@@ -34,8 +33,8 @@ static bool describe(int index, pfm_event_info_t *info)
     return pfm_get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
 }
 
-int model_lookup(struct event_list *list, const char *name, struct event *event,
-                 struct error *error)
+int libpfm_lookup(struct event_list *list, const char *name, struct event *event,
+                  struct error *error)
 {
     struct perf_event_attr full = {.size = sizeof(full)};
     pfm_perf_encode_arg_t encoding = {.attr = &full, .size = sizeof(encoding)};
@@ -93,7 +92,7 @@ static int add_event(int index, struct names *names, struct names *descriptions)
                                       : add_name(names, descriptions, info.name, NULL, info.desc);
 }
 
-int model_names(struct names *names, struct names *descriptions)
+int libpfm_names(struct names *names, struct names *descriptions)
 {
     pfm_pmu_info_t model;
 
@@ -109,14 +108,14 @@ int model_names(struct names *names, struct names *descriptions)
 
 #else
 
-int model_lookup(struct event_list *list, const char *name, struct event *event,
-                 struct error *error)
+int libpfm_lookup(struct event_list *list, const char *name, struct event *event,
+                  struct error *error)
 {
     (void)list, (void)name, (void)event, (void)error;
     return 0;
 }
 
-int model_names(struct names *names, struct names *descriptions)
+int libpfm_names(struct names *names, struct names *descriptions)
 {
     (void)names, (void)descriptions;
     return 0;

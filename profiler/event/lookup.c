@@ -4,49 +4,10 @@
 
 #include "internal/buffer.h"
 #include "profiler/event/arm/cores.h"
-#include "profiler/event/arm/lookup.h"
+#include "profiler/event/arm_lookup.h"
 #include "profiler/event/generic.h"
-#include "profiler/perf/diagnosis.h"
-
-int event_add_part(const struct event_list *list, struct event *event, const struct pmu *pmu,
-                   const struct perf_event_attr *attr)
-{
-    bool is_bound = pmu && (pmu->is_uncore || (pmu->is_core && list->pmus.core_count > 1));
-
-    return vec_push(&event->parts,
-                    (struct event_part){.attr = *attr, .pmu = is_bound ? pmu : NULL});
-}
-
-static int add_hybrid_part(const struct event_list *list, struct event *event,
-                           const struct pmu *pmu, struct perf_event_attr attr)
-{
-    /* x86 takes a generic event's PMU in the top half of its config; ARM only from Linux 6.6. */
-    bool is_x86 = strncmp(pmu->name, "cpu_", 4) == 0;
-    bool is_raw = attr.type == PERF_TYPE_RAW;
-
-    if (is_raw)
-        attr.type = pmu->type;
-    else if (is_x86)
-        attr.config |= (uint64_t)pmu->type << 32;
-    if (event_add_part(list, event, pmu, &attr))
-        return -ENOMEM;
-    event->parts.items[event->parts.count - 1].needs_cpu = !is_raw && !is_x86;
-    return 0;
-}
-
-int event_add_core_parts(const struct event_list *list, struct event *event, const struct pmu *pmu,
-                         uint32_t type, uint64_t config)
-{
-    struct perf_event_attr attr = {.type = type, .config = config};
-
-    if (list->pmus.core_count < 2)
-        return event_add_part(list, event, NULL, &attr);
-    vec_for_each(core, &list->pmus.list) {
-        if (core->is_core && (!pmu || pmu == core) && add_hybrid_part(list, event, core, attr))
-            return -ENOMEM;
-    }
-    return 0;
-}
+#include "profiler/event/libpfm.h"
+#include "profiler/event/tracepoint.h"
 
 static int known_unless(int result, struct error *error)
 {
@@ -61,6 +22,7 @@ static int lookup_generic(struct event_list *list, const struct pmu *pmu, const 
     if (!generic_event_find(name, &generic) || (pmu && generic.type == PERF_TYPE_SOFTWARE))
         return 0;
     snprintf(event->unit, sizeof(event->unit), "%s", generic.unit);
+    snprintf(event->plain_name, sizeof(event->plain_name), "%s", generic.name);
     event->kernel_only = generic.kernel_only;
     if (generic.type != PERF_TYPE_SOFTWARE)
         return known_unless(event_add_core_parts(list, event, pmu, generic.type, generic.config),
@@ -130,7 +92,7 @@ static void gather_names(const struct event_list *list, const char *typed, struc
     }
     for (const struct arm_event *known = arm_events; known->name; known++)
         names_add(names, known->name);
-    model_names(names, &more);
+    libpfm_names(names, &more);
     names_free(&more);
     vec_for_each(pmu, &list->pmus.list) {
         pmu_alias_names(pmu, &more);
@@ -177,6 +139,8 @@ static int reject_modifier(const char *name, struct error *error)
 
 int lookup_name(struct event_list *list, const char *name, struct event *event, struct error *error)
 {
+    snprintf(event->plain_name, sizeof(event->plain_name), "%s", name);
+
     int found = lookup_generic(list, NULL, name, event, error);
 
     if (!found)
@@ -190,7 +154,7 @@ int lookup_name(struct event_list *list, const char *name, struct event *event, 
     if (!found)
         found = reject_modifier(name, error);
     if (!found)
-        found = model_lookup(list, name, event, error);
+        found = libpfm_lookup(list, name, event, error);
     if (!found)
         found = tracepoint_lookup(list, name, event, error);
     if (!found)
@@ -234,7 +198,7 @@ int lookup_terms(struct event_list *list, const char *pmu_name, const char *term
     if (!named && !means_cores)
         return reject_pmu(list, pmu_name, error);
     if (means_cores && !list->pmus.core_count)
-        event->problem = diagnose_no_pmu(&event->reason);
+        event->problem = pmus_explain_absence(&event->reason);
     vec_for_each(pmu, &list->pmus.list) {
         if (result >= 0 && (pmu == named || (means_cores && pmu->is_core)))
             result = lookup_on_pmu(list, pmu, terms, event, error);

@@ -15,18 +15,4 @@ int lookup_name(struct event_list *list, const char *name, struct event *event,
 int lookup_terms(struct event_list *list, const char *pmu_name, const char *terms,
                  struct event *event, struct error *error);
 
-/* "subsystem:name". Without a readable tracefs, every such name is known and has a problem. */
-int tracepoint_lookup(struct event_list *list, const char *name, struct event *event,
-                      struct error *error);
-
-/* Appends every "subsystem:name". Fails with the reason why there are none. */
-int tracepoint_names(struct names *names, struct error *error);
-
-/* Model-specific names, through libpfm4. A build without it knows none. */
-int model_lookup(struct event_list *list, const char *name, struct event *event,
-                 struct error *error);
-
-/* Appends the names, and as many descriptions. Returns 0 or -ENOMEM. */
-int model_names(struct names *names, struct names *descriptions);
-
 #endif

@@ -1,5 +1,5 @@
 /* The syntax of event lists: commas, groups, "pmu/terms/" and modifiers. */
-#include "profiler/event/arm/lookup.h"
+#include "profiler/event/arm_lookup.h"
 #include "profiler/event/lookup.h"
 
 #define EVENT_NAME_MAX 255
@@ -61,12 +61,6 @@ static int resolve(struct event_list *list, char *text, struct event *event, str
         result = lookup_name(list, text, event, error);
     }
     return result ? result : apply_modifiers(event, modifiers, error);
-}
-
-static void event_free(struct event *event)
-{
-    free(event->name);
-    vec_free(&event->parts);
 }
 
 static bool is_on_some_cores(const struct event_list *list, const struct event *event)
@@ -163,14 +157,6 @@ static int add_group(struct event_list *list, const char **at, struct error *err
     return 0;
 }
 
-int event_list_load_pmus(struct event_list *list)
-{
-    if (!list->has_pmus && pmus_load(&list->pmus))
-        return -ENOMEM;
-    list->has_pmus = true;
-    return 0;
-}
-
 int event_list_parse(struct event_list *list, const char *text, struct error *error)
 {
     if (event_list_load_pmus(list))
@@ -191,30 +177,4 @@ int event_list_parse(struct event_list *list, const char *text, struct error *er
         if (result || !*at)
             return result;
     }
-}
-
-struct event *event_list_add(struct event_list *list, const char *name,
-                             const struct perf_event_attr *attr)
-{
-    struct event event = {.name = strdup(name), .unit = "events"};
-
-    if (event.name && !event_add_part(list, &event, NULL, attr) && !vec_push(&list->events, event))
-        return &list->events.items[list->events.count - 1];
-    event_free(&event);
-    return NULL;
-}
-
-void event_list_clear(struct event_list *list)
-{
-    while (list->events.count)
-        event_free(&list->events.items[--list->events.count]);
-}
-
-void event_list_free(struct event_list *list)
-{
-    event_list_clear(list);
-    vec_free(&list->events);
-    pmus_free(&list->pmus);
-    notices_free(&list->notices);
-    *list = (struct event_list){0};
 }

@@ -1,5 +1,4 @@
-/* Tracepoints, whose numbers come from tracefs. */
-#include "profiler/event/lookup.h"
+#include "profiler/event/tracepoint.h"
 
 #include <strings.h>
 

@@ -66,13 +66,15 @@ static int open_counters(struct pmc_counters *counters, const char *events,
                          const struct pmc_options *options)
 {
     struct counting *counting = &counters->counting;
+    struct event_list list = {0};
     struct scope scope;
     int result = check_options(options);
 
     if (!result)
         result = choose_scope(options, &counters->task, &scope);
     if (!result)
-        result = event_list_parse(&counting->events, events, &last_error);
+        result = event_list_parse(&list, events, &last_error);
+    *counting = counting_of(&list, (struct counting_split){0});
     if (!result)
         result = counting_open(counting, &scope, &last_error);
     if (result)

@@ -30,7 +30,7 @@ struct root {
 };
 
 struct attach {
-    struct attacher *attacher;
+    const struct attacher *attacher;
     const int32_t *pids;
     size_t pid_count;
     VEC(struct root) roots;
@@ -62,7 +62,7 @@ static void dismiss_witnesses(struct root *root)
 static void close_root(struct attach *attach, struct root *root)
 {
     if (root->is_open)
-        attach->attacher->close(attach->attacher, root->thread.tid);
+        attach->attacher->close(attach->attacher->context, root->thread.tid);
     dismiss_witnesses(root);
     root->is_open = false;
 }
@@ -133,7 +133,7 @@ static int open_root(struct attach *attach, struct thread thread, struct error *
     struct root *root = &attach->roots.items[index];
     int result = open_witness(attach, index, false, error);
     if (!result)
-        result = attach->attacher->open(attach->attacher, thread.tid, error);
+        result = attach->attacher->open(attach->attacher->context, thread.tid, error);
     root->is_open = !result;
     if (!result)
         result = open_witness(attach, index, true, error);
@@ -312,7 +312,7 @@ static int attach_exactly(struct attach *attach, struct threads *threads, struct
     return result;
 }
 
-int attach_processes(struct attacher *attacher, const int32_t *pids, size_t count,
+int attach_processes(const struct attacher *attacher, const int32_t *pids, size_t count,
                      struct notices *notices, struct error *error)
 {
     struct attach attach = {.attacher = attacher, .pids = pids, .pid_count = count};

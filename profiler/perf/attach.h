@@ -6,14 +6,14 @@
 
 #include "notice/notices.h"
 
-/* An implementation embeds this as its first member. */
 struct attacher {
     /* Opens inherited counters on a thread, all or none. -ESRCH means that it has exited. */
-    int (*open)(struct attacher *self, int32_t tid, struct error *error);
-    void (*close)(struct attacher *self, int32_t tid);
+    int (*open)(void *context, int32_t tid, struct error *error);
+    void (*close)(void *context, int32_t tid);
+    void *context;
 };
 
-int attach_processes(struct attacher *attacher, const int32_t *pids, size_t count,
+int attach_processes(const struct attacher *attacher, const int32_t *pids, size_t count,
                      struct notices *notices, struct error *error);
 
 #endif

@@ -9,7 +9,6 @@
 #define ENABLING_PASSES 3
 
 struct opener {
-    struct attacher attacher;
     struct counters *counters;
     const struct event_list *events;
     const struct scope *scope;
@@ -105,14 +104,14 @@ static int open_events(struct opener *opener, int32_t tid, bool inherit, struct 
     return 0;
 }
 
-static int open_thread(struct attacher *attacher, int32_t tid, struct error *error)
+static int open_thread(void *opener, int32_t tid, struct error *error)
 {
-    return open_events((struct opener *)attacher, tid, true, error);
+    return open_events(opener, tid, true, error);
 }
 
-static void close_thread(struct attacher *attacher, int32_t tid)
+static void close_thread(void *opener, int32_t tid)
 {
-    counters_close_thread(((struct opener *)attacher)->counters, tid);
+    counters_close_thread(((struct opener *)opener)->counters, tid);
 }
 
 /* A thread may be named twice, or belong to a process that is named too. */
@@ -133,7 +132,8 @@ static bool is_covered(const struct scope *scope, size_t index)
 int counters_open(struct counters *counters, struct event_list *events, const struct scope *scope,
                   struct error *error)
 {
-    struct opener opener = {{open_thread, close_thread}, counters, events, scope};
+    struct opener opener = {counters, events, scope};
+    struct attacher attacher = {open_thread, close_thread, &opener};
     int result = 0;
 
     if (scope->obstacle)
@@ -144,8 +144,8 @@ int counters_open(struct counters *counters, struct event_list *events, const st
     if (scope->whole_cpus)
         return open_events(&opener, -1, false, error);
     if (scope->pid_count)
-        result = attach_processes(&opener.attacher, scope->pids, scope->pid_count, &events->notices,
-                                  error);
+        result =
+            attach_processes(&attacher, scope->pids, scope->pid_count, &events->notices, error);
     for (size_t i = 0; !result && i < scope->tid_count; i++)
         if (!is_covered(scope, i))
             result = open_events(&opener, scope->tids[i], scope->tids_inherit, error);
@@ -172,8 +172,8 @@ static int switch_all(const struct counters *counters, bool on, struct error *er
 
 /*
  * A thread that is born just as its creator's counters are enabled can inherit them disabled, and
- * hands that on. Enabling again, after that birth, reaches it. A program that counts its own
- * threads is spared the wait, which would be counted too.
+ * pass that on to its own children. So we wait for clones in progress and enable again. A program
+ * that counts its own threads skips the wait, which would be counted too.
  */
 int counters_enable(const struct counters *counters, const struct scope *scope, struct error *error)
 {

@@ -40,8 +40,7 @@ struct reading {
 
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
-/* Opens, disabled, every event that has no problem. They must have been through event_check_settle.
- */
+/* Opens, disabled, every event that has no problem. Call event_check_settle first. */
 int counters_open(struct counters *counters, struct event_list *events, const struct scope *scope,
                   struct error *error);
 

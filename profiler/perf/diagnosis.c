@@ -113,35 +113,6 @@ static int diagnose_denial(const struct open_request *request, int failure, stru
     return blame_security_module(error);
 }
 
-static bool is_virtual_machine(void)
-{
-    char text[4096];
-
-    procfs_field(text, sizeof(text), "flags", "/proc/cpuinfo");
-    if (strstr(text, "hypervisor"))
-        return true;
-    procfs_text(text, sizeof(text), "/proc/device-tree/compatible");
-    return strstr(text, "dummy-virt");
-}
-
-int diagnose_no_pmu(struct error *error)
-{
-    char text[8];
-
-    if (is_virtual_machine())
-        return error_set(
-            error, ENOENT,
-            "this virtual machine has no hardware PMU; use cpu-clock, "
-            "or give it one (QEMU: '-cpu host,pmu=on'; in a cloud, an instance type with a PMU)");
-    if (!procfs_text(text, sizeof(text), "/proc/device-tree/compatible"))
-        return error_set(error, ENOENT,
-                         "the kernel has no hardware PMU; use cpu-clock, or add a pmu "
-                         "node to the device tree and build with CONFIG_HW_PERF_EVENTS=y");
-    return error_set(error, ENOENT,
-                     "the kernel has no hardware PMU for this CPU; use cpu-clock, and "
-                     "see 'sudo dmesg | grep -iE \"pmu|perf\"' for the cause");
-}
-
 static bool lacks_core_pmu(void)
 {
     struct pmus pmus;
@@ -188,7 +159,7 @@ static int diagnose_refusal(struct open_request request, int failure, struct err
                 "overflow interrupt; count it with 'pmcprof stat', or sample cpu-clock");
     }
     if (attr_is_for_cores(attr) && lacks_core_pmu())
-        return diagnose_no_pmu(error);
+        return pmus_explain_absence(error);
     if (attr_is_for_cores(attr))
         return error_set(error, -failure,
                          "this CPU's PMU does not have the event; 'pmcprof list' "

@@ -41,7 +41,6 @@ int paranoid_level(void);
 
 int diagnose_open(const struct open_request *request, int failure, struct error *error);
 int diagnose_map(int failure, size_t bytes, struct error *error);
-int diagnose_no_pmu(struct error *error);
 
 /* `need` is the start of a sentence, such as "kernel mode needs". */
 int diagnose_privilege(const char *need, int level, struct error *error);

@@ -46,7 +46,7 @@ static bool knows_format_lost(void)
     return try_request(&request) != -EINVAL;
 }
 
-/* Also tries the differences between kernels and drivers that do not change what is counted. */
+/* Opens, working around those differences between kernels that do not change what is counted. */
 static int open_adapting(struct open_request *request)
 {
     struct perf_event_attr *attr = &request->attr;
@@ -116,7 +116,7 @@ static int retry_in_user_mode(struct event_check *check, struct event *event,
     return fd;
 }
 
-/* Whether the PMU refuses exclude bits as such, to a user who is denied everything else. */
+/* True if this user may count only with kernel mode excluded, and the PMU cannot exclude it. */
 static bool cannot_exclude(const struct open_request *request)
 {
     struct open_request simplest = {.tid = request->tid, .cpu = request->cpu, .group_fd = -1};

@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "internal/clock.h"
-#include "profiler/count/counting.h"
+#include "profiler/perf/counters.h"
+#include "profiler/perf/event_check.h"
 #include "profiler/perf/side_ring.h"
 
 #define PROBE_PERIOD 100000
@@ -17,7 +18,9 @@
 #define LEAST_ROUNDS 100
 
 struct probe {
-    struct counting counting;
+    struct event_list events;
+    struct counters counters;
+    struct scope scope;
     int32_t tid;
     VEC(struct side_ring) rings;
     uint64_t deadline;
@@ -46,20 +49,23 @@ static bool spin(struct probe *probe)
 
 static int open_probe(struct probe *probe, const char *name, uint64_t period, struct error *error)
 {
-    struct scope scope = {.tids = &probe->tid, .tid_count = 1};
-    int result = event_list_parse(&probe->counting.events, name, error);
+    int result = event_list_parse(&probe->events, name, error);
 
     if (result)
         return result;
-    struct event *event = &probe->counting.events.events.items[0];
-    vec_for_each(part, &event->parts)
+    struct event *event = &probe->events.events.items[0];
+    vec_for_each(part, &event->parts) {
         part->attr.sample_period = period;
+        part->attr.read_format = FORMAT_TIMES;
+    }
+    if (event_check_settle(&probe->events, NULL))
+        return error_no_memory(error);
+    if (event->problem)
+        return error_set(error, -event->problem, "%s", event->reason.message);
     probe->tid = (int32_t)syscall(SYS_gettid);
-    cpus_online(&scope.cpus);
-    result = counting_open(&probe->counting, &scope, error);
-    return result || !event->problem
-               ? result
-               : error_set(error, -event->problem, "%s", event->reason.message);
+    probe->scope = (struct scope){.tids = &probe->tid, .tid_count = 1};
+    cpus_online(&probe->scope.cpus);
+    return counters_open(&probe->counters, &probe->events, &probe->scope, error);
 }
 
 static void close_probe(struct probe *probe)
@@ -67,24 +73,29 @@ static void close_probe(struct probe *probe)
     vec_for_each(ring, &probe->rings)
         side_ring_close(ring);
     vec_free(&probe->rings);
-    counting_free(&probe->counting);
+    counters_close(&probe->counters);
+    event_list_free(&probe->events);
 }
 
-static int judge(struct probe *probe, struct verdict *verdict, struct error *error)
+static int read_total(const struct probe *probe, struct reading *total, struct error *error)
 {
-    struct counts counts = {0};
-    int result = counting_read(&probe->counting, &counts, error);
+    *total = (struct reading){0};
+    vec_for_each(counter, &probe->counters.list) {
+        struct reading reading;
+        int result = counter_read(counter, &reading, error);
 
-    if (!result)
-        counting_judge(&probe->counting, &counts.rows.items[0], verdict);
-    vec_free(&counts.rows);
-    return result;
+        if (result)
+            return result;
+        total->value += reading.value;
+        total->running += reading.running;
+    }
+    return 0;
 }
 
-static int explain_standstill(const struct verdict *verdict, struct error *error)
+static int explain_standstill(const struct reading *total, struct error *error)
 {
-    if (verdict->status == PMC_NOT_SCHEDULED)
-        return error_set(error, ENODATA, "%s", verdict->reason.message);
+    if (!total->running)
+        return error_set(error, ENODATA, "other programs held every counter of the PMU; stop them");
     return error_set(error, ENODATA,
                      "it opens, but a busy loop does not move it: the PMU is switched "
                      "off or only emulated; check the firmware, or the hypervisor's settings");
@@ -93,24 +104,24 @@ static int explain_standstill(const struct verdict *verdict, struct error *error
 int probe_counting(const char *event, uint64_t *count, struct error *error)
 {
     struct probe probe = {0};
-    struct verdict verdict = {0};
+    struct reading total = {0};
     int result = open_probe(&probe, event, 0, error);
 
     if (!result)
-        result = counting_start(&probe.counting, error);
-    while (!result && !verdict.value)
+        result = counters_enable(&probe.counters, &probe.scope, error);
+    while (!result && !total.value)
         result =
-            spin(&probe) ? judge(&probe, &verdict, error) : explain_standstill(&verdict, error);
-    *count = verdict.value;
+            spin(&probe) ? read_total(&probe, &total, error) : explain_standstill(&total, error);
+    *count = total.value;
     close_probe(&probe);
     return result;
 }
 
 static int connect_rings(struct probe *probe, struct error *error)
 {
-    if (vec_reserve(&probe->rings, probe->counting.counters.list.count))
+    if (vec_reserve(&probe->rings, probe->counters.list.count))
         return error_no_memory(error);
-    vec_for_each(counter, &probe->counting.counters.list) {
+    vec_for_each(counter, &probe->counters.list) {
         struct open_request owner = {attr_dummy(), counter->tid, counter->cpu, -1};
         struct side_ring *ring = &probe->rings.items[probe->rings.count];
         int result = side_ring_open(ring, &owner, page_size(), NULL, error);
@@ -139,13 +150,13 @@ static bool has_sample(const struct probe *probe)
 
 static int explain_silence(struct probe *probe, struct error *error)
 {
-    struct verdict verdict;
-    int result = judge(probe, &verdict, error);
+    struct reading total;
+    int result = read_total(probe, &total, error);
 
     if (result)
         return result;
-    if (!verdict.value)
-        return explain_standstill(&verdict, error);
+    if (!total.value)
+        return explain_standstill(&total, error);
     return error_set(
         error, ENODATA,
         "it counts, but a busy loop yields no sample: its overflow "
@@ -160,7 +171,7 @@ int probe_sampling(const char *event, struct error *error)
     if (!result)
         result = connect_rings(&probe, error);
     if (!result)
-        result = counting_start(&probe.counting, error);
+        result = counters_enable(&probe.counters, &probe.scope, error);
     while (!result && !has_sample(&probe))
         result = spin(&probe) ? 0 : explain_silence(&probe, error);
     close_probe(&probe);

@@ -29,7 +29,7 @@ int side_ring_open(struct side_ring *ring, const struct open_request *owner, siz
 /* Sends a counter's records here. It must be on the ring's CPU, and use its clock. */
 int side_ring_connect(const struct side_ring *ring, int fd, struct error *error);
 
-/* A loss is announced only ahead of a later record, so this is the sign of a recent one. */
+/* The kernel reports a loss only with its next record; until then a full ring is the only sign. */
 bool side_ring_is_full(const struct side_ring *ring);
 
 /* Takes the oldest record; false when there is none. */

@@ -258,8 +258,10 @@ static int run_stat(int argc, char **argv)
 
     /* Whole lines, so that the command's own messages cannot land in the middle of one. */
     setvbuf(stderr, NULL, _IOLBF, 0);
-    if (stat_options_parse(&stat_command, argc, argv, &run.options, &run.counting) &&
-        result_check(run.options.output, false))
+    bool is_valid = stat_options_parse(&stat_command, argc, argv, &run.options);
+
+    run.counting = counting_of(&run.options.events, run.options.split);
+    if (is_valid && result_check(run.options.output, false))
         status = count_all_runs(&run);
     if (run.out && run.out != stderr && !result_close(run.out, run.options.output, 0))
         status = EXIT_OWN_FAILURE;

@@ -29,7 +29,7 @@ static void put_counter(FILE *out, const struct sheet *sheet, const struct sheet
     fputs("{\"event\": ", out);
     put_json_string(out, line->event->name);
     put_number(out, "cpu", count->cpu >= 0, (uint64_t)count->cpu);
-    if (sheet->counting->per_thread) {
+    if (sheet->counting->split.per_thread) {
         put_number(out, "tid", count->tid >= 0, (uint64_t)count->tid);
         put_text(out, "thread", count->tid >= 0 ? count->thread_name : NULL);
     }

@@ -49,26 +49,26 @@ static const struct option long_options[] = {
     {0},
 };
 
-static bool add_events(struct counting *counting, const char *text)
+static bool add_events(struct stat_options *options, const char *text)
 {
     struct error error;
 
-    if (!event_list_parse(&counting->events, text, &error))
+    if (!event_list_parse(&options->events, text, &error))
         return true;
     cli_error("%s", error.message);
     return false;
 }
 
-static bool take_option(int option, struct stat_options *options, struct counting *counting)
+static bool take_option(int option, struct stat_options *options)
 {
     switch (option) {
     case 'e':
-        return add_events(counting, optarg);
+        return add_events(options, optarg);
     case OPTION_PER_CPU:
-        counting->per_cpu = true;
+        options->split.per_cpu = true;
         return true;
     case OPTION_PER_THREAD:
-        counting->per_thread = true;
+        options->split.per_thread = true;
         return true;
     case 'I':
         if (!cli_parse_number("-I", optarg, 1, INT32_MAX, &options->interval))
@@ -88,9 +88,10 @@ static bool take_option(int option, struct stat_options *options, struct countin
     }
 }
 
-static const char *find_conflict(const struct stat_options *options, bool per_thread)
+static const char *find_conflict(const struct stat_options *options)
 {
     const struct target_spec *target = &options->target;
+    bool per_thread = options->split.per_thread;
 
     if (options->runs > 1 && !target->command)
         return "-r repeats a command, and there is none; give one, or use -I";
@@ -108,24 +109,24 @@ static const char *find_conflict(const struct stat_options *options, bool per_th
 }
 
 bool stat_options_parse(const struct command *command, int argc, char **argv,
-                        struct stat_options *options, struct counting *counting)
+                        struct stat_options *options)
 {
     int option;
 
     options->runs = 1;
     while ((option = cli_next_option(command, argc, argv, "+e:I:r:o:" TARGET_LETTERS,
                                      long_options)) != OPTION_END)
-        if (!take_option(option, options, counting))
+        if (!take_option(option, options))
             return false;
     if (!cli_target_finish(command, argc, argv, &options->target))
         return false;
 
-    const char *conflict = find_conflict(options, counting->per_thread);
+    const char *conflict = find_conflict(options);
     if (conflict) {
         cli_error("%s", conflict);
         return false;
     }
-    return counting->events.events.count ||
-           add_events(counting, options->target.system_wide ? "cpu-clock," DEFAULT_EVENTS
-                                                            : "task-clock," DEFAULT_EVENTS);
+    return options->events.events.count ||
+           add_events(options, options->target.system_wide ? "cpu-clock," DEFAULT_EVENTS
+                                                           : "task-clock," DEFAULT_EVENTS);
 }

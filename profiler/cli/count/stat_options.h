@@ -6,6 +6,8 @@
 
 struct stat_options {
     struct target_spec target;
+    struct event_list events;
+    struct counting_split split;
     uint64_t interval; /* nanoseconds, or 0 */
     uint64_t runs;
     const char *output; /* NULL for standard error */
@@ -14,8 +16,8 @@ struct stat_options {
 
 extern const char stat_help[];
 
-/* Also gives `counting` its events and its split. Reports a mistake itself. */
+/* Reports a mistake itself. The caller frees the target and the events in any case. */
 bool stat_options_parse(const struct command *command, int argc, char **argv,
-                        struct stat_options *options, struct counting *counting);
+                        struct stat_options *options);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "profiler/count/ratio.h"
-
 static void spread_add(struct spread *spread, double value)
 {
     double step = value - spread->mean;
@@ -51,20 +49,22 @@ static void derive_ratio(const struct sheet *sheet, size_t row, struct sheet_lin
 {
     size_t places = sheet->counts.rows.count / sheet->counting->asked_count;
     uint64_t base_value = sheet->elapsed;
-    struct ratio ratio;
+    struct ratio ratio = {.unit = "CPUs used"};
 
-    if (!line->verdict.has_value || line->verdict.status == PMC_IDLE ||
-        !ratio_find(&sheet->counting->events, line->event, &ratio))
+    if (!line->verdict.has_value || line->verdict.status == PMC_IDLE)
         return;
-    if (ratio.base != RATIO_OF_ELAPSED) {
-        struct count base = sheet->counts.rows.items[ratio.base * places + row % places];
+    if (!attr_is_clock(&line->event->parts.items[0].attr)) {
+        if (!count_find_ratio(&sheet->counting->events, line->count.event, &ratio))
+            return;
+
+        struct count base = sheet->counts.rows.items[ratio.denominator * places + row % places];
         struct verdict verdict;
 
         counting_judge(sheet->counting, &base, &verdict);
         base_value = verdict.value;
     }
     if (base_value) {
-        line->ratio = ratio.factor * (double)line->verdict.value / (double)base_value;
+        line->ratio = (ratio.is_rate ? 100 : 1) * (double)line->verdict.value / (double)base_value;
         line->ratio_unit = ratio.unit;
     }
 }

@@ -5,8 +5,8 @@
 #ifndef PMC_EVENT_ARM_PMU_H
 #define PMC_EVENT_ARM_PMU_H
 
+#include "os/pmu.h"
 #include "profiler/event/arm/cores.h"
-#include "profiler/event/pmu.h"
 
 struct arm_pmu {
     const struct pmu *pmu;
@@ -25,14 +25,5 @@ bool arm_pmu_identify(const struct pmu *pmu, struct arm_pmu *arm);
 
 /* The driver then gives generic events the codes of another core. */
 bool arm_pmu_has_wrong_driver(const struct arm_pmu *arm);
-
-/* How many general counters the driver hands out, by trying; 0 when this user may not try. */
-unsigned arm_pmu_probe_counters(const struct arm_pmu *arm);
-
-/*
- * Describes each ARM PMU: its core, its counters and what it cannot do. Returns 0, -ENODEV when
- * there is none, or another negative errno when the description ends with a fault and its remedy.
- */
-int arm_pmus_describe(struct error *description);
 
 #endif

@@ -1,5 +1,5 @@
 /* The data behind arm_cores.h. docs/arm.md says what each table was checked against. */
-#include "profiler/event/arm/cores.h"
+#include "profiler/event/arm/tables.h"
 
 #define A5 ARM_A5
 #define A7 ARM_A7

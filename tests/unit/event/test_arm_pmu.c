@@ -1,3 +1,4 @@
+#include "profiler/doctor/arm_cores.h"
 #include "profiler/event/arm/pmu.h"
 #include "tests/unit/event/fake_kernel.h"
 

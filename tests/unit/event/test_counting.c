@@ -1,6 +1,5 @@
 /* Scaling, statuses and reasons, on machines that the tests cannot have for real. */
 #include "profiler/count/counting.h"
-#include "profiler/count/ratio.h"
 #include "tests/unit/event/fake_kernel.h"
 
 #define MS UINT64_C(1000000)
@@ -11,22 +10,26 @@
 
 static const int32_t tid = TID;
 static struct counting counting;
+static struct counting_split split;
 static struct counts counts;
 
 static int teardown(void **state)
 {
     counting_free(&counting);
     counting = (struct counting){0};
+    split = (struct counting_split){0};
     vec_free(&counts.rows);
     return fake_teardown(state);
 }
 
 static int open_on(const char *events, struct scope scope)
 {
+    struct event_list list = {0};
     struct error error;
 
     cpus_online(&scope.cpus);
-    assert_int_equal(event_list_parse(&counting.events, events, &error), 0);
+    assert_int_equal(event_list_parse(&list, events, &error), 0);
+    counting = counting_of(&list, split);
     int result = counting_open(&counting, &scope, &error);
     return result ? result : counting_start(&counting, &error);
 }
@@ -238,7 +241,7 @@ TEST(a_pmu_without_exclude_bits_is_denied_to_others)
 TEST(offline_cpus_are_skipped)
 {
     fake_file("0,2,5", "/sys/devices/system/cpu/online");
-    counting.per_cpu = true;
+    split.per_cpu = true;
     count_cpus("cycles,instructions");
     set(fake_find(INSTRUCTIONS, -1, 5), 30, 10, 5);
     assert_int_equal(expect(5, PMC_SCALED, "50%"), 60);
@@ -249,7 +252,7 @@ TEST(offline_cpus_are_skipped)
 
 TEST(a_thread_per_cpu_is_not_scaled_for_time_elsewhere)
 {
-    counting.per_cpu = true;
+    split.per_cpu = true;
     count_thread("cycles");
     for (int cpu = 0; cpu < 2; cpu++)
         set(fake_find(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, TID, cpu), 0, 100, 50);
@@ -317,7 +320,7 @@ static void describe_uncore(void)
 TEST(an_uncore_pmu_is_counted_once)
 {
     describe_uncore();
-    counting.per_cpu = true;
+    split.per_cpu = true;
     count_cpus("imc/config=1/,cycles");
     expect(0, PMC_UNSUPPORTED, "not read on this CPU");
     assert_int_equal(expect(1, PMC_COUNTED, ""), 1000);
@@ -335,12 +338,11 @@ TEST(ratios_pair_events_of_the_same_modes)
     struct ratio ratio;
 
     count_thread("cycles,cycles:u,instructions:u,branch-misses,LLC-load-misses,LLC-loads");
-    const struct event *events = counting.events.events.items;
-    assert_true(ratio_find(&counting.events, &events[2], &ratio));
-    assert_int_equal(ratio.base, 1);
-    assert_false(ratio_find(&counting.events, &events[3], &ratio));
-    assert_true(ratio_find(&counting.events, &events[4], &ratio));
-    assert_true(ratio.base == 5 && ratio.factor == 100);
+    assert_true(count_find_ratio(&counting.events, 2, &ratio));
+    assert_int_equal(ratio.denominator, 1);
+    assert_false(count_find_ratio(&counting.events, 3, &ratio));
+    assert_true(count_find_ratio(&counting.events, 4, &ratio));
+    assert_true(ratio.denominator == 5 && ratio.is_rate);
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, fake_setup, teardown)

@@ -1,6 +1,6 @@
 /* The PMUs that sysfs describes: their CPUs, their fields and their named events. */
-#ifndef PMC_EVENT_PMU_H
-#define PMC_EVENT_PMU_H
+#ifndef PMC_OS_PMU_H
+#define PMC_OS_PMU_H
 
 #include <linux/perf_event.h>
 
@@ -32,6 +32,9 @@ struct pmu_alias {
 /* Returns 0 or -ENOMEM. */
 int pmus_load(struct pmus *pmus);
 void pmus_free(struct pmus *pmus);
+
+/* For a machine without a core PMU: fails with the likely cause and its remedy. */
+int pmus_explain_absence(struct error *error);
 
 /* In any letter case; NULL when there is none. */
 const struct pmu *pmus_find(const struct pmus *pmus, const char *name);

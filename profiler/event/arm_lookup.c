@@ -1,10 +1,9 @@
-#include "profiler/event/arm/lookup.h"
+#include "profiler/event/arm_lookup.h"
 
 #include <inttypes.h>
 
 #include "notice/events.h"
 #include "profiler/event/arm/pmu.h"
-#include "profiler/perf/diagnosis.h"
 
 #define CODE_CYCLES 0x11
 #define KERNEL_CYCLE_COUNTER 0xff /* the ARMv7 drivers' code for the dedicated counter */
@@ -124,7 +123,7 @@ int arm_lookup_foreign(const struct event_list *list, const char *name, struct e
                      "it is an event of some ARMv7 cores, and not known on this CPU; "
                      "'pmcprof list' shows those that are");
     else
-        event->problem = diagnose_no_pmu(&event->reason);
+        event->problem = pmus_explain_absence(&event->reason);
     return 1;
 }
 

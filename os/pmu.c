@@ -1,4 +1,4 @@
-#include "profiler/event/pmu.h"
+#include "os/pmu.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -52,6 +52,35 @@ void pmus_free(struct pmus *pmus)
 {
     vec_free(&pmus->list);
     pmus->core_count = 0;
+}
+
+static bool is_virtual_machine(void)
+{
+    char text[4096];
+
+    procfs_field(text, sizeof(text), "flags", "/proc/cpuinfo");
+    if (strstr(text, "hypervisor"))
+        return true;
+    procfs_text(text, sizeof(text), "/proc/device-tree/compatible");
+    return strstr(text, "dummy-virt");
+}
+
+int pmus_explain_absence(struct error *error)
+{
+    char text[8];
+
+    if (is_virtual_machine())
+        return error_set(
+            error, ENOENT,
+            "this virtual machine has no hardware PMU; use cpu-clock, "
+            "or give it one (QEMU: '-cpu host,pmu=on'; in a cloud, an instance type with a PMU)");
+    if (!procfs_text(text, sizeof(text), "/proc/device-tree/compatible"))
+        return error_set(error, ENOENT,
+                         "the kernel has no hardware PMU; use cpu-clock, or add a pmu "
+                         "node to the device tree and build with CONFIG_HW_PERF_EVENTS=y");
+    return error_set(error, ENOENT,
+                     "the kernel has no hardware PMU for this CPU; use cpu-clock, and "
+                     "see 'sudo dmesg | grep -iE \"pmu|perf\"' for the cause");
 }
 
 const struct pmu *pmus_find(const struct pmus *pmus, const char *name)
