@@ -12,6 +12,10 @@ from guest import Guests
 from harness import BUILD, WORKLOADS, Pmcprof, need, paranoid_level
 
 
+def pytest_configure(config):
+    config.pluginmanager.import_plugin("verdicts")
+
+
 @pytest.fixture(scope="session")
 def stage():
     """A directory that every user can read, for programs that tests run as nobody."""

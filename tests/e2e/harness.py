@@ -1,10 +1,13 @@
 """What the end-to-end tests share: running pmcprof, and reading its reports."""
 
+import functools
 import json
 import os
 import pwd
+import re
 import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,6 +17,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
 WORKLOADS = ROOT / "tests" / "workloads"
 SHARED = ROOT.parent / "shared"
+
+# The processes that the current test has started; verdicts.py looks for crashes among them.
+launched = []
 
 
 def need(*programs):
@@ -27,6 +33,41 @@ def need(*programs):
 def need_root(purpose):
     if os.geteuid() != 0:
         pytest.skip(f"needs root {purpose}")
+
+
+def need_success(command, cause, reason, **options):
+    """Skips the test if `command` fails with a message that matches `cause`.
+
+    Any other failure fails the test, so that a skip cannot stand in for a fault.
+    """
+    result = subprocess.run([str(word) for word in command], stdin=subprocess.DEVNULL, text=True,
+                            capture_output=True, env={**os.environ, "LC_ALL": "C"}, **options)
+    if result.returncode and re.search(cause, result.stderr):
+        pytest.skip(reason)
+    assert result.returncode == 0, result.stderr
+
+
+def need_namespaces(*options):
+    """Returns the unshare command with these options, or skips if the kernel refuses them."""
+    command = [need("unshare"), *options]
+    need_success([*command, "true"], "Operation not permitted|Permission denied|Invalid argument",
+                 f"the kernel refuses unshare {' '.join(options)}")
+    return command
+
+
+@functools.cache
+def links_an_empty_program(compiler, flags):
+    with tempfile.TemporaryDirectory() as directory:
+        return not subprocess.run([compiler, "-xc", "-", "-o", f"{directory}/empty", *flags],
+                                  input=b"#include <stdio.h>\nint main(void) { return 0; }",
+                                  capture_output=True).returncode
+
+
+def need_toolchain(*flags, compiler="gcc"):
+    """Skips the test if the linker or the C library that these flags ask for is not installed."""
+    flags = tuple(flag for flag in map(str, flags) if re.match("-m32|-fuse-ld|-static", flag))
+    if flags and not links_an_empty_program(need(compiler), flags):
+        pytest.skip(f"{compiler} cannot link even an empty program with {' '.join(flags)}")
 
 
 def wait_until(condition, seconds=60):
@@ -95,8 +136,9 @@ class Pmcprof:
 
     def spawn(self, *command, **options):
         """Starts any command as this user, in this directory."""
-        return subprocess.Popen([str(word) for word in command], cwd=self.directory,
-                                **self.identity, **options)
+        launched.append(subprocess.Popen([str(word) for word in command], cwd=self.directory,
+                                         **self.identity, **options))
+        return launched[-1]
 
     def start(self, *arguments, **options):
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
@@ -111,7 +153,9 @@ class Pmcprof:
             except BaseException:
                 process.kill()
                 raise
-        assert status is None or process.returncode == status, stderr
+        if status is not None and process.returncode != status:
+            # Not an assertion: only those get a second try in a statistical test.
+            pytest.fail(f"exit status {process.returncode}, not {status}\n{stderr}")
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def record(self, *arguments, **options):

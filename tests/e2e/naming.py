@@ -8,9 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-import pytest
-
-from harness import BUILD, WORKLOADS, need, wait_until
+from harness import BUILD, WORKLOADS, need, need_namespaces, wait_until
 
 SOURCES = WORKLOADS / "names"
 INLINED = ("main", "outer", "middle", "inner")
@@ -76,10 +74,7 @@ def share_of(stacks, pattern):
 
 
 def in_namespaces(script):
-    command = [need("unshare"), "--mount", "--pid", "--fork", "sh", "-ec"]
-    if subprocess.run([*command, "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("may not make namespaces")
-    return [*command, script]
+    return [*need_namespaces("--mount", "--pid", "--fork"), "sh", "-ec", script]
 
 
 class Session:

@@ -49,6 +49,7 @@ def with_instructions(pmcprof, function, *options, status=0):
     return result
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_lines_and_inlined_code(anyone, build, stage, compiler):
     readable = stage / "sources"
@@ -71,6 +72,7 @@ def test_lines_and_inlined_code(anyone, build, stage, compiler):
     assert share(annotate("main"), "the call", column=1) > 98
 
 
+@pytest.mark.statistical
 def test_instructions_agree_with_objdump(pmcprof, source):
     listing = with_instructions(pmcprof, "work").stdout
     dump = subprocess.check_output([need("objdump"), "--disassemble=work", "--no-show-raw-insn",

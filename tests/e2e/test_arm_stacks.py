@@ -150,6 +150,7 @@ def test_every_kind_of_code_is_sampled(stacks):
     assert leaves >= {f"link{n}" for n in range(len(LINKS))}
 
 
+@pytest.mark.statistical
 def test_threads_and_signal_handlers_get_their_share(stacks):
     total = stacks.weight(in_chain)
     for name in ORIGINS:

@@ -127,6 +127,7 @@ def test_its_own_failures_exit_2(pmcprof, arguments, words):
     assert words in result.stderr and result.stderr.count("\n") == 1
 
 
+@pytest.mark.statistical
 def test_two_real_builds(pmcprof, build):
     """In user mode, since the kernel's work truly differs from run to run."""
     pmcprof.record("-e", "cpu-clock:u", "-o", "old", build("split.c"))

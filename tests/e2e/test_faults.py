@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import need, need_root, wait_until
+from harness import need_namespaces, need_root, wait_until
 
 
 def first_event(pmcprof, *arguments):
@@ -37,6 +37,7 @@ def busy_recording(pmcprof, build, *options):
         recorder.communicate()
 
 
+@pytest.mark.statistical
 def test_a_killed_recorder_leaves_all_but_the_last_second(anyone, build):
     with busy_recording(anyone, build) as (recorder, target):
         wait_until(lambda: cpu_seconds(target) > 0.6)
@@ -66,6 +67,7 @@ def test_a_recorder_killed_during_its_start_leaves_no_stopped_target(pmcprof, wo
     assert not list(work.glob("*-new"))
 
 
+@pytest.mark.statistical
 def test_a_growing_recording_can_be_reported_and_not_taken_over(anyone, build):
     with busy_recording(anyone, build):
         wait_until(lambda: first_event(anyone))
@@ -127,8 +129,7 @@ def test_a_file_size_limit(anyone, build):
 
 def test_a_full_disk(pmcprof, build, work):
     need_root("to mount a small disk")
-    if subprocess.run([need("unshare"), "-m", "true"]).returncode:
-        pytest.skip("cannot make a mount namespace")
+    need_namespaces("--mount")
     (work / "disk").mkdir()
     process = pmcprof.spawn(
         "unshare", "-m", "sh", "-c",
@@ -193,6 +194,7 @@ def test_a_stopped_recorder_counts_what_it_lost(anyone, build):
     assert f"{event['lost']} lost" in summary
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_mappings_are_recovered_after_a_loss(anyone, build):
     summary = run_storm_while_stopped(anyone, build, ["-e", "cpu-clock"], "maps", 40000)
@@ -202,6 +204,7 @@ def test_mappings_are_recovered_after_a_loss(anyone, build):
     assert anyone.stacks().share("[unknown]") == 0
 
 
+@pytest.mark.statistical
 def test_code_that_moves_unannounced_is_found(pmcprof, build):
     pmcprof.record(build("moved_code.c"))
     stacks = pmcprof.stacks()
@@ -231,6 +234,7 @@ def test_a_stalled_disk_drops_counted_samples_within_the_memory_cap(pmcprof, bui
     check_faults_add_up(first_event(pmcprof), 400000)
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_a_hundred_kilohertz(anyone, build):
     result = anyone.record("-F", 100000, build("split.c"), 200)
@@ -248,11 +252,12 @@ def test_a_storm_of_tasks(anyone, build, kind):
     assert stacks.share("[unknown]") < 1, stacks
 
 
+@pytest.mark.statistical
 def test_reused_pids(pmcprof, build):
     need_root("to make a pid namespace")
-    unshare = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    unshare = need_namespaces("--pid", "--fork", "--mount-proc")
     if subprocess.run([*unshare, "test", "-w", "/proc/sys/kernel/ns_last_pid"]).returncode:
-        pytest.skip("cannot choose pids in a namespace of our own")
+        pytest.skip("the kernel has no writable ns_last_pid")
     script = "".join(f"echo 99 >/proc/sys/kernel/ns_last_pid; {program} & echo $!; wait; "
                      for program in (f"{build('split.c', '-no-pie')} 200",
                                      build("callback.c", "-no-pie")))

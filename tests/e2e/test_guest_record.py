@@ -30,6 +30,7 @@ SAMPLE_SPLIT = f"""
 """
 
 
+@pytest.mark.statistical
 @in_guest("a7 a8-driver a9-driver a15 aarch64", SAMPLE_SPLIT)
 def test_cycles_give_the_known_split_with_the_right_callers(job):
     event = only_event(job.json("json"))
@@ -47,6 +48,7 @@ def test_a_recording_from_the_board_reports_here_as_it_is(job, pmcprof, work):
     assert pmcprof.json() == job.json("json")
 
 
+@pytest.mark.statistical
 @in_guest("a15", "pmcprof record -- split-stripped 200")
 @pytest.mark.parametrize("option", ["--symfs", "--debug-dir"])
 def test_the_workstation_adds_names_lines_and_inlines(job, guests, pmcprof, work, option):
@@ -91,6 +93,7 @@ def test_attaching_finds_the_mappings_of_a_32_bit_process(job):
     assert stacks.share("main", "first", "heavy") + stacks.share("main", "second", "light") > 97
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record -e r11 -c 8000000 -- split 500
     {FOLDED} >folded
@@ -100,6 +103,7 @@ def test_a_general_counter_samples(job):
     assert_split(job.text("folded"), points=5)
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record --off-cpu -- sh -c 'usleep 1500000; true'
     {FOLDED} -e off-cpu --comm usleep >folded
@@ -127,6 +131,7 @@ def test_the_static_program_is_under_3_mb(job):
     assert int(job.stdout) < 3_000_000
 
 
+@pytest.mark.statistical
 @in_guest("no-pmu no-interrupt wrong-interrupt dead-a8 dead-a9", f"""
     pmcprof record -- split 120
     {FOLDED} >folded
@@ -149,6 +154,7 @@ def test_a_pmu_that_cannot_sample_falls_back_and_says_why(job, machine_name):
     assert job.text("named.status") == "125\n" and cause in job.text("named.err")
 
 
+@pytest.mark.statistical
 @in_guest("a9-driver", f"""
     set_paranoid 2
     as_nobody pmcprof record -- split 120

@@ -27,6 +27,7 @@ def test_the_raw_code_for_cycles_agrees_with_the_cycle_counter(job):
     assert raw["value"] == pytest.approx(cycles["value"], rel=0.001)
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"{STAT} out -e cycles{',r11' * 10} -- known_loop 60000000")
 def test_multiplexed_counts_scale_to_the_truth(job):
     raws = [counter for counter in job.json("out")["counters"] if counter["event"] == "r11"]
@@ -129,6 +130,7 @@ def test_doctor_tells_the_faults_apart(job, machine_name):
     assert cause is None or cause in found["hardware-sampling"]["detail"]
 
 
+@pytest.mark.statistical
 @in_guest("no-interrupt dead-a9 no-pmu", f"{STAT} out -e cycles,task-clock -- known_loop 5000000")
 def test_a_broken_pmu_counts_or_says_why_not(job, machine_name):
     cycles, clock = counters(job, "out").values()
@@ -140,6 +142,7 @@ def test_a_broken_pmu_counts_or_says_why_not(job, machine_name):
         assert cause in cycles["reason"]
 
 
+@pytest.mark.statistical
 @in_guest("no-interrupt", f"{STAT} out -a -e cycles -- sleep 6")
 def test_a_counter_without_an_interrupt_does_not_wrap(job):
     # QEMU's cycle counter runs on while the CPU sleeps, and passes 2^32 after 4.3 s.

@@ -16,6 +16,7 @@ FOLDED = "pmcprof report --format folded"
 
 # The recorder is paused meanwhile. Taking turns with it on the one CPU, split would be charged for
 # each of the recorder's turns that is shorter than a period, or not charged for one of its own.
+@pytest.mark.statistical
 @in_guest("a15", f"""
     mkfifo started finished
     (read -r _ <started; pmcprof stat --json -o truth -e task-clock split 200; echo >finished) &

@@ -2,12 +2,11 @@
 
 import os
 import resource
-import subprocess
 
 import pytest
 from pytest import approx
 
-from harness import need, need_root
+from harness import need, need_root, need_success
 from naming import (INLINED, Session, by_build_id, in_namespaces, notices, place, share_of,
                     split_debug, steered, tool)
 
@@ -25,6 +24,7 @@ def plugin(build):
                                       f"-DFIRST={name}", *flags)
 
 
+@pytest.mark.statistical
 def test_deleted_while_running(anyone, host, plugin, work):
     library = place(plugin("alpha"), work / "lib.so")
     with steered(anyone, host) as session:
@@ -66,6 +66,7 @@ def test_a_library_deleted_before_we_see_it_mapped(anyone, host, plugin, work):
     assert "missing in lib.so" not in notices(anyone, "--debug-dir", "copies")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("identity", IDENTITIES)
 @pytest.mark.parametrize("in_place", [True, False], ids=["overwritten", "replaced"])
 def test_two_builds_at_one_path_and_address(pmcprof, host, plugin, work, identity, in_place):
@@ -134,6 +135,7 @@ def test_a_substitute_is_never_used(pmcprof, host, plugin, work, swap, cause):
     assert "no names for" not in notices(pmcprof, "-i", "mended.pmcprof")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("change", ["truncate", "overwrite"])
 def test_a_large_file_that_changes_while_we_have_it_open(pmcprof, host, plugin, work, change):
     library = place(plugin("alpha"), work / "lib.so")
@@ -153,6 +155,7 @@ def test_a_large_file_that_changes_while_we_have_it_open(pmcprof, host, plugin, 
     assert "lib.so was overwritten while in use" in notices(pmcprof)
 
 
+@pytest.mark.statistical
 def test_300_libraries_under_64_descriptors(pmcprof, host, plugin, work):
     template = plugin("name000").read_bytes()
     names = [f"name{number:03}" for number in range(300)]
@@ -207,8 +210,8 @@ def test_an_overlay(pmcprof, host, plugin, work, copied_up):
         (work / name).mkdir()
     mount = ("mount -t tmpfs none top; mkdir top/upper top/work; mount -t overlay none merged "
              "-o lowerdir=lower,upperdir=top/upper,workdir=top/work")
-    if subprocess.run(in_namespaces(mount), cwd=work).returncode:
-        pytest.skip("cannot mount an overlay")
+    need_success(in_namespaces(mount), "unknown filesystem type", "this kernel has no overlayfs",
+                 cwd=work)
     touch = "touch merged/lib.so; sleep 0.02;" if copied_up else ""
     with steered(pmcprof, *in_namespaces(f"{mount}; {touch} exec {host}")) as session:
         session.tell(f"load {work}/merged/lib.so")
@@ -220,11 +223,8 @@ def test_an_overlay(pmcprof, host, plugin, work, copied_up):
 def test_perfs_cache_supplies_a_rebuilt_program(pmcprof, build, work):
     program = place(build("names/inlined.c", "-g", "-Wl,--build-id"), work / "app")
     home = {**os.environ, "HOME": str(work)}
-    try:
-        tool("perf", "record", "-q", "-e", "cpu-clock:u", "-o", "perf.data", program, cwd=work,
-             env=home)
-    except subprocess.CalledProcessError:
-        pytest.skip("perf cannot record here")
+    tool("perf", "record", "-q", "-e", "cpu-clock:u", "-o", "perf.data", program, cwd=work,
+         env=home)
     program.unlink()
     place(build("names/inlined.c", "-g", "-Wl,--build-id", "-DOUTER=other"), program)
     folded = ("report", "-i", "perf.data", "--format", "folded")

@@ -42,6 +42,7 @@ def prefix(package, stage):
     return stage / "unpacked" / "usr"
 
 
+@pytest.mark.statistical
 def test_the_packaged_program_records_and_reports(prefix, pmcprof, work, build):
     check_it_profiles(prefix / "bin" / "pmcprof", work, build)
     assert re.fullmatch(r"pmcprof \d+\.\d+\.\d+\n", output(prefix / "bin/pmcprof", "--version"))
@@ -120,6 +121,7 @@ def test_the_librarys_example_builds_against_the_installed_files(pmcprof, work):
         assert re.search(r"page-faults\D+[1-9]", output(work / program))
 
 
+@pytest.mark.statistical
 def test_a_fresh_clone_runs_and_installs(pmcprof, work, build):
     need("git")
     if not (ROOT / ".git").exists():

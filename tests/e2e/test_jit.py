@@ -38,6 +38,7 @@ def announce(path, address, name):
         print(f"{address:x} 10 {name}", file=file)
 
 
+@pytest.mark.statistical
 def test_an_address_that_is_used_again(pmcprof, host, map_of):
     with steered(pmcprof, host) as session:
         address = session.tell("jit 0")
@@ -125,6 +126,7 @@ def record_runtime(pmcprof, map_of, *command):
     return pmcprof.stacks()
 
 
+@pytest.mark.statistical
 @pytest.mark.slow
 def test_node(pmcprof, map_of):
     script = """
@@ -134,6 +136,7 @@ def test_node(pmcprof, map_of):
     assert share_of(stacks, r"\w+:\*churn .*") > 40, stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.slow
 def test_java(pmcprof, map_of, work):
     tool("javac", "-d", work, SOURCES / "Hot.java")

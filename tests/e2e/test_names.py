@@ -4,13 +4,12 @@ import os
 import platform
 import random
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import WORKLOADS, need_root
+from harness import WORKLOADS, need_root, need_toolchain
 from naming import SOURCES, in_namespaces, name_addresses, notices, share_of, symbols, tool
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
@@ -28,15 +27,12 @@ LAYOUTS = {
 }
 
 
-def built(build, source, *flags, **options):
-    try:
-        return build(source, *flags, **options)
-    except subprocess.CalledProcessError:
-        if not any(flag.startswith(("-m32", "-fuse-ld", "-static")) for flag in flags):
-            raise
-        pytest.skip(f"the compiler cannot link with {' '.join(flags)}")
+def built(build, source, *flags, compiler="gcc"):
+    need_toolchain(*flags, compiler=compiler)
+    return build(source, *flags, compiler=compiler)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_clones_and_aliases_in_every_layout(pmcprof, build, layout):
     pmcprof.record(built(build, "names/symbols.c", *LAYOUTS[layout]))
@@ -45,6 +41,7 @@ def test_clones_and_aliases_in_every_layout(pmcprof, build, layout):
         assert stacks.share("main", name) == approx(share, abs=8), stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("strip", [["strip"], ["llvm-objcopy", "--strip-sections"]])
 def test_stripped_code_is_grouped_by_function(pmcprof, build, work, strip):
     program = build("names/symbols.c", "-rdynamic")
@@ -61,6 +58,7 @@ def test_stripped_code_is_grouped_by_function(pmcprof, build, work, strip):
     assert stacks.share("sizeless") == 0
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cxx(pmcprof, build, compiler):
     pmcprof.record(build("names/overloads.cpp", "-g", "-std=c++17", compiler=compiler))
@@ -78,6 +76,7 @@ def test_cxx(pmcprof, build, compiler):
     assert pmcprof.stacks("--no-inline").share(both) == approx(11, abs=6)
 
 
+@pytest.mark.statistical
 @pytest.mark.slow
 @pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])
 def test_rust(pmcprof, work, mangling):
@@ -89,6 +88,7 @@ def test_rust(pmcprof, work, mangling):
     assert share_of(stacks, r"_ZN.*|_R.*|.*::h[0-9a-f]{16}") == 0, stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
 def test_go(pmcprof, work, stage, flags):

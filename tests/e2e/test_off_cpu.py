@@ -18,6 +18,7 @@ def time_in(stacks, *frames):
     return stacks.weight(lambda stack: all(frame in stack for frame in frames))
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_waits_weigh_their_length(privileged, build):
     output = privileged.record("--off-cpu", build("waits.c")).stdout
@@ -32,11 +33,13 @@ def test_waits_weigh_their_length(privileged, build):
     assert [event["name"] for event in privileged.json()["events"]] == ["cpu-clock", "off-cpu"]
 
 
+@pytest.mark.statistical
 def test_a_wait_still_open_at_the_end_counts(privileged, build):
     privileged.record("--off-cpu", "--duration", 0.4, build("waits.c"))
     assert 200e6 < time_in(privileged.stacks("-e", "off-cpu"), "main", "long_wait") < 500e6
 
 
+@pytest.mark.statistical
 def test_preempted_is_not_blocked(privileged, build):
     privileged.record("--off-cpu", build("waits.c"), "compete")
     stacks = privileged.stacks("-e", "off-cpu")
@@ -44,6 +47,7 @@ def test_preempted_is_not_blocked(privileged, build):
     assert time_in(stacks, "compete", "[blocked]") < 15e6, stacks
 
 
+@pytest.mark.statistical
 def test_wall_clock_is_running_plus_waiting(privileged, build):
     privileged.record("--off-cpu", "sh", "-c", f"sleep 0.2; exec {build('split.c')} 200")
     parts = [privileged.stacks("-e", event).total for event in ("cpu-clock", "off-cpu")]

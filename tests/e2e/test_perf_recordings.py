@@ -119,6 +119,7 @@ def test_figures_equal_perfs_own(pmcprof, perf, program, options):
     assert (functions["heavy"], functions["light"]) == (symbols["heavy"], symbols["light"])
 
 
+@pytest.mark.statistical
 def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
     perf.record(*DWARF, program, 200)
     before = pmcprof.stacks("-i", "perf.data")
@@ -134,6 +135,7 @@ def test_a_conversion_is_small_and_stands_alone(pmcprof, perf, program):
     assert pmcprof.stacks("-i", "small.pmcprof").weights == before.weights
 
 
+@pytest.mark.statistical
 def test_perf_pipes_straight_into_a_report(pmcprof, perf, program):
     with pmcprof.spawn("perf", *RECORD, "-e", "cpu-clock", *DWARF,
                        "-o", "-", program, 200, stdout=subprocess.PIPE) as recorder:
@@ -169,6 +171,7 @@ def test_a_rebuilt_program_lends_no_names(pmcprof, perf, program, build, options
     assert re.search("/app.* is not the one that ran", run.stderr), run.stderr
 
 
+@pytest.mark.statistical
 def test_a_program_rebuilt_during_the_recording_lends_no_names(pmcprof, perf, program, build):
     """perf lists the second build's id for both."""
     if not int(subprocess.check_output(["stat", "-c", "%W", program])):
@@ -181,6 +184,7 @@ def test_a_program_rebuilt_during_the_recording_lends_no_names(pmcprof, perf, pr
     assert unnamed > 0.3 * stacks.total and 20 < stacks.share("rebuilt") < 55, stacks
 
 
+@pytest.mark.statistical
 def test_the_old_build_is_found_by_its_id(pmcprof, perf, program, build):
     perf.record(*DWARF, program, 200)
     rebuild(program, build)

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from harness import need, paranoid_level, wait_until
+from harness import need, need_namespaces, paranoid_level, wait_until
 
 
 def points(share):
@@ -25,6 +25,7 @@ def check_split(stacks):
     assert stacks.share("main", "second", "light") == points(25), stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_a_known_split_has_its_callers(anyone, build):
     summary = anyone.record(build("split.c"), 600).stderr
@@ -38,14 +39,18 @@ def test_a_known_split_has_its_callers(anyone, build):
     assert "whole stacks" in summary and "pmcprof report" in summary
 
 
+@pytest.mark.statistical
 def test_hardware_events(anyone, build):
-    if anyone.run("record", "-e", "cycles,instructions", "true", status=None).returncode:
-        pytest.skip("this machine has no hardware PMU that samples cycles and instructions")
+    trial = anyone.run("record", "-e", "cycles,instructions", "true", status=None)
+    if trial.returncode == 125 and re.search("no hardware PMU|interrupt", trial.stderr):
+        pytest.skip("this machine has no hardware PMU that can sample")
+    assert trial.returncode == 0, trial.stderr
     anyone.record("-e", "cycles,instructions", build("fixed_split.c"))
     for event in anyone.json()["events"]:
         check_split(anyone.stacks("-e", event["name"]))
 
 
+@pytest.mark.statistical
 def test_the_default_event_is_cycles_or_an_announced_fallback(anyone, build):
     summary = anyone.run("record", "-g", build("fixed_split.c")).stderr
     name = anyone.json()["events"][0]["name"]
@@ -53,6 +58,7 @@ def test_the_default_event_is_cycles_or_an_announced_fallback(anyone, build):
     check_split(anyone.stacks("--weight", "period" if name == "cycles" else "samples"))
 
 
+@pytest.mark.statistical
 def test_callers_through_libc(anyone, build):
     anyone.record(build("callback.c"))
     stacks = anyone.stacks()
@@ -62,6 +68,7 @@ def test_callers_through_libc(anyone, build):
     assert 100 * leaving / stacks.total == points(25), stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_many_short_children(anyone, build):
     anyone.record(build("children.c"))
@@ -71,6 +78,7 @@ def test_many_short_children(anyone, build):
     assert 100 * heavy / (heavy + light) == points(75), stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_threads_keep_their_names_and_outlive_the_first(anyone, build):
     anyone.record(build("named_threads.c"))
@@ -80,6 +88,7 @@ def test_threads_keep_their_names_and_outlive_the_first(anyone, build):
         assert 100 * weight / stacks.total == points(share), stacks
 
 
+@pytest.mark.statistical
 def test_each_event_has_its_own_hot_function(anyone, build):
     anyone.record("-e", "cpu-clock,page-faults", build("compute_and_touch.c"), 20000)
     clock, faults = anyone.json()["events"]
@@ -99,6 +108,7 @@ def test_sampled_page_faults_add_up(anyone, build, period):
     assert abs(event["functions"][0]["self"] - 3000) <= (period - 1) * os.cpu_count()
 
 
+@pytest.mark.statistical
 def test_frame_pointer_stacks(anyone, build):
     program = build("split.c", "-O0", "-fno-omit-frame-pointer")
     anyone.record("--call-graph", "fp", program, 600)
@@ -107,6 +117,7 @@ def test_frame_pointer_stacks(anyone, build):
     assert stacks.share("main", "second") == points(25), stacks
 
 
+@pytest.mark.statistical
 def test_no_call_graph(anyone, build):
     anyone.record("--call-graph", "none", build("fixed_split.c"))
     stacks = anyone.stacks()
@@ -155,6 +166,7 @@ def test_the_recording_keeps_the_size_of_its_rings(pmcprof):
         "256 KB for each CPU, with stack copies of 4096 bytes"
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_attaching_names_what_was_already_mapped(anyone, build):
     with anyone.spawn(build("split.c"), 60000) as target:
@@ -169,6 +181,7 @@ def test_attaching_names_what_was_already_mapped(anyone, build):
         0.95 * stacks.total, stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.threads
 def test_a_delay_leaves_out_the_start_but_not_its_mappings(anyone, build):
     anyone.record("--delay", 0.5, "sh", "-c", f"{build('callback.c')} & sleep 0.1; kill $!; "
@@ -179,11 +192,10 @@ def test_a_delay_leaves_out_the_start_but_not_its_mappings(anyone, build):
     assert stacks.share("[unknown]") == 0
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("shift", [100000, -1])
 def test_a_time_namespace_changes_neither_names_nor_times(pmcprof, build, shift):
-    unshare = [need("unshare"), "--time", "--fork", f"--monotonic={shift}"]
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        pytest.skip("cannot make a time namespace")
+    unshare = need_namespaces("--time", "--fork", f"--monotonic={shift}")
     started = time.monotonic()
     record = [pmcprof.binary, "record", "-e", "cpu-clock", build("split.c"), 200]
     assert pmcprof.spawn(*unshare, *record).wait() == 0
@@ -211,6 +223,7 @@ def perf_self_shares(pmcprof, command):
     return dict(shares.most_common())
 
 
+@pytest.mark.statistical
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [
     ["/usr/bin/python3", "-c", "print(sum(i * i % 7 for i in range(15_000_000)))"],

@@ -187,6 +187,7 @@ def test_waits(pmcprof):
     assert "37.5% 37.5% 300 ms - 100 ms 210 app work" in rows
 
 
+@pytest.mark.statistical
 def test_narrowing_a_real_program(pmcprof, build):
     pmcprof.record(build("named_threads.c"))
     minor = own(pmcprof, "--comm", "minor")

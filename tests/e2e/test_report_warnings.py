@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import paranoid_level
 from invented import MS, Frame, Recording
 
 
@@ -80,8 +81,8 @@ def test_a_real_sleeper(anyone):
 
 
 def test_real_hidden_kernel_time(unprivileged):
+    if paranoid_level() <= 1:
+        pytest.skip("ordinary users may sample the kernel here")
     unprivileged.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
     result = unprivileged.run("report")
-    if "user mode only" not in result.stdout and "[kernel]" in result.stdout:
-        pytest.skip("ordinary users may sample the kernel here")
     assert "time in the kernel" in result.stderr

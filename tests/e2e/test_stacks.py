@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, WORKLOADS, Stacks, need
+from harness import BUILD, WORKLOADS, Stacks, need, need_toolchain
 
 TRUNCATED = "[truncated]"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -34,10 +34,8 @@ def assert_callers(stacks, function, *callers):
 
 
 def build_32_bit(build, source, *flags):
-    try:
-        return build(source, "-m32", WORKLOADS / "linger.c", *flags)
-    except subprocess.CalledProcessError:
-        pytest.skip("gcc-multilib is not installed")
+    need_toolchain("-m32")
+    return build(source, "-m32", WORKLOADS / "linger.c", *flags)
 
 
 @pytest.fixture(params=["native", pytest.param("32-bit", marks=x86_64)])
@@ -162,6 +160,7 @@ def test_a_coroutine_is_whole_at_the_start_of_its_own_stack(pmcprof, build):
     assert_callers(profile(pmcprof, build("frames.c"), "coroutine"), "work", "coroutine")
 
 
+@pytest.mark.statistical
 def test_short_processes_are_whole_inside_the_loader(unprivileged):
     unprivileged.record("-F", "10000", "--call-graph", "dwarf,16384", "sh", "-c",
                         "for i in $(seq 200); do /bin/true; done")
@@ -221,6 +220,7 @@ def deep_share(stacks, levels):
     return 100 * good / total
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
 @pytest.mark.parametrize("levels", [40, 200])
 def test_deep_recursion_is_joined(pmcprof, build, levels, flags):
@@ -230,6 +230,7 @@ def test_deep_recursion_is_joined(pmcprof, build, levels, flags):
     assert deep_share(stacks, levels) > 95, stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("levels, level_bytes", [(40, 1000), (100, 2000)])
 def test_frame_pointers_continue_a_stack_never_seen_before(pmcprof, either_width, levels,
                                                            level_bytes):
@@ -238,6 +239,7 @@ def test_frame_pointers_continue_a_stack_never_seen_before(pmcprof, either_width
     assert deep_share(stacks, levels) > 95, stacks
 
 
+@pytest.mark.statistical
 def test_recursion_that_works_on_its_way_back_is_joined_to_later_stacks(pmcprof, build):
     stacks = profile(pmcprof, "--", build("deep.c"), 200, -500, -400)
     assert deep_share(stacks, 200) > 95, stacks

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from counting import limit, stat
-from harness import need, need_root, wait_until
+from harness import need, need_namespaces, need_root, need_success, wait_until
 
 
 def test_the_default_table(anyone, build):
@@ -53,7 +53,8 @@ def test_hardware_counts_or_the_reason(pmcprof, build):
 def test_each_thread_of_a_command(anyone, build):
     result = json.loads(anyone.run("stat", "--json", "-e", "page-faults", "--per-thread",
                                    build("herd.c"), "launch", 3, 1000).stderr)
-    if any("in no thread's counts" in notice for notice in result["notices"]):
+    if (int(os.uname().release.split(".")[0]) < 7
+            and any("in no thread's counts" in notice for notice in result["notices"])):
         pytest.skip("this kernel does not report a thread's counts as it exits")
     thousands = {each["thread"]: round(each["value"] / 1000) for each in result["counters"]}
     assert thousands == {"herd": 0, "worker1": 1, "worker2": 2, "worker3": 3}
@@ -163,11 +164,10 @@ def test_a_setuid_program_under_the_command_is_named(unprivileged, work):
 
 def test_a_tracepoint_counts_exactly(pmcprof, build):
     need_root("to mount tracefs in a namespace of its own")
-    mounted = [need("unshare"), "--mount", "sh", "-c",
-               'mountpoint -q $0 || mount -t tracefs nodev $0; test -d $0/events/syscalls && "$@"',
-               "/sys/kernel/tracing"]
-    if subprocess.run([*mounted, "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("system-call tracepoints cannot be had here")
+    mounted = [*need_namespaces("--mount"), "sh", "-c",
+               'mountpoint -q $0 || mount -t tracefs nodev $0; "$@"', "/sys/kernel/tracing"]
+    need_success([*mounted, "ls", "/sys/kernel/tracing/events/syscalls"], "No such file",
+                 "this kernel offers no system-call tracepoints")
     result = subprocess.run([*mounted, pmcprof.binary, "stat", "--json",
                              "-e", "syscalls:SYS_ENTER_WRITE",
                              "dd", "if=/dev/zero", "of=/dev/null", "count=321", "status=none"],

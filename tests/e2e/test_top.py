@@ -24,6 +24,7 @@ def snapshots(text):
     return text.split("\n\n")[:-1]
 
 
+@pytest.mark.statistical
 def test_snapshots_give_the_known_split(anyone, build):
     out = anyone.run("top", "-e", "cpu-clock", "-I", 100, "--half-life", 0, build("split.c")).stdout
     assert "\x1b" not in out and len(snapshots(out)) >= 2
@@ -32,6 +33,7 @@ def test_snapshots_give_the_known_split(anyone, build):
     assert shares["light"] == pytest.approx(25, abs=6)
 
 
+@pytest.mark.statistical
 def test_old_samples_fade(pmcprof, build):
     out = pmcprof.run("top", "-e", "cpu-clock", "--half-life", 0.1, build("split.c"), 1200).stdout
     assert self_shares(snapshots(out)[-1])["light"] > 70

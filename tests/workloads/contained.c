@@ -19,9 +19,13 @@ int main(int argc, char **argv)
     };
     struct sock_fprog program = {sizeof(rules) / sizeof(rules[0]), rules};
 
-    if (argc > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0)
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)) {
+        perror("contained: seccomp");
+        return 99;
+    }
+    if (argc > 1)
         execv(argv[1], argv + 1);
     perror("contained");
-    return 99;
+    return 127;
 }

@@ -38,10 +38,11 @@ static void open_faults(enum pmc_target target)
     struct pmc_options options = {.size = sizeof(options), .target = target};
 
     assert_int_equal(pmc_open("page-faults:u", &options, &counters), 0);
-    if (read_first().status != PMC_IDLE) {
+    if (read_first().status == PMC_DENIED) {
         print_message("%s\n", read_first().reason);
         skip();
     }
+    assert_int_equal(read_first().status, PMC_IDLE);
 }
 
 static void *take_faults(void *unused)

@@ -1,5 +1,6 @@
 /* Completing a stack copy from the live process, which here is the test itself. */
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "internal/clock.h"
@@ -58,11 +59,12 @@ static struct scene *after_a_read(void **state)
 {
     struct scene *scene = *state;
 
-    assert_false(completes(scene, monotonic_ns(), scene->page));
-    if (!scene->stack.bytes) {
+    if (process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) < 0) {
         print_message("process_vm_readv is not available here\n");
         skip();
     }
+    assert_false(completes(scene, monotonic_ns(), scene->page));
+    assert_non_null(scene->stack.bytes);
     return scene;
 }
 
