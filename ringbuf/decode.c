@@ -11,6 +11,7 @@
 #define BRANCH_COUNTERS (1U << 19)
 #define MISC_MMAP_BUILD_ID (1U << 14)
 #define TYPE_CALLCHAIN_DEFERRED 22
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 #define WORD sizeof(uint64_t)
 #define NO_POSITION SIZE_MAX
@@ -140,12 +141,42 @@ static void decode_counts(struct cursor *body, uint64_t format, struct record_co
     counts->length = format & PERF_FORMAT_ID ? (uint16_t)length : 0;
 }
 
-static const uint8_t *decode_chain(struct cursor *body, size_t *length)
+/*
+ * The kernel gives one list, in which a marker starts the part for each mode. Only the first part
+ * for the kernel and the first for user mode are kept: a guest's addresses mean nothing here.
+ */
+static void decode_chains(struct cursor *body, bool in_kernel, struct record_sample *sample)
 {
     uint64_t count = cursor_u64(body);
+    const uint8_t *words = cursor_take_array(body, count, WORD);
+    struct cursor list = cursor_over(words, words ? (size_t)count * WORD : 0);
+    struct record_chain *part = in_kernel ? &sample->kernel_chain : &sample->user_chain;
 
-    *length = (size_t)count;
-    return cursor_take_array(body, count, WORD);
+    sample->has_chains = true;
+    while (list.left) {
+        const uint8_t *entry = list.at;
+        uint64_t address = cursor_u64(&list);
+
+        if (address == CONTEXT_USER_DEFERRED && list.left == WORD) {
+            sample->is_deferred = true;
+            sample->cookie = cursor_u64(&list);
+        } else if (address >= PERF_CONTEXT_MAX) {
+            part = address == PERF_CONTEXT_KERNEL ? &sample->kernel_chain
+                   : address == PERF_CONTEXT_USER ? &sample->user_chain
+                                                  : NULL;
+            part = part && !part->length ? part : NULL;
+        } else if (part && !part->length++) {
+            part->entries = entry;
+        }
+    }
+}
+
+static struct record_chain decode_user_chain(struct cursor *body)
+{
+    struct record_sample sample = {0};
+
+    decode_chains(body, false, &sample);
+    return sample.user_chain;
 }
 
 static void decode_branches(struct cursor *body, uint64_t format, struct record_sample *sample)
@@ -211,7 +242,7 @@ static void decode_sample(struct cursor *body, const struct layout *layout, stru
     if (fields & PERF_SAMPLE_READ)
         decode_counts(body, layout->read_format, &sample->counts);
     if (fields & PERF_SAMPLE_CALLCHAIN)
-        sample->chain = decode_chain(body, &sample->chain_length);
+        decode_chains(body, record->in_kernel, sample);
     if (fields & PERF_SAMPLE_RAW)
         cursor_take(body, cursor_u32(body));
     if (fields & PERF_SAMPLE_BRANCH_STACK)
@@ -316,7 +347,7 @@ static void decode_side_band(const struct record_decoder *decoder, struct cursor
     case TYPE_CALLCHAIN_DEFERRED:
         record->kind = RECORD_DEFERRED_CHAIN;
         record->deferred.cookie = cursor_u64(body);
-        record->deferred.chain = decode_chain(body, &record->deferred.chain_length);
+        record->deferred.chain = decode_user_chain(body);
         break;
     default:
         break;

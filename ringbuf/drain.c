@@ -25,7 +25,6 @@ enum drain_phase {
 };
 
 struct drain {
-    struct record_source source;
     atomic_int phase;
     atomic_bool ended;           /* the last record is in the queue */
     atomic_bool consumer_sleeps; /* or is about to */
@@ -60,7 +59,7 @@ static void wake_consumer(struct drain *drain)
         eventfd_write(drain->consumer_fd, 1);
 }
 
-/* Once the counters are off, the rings are a safe place to wait in. */
+/* Once the counters are off the rings cannot overflow, so we wait for room instead of dropping. */
 static void await_room_if_finishing(struct drain *drain)
 {
     while (atomic_load_explicit(&drain->phase, memory_order_relaxed) == DRAIN_FINISHING &&
@@ -146,7 +145,7 @@ static void await_records(struct drain *drain)
         await_event(drain->phase_fd, BUSY_MS);
         return;
     }
-    /* These conditions last for ever: polling such a descriptor again would spin. */
+    /* A hang-up is permanent: polling such a descriptor again would spin. */
     for (size_t i = 0; i < count; i++)
         if (drain->watched[i].revents & (POLLHUP | POLLERR | POLLNVAL))
             drain->ring_fds[i] = -1;
@@ -171,13 +170,11 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-static int next_record(struct record_source *source, struct record *record, struct error *error)
+enum source_status drain_next(struct drain *drain, struct record *record, int timeout_ms)
 {
-    struct drain *drain = (struct drain *)source;
     struct queue *queue = drain->shedder.queue;
     const struct record *queued;
 
-    (void)error;
     if (drain->holds_record)
         queue_pop(queue);
     drain->holds_record = false;
@@ -189,7 +186,7 @@ static int next_record(struct record_source *source, struct record *record, stru
             continue;
         if (ended)
             return SOURCE_END;
-        if (!await_event(drain->consumer_fd, IDLE_MS))
+        if (!await_event(drain->consumer_fd, timeout_ms))
             return SOURCE_IDLE;
     }
     *record = *queued;
@@ -228,7 +225,6 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
 
     if (!made)
         return error_no_memory(error);
-    made->source.next = next_record;
     made->phase_fd = made->consumer_fd = -1;
 
     int result = allocate(made, rings, ring_count, decoder, queue_bytes);
@@ -246,9 +242,9 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
     return 0;
 }
 
-struct record_source *drain_source(struct drain *drain)
+int drain_ready_fd(const struct drain *drain)
 {
-    return &drain->source;
+    return drain->consumer_fd;
 }
 
 static void enter_phase(struct drain *drain, enum drain_phase phase)

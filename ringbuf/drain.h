@@ -1,5 +1,5 @@
 /*
- * The live record source. A thread empties the mmap rings, merges them by time, and hands the
+ * A thread empties the mmap rings, merges them by time, and hands the
  * records over through a lock-free queue. It never waits for the consumer: under load it first
  * shortens stacks, then drops samples, and reports those as RECORD_LOST of their event.
  * A record that cannot be decoded is reported as lost too, with NO_ID for its event.
@@ -26,11 +26,14 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
                 const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,
                 struct error *error);
 
-/* For one consumer thread. */
-struct record_source *drain_source(struct drain *drain);
+/* For one consumer thread. The record is valid until the next call. */
+enum source_status drain_next(struct drain *drain, struct record *record, int timeout_ms);
+
+/* After SOURCE_IDLE, this descriptor becomes readable when there is more. */
+int drain_ready_fd(const struct drain *drain);
 
 /*
- * Call it once the counters are disabled, from any thread. The source then yields all that is
+ * Call it once the counters are disabled, from any thread. drain_next then gives all that is
  * left, dropping nothing more, and ends.
  */
 void drain_finish(struct drain *drain);

@@ -68,18 +68,20 @@ static bool push_sample(struct load_shedder *shedder, const struct record *recor
     const struct record_sample *sample = &record->sample;
     size_t allowance = stack_allowance(shedder);
     size_t stack_size = sample->stack_size < allowance ? sample->stack_size : allowance;
-    size_t chain_size = sample->chain_length * sizeof(uint64_t);
+    size_t kernel_size = sample->kernel_chain.length * sizeof(uint64_t);
+    size_t user_size = sample->user_chain.length * sizeof(uint64_t);
     size_t registers_size = (size_t)__builtin_popcountll(sample->register_mask) * sizeof(uint64_t);
-    struct record *copy =
-        queue_reserve(shedder->queue, sizeof(*copy) + chain_size + registers_size + stack_size,
-                      blocks_at(shedder, LOAD_NO_SAMPLES));
+    struct record *copy = queue_reserve(
+        shedder->queue, sizeof(*copy) + kernel_size + user_size + registers_size + stack_size,
+        blocks_at(shedder, LOAD_NO_SAMPLES));
 
     if (!copy)
         return false;
 
     uint8_t *room = (uint8_t *)(copy + 1);
     *copy = *record;
-    copy->sample.chain = place(&room, sample->chain, chain_size);
+    copy->sample.kernel_chain.entries = place(&room, sample->kernel_chain.entries, kernel_size);
+    copy->sample.user_chain.entries = place(&room, sample->user_chain.entries, user_size);
     copy->sample.registers = place(&room, sample->registers, registers_size);
     copy->sample.stack = place(&room, sample->stack, stack_size);
     copy->sample.stack_size = stack_size;

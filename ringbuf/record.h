@@ -1,4 +1,4 @@
-/* A kernel record after decoding, and the source that yields them, live or from perf.data. */
+/* A record of a sample or of a change to a task, in the one form that every source gives. */
 #ifndef PMC_RINGBUF_RECORD_H
 #define PMC_RINGBUF_RECORD_H
 
@@ -29,12 +29,20 @@ struct record_counts {
     uint8_t entry_size, id_offset;
 };
 
+/* Addresses, innermost first: the interrupted one, and then return addresses. */
+struct record_chain {
+    const uint8_t *entries; /* NULL when there are none */
+    size_t length;
+};
+
 /* The arrays hold 64-bit words that may be misaligned: read them through a cursor. */
 struct record_sample {
     uint64_t ip;
-    uint64_t period;      /* the attr's own when the sample carries none */
-    const uint8_t *chain; /* with the kernel's context markers; NULL when not sampled */
-    size_t chain_length;
+    uint64_t period; /* the attr's own when the sample carries none */
+    struct record_chain kernel_chain, user_chain;
+    bool has_chains;  /* the event samples them, though both may be empty */
+    bool is_deferred; /* the user chain follows in a RECORD_DEFERRED_CHAIN with this cookie */
+    uint64_t cookie;
     const uint8_t *registers; /* one per bit of register_mask; NULL when there are none */
     uint64_t register_mask;   /* 0 when the event does not sample registers */
     bool registers_are_32_bit;
@@ -96,8 +104,7 @@ struct record {
         } context_switch;
         struct {
             uint64_t cookie;
-            const uint8_t *chain;
-            size_t chain_length;
+            struct record_chain chain;
         } deferred;
     };
 };
@@ -105,10 +112,10 @@ struct record {
 enum source_status {
     SOURCE_END,
     SOURCE_RECORD,
-    SOURCE_IDLE, /* live sources only: nothing came within about 100 ms */
+    SOURCE_IDLE, /* live sources only: there is no record yet */
 };
 
-/* An implementation embeds this as its first member. */
+/* A stage in the reading of a file. An implementation embeds this as its first member. */
 struct record_source {
     /*
      * Gives the next record in time order. What it points to stays valid until the next call.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "internal/shell.h"
+#include "os/procfs.h"
 
 static void append_ids(struct buffer *line, const char *option, const int32_t *ids, size_t count)
 {
@@ -36,7 +37,7 @@ static int describe_command(struct catalog *catalog, const struct target_spec *s
 /* The first CPU's model. ARM kernels give only a generic one, so the part number follows it. */
 static int describe_cpu(struct catalog *catalog)
 {
-    FILE *file = fopen("/proc/cpuinfo", "re");
+    FILE *file = procfs_open("/proc/cpuinfo");
     struct buffer cpu = {0};
     char line[256];
 
@@ -78,14 +79,4 @@ int facts_describe(struct catalog *catalog, const struct target_spec *spec)
         catalog_add_fact(catalog, "recorder", "pmcprof " PMCPROF_VERSION))
         return -ENOMEM;
     return 0;
-}
-
-int facts_describe_rings(struct catalog *catalog, const struct sampler *sampler)
-{
-    char text[80];
-
-    snprintf(text, sizeof(text), "%zu KB for each CPU, with stack copies of %" PRIu32 " bytes",
-             sampler->rings.items[0].data_size / 1024,
-             sampler->events.items[0].attr.sample_stack_user);
-    return catalog_add_fact(catalog, "rings", text);
 }

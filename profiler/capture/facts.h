@@ -3,13 +3,9 @@
 #define PMC_CAPTURE_FACTS_H
 
 #include "profiler/model/catalog.h"
-#include "profiler/source/rings/sampler.h"
 #include "profiler/target/target.h"
 
 /* Returns 0 or -ENOMEM. */
 int facts_describe(struct catalog *catalog, const struct target_spec *spec);
-
-/* Adds the sizes that the limits left us. Returns 0 or -ENOMEM. */
-int facts_describe_rings(struct catalog *catalog, const struct sampler *sampler);
 
 #endif

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "notice/recordings.h"
+#include "profiler/capture/perf_import.h"
 #include "profiler/format/recording.h"
 #include "profiler/resolve/namer.h"
-#include "profiler/source/perf_data/perf_data.h"
 
 /* How many bytes of the magic may be wrong in a file that is still taken for ours, but damaged. */
 #define MAGIC_TOLERANCE 2

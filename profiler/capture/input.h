@@ -2,16 +2,9 @@
 #ifndef PMC_CAPTURE_INPUT_H
 #define PMC_CAPTURE_INPUT_H
 
-#include "internal/progress.h"
+#include "profiler/capture/input_options.h"
 #include "profiler/model/catalog.h"
 #include "profiler/model/sink.h"
-#include "symbolize/module.h"
-
-struct input_options {
-    struct module_search search; /* where else to look for binaries and debug files */
-    bool skip_lines;             /* the caller needs neither lines nor inlined calls */
-    struct progress *progress;   /* or NULL */
-};
 
 /*
  * Adds the recording at `path` ("-" for standard input) to the catalog, and passes its samples to

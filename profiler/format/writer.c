@@ -10,7 +10,7 @@
 
 /* How many entries of each table the file already has. */
 struct written {
-    size_t facts, notices, strings, functions, locations, revisions, threads, stacks;
+    size_t facts, strings, functions, locations, revisions, threads, stacks;
 };
 
 struct recording_writer {
@@ -24,6 +24,7 @@ struct recording_writer {
     int write_errno; /* after a short write, more chunks would only follow a broken one */
 
     struct written written;
+    struct notices notices; /* those that the file has */
     uint32_t stack_epoch;
     VEC(struct module_info) modules; /* as last written, since a module can be amended */
 
@@ -66,16 +67,6 @@ static void encode_fact(const struct catalog *catalog, size_t index, struct prev
     (void)previous;
     put_string(body, catalog_text(catalog, catalog->facts.items[index].key));
     put_string(body, catalog_text(catalog, catalog->facts.items[index].value));
-}
-
-static void encode_notice(const struct catalog *catalog, size_t index, struct previous *previous,
-                          struct buffer *body)
-{
-    bool crowded = index + 1 == FORMAT_MAX_NOTICES;
-
-    (void)previous;
-    put_string(body, crowded ? "there were more warnings than a recording holds"
-                             : catalog->notices.list.items[index].text);
 }
 
 static void encode_string(const struct catalog *catalog, size_t index, struct previous *previous,
@@ -224,17 +215,32 @@ static void put_events(struct recording_writer *writer)
     end_chunk(writer, CHUNK_EVENTS);
 }
 
-/* Only notices that a later report may withdraw have a topic, so most recordings lack the chunk. */
-static void put_topics(struct recording_writer *writer, size_t first, size_t end)
+/*
+ * A notice with a topic may still be withdrawn, and those after it then move up in the list. So
+ * such notices wait for the end, and the others are recognised by their text, not their position.
+ */
+static void put_notices(struct recording_writer *writer, bool is_end)
 {
-    for (size_t index = first; index < end; index++) {
-        const struct worded_notice *notice = &writer->catalog->notices.list.items[index];
+    struct buffer *body = &writer->body;
 
+    vec_for_each(notice, &writer->catalog->notices.list) {
+        size_t index = writer->notices.list.count;
+
+        if (index == FORMAT_MAX_NOTICES || (notice->topic != TOPIC_GENERAL && !is_end))
+            continue;
+        writer->encoder.out.failed |= notices_add_worded(&writer->notices, notice) != 0;
+        if (writer->notices.list.count == index)
+            continue;
+        buffer_varint(body, index);
+        put_string(body, index + 1 < FORMAT_MAX_NOTICES
+                             ? notice->text
+                             : "there were more warnings than a recording holds");
+        end_chunk(writer, CHUNK_NOTICES);
         if (notice->topic == TOPIC_GENERAL)
             continue;
-        buffer_varint(&writer->body, index);
-        buffer_varint(&writer->body, notice->topic);
-        put_string(&writer->body, notice->subject ? notice->subject : "");
+        buffer_varint(body, index);
+        buffer_varint(body, notice->topic);
+        put_string(body, notice->subject ? notice->subject : "");
         end_chunk(writer, CHUNK_TOPICS);
     }
 }
@@ -243,17 +249,13 @@ static void put_catalog(struct recording_writer *writer)
 {
     const struct catalog *catalog = writer->catalog;
     struct written *written = &writer->written;
-    size_t first_notice = written->notices;
-    size_t notices = catalog->notices.list.count;
 
     if (writer->stack_epoch != catalog->stack_epoch) {
         writer->stack_epoch = catalog->stack_epoch;
         written->stacks = 0;
     }
     put_table(writer, CHUNK_FACTS, &written->facts, catalog->facts.count, encode_fact);
-    put_table(writer, CHUNK_NOTICES, &written->notices,
-              notices < FORMAT_MAX_NOTICES ? notices : FORMAT_MAX_NOTICES, encode_notice);
-    put_topics(writer, first_notice, written->notices);
+    put_notices(writer, false);
     put_events(writer);
     put_table(writer, CHUNK_STRINGS, &written->strings, catalog->strings.count, encode_string);
     put_modules(writer);
@@ -397,6 +399,7 @@ int recording_writer_finish(struct recording_writer *writer, struct error *error
 
     if (result < 0)
         return result;
+    put_notices(writer, true);
     buffer_varint(&writer->body, writer->total_samples);
     end_chunk(writer, CHUNK_END);
     return write_out(writer, error);
@@ -416,5 +419,6 @@ void recording_writer_free(struct recording_writer *writer)
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         buffer_free(&writer->columns[i]);
     vec_free(&writer->modules);
+    notices_free(&writer->notices);
     free(writer);
 }

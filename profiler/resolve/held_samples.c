@@ -7,12 +7,9 @@
 #define MAX_SAMPLES 8192
 #define MAX_WAIT (3000 * NS_PER_MS)
 
-static int emit(struct held_samples *held, struct sample *sample, const struct frame *frames,
-                size_t count, struct error *error)
+void held_samples_init(struct held_samples *held, struct stack_builder *builder)
 {
-    sample->stack = stack_builder_intern(held->builder, frames, count);
-    return sample->stack == NO_ID ? error_no_memory(error)
-                                  : held->sink->add_sample(held->sink, sample, error);
+    *held = (struct held_samples){.builder = builder};
 }
 
 static int emit_held(struct held_samples *held, const struct fragment *fragment,
@@ -24,7 +21,8 @@ static int emit_held(struct held_samples *held, const struct fragment *fragment,
             return error_no_memory(error);
     if (held->frames.count > waiting->frames)
         waiting->sample.methods |= STACK_BY_JOINING;
-    return emit(held, &waiting->sample, held->frames.items, held->frames.count, error);
+    return stack_builder_emit(held->builder, &waiting->sample, held->frames.items,
+                              held->frames.count, error);
 }
 
 static void empty(struct held_thread *thread)
@@ -105,7 +103,8 @@ int held_samples_pass(struct held_samples *held, struct sample *sample, struct e
             return result;
     }
     if (!thread || is_whole)
-        return emit(held, sample, builder->frames.items, builder->frames.count, error);
+        return stack_builder_emit(held->builder, sample, builder->frames.items,
+                                  builder->frames.count, error);
     if (!overlaps && fragment_absorb(&thread->fragment, walk) < 0)
         return error_no_memory(error);
     return hold(held, thread, sample, error);

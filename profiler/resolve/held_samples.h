@@ -21,15 +21,15 @@ struct held_thread {
     VEC(struct held_sample) samples; /* all of one thread; none in a free slot */
 };
 
-/* Zero it and set the first two fields, which it borrows. */
 struct held_samples {
     struct stack_builder *builder;
-    struct sink *sink;
-
     struct held_thread threads[HELD_THREADS];
     size_t busy_count;
     VEC(struct frame) frames;
 };
+
+/* Borrows the builder. */
+void held_samples_init(struct held_samples *held, struct stack_builder *builder);
 
 /* Takes the sample that the builder has just collected, and passes it on now or later. */
 int held_samples_pass(struct held_samples *held, struct sample *sample, struct error *error);

@@ -5,25 +5,30 @@
 #include "internal/clock.h"
 #include "notice/sampling.h"
 #include "profiler/resolve/held_samples.h"
-#include "profiler/resolve/proc_scan.h"
 #include "profiler/resolve/stack_builder.h"
 #include "profiler/resolve/waits.h"
+#include "profiler/source/proc/proc_scan.h"
 #include "symbolize/unwind/rules/file_rules.h"
 
 #define RESCAN_INTERVAL (250 * NS_PER_MS)
 
 struct resolver {
-    struct catalog *catalog;
-    struct sink *sink;
     struct resolver_options options;
-    struct stack_builder builder; /* holds the module set, the namer and the unwinder that we own */
-    struct tasks tasks;
-    struct waits waits;
+    struct module_set *modules;
+    struct unwinder *unwinder;
+    struct process_table processes;
+    struct stack_builder builder;
     struct held_samples held;
     VEC(uint32_t) events; /* the catalog's event for each of the source's */
-
     uint64_t last_time;
     uint64_t tracking_loss_time; /* mappings read before it may be out of date */
+
+    /* Of the current recording. */
+    struct catalog *catalog;
+    struct sink *sink;
+    struct namer *namer;
+    struct waits waits;
+    uint64_t duration; /* set when it is finished */
     uint64_t tracking_records_lost;
     uint64_t stray_samples; /* of no known event */
 };
@@ -35,38 +40,50 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
 
     if (!resolver)
         return NULL;
+    resolver->options = *options;
+    resolver->modules = module_set_new(&options->search);
+    resolver->unwinder = unwinder_new(&file_rules);
+    process_table_init(&resolver->processes, resolver->unwinder);
+    stack_builder_init(&resolver->builder, resolver->modules, resolver->unwinder,
+                       options->search.targets_are_live ? &resolver->processes.uncopied : NULL,
+                       options->kernel_arch);
+    held_samples_init(&resolver->held, &resolver->builder);
+    waits_init(&resolver->waits, &resolver->builder, NO_ID);
+    if (resolver->modules && resolver->unwinder && !resolver_continue(resolver, catalog, sink))
+        return resolver;
+    resolver_free(resolver);
+    return NULL;
+}
+
+int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct sink *sink)
+{
+    namer_free(resolver->namer);
+    resolver->namer = namer_new(catalog, resolver->modules);
     resolver->catalog = catalog;
     resolver->sink = sink;
-    resolver->options = *options;
-    resolver->waits =
-        (struct waits){.catalog = catalog, .sink = sink, .event = NO_ID, .earlier_location = NO_ID};
-
-    struct stack_builder *builder = &resolver->builder;
-    resolver->held.builder = builder;
-    resolver->held.sink = sink;
-    builder->catalog = catalog;
-    builder->uncopied = options->search.targets_are_live ? &resolver->tasks.uncopied : NULL;
-    builder->kernel_arch = options->kernel_arch;
-    builder->modules = module_set_new(&options->search);
-    builder->namer = builder->modules ? namer_new(catalog, builder->modules) : NULL;
-    builder->unwinder = resolver->tasks.unwinder = unwinder_new(&file_rules);
-    if (!builder->namer || !builder->unwinder) {
-        resolver_free(resolver);
-        return NULL;
+    resolver->options.start_time += resolver->duration;
+    resolver->tracking_records_lost = resolver->stray_samples = 0;
+    stack_builder_begin(&resolver->builder, catalog, resolver->namer, sink);
+    waits_init(&resolver->waits, &resolver->builder, resolver->waits.event);
+    vec_for_each(slot, &resolver->processes.threads) {
+        if (*slot) {
+            (*slot)->catalog_id = NO_ID;
+            (*slot)->wait.time = 0;
+        }
     }
-    return resolver;
+    return resolver->namer ? 0 : -ENOMEM;
 }
 
 void resolver_free(struct resolver *resolver)
 {
     if (!resolver)
         return;
-    tasks_free(&resolver->tasks);
+    process_table_free(&resolver->processes);
     held_samples_free(&resolver->held);
     stack_builder_free(&resolver->builder);
-    unwinder_free(resolver->builder.unwinder);
-    namer_free(resolver->builder.namer);
-    module_set_free(resolver->builder.modules);
+    unwinder_free(resolver->unwinder);
+    namer_free(resolver->namer);
+    module_set_free(resolver->modules);
     vec_free(&resolver->events);
     free(resolver);
 }
@@ -85,11 +102,11 @@ void resolver_set_start_time(struct resolver *resolver, uint64_t time)
 
 int resolver_expect_exec(struct resolver *resolver, int32_t pid)
 {
-    struct task *task = tasks_get(&resolver->tasks, pid, pid);
+    struct sampled_thread *thread = process_table_get(&resolver->processes, pid, pid);
 
-    if (!task)
+    if (!thread)
         return -ENOMEM;
-    task->in_exec = true;
+    thread->in_exec = true;
     return 0;
 }
 
@@ -105,27 +122,27 @@ static uint64_t since_start(const struct resolver *resolver, uint64_t time)
     return start && time > start ? time - start : 0;
 }
 
-static string_id name_of(struct catalog *catalog, const struct task *task)
+static string_id name_of(struct catalog *catalog, const char *name, int32_t id)
 {
     char fallback[16];
 
-    if (task->name[0])
-        return catalog_string(catalog, task->name);
-    snprintf(fallback, sizeof(fallback), ":%" PRId32, task->tid);
-    return catalog_string(catalog, task->tid == 0 ? "swapper" : fallback);
+    if (name[0])
+        return catalog_string(catalog, name);
+    snprintf(fallback, sizeof(fallback), ":%" PRId32, id);
+    return catalog_string(catalog, id == 0 ? "swapper" : fallback);
 }
 
 /* NO_ID when memory runs out. */
-static uint32_t thread_of(struct resolver *resolver, struct task *task)
+static uint32_t enter_thread(struct resolver *resolver, struct sampled_thread *thread)
 {
-    if (task->thread == NO_ID) {
-        struct thread_info thread = {.pid = task->leader->tid, .tid = task->tid};
+    if (thread->catalog_id == NO_ID) {
+        struct thread_info info = {.pid = thread->process->pid, .tid = thread->tid};
 
-        thread.name = name_of(resolver->catalog, task);
-        thread.process_name = name_of(resolver->catalog, task->leader);
-        task->thread = catalog_thread(resolver->catalog, &thread);
+        info.name = name_of(resolver->catalog, thread->name, info.tid);
+        info.process_name = name_of(resolver->catalog, thread->process->name, info.pid);
+        thread->catalog_id = catalog_thread(resolver->catalog, &info);
     }
-    return task->thread;
+    return thread->catalog_id;
 }
 
 static int handle_map(struct resolver *resolver, const struct record *record, struct error *error)
@@ -152,29 +169,31 @@ static int handle_map(struct resolver *resolver, const struct record *record, st
         .start = request.start,
         .end = request.end,
         .file_offset = map->file_offset,
-        .module = module_set_get(resolver->builder.modules, &request),
+        .module = module_set_get(resolver->modules, &request),
     };
-    struct task *leader = tasks_get(&resolver->tasks, record->pid, record->pid);
-    if (!mapping.module || !leader || address_space_map(&leader->space, &mapping))
+    struct sampled_thread *thread =
+        process_table_get(&resolver->processes, record->pid, record->pid);
+    if (!mapping.module || !thread || address_space_map(&thread->process->space, &mapping))
         return error_no_memory(error);
-    /* A record from before /proc was read may have covered what was found there. */
-    if (record->time && record->time < leader->mappings_time)
-        leader->mappings_time = record->time;
+    /* This record is older than our reading of /proc, and may have replaced a newer mapping. */
+    if (record->time && record->time < thread->process->mappings_time)
+        thread->process->mappings_time = record->time;
     return 0;
 }
 
 static int handle_name(struct resolver *resolver, const struct record *record, struct error *error)
 {
-    struct task *task = tasks_get(&resolver->tasks, record->pid, record->tid);
+    struct sampled_thread *thread =
+        process_table_get(&resolver->processes, record->pid, record->tid);
 
-    if (!task)
+    if (!thread)
         return error_no_memory(error);
     if (record->name.by_exec)
-        tasks_exec(&resolver->tasks, task, record->time);
+        process_table_exec(&resolver->processes, thread, record->time);
     /* Only a running thread execs. */
     if (record->name.by_exec && since_start(resolver, record->time))
-        waits_note_running(&resolver->waits, task);
-    tasks_rename(task, record->name.text);
+        waits_note_running(&resolver->waits, thread);
+    sampled_thread_rename(thread, record->name.text);
     return 0;
 }
 
@@ -189,25 +208,26 @@ static int handle_scanned(void *resolver, const struct record *record, struct er
  * known to be mapped: mremap is never announced.
  */
 static int recover_mappings(struct resolver *resolver, const struct record *record,
-                            struct task *task, struct error *error)
+                            struct sampled_thread *thread, struct error *error)
 {
     struct proc_scan scan = {.handle = handle_scanned, .context = resolver};
-    struct task *leader = task->leader;
-    bool stale = leader->mappings_time < resolver->tracking_loss_time;
+    struct process *process = thread->process;
+    bool stale = process->mappings_time < resolver->tracking_loss_time ||
+                 (resolver->options.polls_mappings && record->time >= process->next_rescan);
 
-    if (!resolver->options.search.targets_are_live || task->tid <= 0 || task->exited)
+    if (!resolver->options.search.targets_are_live || thread->tid <= 0 || thread->exited)
         return 0;
-    if (!stale && (record->in_kernel || record->time < leader->next_search ||
-                   address_space_find(&leader->space, record->sample.ip)))
-        return task->name[0] || task->thread != NO_ID
+    if (!stale && (record->in_kernel || record->time < process->next_rescan ||
+                   address_space_find(&process->space, record->sample.ip)))
+        return thread->name[0] || thread->catalog_id != NO_ID
                    ? 0
-                   : proc_scan_name(&scan, leader->tid, task->tid, error);
+                   : proc_scan_name(&scan, process->pid, thread->tid, error);
 
-    leader->mappings_time = monotonic_ns();
-    if (!stale)
-        leader->next_search = leader->mappings_time + RESCAN_INTERVAL;
-    int result = proc_scan_name(&scan, leader->tid, task->tid, error);
-    return result ? result : proc_scan_mappings(&scan, leader->tid, task->tid, error);
+    process->mappings_time = monotonic_ns();
+    if (!stale || resolver->options.polls_mappings)
+        process->next_rescan = process->mappings_time + RESCAN_INTERVAL;
+    int result = proc_scan_name(&scan, process->pid, thread->tid, error);
+    return result ? result : proc_scan_mappings(&scan, process->pid, thread->tid, error);
 }
 
 static int flush_sink(struct resolver *resolver, struct error *error)
@@ -223,11 +243,8 @@ static int bound_stack_table(struct resolver *resolver, struct error *error)
         return 0;
 
     int result = flush_sink(resolver, error);
-    if (result == 0 && waits_start_stack_epoch(&resolver->waits, &resolver->tasks))
-        return error_no_memory(error);
-    /* Open waits alone may fill the table; an epoch for each sample would gain nothing. */
-    if (resolver->catalog->stacks.count > limit / 2)
-        resolver->options.max_stack_nodes = limit * 2;
+    if (result == 0)
+        catalog_start_stack_epoch(resolver->catalog);
     return result;
 }
 
@@ -249,8 +266,10 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
         resolver->options.start_time = record->time;
     sample.time = since_start(resolver, record->time);
 
-    struct task *task = tasks_get(&resolver->tasks, record->pid, record->tid);
-    int result = task ? recover_mappings(resolver, record, task, error) : error_no_memory(error);
+    struct sampled_thread *thread =
+        process_table_get(&resolver->processes, record->pid, record->tid);
+    int result =
+        thread ? recover_mappings(resolver, record, thread, error) : error_no_memory(error);
     if (result == 0)
         result = bound_stack_table(resolver, error);
     if (result == 0)
@@ -258,68 +277,65 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
     if (result < 0)
         return result;
 
-    sample.thread = thread_of(resolver, task);
-    if (sample.thread == NO_ID || stack_builder_collect(builder, record, task, &sample))
+    sample.thread = enter_thread(resolver, thread);
+    if (sample.thread == NO_ID || stack_builder_collect(builder, record, thread, &sample))
         return error_no_memory(error);
-    if (sample.event == resolver->waits.event) {
-        sample.stack = stack_builder_intern(builder, builder->frames.items, builder->frames.count);
-        if (sample.stack == NO_ID)
-            return error_no_memory(error);
-        waits_open(&resolver->waits, task, &sample);
-        return 0;
-    }
+    if (sample.event == resolver->waits.event)
+        return waits_open(&resolver->waits, thread, &sample) ? error_no_memory(error) : 0;
     /* A sample can land inside the switch itself, so it does not show that a wait has ended. */
-    if (task->wait_state == WAIT_UNKNOWN)
-        waits_note_running(&resolver->waits, task);
+    if (thread->wait_state == WAIT_UNKNOWN)
+        waits_note_running(&resolver->waits, thread);
     return held_samples_pass(&resolver->held, &sample, error);
 }
 
-static int end_wait(struct resolver *resolver, struct task *task, uint64_t time,
-                    struct error *error)
+static int pass_wait(struct resolver *resolver, struct sampled_thread *thread, uint64_t time,
+                     struct error *error)
 {
-    if (task->wait_state == WAIT_NONE || resolver->waits.event == NO_ID)
+    if (thread->wait_state == WAIT_NONE || resolver->waits.event == NO_ID || thread->tid <= 0 ||
+        (thread->wait_state == WAIT_UNKNOWN && !resolver->options.sees_every_switch))
         return 0;
-    if (task->wait_state == WAIT_UNKNOWN && !resolver->options.sees_every_switch)
-        return 0;
-    return waits_close(&resolver->waits, task, thread_of(resolver, task),
-                       since_start(resolver, time), error);
+    if (enter_thread(resolver, thread) == NO_ID)
+        return error_no_memory(error);
+    return waits_pass(&resolver->waits, thread, since_start(resolver, time), error);
 }
 
 static int handle_switch(struct resolver *resolver, const struct record *record,
                          struct error *error)
 {
-    struct task *task = tasks_find(&resolver->tasks, record->tid);
+    struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
 
-    if (!task)
+    if (!thread)
         return 0;
-    if (!record->context_switch.out)
-        return end_wait(resolver, task, record->time, error);
-    if (task->wait_state == WAIT_OPEN)
-        task->wait.preempted = record->context_switch.preempted;
-    else
-        task->wait_state = WAIT_NONE;
-    return 0;
+    if (record->context_switch.out && thread->wait_state == WAIT_OPEN) {
+        thread->wait.preempted = record->context_switch.preempted;
+        return 0;
+    }
+
+    int result = record->context_switch.out ? 0 : pass_wait(resolver, thread, record->time, error);
+    thread->wait_state = WAIT_NONE;
+    return result;
 }
 
 static int handle_fork(struct resolver *resolver, const struct record *record, struct error *error)
 {
-    struct task *task = tasks_fork(&resolver->tasks, record->pid, record->tid,
-                                   record->fork.parent_pid, record->fork.parent_tid);
+    struct sampled_thread *thread =
+        process_table_fork(&resolver->processes, record->pid, record->tid, record->fork.parent_pid,
+                           record->fork.parent_tid);
 
-    if (!task)
+    if (!thread)
         return error_no_memory(error);
     if (since_start(resolver, record->time))
-        task->wait_state = WAIT_NONE;
+        thread->wait_state = WAIT_NONE;
     return 0;
 }
 
 static void handle_exit(struct resolver *resolver, const struct record *record)
 {
-    struct task *task = tasks_find(&resolver->tasks, record->tid);
+    struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
 
-    if (task) {
-        waits_note_running(&resolver->waits, task);
-        tasks_exit(&resolver->tasks, task);
+    if (thread) {
+        waits_note_running(&resolver->waits, thread);
+        process_table_exit(&resolver->processes, thread);
     }
 }
 
@@ -348,7 +364,7 @@ int resolver_handle(struct resolver *resolver, const struct record *record, stru
             resolver->catalog->duration = elapsed;
     }
 
-    module_set_advance(resolver->builder.modules, record->time);
+    module_set_advance(resolver->modules, record->time);
     switch (record->kind) {
     case RECORD_SAMPLE:
         return handle_sample(resolver, record, error);
@@ -416,12 +432,13 @@ int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_line
 
     if (since_start(resolver, end) > resolver->catalog->duration)
         resolver->catalog->duration = since_start(resolver, end);
-    vec_for_each(slot, &resolver->tasks.slots)
+    resolver->duration = since_start(resolver, end);
+    vec_for_each(slot, &resolver->processes.threads)
         if (result == 0 && *slot && !(*slot)->exited)
-            result = end_wait(resolver, *slot, end, error);
+            result = pass_wait(resolver, *slot, end, error);
     if (result == 0)
         result = held_samples_expire(&resolver->held, UINT64_MAX, error);
     if (result == 0)
         result = flush_sink(resolver, error);
-    return result ? result : namer_finish(resolver->builder.namer, with_lines, progress, error);
+    return result ? result : namer_finish(resolver->namer, with_lines, progress, error);
 }

@@ -1,6 +1,6 @@
 /*
- * The one pipeline from kernel records to samples, for live rings and perf.data alike. It follows
- * tasks and their mappings, unwinds and names each sample, and passes it to a sink.
+ * The one pipeline from records to samples, for live sources and perf.data alike. It follows
+ * processes and their mappings, unwinds and names each sample, and passes it to a sink.
  */
 #ifndef PMC_RESOLVE_RESOLVER_H
 #define PMC_RESOLVE_RESOLVER_H
@@ -16,6 +16,7 @@ struct resolver_options {
     struct module_search search;
     uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
     bool sees_every_switch; /* so a known thread that never ran was waiting all along */
+    bool polls_mappings;    /* the source does not report them, so read /proc periodically */
     size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
 };
 
@@ -47,10 +48,16 @@ int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error)
 bool resolver_holds_samples(const struct resolver *resolver);
 
 /*
- * Call it after the last record. It ends waits that are still open at `end_time` (0 for the last
- * record's time), flushes the sink, and then completes the names as namer_finish does.
+ * Ends the recording at `end_time` (0 for the last record's time). It passes on the waits that are
+ * open as far as they have come, flushes the sink, and completes the names as namer_finish does.
  */
 int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_lines,
                     struct progress *progress, struct error *error);
+
+/*
+ * After resolver_finish: starts another recording where that one ended, in a catalog with the same
+ * events. Returns 0 or -ENOMEM.
+ */
+int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct sink *sink);
 
 #endif

@@ -1,8 +1,23 @@
 #include "profiler/resolve/stack_builder.h"
 
-#include <linux/perf_event.h>
-
 #include "internal/cursor.h"
+
+void stack_builder_init(struct stack_builder *builder, struct module_set *modules,
+                        struct unwinder *unwinder, struct uncopied_pool *uncopied,
+                        enum arch kernel_arch)
+{
+    *builder = (struct stack_builder){
+        .modules = modules, .unwinder = unwinder, .uncopied = uncopied, .kernel_arch = kernel_arch};
+}
+
+void stack_builder_begin(struct stack_builder *builder, struct catalog *catalog,
+                         struct namer *namer, struct sink *sink)
+{
+    builder->catalog = catalog;
+    builder->namer = namer;
+    builder->sink = sink;
+    builder->previous.count = 0;
+}
 
 static int push_frame(struct stack_builder *builder, struct module *module, uint64_t address)
 {
@@ -33,48 +48,31 @@ static int push_sampled_frame(struct stack_builder *builder, const struct record
                    : push_unmapped_frame(builder);
 }
 
-/*
- * Pushes the kernel's callers, and points `input` at the chain's user part. Each part starts with
- * the interrupted address; the sample's own may be more precise, and is already pushed.
+/* The chain starts with the interrupted address. The sample's own is more precise, and is pushed.
  */
-static int split_chain(struct stack_builder *builder, const struct record *record,
-                       struct unwind_input *input)
+static int push_kernel_callers(struct stack_builder *builder, const struct record *record)
 {
-    struct cursor chain = cursor_over(record->sample.chain, record->sample.chain_length * 8);
-    uint64_t context = record->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-    size_t kernel_entries = 0;
+    const struct record_chain *kernel = &record->sample.kernel_chain;
+    struct cursor chain = cursor_over(kernel->entries, record->in_kernel ? kernel->length * 8 : 0);
 
-    while (chain.left) {
-        const uint8_t *entry = chain.at;
-        uint64_t address = cursor_u64(&chain);
-
-        if (address >= PERF_CONTEXT_MAX) {
-            if (input->chain)
-                break;
-            context = address;
-        } else if (context == PERF_CONTEXT_USER) {
-            input->chain = input->chain ? input->chain : entry;
-            input->chain_length++;
-        } else if (context == PERF_CONTEXT_KERNEL && record->in_kernel && kernel_entries++ &&
-                   push_kernel_frame(builder, address - 1)) {
+    for (cursor_u64(&chain); chain.left;)
+        if (push_kernel_frame(builder, cursor_u64(&chain) - 1))
             return -ENOMEM;
-        }
-    }
     return 0;
 }
 
 /* Returns 0 or -ENOMEM. */
 static int walk_user_stack(struct stack_builder *builder, const struct record *record,
-                           struct task *task, struct unwind_input *input,
+                           struct sampled_thread *thread, struct unwind_input *input,
                            struct unwind_result *walk)
 {
     if (unwind(builder->unwinder, input, walk))
         return -ENOMEM;
-    if (!builder->uncopied || !walk->copy_start || task->exited)
+    if (!builder->uncopied || !walk->copy_start || thread->exited)
         return 0;
-    uncopied_pages_note(&task->uncopied, record, walk->copy_start);
+    uncopied_pages_note(&thread->uncopied, record, walk->copy_start);
     if (!walk->copy_ran_out ||
-        !uncopied_pages_complete(builder->uncopied, &task->uncopied, record, walk->copy_start))
+        !uncopied_pages_complete(builder->uncopied, &thread->uncopied, record, walk->copy_start))
         return 0;
     input->stack = builder->uncopied->completed.bytes;
     input->stack_size = builder->uncopied->completed.size;
@@ -85,11 +83,12 @@ static int walk_user_stack(struct stack_builder *builder, const struct record *r
 }
 
 static int push_user_frames(struct stack_builder *builder, const struct record *record,
-                            struct task *task, struct unwind_input *input, struct sample *sample)
+                            struct sampled_thread *thread, struct unwind_input *input,
+                            struct sample *sample)
 {
     struct unwind_result walk;
 
-    if (walk_user_stack(builder, record, task, input, &walk) ||
+    if (walk_user_stack(builder, record, thread, input, &walk) ||
         vec_reserve(&builder->frames, builder->frames.count + walk.count))
         return -ENOMEM;
     builder->walk = walk;
@@ -103,12 +102,12 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
      * one has no frames yet, so none is missing.
      */
     if (record->in_kernel && (!walk.count || (walk.count == 1 && !walk.frames[0].module))) {
-        sample->end = task->in_exec ? STACK_WHOLE : STACK_NO_USER_STATE;
+        sample->end = thread->in_exec ? STACK_WHOLE : STACK_NO_USER_STATE;
         sample->methods = 0;
         builder->walk.count = 0;
         return 0;
     }
-    task->in_exec = false;
+    thread->in_exec = false;
     for (size_t i = record->in_kernel ? 0 : 1; i < walk.count; i++) {
         if (walk.frames[i].module)
             builder->frames.items[builder->frames.count++] = walk.frames[i];
@@ -119,18 +118,20 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
 }
 
 int stack_builder_collect(struct stack_builder *builder, const struct record *record,
-                          struct task *task, struct sample *sample)
+                          struct sampled_thread *thread, struct sample *sample)
 {
     const struct record_sample *taken = &record->sample;
     struct unwind_input input = {
-        .space = &task->leader->space,
+        .space = &thread->process->space,
         .kernel_arch = builder->kernel_arch,
         .task_is_32_bit = taken->registers_are_32_bit,
         .registers = taken->registers,
         .register_mask = taken->register_mask,
         .stack = taken->stack,
         .stack_size = taken->stack_size,
-        .history = task->exited ? NULL : &task->history,
+        .chain = taken->user_chain.entries,
+        .chain_length = taken->user_chain.length,
+        .history = thread->exited ? NULL : &thread->history,
     };
 
     builder->frames.count = 0;
@@ -140,12 +141,12 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
         sample->end = STACK_NO_USER_STATE;
         return push_unmapped_frame(builder);
     }
-    if (push_sampled_frame(builder, record, input.space) || split_chain(builder, record, &input))
+    if (push_sampled_frame(builder, record, input.space) || push_kernel_callers(builder, record))
         return -ENOMEM;
     if (input.registers || input.chain)
-        return push_user_frames(builder, record, task, &input, sample);
+        return push_user_frames(builder, record, thread, &input, sample);
 
-    if (!taken->chain && !taken->register_mask)
+    if (!taken->has_chains && !taken->register_mask)
         sample->end = STACK_NOT_RECORDED;
     else if (record->in_kernel && !input.space->mappings.count)
         sample->end = STACK_WHOLE; /* a kernel thread has no user part */
@@ -155,8 +156,7 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
 }
 
 /* Successive stacks mostly share their outer frames, whose nodes need no second look-up. */
-uint32_t stack_builder_intern(struct stack_builder *builder, const struct frame *frames,
-                              size_t count)
+static uint32_t intern(struct stack_builder *builder, const struct frame *frames, size_t count)
 {
     size_t known =
         builder->previous_epoch == builder->catalog->stack_epoch ? builder->previous.count : 0;
@@ -187,6 +187,14 @@ uint32_t stack_builder_intern(struct stack_builder *builder, const struct frame 
     }
     builder->previous.count = count;
     return node;
+}
+
+int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
+                       const struct frame *frames, size_t count, struct error *error)
+{
+    sample->stack = intern(builder, frames, count);
+    return sample->stack == NO_ID ? error_no_memory(error)
+                                  : builder->sink->add_sample(builder->sink, sample, error);
 }
 
 void stack_builder_free(struct stack_builder *builder)

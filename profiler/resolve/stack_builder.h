@@ -3,7 +3,7 @@
 #define PMC_RESOLVE_STACK_BUILDER_H
 
 #include "profiler/resolve/namer.h"
-#include "profiler/resolve/tasks.h"
+#include "profiler/resolve/processes.h"
 #include "ringbuf/record.h"
 
 struct built_frame {
@@ -11,14 +11,17 @@ struct built_frame {
     uint32_t node;
 };
 
-/* Zero it and set the first six fields, which it borrows. */
+/* It borrows all that it points to. */
 struct stack_builder {
-    struct catalog *catalog;
     struct module_set *modules;
-    struct namer *namer;
     struct unwinder *unwinder;
     struct uncopied_pool *uncopied; /* NULL unless the targets are live */
     enum arch kernel_arch;
+
+    /* Of the current recording. */
+    struct catalog *catalog;
+    struct namer *namer;
+    struct sink *sink;
 
     VEC(struct frame) frames;         /* of the stack being built, innermost first */
     struct unwind_result walk;        /* its user part, whose callers end `frames` */
@@ -26,13 +29,21 @@ struct stack_builder {
     uint32_t previous_epoch;
 };
 
+void stack_builder_init(struct stack_builder *builder, struct module_set *modules,
+                        struct unwinder *unwinder, struct uncopied_pool *uncopied,
+                        enum arch kernel_arch);
+
+/* Call it before the first sample of each recording. */
+void stack_builder_begin(struct stack_builder *builder, struct catalog *catalog,
+                         struct namer *namer, struct sink *sink);
+
 /* Fills `frames`, and sets the sample's end and methods. Returns 0 or -ENOMEM. */
 int stack_builder_collect(struct stack_builder *builder, const struct record *record,
-                          struct task *task, struct sample *sample);
+                          struct sampled_thread *thread, struct sample *sample);
 
-/* The catalog's node for these frames, innermost first. NO_ID when memory runs out. */
-uint32_t stack_builder_intern(struct stack_builder *builder, const struct frame *frames,
-                              size_t count);
+/* Gives the sample the stack of these frames, innermost first, and passes it to the sink. */
+int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
+                       const struct frame *frames, size_t count, struct error *error);
 
 void stack_builder_free(struct stack_builder *builder);
 

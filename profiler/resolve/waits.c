@@ -1,41 +1,55 @@
 #include "profiler/resolve/waits.h"
 
-void waits_note_running(struct waits *waits, struct task *task)
+void waits_init(struct waits *waits, struct stack_builder *builder, uint32_t event)
 {
-    waits->broken += task->wait_state == WAIT_OPEN;
-    task->wait_state = WAIT_NONE;
+    *waits = (struct waits){.builder = builder, .event = event, .earlier_location = NO_ID};
 }
 
-/* Every wait ends in the scheduler. Its caller tells a sleep from a lock or a read. */
-static uint32_t without_scheduler(const struct catalog *catalog, uint32_t stack)
+void waits_note_running(struct waits *waits, struct sampled_thread *thread)
 {
-    for (;;) {
-        const struct stack_node *node = &catalog->stacks.items[stack];
-        const struct location *location = &catalog->locations.items[node->location];
-        const char *name = catalog_text(catalog, catalog->functions.items[location->function].name);
-
-        if (node->parent == NO_ID ||
-            catalog->modules.items[location->module].kind != MODULE_KERNEL ||
-            !strstr(name, "schedule"))
-            return stack;
-        stack = node->parent;
-    }
+    waits->broken += thread->wait_state == WAIT_OPEN;
+    thread->wait_state = WAIT_NONE;
 }
 
-void waits_open(struct waits *waits, struct task *task, const struct sample *sample)
+/* Every wait ends in the scheduler, whose frames hide whether it was a sleep, a lock or a read. */
+static bool is_in_scheduler(struct stack_builder *builder, const struct frame *frame)
 {
-    waits_note_running(waits, task);
-    /* The idle task's waits are everyone else's work, and an exited thread never returns. */
-    if (task->tid <= 0 || task->exited)
-        return;
-    task->wait = *sample;
-    task->wait.stack = without_scheduler(waits->catalog, sample->stack);
-    task->wait_state = WAIT_OPEN;
+    const struct catalog *catalog = builder->catalog;
+    uint32_t id = module_kind(frame->module) == MODULE_KERNEL
+                      ? namer_locate(builder->namer, frame->module, frame->address)
+                      : NO_ID;
+
+    if (id == NO_ID)
+        return false;
+
+    string_id name = catalog->functions.items[catalog->locations.items[id].function].name;
+    return strstr(catalog_text(catalog, name), "schedule");
+}
+
+/* A wait keeps frames rather than ids, since it may outlast the stack table and the catalog. */
+int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample)
+{
+    const struct frame *frames = waits->builder->frames.items;
+    size_t count = waits->builder->frames.count;
+
+    waits_note_running(waits, thread);
+    /* The idle task waits whenever another thread runs, and an exited thread never returns. */
+    if (thread->tid <= 0 || thread->exited)
+        return 0;
+    for (; count > 1 && is_in_scheduler(waits->builder, frames); count--)
+        frames++;
+    if (vec_reserve(&thread->wait_frames, count))
+        return -ENOMEM;
+    memcpy(thread->wait_frames.items, frames, count * sizeof(*frames));
+    thread->wait_frames.count = count;
+    thread->wait = *sample;
+    thread->wait_state = WAIT_OPEN;
+    return 0;
 }
 
 static uint32_t earlier_wait_stack(struct waits *waits)
 {
-    struct catalog *catalog = waits->catalog;
+    struct catalog *catalog = waits->builder->catalog;
 
     if (waits->earlier_location == NO_ID) {
         struct module_info unknown = {.name = catalog_string(catalog, "[unknown]")};
@@ -52,64 +66,22 @@ static uint32_t earlier_wait_stack(struct waits *waits)
                : catalog_stack(catalog, NO_ID, waits->earlier_location);
 }
 
-int waits_close(struct waits *waits, struct task *task, uint32_t thread, uint64_t time,
-                struct error *error)
+int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time,
+               struct error *error)
 {
-    enum wait_state state = task->wait_state;
+    struct stack_builder *builder = waits->builder;
+    struct sample sample = {.event = waits->event, .cpu = -1, .end = STACK_NO_USER_STATE};
 
-    task->wait_state = WAIT_NONE;
-    if (state == WAIT_NONE || waits->event == NO_ID || task->tid <= 0)
+    if (thread->wait_state == WAIT_OPEN)
+        sample = thread->wait;
+    if (time <= sample.time)
         return 0;
-    if (state == WAIT_UNKNOWN) {
-        task->wait = (struct sample){
-            .event = waits->event,
-            .stack = earlier_wait_stack(waits),
-            .thread = thread,
-            .cpu = -1,
-            .end = STACK_NO_USER_STATE,
-        };
-        if (task->wait.stack == NO_ID || thread == NO_ID)
-            return error_no_memory(error);
-    }
-    if (time <= task->wait.time)
-        return 0;
-    task->wait.period = time - task->wait.time;
-    return waits->sink->add_sample(waits->sink, &task->wait, error);
-}
-
-static bool is_waiting(const struct task *task)
-{
-    return task && task->wait_state == WAIT_OPEN;
-}
-
-int waits_start_stack_epoch(struct waits *waits, struct tasks *tasks)
-{
-    struct catalog *catalog = waits->catalog;
-    VEC(uint32_t) saved = {0}; /* for each open wait: NO_ID, then its locations, innermost first */
-    int result = 0;
-
-    vec_for_each(slot, &tasks->slots) {
-        if (!is_waiting(*slot))
-            continue;
-        result |= vec_push(&saved, NO_ID);
-        for (uint32_t node = (*slot)->wait.stack; node != NO_ID;
-             node = catalog->stacks.items[node].parent)
-            result |= vec_push(&saved, catalog->stacks.items[node].location);
-    }
-    if (result == 0)
-        catalog_start_stack_epoch(catalog);
-
-    for (size_t slot = tasks->slots.count; result == 0 && saved.count && slot--;) {
-        struct task *task = tasks->slots.items[slot];
-
-        if (!is_waiting(task))
-            continue;
-        task->wait.stack = NO_ID;
-        for (uint32_t location; result == 0 && (location = saved.items[--saved.count]) != NO_ID;) {
-            task->wait.stack = catalog_stack(catalog, task->wait.stack, location);
-            result = task->wait.stack == NO_ID ? -ENOMEM : 0;
-        }
-    }
-    vec_free(&saved);
-    return result;
+    sample.period = time - sample.time;
+    sample.thread = thread->catalog_id;
+    if (thread->wait_state == WAIT_OPEN)
+        return stack_builder_emit(builder, &sample, thread->wait_frames.items,
+                                  thread->wait_frames.count, error);
+    sample.stack = earlier_wait_stack(waits);
+    return sample.stack == NO_ID ? error_no_memory(error)
+                                 : builder->sink->add_sample(builder->sink, &sample, error);
 }

@@ -5,30 +5,29 @@
 #ifndef PMC_RESOLVE_WAITS_H
 #define PMC_RESOLVE_WAITS_H
 
-#include "profiler/model/catalog.h"
-#include "profiler/resolve/tasks.h"
+#include "profiler/resolve/stack_builder.h"
 
 struct waits {
-    struct catalog *catalog;
-    struct sink *sink;
+    struct stack_builder *builder;
     uint32_t event;            /* the catalog's off-cpu event, or NO_ID: then nothing is done */
     uint32_t earlier_location; /* stands for the unknown stack of an earlier wait, or NO_ID */
     uint64_t broken;           /* waits whose end was not seen */
 };
 
-/* The thread is on a CPU: it was sampled there. */
-void waits_note_running(struct waits *waits, struct task *task);
+/* For each recording anew. Borrows the builder. */
+void waits_init(struct waits *waits, struct stack_builder *builder, uint32_t event);
 
-void waits_open(struct waits *waits, struct task *task, const struct sample *sample);
+/* The thread was seen on a CPU. If it still has an open wait, the end of that was missed. */
+void waits_note_running(struct waits *waits, struct sampled_thread *thread);
+
+/* Takes the sample that the builder has just collected. Returns 0 or -ENOMEM. */
+int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample);
 
 /*
- * Ends the thread's wait, if any, and passes it on. A thread that has not run yet has waited
- * since the start; `thread` is its entry in the catalog.
+ * Passes on the part of the thread's wait that lies before `time`. A thread that has not run yet
+ * has waited since the start. The thread must be in the catalog.
  */
-int waits_close(struct waits *waits, struct task *task, uint32_t thread, uint64_t time,
-                struct error *error);
-
-/* Starts a new stack epoch, carrying the stacks of open waits over. Returns 0 or -ENOMEM. */
-int waits_start_stack_epoch(struct waits *waits, struct tasks *tasks);
+int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time,
+               struct error *error);
 
 #endif

@@ -130,8 +130,6 @@ int launch_fork(struct launch *launch, char *const *command, struct error *error
     int ends[2];
 
     launch_remember_environment();
-    /* Were it ignored, the kernel would throw the command's status away. */
-    signal(SIGCHLD, SIG_DFL);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return cannot_fork(errno, command[0], error);
 

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,18 +80,6 @@ static int watch_task(struct target *target, int32_t id, bool is_process, struct
     return 0;
 }
 
-/* Each event takes a descriptor for each thread and CPU. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    launch_remember_environment();
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static int prepare(struct target *target, struct error *error)
 {
     const struct target_spec *spec = target->spec;
@@ -105,7 +92,6 @@ static int prepare(struct target *target, struct error *error)
         .tid_count = spec->tids.count,
         .whole_cpus = spec->system_wide,
     };
-    raise_descriptor_limit();
     int result = cpus_choose(spec->cpu_list, &scope->cpus, error);
     for (size_t i = 0; !result && i < spec->pids.count; i++)
         result = watch_task(target, spec->pids.items[i], true, error);

@@ -264,3 +264,14 @@ def test_standard_input_takes_both_modes(pmcprof, container):
     assert piped.stdout == redirected.stdout
     assert piped.stdout.endswith("app+0x10 45000\n")
     assert os.listdir(pmcprof.directory) == ["perf.data"]
+
+
+def test_merged_files_keep_each_ones_warning_once(pmcprof, work):
+    # The second file has more addresses, so its warning is listed ahead of the first's.
+    for name, addresses in ("one", 1), ("two", 3):
+        records = [CLOCK.map(0, f"/nowhere/{name}", 0x1000),
+                   *(CLOCK.sample(10 + i, 0x1010 + i) for i in range(addresses))]
+        (work / f"{name}.data").write_bytes(file_of([CLOCK], records))
+    pmcprof.run("report", "-i", "one.data", "-i", "two.data", "-o", "both.pmcprof")
+    warnings = pmcprof.run("report", "-i", "both.pmcprof").stderr
+    assert [warnings.count(f"/nowhere/{name}") for name in ("one", "two")] == [1, 1], warnings

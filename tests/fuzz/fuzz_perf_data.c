@@ -1,6 +1,6 @@
 /* The input is a perf.data file, whose magic is not looked at. */
+#include "profiler/capture/perf_import.h"
 #include "profiler/source/perf_data/file.h"
-#include "profiler/source/perf_data/perf_data.h"
 #include "tests/fuzz/fuzz.h"
 
 struct checking_sink {

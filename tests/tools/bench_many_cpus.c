@@ -142,10 +142,9 @@ static bool run_step(struct simulation *simulation, const struct record_decoder 
     if (pthread_create(&producer, NULL, produce, simulation))
         check(error_set(&error, EAGAIN, "cannot start a thread"));
 
-    struct record_source *source = drain_source(simulation->drain);
     struct sink *sink = recording_writer_sink(simulation->writer);
     uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (int status; (status = source->next(source, &record, &error)) != SOURCE_END;) {
+    for (int status; (status = drain_next(simulation->drain, &record, 100)) != SOURCE_END;) {
         if (status != SOURCE_RECORD)
             continue;
         simulation->unresolved--;

@@ -133,10 +133,9 @@ static void capture(struct bench *bench, char *const *command)
             error.message);
 
     struct drain *drain = start_drain(sampler, decoder);
-    struct record_source *source = drain_source(drain);
     int32_t pid = target_command_pid(target);
     require(!target_start(target, &error), error.message);
-    for (int status; (status = source->next(source, &record, &error)) != SOURCE_END;) {
+    for (int status; (status = drain_next(drain, &record, 100)) != SOURCE_END;) {
         require(status > 0, error.message);
         if (status == SOURCE_RECORD)
             take_record(bench, &record, pid);

@@ -1,6 +1,10 @@
 #include "profiler/cli/common/target_options.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+
 #include "internal/clock.h"
+#include "profiler/target/launch.h"
 
 static bool parse_ids(const char *option, const char *text, bool threads, struct target_spec *spec)
 {
@@ -72,6 +76,25 @@ bool cli_target_finish(const struct command *command, int argc, char **argv,
         return false;
     }
     return true;
+}
+
+int cli_open_target(const struct target_spec *spec, struct target **target, struct error *error)
+{
+    struct rlimit limit;
+
+    launch_remember_environment();
+    /* Each event takes a descriptor for each thread and CPU. */
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    /* Were it ignored, the kernel would throw the command's status away. */
+    signal(SIGCHLD, SIG_DFL);
+
+    int result = target_open(spec, target, error);
+    if (result == 0)
+        cli_catch_signals(target_command_pid(*target));
+    return result;
 }
 
 int cli_await_command(struct target *target, const char *activity)

@@ -46,6 +46,12 @@ bool cli_target_finish(const struct command *command, int argc, char **argv,
                        struct target_spec *spec);
 
 /*
+ * Opens the target, and sets this process up for measuring it: signals, as cli_catch_signals does,
+ * and the limit on descriptors. A launched command starts with neither change.
+ */
+int cli_open_target(const struct target_spec *spec, struct target **target, struct error *error);
+
+/*
  * Once measuring is over, waits for the command and returns its status. That is no reason to end
  * it, unless --duration is over or another signal arrives. `activity`, if given, is for the note
  * that says so.

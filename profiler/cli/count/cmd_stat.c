@@ -218,7 +218,7 @@ static bool count_once(struct stat_run *run, bool is_last, int *status)
 static bool open_target(struct stat_run *run)
 {
     struct error error;
-    int result = target_open(&run->options.target, &run->target, &error);
+    int result = cli_open_target(&run->options.target, &run->target, &error);
 
     /* A script cannot know that a process or a CPU is still there, and so gets its JSON. */
     if (run->options.json && (result == -ESRCH || result == -ENODEV)) {
@@ -239,7 +239,6 @@ static int count_all_runs(struct stat_run *run)
 
         if (!open_target(run))
             return EXIT_OWN_FAILURE;
-        cli_catch_signals(target_command_pid(run->target));
         run->began = 0;
         goes_on = count_once(run, number == run->options.runs, &status);
         cli_catch_signals(0);

@@ -15,7 +15,7 @@ struct recording_run {
     const char *name;
     struct catalog *catalog;
     struct target *target;
-    struct recorder *recorder;
+    struct capture *capture;
     struct recording_writer *writer;
     struct record_summary summary;
     size_t notices_shown;
@@ -46,18 +46,15 @@ static int prepare(struct recording_run *run, struct error *error)
     int result = open_output(run, error);
 
     if (result == 0)
-        result = target_open(&run->options.target, &run->target, error);
+        result = cli_open_target(&run->options.target, &run->target, error);
+    if (result == 0)
+        result = capture_open(&run->options.capture, run->target, &run->capture, error);
     if (result < 0)
         return result;
-    cli_catch_signals(target_command_pid(run->target));
-
-    run->catalog = catalog_new();
+    run->catalog = capture_new_catalog(run->capture);
     if (!run->catalog)
         return error_no_memory(error);
-    result =
-        recorder_open(&run->options.recorder, run->target, run->catalog, &run->recorder, error);
-    if (result == 0)
-        result = recording_writer_new(run->file.fd, run->name, run->catalog, &run->writer, error);
+    result = recording_writer_new(run->file.fd, run->name, run->catalog, &run->writer, error);
     if (result == 0 &&
         record_summary_init(&run->summary, run->catalog, recording_writer_sink(run->writer)))
         return error_no_memory(error);
@@ -73,13 +70,13 @@ static int record_until_end(struct recording_run *run, struct error *error)
         return result;
     if (!spec->command && !spec->duration)
         cli_note("recording; press Ctrl-C to stop");
-    while ((result = recorder_step(run->recorder, error)) > 0)
+    while ((result = capture_step(run->capture, error)) > 0)
         if (cli_signal_count())
-            recorder_stop(run->recorder);
+            capture_stop(run->capture);
     if (result < 0)
         return result;
 
-    result = recorder_finish(run->recorder, !run->options.skip_lines, cli_progress_begin(), error);
+    result = capture_finish(run->capture, !run->options.skip_lines, cli_progress_begin(), error);
     cli_progress_end();
     if (result == 0)
         result = recording_writer_finish(run->writer, error);
@@ -109,12 +106,12 @@ static int record(struct recording_run *run)
     }
     cli_show_notices(&run->catalog->notices, &run->notices_shown);
 
-    bool started = recorder_start(run->recorder, &run->summary.sink, &error) == 0;
+    bool started = capture_start(run->capture, run->catalog, &run->summary.sink, &error) == 0;
     bool succeeded = started && record_until_end(run, &error) == 0;
     if (!succeeded)
         cli_error("%s", error.message);
-    recorder_free(run->recorder);
-    run->recorder = NULL;
+    capture_free(run->capture);
+    run->capture = NULL;
     if (!started) {
         int status = target_finish(run->target, true);
 
@@ -141,7 +138,7 @@ static int run_record(int argc, char **argv)
         (!run.options.report || report_check_output(run.options.report)))
         status = record(&run);
 
-    recorder_free(run.recorder);
+    capture_free(run.capture);
     record_summary_free(&run.summary);
     recording_writer_free(run.writer);
     catalog_free(run.catalog);

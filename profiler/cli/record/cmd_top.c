@@ -44,7 +44,7 @@ struct top {
 
     struct catalog *catalog;
     struct target *target;
-    struct recorder *recorder;
+    struct capture *capture;
     struct live_profile *profile;
     struct top_screen screen;
     bool has_screen;
@@ -101,7 +101,7 @@ static int open_target_off_terminal(struct top *top, struct error *error)
             dup2(nothing, fd);
     }
 
-    int result = target_open(&top->options.target, &top->target, error);
+    int result = cli_open_target(&top->options.target, &top->target, error);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         if (saved[fd] >= 0) {
             dup2(saved[fd], fd);
@@ -117,24 +117,19 @@ static int start(struct top *top, struct error *error)
 {
     int result = HAVE_NCURSES && screen_is_wanted()
                      ? open_target_off_terminal(top, error)
-                     : target_open(&top->options.target, &top->target, error);
+                     : cli_open_target(&top->options.target, &top->target, error);
 
+    if (result == 0)
+        result = capture_open(&top->options.capture, top->target, &top->capture, error);
     if (result < 0)
         return result;
-    cli_catch_signals(target_command_pid(top->target));
-    top->catalog = catalog_new();
-    if (!top->catalog)
-        return error_no_memory(error);
-    result =
-        recorder_open(&top->options.recorder, top->target, top->catalog, &top->recorder, error);
-    if (result < 0)
-        return result;
-    top->profile = live_profile_new(top->catalog);
+    top->catalog = capture_new_catalog(top->capture);
+    top->profile = top->catalog ? live_profile_new(top->catalog) : NULL;
     if (!top->profile)
         return error_no_memory(error);
     top->profile->half_life = top->half_life;
     top->screen = (struct top_screen){.profile = top->profile, .half_life = top->half_life};
-    result = recorder_start(top->recorder, &top->profile->sink, error);
+    result = capture_start(top->capture, top->catalog, &top->profile->sink, error);
     top->started = top->refreshed = monotonic_ns();
     return result;
 }
@@ -169,7 +164,7 @@ static int watch(struct top *top, struct error *error)
     uint64_t due = top->started + interval;
     int result;
 
-    while ((result = recorder_step(top->recorder, error)) > 0) {
+    while ((result = capture_step(top->capture, error)) > 0) {
         uint64_t now = monotonic_ns();
         bool is_due = now >= due;
 
@@ -186,7 +181,7 @@ static int watch(struct top *top, struct error *error)
                 return result;
         }
         if (cli_signal_count() || top->has_ended || top->screen.wants_to_quit)
-            recorder_stop(top->recorder);
+            capture_stop(top->capture);
     }
     return result;
 }
@@ -198,7 +193,7 @@ static int conclude(struct top *top, struct error *error)
 
     advance(top, monotonic_ns());
 
-    int result = recorder_finish(top->recorder, false, NULL, error);
+    int result = capture_finish(top->capture, false, NULL, error);
     if (!result && !top->has_ended)
         result = print_snapshot(top, error);
     if (!result && live_gather_notices(top->profile, true, &notices))
@@ -233,7 +228,7 @@ static int run(int argc, char **argv)
         status = show(&top, &error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (status == EXIT_FAILURE)
         cli_error("%s", error.message);
-    recorder_free(top.recorder);
+    capture_free(top.capture);
 
     int command_status = top.target ? target_finish(top.target, true) : 0;
     if (command_status && status == EXIT_SUCCESS && !cli_signal_count())

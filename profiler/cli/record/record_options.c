@@ -84,7 +84,7 @@ static bool parse_ring_size(const char *text, uint32_t *pages)
 
 bool record_options_take(int option, const char *value, struct record_options *options)
 {
-    struct sampler_options *sampling = &options->recorder.sampling;
+    struct sampler_options *sampling = &options->capture.sampling;
 
     switch (option) {
     case 'e':
@@ -114,7 +114,7 @@ bool record_options_take(int option, const char *value, struct record_options *o
     case OPTION_DEBUG_DIR:
         return cli_have_memory(vec_push(&options->debug_dirs, value));
     case OPTION_DEBUGINFOD:
-        options->recorder.search.use_debuginfod = true;
+        options->capture.search.use_debuginfod = true;
         return true;
     default:
         return cli_target_option(option, value, &options->target);
@@ -152,13 +152,13 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
 bool record_options_finish(const struct command *command, int argc, char **argv,
                            struct record_options *options)
 {
-    struct recorder_options *recorder = &options->recorder;
+    struct capture_options *capture = &options->capture;
 
-    recorder->sampling.event_lists = options->event_lists.items;
-    recorder->sampling.event_list_count = options->event_lists.count;
-    recorder->search.debug_dirs = options->debug_dirs.items;
-    recorder->search.debug_dir_count = options->debug_dirs.count;
-    if (recorder->sampling.frequency && recorder->sampling.period) {
+    capture->sampling.event_lists = options->event_lists.items;
+    capture->sampling.event_list_count = options->event_lists.count;
+    capture->search.debug_dirs = options->debug_dirs.items;
+    capture->search.debug_dir_count = options->debug_dirs.count;
+    if (capture->sampling.frequency && capture->sampling.period) {
         cli_error("-F and -c both set how often to sample; give only one");
         return false;
     }

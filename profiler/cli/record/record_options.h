@@ -2,16 +2,16 @@
 #ifndef PMC_CLI_RECORD_OPTIONS_H
 #define PMC_CLI_RECORD_OPTIONS_H
 
-#include "profiler/capture/recorder.h"
+#include "profiler/capture/capture.h"
 #include "profiler/cli/common/cli.h"
 
 struct record_options {
-    struct recorder_options recorder;
+    struct capture_options capture;
     struct target_spec target;
     const char *output;
     const char *report; /* or NULL */
     bool skip_lines;
-    VEC(const char *) event_lists; /* what `recorder` points to */
+    VEC(const char *) event_lists; /* what `capture` points to */
     VEC(const char *) debug_dirs;
 };
 

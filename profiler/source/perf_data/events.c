@@ -99,7 +99,7 @@ static const char *unit_of(const struct perf_event *event)
     return event->name && strcmp(event->name, "offcpu-time") == 0 ? "nanoseconds" : "events";
 }
 
-int perf_events_enter(struct perf_events *events, struct resolver *resolver)
+int perf_events_enter(struct perf_events *events)
 {
     while (events->entered.count < events->header->events.count) {
         const struct perf_event *event = &events->header->events.items[events->entered.count];
@@ -115,7 +115,7 @@ int perf_events_enter(struct perf_events *events, struct resolver *resolver)
         uint32_t id = info.name == NO_ID || info.unit == NO_ID
                           ? NO_ID
                           : catalog_event(events->catalog, &info);
-        if (id == NO_ID || resolver_add_event(resolver, id) ||
+        if (id == NO_ID ||
             vec_push(&events->entered, (struct perf_entered_event){.catalog_event = id}))
             return -ENOMEM;
     }

@@ -2,7 +2,7 @@
 #ifndef PMC_SOURCE_PERF_DATA_EVENTS_H
 #define PMC_SOURCE_PERF_DATA_EVENTS_H
 
-#include "profiler/resolve/resolver.h"
+#include "profiler/model/catalog.h"
 #include "profiler/source/perf_data/header.h"
 
 struct perf_entered_event {
@@ -21,7 +21,7 @@ struct perf_events {
  * Enters the events that are new. A pipe names its events only after it has declared them, so
  * call this as late as possible. Returns 0 or -ENOMEM.
  */
-int perf_events_enter(struct perf_events *events, struct resolver *resolver);
+int perf_events_enter(struct perf_events *events);
 
 /* For a RECORD_LOST, once the events are entered. */
 void perf_events_note_loss(struct perf_events *events, const struct record *record);

@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 
 #include "internal/clock.h"
+#include "os/kallsyms.h"
+#include "os/procfs.h"
 
 #define KERNEL_MAP_PREFIX "[kernel.kallsyms]"
 #define MAX_MODULES 4096
@@ -35,7 +37,7 @@ int perf_machine_add_kernel_map(struct recorded_kernel *kernel, const struct rec
 /* Modules move at each boot even where the core does not. */
 static bool has_a_module_moved(const struct recorded_kernel *kernel)
 {
-    FILE *file = kernel->modules.count ? fopen("/proc/modules", "re") : NULL;
+    FILE *file = kernel->modules.count ? procfs_open("/proc/modules") : NULL;
     bool has_moved = false;
     char line[4096], name[sizeof(kernel->modules.items->name)];
 
@@ -56,7 +58,7 @@ static bool has_a_module_moved(const struct recorded_kernel *kernel)
 /* Leaves `id` as it is when the kernel does not say. */
 static void read_running_build_id(char id[BUILD_ID_TEXT_BYTES])
 {
-    FILE *file = fopen("/sys/kernel/notes", "rbe");
+    FILE *file = procfs_open("/sys/kernel/notes");
     uint8_t bytes[4096];
     struct cursor notes = cursor_over(bytes, file ? fread(bytes, 1, sizeof(bytes), file) : 0);
 
@@ -73,27 +75,6 @@ bool perf_machine_is_this_host(const struct perf_header *header)
 
     return host && release && uname(&system) == 0 && strcmp(host, system.nodename) == 0 &&
            strcmp(release, system.release) == 0;
-}
-
-/* 0 when addresses are hidden. The anchors that perf uses are at the start of the text. */
-static uint64_t running_symbol_address(const char *name)
-{
-    FILE *file = fopen("/proc/kallsyms", "re");
-    uint64_t address = 0;
-    char line[1024];
-
-    while (file && fgets(line, sizeof(line), file)) {
-        line[strcspn(line, "\n")] = 0;
-
-        const char *symbol = strrchr(line, ' ');
-        if (symbol && strcmp(symbol + 1, name) == 0) {
-            address = strtoull(line, NULL, 16);
-            break;
-        }
-    }
-    if (file)
-        fclose(file);
-    return address;
 }
 
 static bool samples_the_kernel(const struct perf_header *header)
@@ -119,7 +100,7 @@ static bool is_where_it_was(const struct recorded_kernel *kernel, const struct p
         return false;
 
     /* Where we may not see addresses, we get no names either. */
-    uint64_t address = running_symbol_address(kernel->anchor);
+    uint64_t address = kallsyms_address_of(kernel->anchor);
     return (!address || address == kernel->anchor_address) && !has_a_module_moved(kernel);
 }
 

@@ -3,7 +3,6 @@
 #include "symbolize/unwind/unwinder.h"
 
 #define WORD sizeof(uint64_t)
-#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define BRANCH_WORDS 3
 
 /* Not one of enum source_status: there is no record to pass on yet. */
@@ -16,66 +15,36 @@ static uint64_t word_at(const uint8_t *words, size_t index)
     return cursor_u64(&word);
 }
 
-/* Starts a new chain for the sample: its first `kept` words, and then a user part. */
-static void begin_user_chain(struct perf_samples *samples, const struct record_sample *sample,
-                             size_t kept)
-{
-    samples->chain.size = 0;
-    buffer_append(&samples->chain, sample->chain, kept * WORD);
-    buffer_uint(&samples->chain, PERF_CONTEXT_USER, WORD);
-}
-
-static int end_user_chain(struct perf_samples *samples, struct record_sample *sample)
-{
-    sample->chain = samples->chain.bytes;
-    sample->chain_length = samples->chain.size / WORD;
-    return samples->chain.failed ? -ENOMEM : SOURCE_RECORD;
-}
-
 /* In call-stack mode the branch records are the calls that have not returned. */
 static int join_branches(struct perf_samples *samples, struct record_sample *sample)
 {
-    size_t kept = 0;
+    struct buffer *chain = &samples->chain;
 
-    while (kept < sample->chain_length && word_at(sample->chain, kept) != PERF_CONTEXT_USER)
-        kept++;
-    begin_user_chain(samples, sample, kept);
-    buffer_uint(&samples->chain,
-                kept + 1 < sample->chain_length ? word_at(sample->chain, kept + 1)
-                                                : word_at(sample->branches, 1),
+    chain->size = 0;
+    buffer_uint(chain,
+                sample->user_chain.length ? word_at(sample->user_chain.entries, 0)
+                                          : word_at(sample->branches, 1),
                 WORD);
     for (size_t i = 0; i < sample->branch_count; i++)
-        buffer_uint(&samples->chain,
-                    word_at(sample->branches, i * BRANCH_WORDS) | CHAIN_RECORDED_CALL, WORD);
-    return end_user_chain(samples, sample);
+        buffer_uint(chain, word_at(sample->branches, i * BRANCH_WORDS) | CHAIN_RECORDED_CALL, WORD);
+    sample->user_chain = (struct record_chain){chain->bytes, chain->size / WORD};
+    return chain->failed ? -ENOMEM : SOURCE_RECORD;
 }
 
-static int defer(struct perf_samples *samples, struct record *record)
+/* Keeps the sample until its user chain arrives. */
+static int defer(struct perf_samples *samples, const struct record *record)
 {
-    struct record_sample *sample = &record->sample;
-    uint64_t cookie = word_at(sample->chain, sample->chain_length - 1);
+    const struct record_sample *sample = &record->sample;
+    struct perf_deferred deferred = {.record = *record};
 
-    sample->chain_length -= 2;
-    /* A stack copy says more than the chain would. */
-    if (sample->registers)
-        return SOURCE_RECORD;
-
-    uint64_t *chain = malloc((sample->chain_length + 1) * WORD);
-    if (!chain)
-        return -ENOMEM;
-
-    struct perf_deferred deferred = {*record, cookie};
     deferred.record.sample = (struct record_sample){
-        .ip = sample->ip,
-        .period = sample->period,
-        .chain = memcpy(chain, sample->chain, sample->chain_length * WORD),
-        .chain_length = sample->chain_length,
-    };
-    if (vec_push(&samples->deferred, deferred)) {
-        free(chain);
-        return -ENOMEM;
-    }
-    return NOTHING_YET;
+        .ip = sample->ip, .period = sample->period, .has_chains = true, .cookie = sample->cookie};
+    buffer_append(&deferred.kernel_chain, sample->kernel_chain.entries,
+                  sample->kernel_chain.length * WORD);
+    if (!deferred.kernel_chain.failed && !vec_push(&samples->deferred, deferred))
+        return NOTHING_YET;
+    buffer_free(&deferred.kernel_chain);
+    return -ENOMEM;
 }
 
 static int complete_sample(struct perf_samples *samples, struct record *record, uint32_t leader)
@@ -83,14 +52,12 @@ static int complete_sample(struct perf_samples *samples, struct record *record, 
     struct record_sample *sample = &record->sample;
 
     samples->guest_samples += record->in_guest;
-    if (sample->branch_count && sample->chain &&
+    if (sample->branch_count && sample->has_chains &&
         samples->header->events.items[leader].attr.branch_sample_type &
             PERF_SAMPLE_BRANCH_CALL_STACK)
         return join_branches(samples, sample);
-    if (sample->chain_length >= 2 &&
-        word_at(sample->chain, sample->chain_length - 2) == CONTEXT_USER_DEFERRED)
-        return defer(samples, record);
-    return SOURCE_RECORD;
+    /* A stack copy says more than the user chain would. */
+    return sample->is_deferred && !sample->registers ? defer(samples, record) : SOURCE_RECORD;
 }
 
 /* NULL when memory runs out. */
@@ -141,16 +108,14 @@ static int release_deferred(struct perf_samples *samples, size_t at, const struc
     memmove(&samples->deferred.items[at], &samples->deferred.items[at + 1],
             (--samples->deferred.count - at) * sizeof(deferred));
     *record = deferred.record;
-    begin_user_chain(samples, &record->sample, record->sample.chain_length);
-    if (user && user->kind == RECORD_DEFERRED_CHAIN && user->deferred.cookie == deferred.cookie) {
-        size_t length = user->deferred.chain_length;
-        size_t marked = length && word_at(user->deferred.chain, 0) == PERF_CONTEXT_USER;
-
-        buffer_append(&samples->chain, user->deferred.chain + marked * WORD,
-                      (length - marked) * WORD);
-    }
-    free((void *)deferred.record.sample.chain);
-    return end_user_chain(samples, &record->sample);
+    buffer_free(&samples->chain);
+    samples->chain = deferred.kernel_chain;
+    record->sample.kernel_chain =
+        (struct record_chain){samples->chain.bytes, samples->chain.size / WORD};
+    if (user && user->kind == RECORD_DEFERRED_CHAIN &&
+        user->deferred.cookie == record->sample.cookie)
+        record->sample.user_chain = user->deferred.chain;
+    return SOURCE_RECORD;
 }
 
 /* After any of these, no user part will come for the thread's earlier samples. */
@@ -219,7 +184,7 @@ void perf_samples_init(struct perf_samples *samples, struct record_source *upstr
 void perf_samples_destroy(struct perf_samples *samples)
 {
     vec_for_each(deferred, &samples->deferred)
-        free((void *)deferred->record.sample.chain);
+        buffer_free(&deferred->kernel_chain);
     vec_free(&samples->deferred);
     id_map_free(&samples->counter_index);
     vec_free(&samples->last_counts);

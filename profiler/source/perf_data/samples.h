@@ -13,8 +13,8 @@
 #define PERF_MAX_DEFERRED 4096
 
 struct perf_deferred {
-    struct record record; /* owns its chain, which has lost its last two words */
-    uint64_t cookie;
+    struct record record;
+    struct buffer kernel_chain;
 };
 
 struct perf_samples {

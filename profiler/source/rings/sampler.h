@@ -12,25 +12,8 @@
 #include <linux/perf_event.h>
 
 #include "notice/notices.h"
+#include "profiler/source/sampler_options.h"
 #include "profiler/target/target.h"
-
-enum call_graph {
-    CALL_GRAPH_DWARF,
-    CALL_GRAPH_FP,
-    CALL_GRAPH_NONE,
-};
-
-/* Zero means the default in every field. */
-struct sampler_options {
-    const char *const *event_lists; /* each as given to -e */
-    size_t event_list_count;
-    uint64_t frequency;
-    uint64_t period;
-    enum call_graph call_graph;
-    uint32_t stack_bytes;
-    uint32_t ring_pages;
-    bool off_cpu;
-};
 
 enum sampler_role {
     SAMPLER_SAMPLES,

@@ -1,9 +1,7 @@
 /* The resolver against made-up records: tasks, waits and stack epochs. */
-#include <linux/perf_event.h>
-
 #include "internal/buffer.h"
+#include "profiler/resolve/processes.h"
 #include "profiler/resolve/resolver.h"
-#include "profiler/resolve/tasks.h"
 #include "symbolize/unwind/rules/file_rules.h"
 #include "tests/unit/unit.h"
 
@@ -116,9 +114,9 @@ static void sample_at(struct rig *rig, int32_t pid, int32_t tid, uint64_t ip)
 
 static void switch_out(struct rig *rig, int32_t tid, uint64_t time, bool preempted)
 {
-    static const uint64_t chain[] = {PERF_CONTEXT_USER, 0x2010, 0x1010};
+    static const uint64_t chain[] = {0x2010, 0x1010};
     struct record_sample sample = {
-        .ip = 0x2010, .chain = (const uint8_t *)chain, .chain_length = 3};
+        .ip = 0x2010, .user_chain = {(const uint8_t *)chain, 2}, .has_chains = true};
 
     rig->time = START + time;
     feed(rig, RECORD_SAMPLE, tid, tid, (struct record){.event = OFF_CPU, .sample = sample});
@@ -174,7 +172,7 @@ static void threads_outlive_their_leader(void **state)
     exec(rig, 10, "app", "/none/app");
     fork_task(rig, 10, 11, 10);
     exit_task(rig, 10, 10);
-    for (int32_t tid = 100; tid < 100 + 3 * TASKS_KEPT_AFTER_EXIT; tid++) {
+    for (int32_t tid = 100; tid < 100 + 3 * THREADS_KEPT_AFTER_EXIT; tid++) {
         feed(rig, RECORD_FORK, 10, tid, (struct record){.fork = {10, 11}});
         exit_task(rig, 10, tid);
     }
@@ -184,17 +182,18 @@ static void threads_outlive_their_leader(void **state)
 
 TEST(exited_tasks_are_forgotten)
 {
-    struct tasks tasks = {.unwinder = unwinder_new(&file_rules)};
+    struct process_table tasks;
 
+    process_table_init(&tasks, unwinder_new(&file_rules));
     for (int32_t pid = 2; pid < 20000; pid += 2) {
-        struct task *leader = tasks_fork(&tasks, pid, pid, 1, 1);
-        struct task *thread = tasks_fork(&tasks, pid, pid + 1, pid, pid);
+        struct sampled_thread *leader = process_table_fork(&tasks, pid, pid, 1, 1);
+        struct sampled_thread *thread = process_table_fork(&tasks, pid, pid + 1, pid, pid);
 
-        tasks_exit(&tasks, leader);
-        tasks_exit(&tasks, thread);
+        process_table_exit(&tasks, leader);
+        process_table_exit(&tasks, thread);
     }
-    assert_in_range(tasks.slots.count, 1, TASKS_KEPT_AFTER_EXIT + 4);
-    tasks_free(&tasks);
+    assert_in_range(tasks.threads.count, 1, THREADS_KEPT_AFTER_EXIT + 4);
+    process_table_free(&tasks);
     unwinder_free(tasks.unwinder);
 }
 

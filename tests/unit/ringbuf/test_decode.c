@@ -103,7 +103,7 @@ static void check_sample(const struct record *record, const struct perf_event_at
     assert_int_equal(record->time, fields & PERF_SAMPLE_TIME ? 5000 : 0);
     assert_int_equal(record->cpu, fields & PERF_SAMPLE_CPU ? 3 : -1);
     assert_int_equal(sample->period, fields & PERF_SAMPLE_PERIOD ? 77 : 66);
-    assert_int_equal(sample->chain ? word_at(sample->chain, 8) : 0,
+    assert_int_equal(sample->has_chains ? word_at(sample->user_chain.entries, 0) : 0,
                      fields & PERF_SAMPLE_CALLCHAIN ? 0x1234 : 0);
     assert_int_equal(sample->branches ? word_at(sample->branches, 8) : 0,
                      fields & PERF_SAMPLE_BRANCH_STACK ? 0xf1 : 0);

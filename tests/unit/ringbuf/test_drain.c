@@ -124,12 +124,10 @@ static void count_gap(struct tally *tally)
 /* One thread wrote all the rings, so each record follows from all before it: order is exact. */
 static struct tally consume_all(struct bench *bench)
 {
-    struct record_source *source = drain_source(bench->drain);
     struct tally tally = {0};
     struct record record;
-    struct error error;
 
-    for (int status; (status = source->next(source, &record, &error)) != SOURCE_END;) {
+    for (int status; (status = drain_next(bench->drain, &record, 100)) != SOURCE_END;) {
         if (status == SOURCE_IDLE)
             continue;
         assert_int_equal(status, SOURCE_RECORD);
@@ -312,7 +310,6 @@ TEST(a_ring_that_hung_up_is_still_read_and_nobody_spins)
 {
     struct bench bench;
     struct record record;
-    struct error error;
     int ends[2];
 
     assert_int_equal(pipe(ends), 0);
@@ -322,14 +319,13 @@ TEST(a_ring_that_hung_up_is_still_read_and_nobody_spins)
         bench.rings[i].ring.fd = ends[0];
     bench_start(&bench, SMALLEST_QUEUE);
 
-    struct record_source *source = drain_source(bench.drain);
     uint64_t before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 0; i < 3; i++)
-        assert_int_equal(source->next(source, &record, &error), SOURCE_IDLE);
+        assert_int_equal(drain_next(bench.drain, &record, 100), SOURCE_IDLE);
     assert_true(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before < 50 * NS_PER_MS);
 
     assert_true(fake_ring_write(&bench.rings[0], make_name(&bench)));
-    while (source->next(source, &record, &error) == SOURCE_IDLE)
+    while (drain_next(bench.drain, &record, 100) == SOURCE_IDLE)
         continue;
     assert_int_equal(record.kind, RECORD_NAME);
     bench_free(&bench);

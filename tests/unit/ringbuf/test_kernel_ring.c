@@ -75,10 +75,9 @@ TEST(every_page_fault_is_kept_or_lost)
     ioctl(ring.fd, PERF_EVENT_IOC_DISABLE, 0);
     drain_finish(drain);
 
-    struct record_source *source = drain_source(drain);
     struct record record;
     uint64_t kept = 0, announced = 0;
-    for (int status; (status = source->next(source, &record, &error)) != SOURCE_END;) {
+    for (int status; (status = drain_next(drain, &record, 100)) != SOURCE_END;) {
         if (status != SOURCE_RECORD)
             continue;
         assert_int_equal(record.tid, getpid());

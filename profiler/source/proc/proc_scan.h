@@ -1,6 +1,6 @@
 /* Reads running tasks from /proc, as the records that the kernel would have written for them. */
-#ifndef PMC_RESOLVE_PROC_SCAN_H
-#define PMC_RESOLVE_PROC_SCAN_H
+#ifndef PMC_SOURCE_PROC_PROC_SCAN_H
+#define PMC_SOURCE_PROC_PROC_SCAN_H
 
 #include "profiler/target/target.h"
 #include "ringbuf/record.h"
@@ -17,8 +17,5 @@ int proc_scan_mappings(struct proc_scan *scan, int32_t pid, int32_t tid, struct 
 
 /* The names and mappings of everything that the spec attaches to. */
 int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, struct error *error);
-
-/* What our time namespace adds to CLOCK_MONOTONIC. The kernel stamps its records without it. */
-uint64_t proc_clock_offset(void);
 
 #endif

@@ -1,8 +1,10 @@
 /* Reads perf's recordings through the resolver. docs/perf-data.md says what is supported. */
-#ifndef PMC_SOURCE_PERF_DATA_PERF_DATA_H
-#define PMC_SOURCE_PERF_DATA_PERF_DATA_H
+#ifndef PMC_CAPTURE_PERF_IMPORT_H
+#define PMC_CAPTURE_PERF_IMPORT_H
 
-#include "profiler/capture/input.h"
+#include "profiler/capture/input_options.h"
+#include "profiler/model/catalog.h"
+#include "profiler/model/sink.h"
 
 /* Whether a file that starts with these 8 bytes is perf's, in either byte order. */
 bool perf_data_has_magic(const char *head);

@@ -1,10 +1,11 @@
-#include "profiler/source/perf_data/perf_data.h"
+#include "profiler/capture/perf_import.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "notice/recordings.h"
+#include "profiler/resolve/resolver.h"
 #include "profiler/source/perf_data/events.h"
 #include "profiler/source/perf_data/machine.h"
 #include "profiler/source/perf_data/order.h"
@@ -70,6 +71,17 @@ static int start_resolver(struct import *import)
     return import->resolver ? 0 : -ENOMEM;
 }
 
+static int enter_events(struct import *import)
+{
+    size_t known = import->events.entered.count;
+    int result = perf_events_enter(&import->events);
+
+    for (size_t i = known; result == 0 && i < import->events.entered.count; i++)
+        result =
+            resolver_add_event(import->resolver, import->events.entered.items[i].catalog_event);
+    return result;
+}
+
 static uint64_t statx_time_ns(struct statx_timestamp time)
 {
     return (uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
@@ -96,7 +108,7 @@ static void drop_outdated_build_ids(struct import *import)
             entry->size = 0;
 }
 
-/* Without the dates above, all that can be done about a second file at one path is to tell. */
+/* Warns when two different files ran under one path, for which perf lists one build id. */
 static int note_second_file(struct import *import, const struct perf_build_id *listed,
                             const struct record_map *map)
 {
@@ -138,7 +150,7 @@ static int handle_record(struct import *import, struct record *record, struct er
     bool needs_event = record->kind == RECORD_SAMPLE || record->kind == RECORD_LOST ||
                        record->kind == RECORD_THROTTLE;
     if ((record->kind == RECORD_MAP && add_build_id(import, &record->map)) ||
-        (needs_event && perf_events_enter(&import->events, import->resolver)))
+        (needs_event && enter_events(import)))
         return error_no_memory(error);
 
     if (record->kind == RECORD_LOST) {
@@ -256,9 +268,8 @@ static int finish(struct import *import, struct error *error)
     if ((is_damaged && notices_add(&import->catalog->notices,
                                    NOTICE(notice_perf_data_damaged, .detail = damage.message,
                                           .figures = {import->sample_count}))) ||
-        (!import->resolver && start_resolver(import)) ||
-        perf_events_enter(&import->events, import->resolver) || note_omissions(import) ||
-        perf_machine_add_facts(&import->header, import->catalog))
+        (!import->resolver && start_resolver(import)) || enter_events(import) ||
+        note_omissions(import) || perf_machine_add_facts(&import->header, import->catalog))
         return error_no_memory(error);
     return resolver_finish(import->resolver, 0, !import->options->skip_lines,
                            import->options->progress, error);

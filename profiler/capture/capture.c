@@ -1,0 +1,375 @@
+#include "profiler/capture/capture.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "notice/sampling.h"
+#include "profiler/capture/facts.h"
+#include "profiler/capture/watcher.h"
+#include "profiler/resolve/resolver.h"
+#include "profiler/source/proc/proc_scan.h"
+#include "profiler/source/rings/ring_source.h"
+
+/* Together with the source's latency, this keeps what a killed recorder loses under a second. */
+#define FLUSH_INTERVAL (500 * NS_PER_MS)
+#define STEP_WORK (50 * NS_PER_MS)
+#define STEP_WAIT_MS 100
+#define BYTES_PER_STACK_NODE 32 /* with its index, just after that has grown */
+#define MIB ((uint64_t)1 << 20)
+
+/* One for each of the source's events. */
+struct captured_event {
+    uint32_t id;                   /* the same in every catalog; NO_ID if it only tracks */
+    uint64_t known_loss;           /* how much of the source's total has been accounted for */
+    struct source_totals at_start; /* of the current recording */
+    struct source_totals at_end;
+};
+
+struct capture {
+    struct module_search search;
+    struct target *target;
+    struct source *source;
+    struct watcher *watcher; /* NULL unless sampling is under way */
+    struct resolver *resolver;
+    VEC(struct captured_event) events;
+    int usual_nice;
+    bool has_priority;
+
+    struct catalog *catalog;
+    uint64_t cut_time; /* 0 unless a cut is under way */
+    struct record record;
+    bool holds_record; /* it came after the cut, and waits for the next recording */
+    uint64_t next_flush;
+    bool has_unflushed;
+};
+
+/* A share of the machine's memory, so that the same defaults suit a board and a server. */
+static size_t memory_budget(uint64_t least, uint64_t most)
+{
+    uint64_t budget = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 64;
+
+    return (size_t)(budget < least ? least : budget > most ? most : budget);
+}
+
+int capture_open(const struct capture_options *options, struct target *target,
+                 struct capture **capture, struct error *error)
+{
+    struct source *source;
+    int result = ring_source_open(&options->sampling, target, memory_budget(4 * MIB, 32 * MIB),
+                                  &source, error);
+
+    return result ? result : capture_new(source, &options->search, target, capture, error);
+}
+
+int capture_new(struct source *source, const struct module_search *search, struct target *target,
+                struct capture **capture, struct error *error)
+{
+    struct capture *made = malloc(sizeof(*made));
+    uint32_t next_id = 0;
+
+    if (!made) {
+        source->ops->free(source);
+        return error_no_memory(error);
+    }
+    *made = (struct capture){.search = *search, .target = target, .source = source};
+    made->search.targets_are_live = made->search.kernel_is_ours = true;
+    vec_for_each(event, &source->events) {
+        struct captured_event captured = {.id = event->only_tracks ? NO_ID : next_id++};
+
+        if (vec_push(&made->events, captured)) {
+            capture_free(made);
+            return error_no_memory(error);
+        }
+    }
+    *capture = made;
+    return 0;
+}
+
+static int describe(const struct capture *capture, struct catalog *catalog)
+{
+    const struct source *source = capture->source;
+
+    vec_for_each(event, &source->events) {
+        if (event->only_tracks)
+            continue;
+
+        struct event_info info = {
+            .name = catalog_string(catalog, event->name),
+            .unit = catalog_string(catalog, event->unit),
+            .frequency = event->frequency,
+            .period = event->period,
+            .user_only = event->user_only,
+            .is_off_cpu = event->is_off_cpu,
+        };
+        if (catalog_event(catalog, &info) == NO_ID)
+            return -ENOMEM;
+    }
+    if (facts_describe(catalog, target_spec(capture->target)) ||
+        catalog_add_fact(catalog, source->name, source->setup))
+        return -ENOMEM;
+    return notices_add_all(&catalog->notices, &source->notices);
+}
+
+struct catalog *capture_new_catalog(const struct capture *capture)
+{
+    struct catalog *catalog = catalog_new();
+
+    if (catalog && describe(capture, catalog) == 0)
+        return catalog;
+    catalog_free(catalog);
+    return NULL;
+}
+
+static int start_resolver(struct capture *capture, struct sink *sink)
+{
+    const struct source_promises *promises = &capture->source->promises;
+    struct resolver_options options = {
+        .kernel_arch = promises->register_arch,
+        .search = capture->search,
+        .sees_every_switch = promises->every_switch,
+        .polls_mappings = !promises->mapping_records,
+        .max_stack_nodes = memory_budget(2 * MIB, 12 * MIB) / BYTES_PER_STACK_NODE,
+    };
+    int32_t command = target_command_pid(capture->target);
+
+    capture->resolver = resolver_new(capture->catalog, sink, &options);
+    if (!capture->resolver)
+        return -ENOMEM;
+    vec_for_each(event, &capture->events)
+        if (resolver_add_event(capture->resolver, event->id))
+            return -ENOMEM;
+    return command ? resolver_expect_exec(capture->resolver, command) : 0;
+}
+
+static int handle_scanned(void *resolver, const struct record *record, struct error *error)
+{
+    return resolver_handle(resolver, record, error);
+}
+
+/* The source has started, so whatever changes during the scan follows it as records. */
+static int scan_running_tasks(struct capture *capture, struct error *error)
+{
+    struct proc_scan scan = {.handle = handle_scanned, .context = capture->resolver};
+    int result = proc_scan_target(&scan, target_spec(capture->target), error);
+
+    if (result == 0 && scan.unreadable &&
+        notices_add(&capture->source->notices,
+                    NOTICE(notice_mappings_unreadable, .figures = {scan.unreadable})))
+        return error_no_memory(error);
+    return result;
+}
+
+/*
+ * With a hundred busy threads on each CPU, an equal share of time is too little to keep up. This
+ * affects the calling thread and those it starts, but not a launched command, which was forked
+ * earlier. Without privilege it fails, and any samples that are lost then are counted as usual.
+ */
+static void raise_priority(struct capture *capture)
+{
+    capture->usual_nice = getpriority(PRIO_PROCESS, 0);
+    capture->has_priority = setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
+}
+
+static void restore_priority(struct capture *capture)
+{
+    if (capture->has_priority)
+        setpriority(PRIO_PROCESS, 0, capture->usual_nice);
+    capture->has_priority = false;
+}
+
+int capture_start(struct capture *capture, struct catalog *catalog, struct sink *sink,
+                  struct error *error)
+{
+    struct source *source = capture->source;
+    uint64_t delay = target_spec(capture->target)->delay;
+
+    capture->catalog = catalog;
+    raise_priority(capture);
+    if (start_resolver(capture, sink))
+        return error_no_memory(error);
+
+    int result = source->ops->start(source, error);
+    if (result == 0)
+        result = scan_running_tasks(capture, error);
+    if (result == 0 && notices_add_all(&catalog->notices, &source->notices))
+        result = error_no_memory(error);
+    resolver_set_start_time(capture->resolver, monotonic_ns() + delay);
+    /* Before the command runs, so that `-a -- COMMAND` sees its first instruction. */
+    if (result == 0 && !delay)
+        result = source->ops->enable(source, error);
+    if (result == 0)
+        result = target_start(capture->target, error);
+    capture->next_flush = monotonic_ns() + FLUSH_INTERVAL;
+    capture->has_unflushed = true;
+    return result ? result : watcher_start(capture->target, source, &capture->watcher, error);
+}
+
+static int flush_if_due(struct capture *capture, struct error *error)
+{
+    uint64_t now = monotonic_ns();
+
+    if (now < capture->next_flush ||
+        (!capture->has_unflushed && !resolver_holds_samples(capture->resolver)))
+        return 0;
+    capture->has_unflushed = false;
+    capture->next_flush = now + FLUSH_INTERVAL;
+    return resolver_flush(capture->resolver, now, error);
+}
+
+/* Passes on one record. Returns an enum source_status, or a negative errno. */
+static int take_record(struct capture *capture, struct error *error)
+{
+    struct source *source = capture->source;
+    struct record *record = &capture->record;
+    int status = capture->holds_record ? SOURCE_RECORD : source->ops->next(source, record, error);
+
+    if (status != SOURCE_RECORD)
+        return status;
+    capture->holds_record = capture->cut_time && record->time >= capture->cut_time;
+    if (capture->holds_record)
+        return SOURCE_IDLE;
+    if (record->kind == RECORD_LOST && !record->lost.by_queue &&
+        record->event < capture->events.count)
+        capture->events.items[record->event].known_loss += record->lost.count;
+    capture->has_unflushed = true;
+
+    int result = resolver_handle(capture->resolver, record, error);
+    return result < 0 ? result : SOURCE_RECORD;
+}
+
+int capture_step(struct capture *capture, struct error *error)
+{
+    struct pollfd ready = {.fd = capture->source->ready_fd, .events = POLLIN};
+    uint64_t began = monotonic_ns();
+    int status;
+
+    while ((status = take_record(capture, error)) == SOURCE_RECORD)
+        if (monotonic_ns() - began >= STEP_WORK)
+            break;
+    if (status < 0)
+        return status;
+    if (status == SOURCE_END) {
+        capture->cut_time = 0;
+        return CAPTURE_ENDED;
+    }
+    if (capture->holds_record ||
+        (status == SOURCE_IDLE && capture->cut_time && began > capture->cut_time + SOURCE_LATENCY))
+        return CAPTURE_AT_CUT;
+
+    int result = flush_if_due(capture, error);
+    if (result == 0 && status == SOURCE_IDLE)
+        poll(&ready, 1, STEP_WAIT_MS);
+    return result < 0 ? result : CAPTURE_RUNNING;
+}
+
+static int read_totals(struct capture *capture, struct error *error)
+{
+    struct source *source = capture->source;
+    int result = 0;
+
+    for (uint32_t i = 0; result == 0 && i < capture->events.count; i++)
+        result = source->ops->read_totals(source, i, &capture->events.items[i].at_end, error);
+    return result;
+}
+
+int capture_cut(struct capture *capture, struct error *error)
+{
+    if (capture->cut_time)
+        return 0;
+    capture->cut_time = monotonic_ns();
+    return read_totals(capture, error);
+}
+
+void capture_stop(struct capture *capture)
+{
+    watcher_stop(capture->watcher);
+}
+
+/*
+ * The kernel's LOST records miss a loss at the very end, and name whichever event next wrote to the
+ * ring. Where the source has a total for each event, that corrects them.
+ */
+static int enter_totals(struct capture *capture, uint32_t index, struct error *error)
+{
+    struct captured_event *event = &capture->events.items[index];
+    const struct source_totals *end = &event->at_end;
+    struct record loss = {.kind = RECORD_LOST, .event = index};
+
+    if (event->id != NO_ID) {
+        struct event_totals *totals = &capture->catalog->events.items[event->id].totals;
+        uint64_t excess =
+            end->has_lost && event->known_loss > end->lost ? event->known_loss - end->lost : 0;
+
+        excess = excess < totals->lost ? excess : totals->lost;
+        totals->lost -= excess;
+        event->known_loss -= excess;
+        totals->has_counted = end->has_counted;
+        totals->counted = end->counted - event->at_start.counted;
+    }
+    if (end->has_lost && end->lost > event->known_loss)
+        loss.lost.count = end->lost - event->known_loss;
+    event->known_loss += loss.lost.count;
+    event->at_start = *end;
+    return resolver_handle(capture->resolver, &loss, error);
+}
+
+static int end_sampling(struct capture *capture, uint64_t *end_time, struct error *error)
+{
+    int result = watcher_finish(capture->watcher, end_time, error);
+    struct error warning;
+
+    capture->watcher = NULL;
+    restore_priority(capture);
+    if (result == 0 && target_take_warning(capture->target, &warning) &&
+        notices_add(&capture->catalog->notices,
+                    NOTICE(notice_target_warning, .detail = warning.message)))
+        return error_no_memory(error);
+    return result ? result : read_totals(capture, error);
+}
+
+int capture_finish(struct capture *capture, bool with_lines, struct progress *progress,
+                   struct error *error)
+{
+    uint64_t end_time = capture->cut_time;
+    int result = end_time ? 0 : end_sampling(capture, &end_time, error);
+
+    for (uint32_t i = 0; result == 0 && i < capture->events.count; i++)
+        result = enter_totals(capture, i, error);
+    if (result < 0)
+        return result;
+    if (notices_add_all(&capture->catalog->notices, &capture->source->notices))
+        return error_no_memory(error);
+    /* Memory peaks while DWARF is read, so the source's buffers are given back first. */
+    if (!capture->watcher) {
+        capture->source->ops->free(capture->source);
+        capture->source = NULL;
+    }
+    return resolver_finish(capture->resolver, end_time, with_lines, progress, error);
+}
+
+int capture_continue(struct capture *capture, struct catalog *catalog, struct sink *sink,
+                     struct error *error)
+{
+    capture->catalog = catalog;
+    capture->cut_time = 0;
+    capture->has_unflushed = true;
+    return resolver_continue(capture->resolver, catalog, sink) ? error_no_memory(error) : 0;
+}
+
+void capture_free(struct capture *capture)
+{
+    struct error ignored;
+    uint64_t end_time;
+
+    if (!capture)
+        return;
+    if (capture->watcher)
+        watcher_finish(capture->watcher, &end_time, &ignored);
+    restore_priority(capture);
+    if (capture->source)
+        capture->source->ops->free(capture->source);
+    resolver_free(capture->resolver);
+    vec_free(&capture->events);
+    free(capture);
+}

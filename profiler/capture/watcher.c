@@ -1,0 +1,87 @@
+#include "profiler/capture/watcher.h"
+
+#include "internal/thread.h"
+
+/* How long the thread may take to notice a watcher_stop. */
+#define WATCH_INTERVAL (100 * NS_PER_MS)
+
+struct watcher {
+    struct target *target;
+    struct source *source;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* guards the source's switches and the fields below */
+    bool enabled;
+    uint64_t end_time; /* 0 until sampling is over */
+    int result;
+    struct error error;
+};
+
+/* Returns whether sampling goes on. */
+static bool enter_phase(struct watcher *watcher, enum target_phase phase)
+{
+    struct source *source = watcher->source;
+
+    pthread_mutex_lock(&watcher->lock);
+    if (!watcher->end_time && phase == TARGET_MEASURED && !watcher->enabled) {
+        watcher->enabled = true;
+        watcher->result = source->ops->enable(source, &watcher->error);
+    }
+    if (!watcher->end_time && (phase == TARGET_ENDED || watcher->result < 0)) {
+        watcher->end_time = monotonic_ns();
+        source->ops->stop(source);
+    }
+
+    bool going_on = !watcher->end_time;
+    pthread_mutex_unlock(&watcher->lock);
+    return going_on;
+}
+
+static void *watch(void *argument)
+{
+    struct watcher *watcher = argument;
+
+    while (enter_phase(watcher, target_poll(watcher->target)))
+        target_wait(watcher->target, WATCH_INTERVAL);
+    return NULL;
+}
+
+int watcher_start(struct target *target, struct source *source, struct watcher **watcher,
+                  struct error *error)
+{
+    struct watcher *made = malloc(sizeof(*made));
+
+    if (!made)
+        return error_no_memory(error);
+    *made = (struct watcher){.target = target,
+                             .source = source,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .enabled = !target_spec(target)->delay};
+
+    int cause = -thread_start(&made->thread, watch, made);
+    if (cause) {
+        free(made);
+        return error_set(error, cause, "cannot start a thread: %s; raise the limit (ulimit -u)",
+                         strerror(cause));
+    }
+    *watcher = made;
+    return 0;
+}
+
+void watcher_stop(struct watcher *watcher)
+{
+    enter_phase(watcher, TARGET_ENDED);
+}
+
+int watcher_finish(struct watcher *watcher, uint64_t *end_time, struct error *error)
+{
+    watcher_stop(watcher);
+    pthread_join(watcher->thread, NULL);
+
+    int result = watcher->result;
+    if (result < 0)
+        *error = watcher->error;
+    *end_time = watcher->end_time;
+    free(watcher);
+    return result;
+}

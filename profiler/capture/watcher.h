@@ -1,0 +1,23 @@
+/*
+ * A thread that enables a source after the delay and stops it when the target ends. It is on time
+ * however far behind the reader of the records is.
+ */
+#ifndef PMC_CAPTURE_WATCHER_H
+#define PMC_CAPTURE_WATCHER_H
+
+#include "profiler/source/source.h"
+#include "profiler/target/target.h"
+
+struct watcher;
+
+/* Borrows both. Nothing else may use the target until watcher_finish. */
+int watcher_start(struct target *target, struct source *source, struct watcher **watcher,
+                  struct error *error);
+
+/* Stops the source now. */
+void watcher_stop(struct watcher *watcher);
+
+/* Stops and frees it, and gives the time when sampling ended. Fails if enabling the source did. */
+int watcher_finish(struct watcher *watcher, uint64_t *end_time, struct error *error);
+
+#endif

@@ -1,0 +1,176 @@
+#include "profiler/source/rings/ring_source.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "os/procfs.h"
+#include "profiler/source/rings/sampler.h"
+#include "ringbuf/drain.h"
+
+struct ring_source {
+    struct source source;
+    struct sampler *sampler;
+    struct record_decoder *decoder;
+    struct drain *drain;
+    size_t queue_bytes;
+    uint64_t clock_offset; /* from a record's time to ours; it may wrap around */
+};
+
+static struct ring_source *rings_of(struct source *source)
+{
+    return (struct ring_source *)source;
+}
+
+static int start(struct source *source, struct error *error)
+{
+    struct ring_source *rings = rings_of(source);
+    VEC(struct drain_ring) list = {0};
+
+    if (vec_reserve(&list, rings->sampler->rings.count))
+        return error_no_memory(error);
+    vec_for_each(ring, &rings->sampler->rings)
+        list.items[list.count++] = (struct drain_ring){ring->base, ring->data_size, ring->fd};
+
+    int result = drain_start(list.items, list.count, rings->decoder, rings->queue_bytes,
+                             &rings->drain, error);
+    vec_free(&list);
+    if (result == 0)
+        source->ready_fd = drain_ready_fd(rings->drain);
+    return result;
+}
+
+static int enable(struct source *source, struct error *error)
+{
+    return sampler_enable(rings_of(source)->sampler, error);
+}
+
+static void disable(struct source *source)
+{
+    sampler_disable(rings_of(source)->sampler);
+}
+
+static void stop(struct source *source)
+{
+    disable(source);
+    drain_finish(rings_of(source)->drain);
+}
+
+static int next(struct source *source, struct record *record, struct error *error)
+{
+    enum source_status status = drain_next(rings_of(source)->drain, record, 0);
+
+    (void)error;
+    if (status == SOURCE_RECORD && record->time)
+        record->time += rings_of(source)->clock_offset;
+    return (int)status;
+}
+
+static int read_totals(struct source *source, uint32_t event, struct source_totals *totals,
+                       struct error *error)
+{
+    struct sampler_totals read;
+    int result = sampler_read_totals(rings_of(source)->sampler, event, &read, error);
+
+    /* The off-cpu counter counts switches, not the time between them. */
+    totals->has_counted = !source->events.items[event].is_off_cpu;
+    totals->counted = totals->has_counted ? read.counted : 0;
+    totals->has_lost = read.has_lost;
+    totals->lost = read.lost;
+    return result;
+}
+
+static void free_source(struct source *source)
+{
+    struct ring_source *rings = rings_of(source);
+
+    drain_free(rings->drain);
+    sampler_free(rings->sampler);
+    record_decoder_free(rings->decoder);
+    vec_free(&source->events);
+    notices_free(&source->notices);
+    free(rings);
+}
+
+static int add_events(struct ring_source *rings)
+{
+    vec_for_each(event, &rings->sampler->events) {
+        uint32_t index = (uint32_t)rings->source.events.count;
+        struct source_event described = {
+            .name = event->name,
+            .unit = event->unit,
+            .frequency = event->attr.freq ? event->attr.sample_freq : 0,
+            .period = event->attr.freq ? 0 : event->attr.sample_period,
+            .user_only = event->attr.exclude_kernel,
+            .is_off_cpu = event->role == SAMPLER_OFF_CPU,
+            .only_tracks = event->role == SAMPLER_TRACKING,
+        };
+
+        if (vec_push(&rings->source.events, described) ||
+            record_decoder_add_event(rings->decoder, &event->attr))
+            return -ENOMEM;
+        vec_for_each(id, &event->ids)
+            if (record_decoder_add_id(rings->decoder, index, *id))
+                return -ENOMEM;
+    }
+    return 0;
+}
+
+/* A 32-bit pmcprof may run on a 64-bit kernel, which gives the registers in its own order. */
+static enum arch kernel_arch(void)
+{
+    struct utsname system = {0};
+
+    uname(&system);
+    if (strcmp(system.machine, "aarch64") == 0 || strcmp(system.machine, "armv8l") == 0)
+        return ARCH_AARCH64;
+    return strcmp(system.machine, "x86_64") == 0 ? ARCH_X86_64 : ARCH_HOST;
+}
+
+/* What our time namespace adds to CLOCK_MONOTONIC. The kernel stamps its records without it. */
+static uint64_t time_namespace_offset(void)
+{
+    char text[256];
+
+    procfs_text(text, sizeof(text), "/proc/self/timens_offsets");
+    char *figures = strstr(text, "monotonic");
+    if (!figures)
+        return 0;
+
+    uint64_t seconds = (uint64_t)strtoll(figures + strlen("monotonic"), &figures, 10);
+    return seconds * NS_PER_SECOND + strtoull(figures, NULL, 10);
+}
+
+int ring_source_open(const struct sampler_options *options, struct target *target,
+                     size_t queue_bytes, struct source **source, struct error *error)
+{
+    static const struct source_ops ops = {start, enable,      disable,    stop,
+                                          next,  read_totals, free_source};
+    const struct target_spec *spec = target_spec(target);
+    struct ring_source *rings = malloc(sizeof(*rings));
+
+    if (!rings)
+        return error_no_memory(error);
+    *rings = (struct ring_source){
+        .source = {.ops = &ops, .name = "rings"},
+        .source.promises = {.register_arch = kernel_arch(),
+                            .mapping_records = true,
+                            .every_switch = !spec->cpu_list && !spec->tids.count},
+        .decoder = record_decoder_new(),
+        .queue_bytes = queue_bytes,
+        .clock_offset = time_namespace_offset(),
+    };
+
+    int result = sampler_open(options, target, &rings->source.notices, &rings->sampler, error);
+    if (result == 0 && (!rings->decoder || add_events(rings)))
+        result = error_no_memory(error);
+    if (result < 0) {
+        free_source(&rings->source);
+        return result;
+    }
+    snprintf(rings->source.setup, sizeof(rings->source.setup),
+             "%zu KB for each CPU, with stack copies of %" PRIu32 " bytes",
+             rings->sampler->rings.items[0].data_size / 1024,
+             rings->sampler->events.items[0].attr.sample_stack_user);
+    *source = &rings->source;
+    return 0;
+}

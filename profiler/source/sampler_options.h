@@ -1,0 +1,27 @@
+/* What the user asked to have sampled, by whichever source. */
+#ifndef PMC_SOURCE_SAMPLER_OPTIONS_H
+#define PMC_SOURCE_SAMPLER_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum call_graph {
+    CALL_GRAPH_DWARF,
+    CALL_GRAPH_FP,
+    CALL_GRAPH_NONE,
+};
+
+/* Zero means the default in every field. */
+struct sampler_options {
+    const char *const *event_lists; /* each as given to -e */
+    size_t event_list_count;
+    uint64_t frequency;
+    uint64_t period;
+    enum call_graph call_graph;
+    uint32_t stack_bytes;
+    uint32_t ring_pages;
+    bool off_cpu;
+};
+
+#endif

@@ -1,0 +1,90 @@
+/*
+ * A live source of records: the perf rings, or any other way of sampling a target.
+ *
+ * A source is opened on a target whose command, if it has one, is forked but held before exec.
+ * The capture then calls `start`, and `enable` unless there is a delay, and lets the command run.
+ * The capture reads the names and mappings of tasks that are already running from /proc; the
+ * source reports what changes from `start` on. It never reaps the command.
+ *
+ * The reader of the records can be busy for seconds. A source therefore takes samples on a thread
+ * of its own, queues them, and gives a RECORD_LOST for any that it has no room for.
+ *
+ * Here and in the layers above, a failure is a negative errno. A function that takes a struct error
+ * describes it there; one that takes none can only run out of memory.
+ */
+#ifndef PMC_SOURCE_SOURCE_H
+#define PMC_SOURCE_SOURCE_H
+
+#include "internal/clock.h"
+#include "internal/terms.h"
+#include "notice/notices.h"
+#include "ringbuf/record.h"
+
+/* A record is ready for `next` at most this long after its own time. */
+#define SOURCE_LATENCY (150 * NS_PER_MS)
+
+/* A record's `event` is a position in the source's list of these. The source owns the strings. */
+struct source_event {
+    const char *name;
+    const char *unit;   /* of a period */
+    uint64_t frequency; /* samples a second, or 0 with a fixed period */
+    uint64_t period;
+    bool user_only;   /* its samples have no kernel frames */
+    bool is_off_cpu;  /* a sample starts a wait, and the thread's next switch-in record ends it */
+    bool only_tracks; /* it has no samples: its records are mappings, names, forks and exits */
+};
+
+/* Of one event, since the source was opened. */
+struct source_totals {
+    uint64_t counted; /* in the event's unit, while it was enabled */
+    uint64_t lost;    /* whether a RECORD_LOST told of them or not, but without those `by_queue` */
+    bool has_counted, has_lost;
+};
+
+struct source_promises {
+    enum arch register_arch; /* registers come in the order that perf_regs.h gives for it */
+    bool mapping_records;    /* each new mapping is reported; else /proc is read periodically */
+    bool every_switch;       /* so a thread with no switch record has not run */
+};
+
+struct source;
+
+/*
+ * `enable`, `disable` and `stop` are called one at a time, but from any thread, so that they are on
+ * time when the reader is behind. The rest are called by the reader.
+ */
+struct source_ops {
+    int (*start)(struct source *source, struct error *error);
+
+    /* Switch sampling on and off. Tasks and mappings are followed in either state. */
+    int (*enable)(struct source *source, struct error *error);
+    void (*disable)(struct source *source);
+
+    /* Ends sampling for good. `next` then gives the records that are left, and SOURCE_END. */
+    void (*stop)(struct source *source);
+
+    /*
+     * Gives the next record in order of monotonic_ns time, without blocking. It is valid until the
+     * next call. Returns an enum source_status, or a negative errno.
+     */
+    int (*next)(struct source *source, struct record *record, struct error *error);
+
+    int (*read_totals)(struct source *source, uint32_t event, struct source_totals *totals,
+                       struct error *error);
+
+    /* At any stage. It leaves the target as it found it. */
+    void (*free)(struct source *source);
+};
+
+/* An implementation embeds this as its first member, fills it in when opened, and frees it. */
+struct source {
+    const struct source_ops *ops;
+    VEC(struct source_event) events;
+    struct source_promises promises;
+    struct notices notices; /* fallbacks and limits, for every recording; `next` may add to them */
+    const char *name;       /* with `setup`, a fact of the recording */
+    char setup[96];
+    int ready_fd; /* from `start` on: after SOURCE_IDLE, readable once `next` has more */
+};
+
+#endif
