@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#define MOST_STEPS_OUT 6000
 #define FARTHEST_CHANGE_OF_SP 8
 #define MOST_STEPS_FROM_ENTRY 64
 
@@ -61,7 +60,7 @@ struct arm_frame arm_signal_frame(bool has_siginfo)
     return frame;
 }
 
-/* It is straight code that ends in a jump, or in a call with its literals after it. */
+/* Entry code is straight, and ends in a jump, or in a call with its literals after it. */
 uint32_t arm_entry_code_size(const struct arm_span *code, uint32_t entry)
 {
     uint32_t at = entry, first_literal = UINT32_MAX;
@@ -119,42 +118,37 @@ bool arm_follows_clone(const struct arm_question *question)
     return false;
 }
 
-static bool is_padding(struct arm_paths *paths, struct arm_site site)
-{
-    return !site.is_caller && arm_decode(paths->code, site.address).operation == ARM_NOTHING &&
-           arm_literals_follow(&paths->literals, paths->code, site.address);
-}
-
 static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry function,
-                                    struct arm_site site, struct arm_way_out *way_out)
+                                    struct arm_site site, struct arm_exit_path *path)
 {
     struct arm_frame frame;
     enum arm_arrival arrival;
     uint32_t push;
 
-    if (is_padding(paths, site))
-        return NOT_FOUND;
-    *way_out = arm_search_way_out(paths, site, MOST_STEPS_OUT);
-    if (way_out->exit >= ARM_EXIT_BY_PROLOGUE)
-        return way_out->exit == ARM_EXIT_BY_RETURN ? TRACED : INFERRED;
-    arrival = function.end ? arm_search_way_in(paths, function, site, &frame)
-                           : arm_search_prologues(paths, site, &frame, &push);
+    if (!site.is_caller && arm_decode(paths->code, site.address).operation == ARM_NOTHING &&
+        arm_literals_follow(&paths->literals, paths->code, site.address))
+        return NOT_FOUND; /* padding before a literal pool */
+    *path = arm_search_to_return(paths, site);
+    if (path->exit >= ARM_EXIT_BY_PROLOGUE)
+        return path->exit == ARM_EXIT_BY_RETURN ? TRACED : INFERRED;
+    arrival = function.end ? arm_search_from_prologue(paths, function, site, &frame)
+                           : arm_search_from_pushes(paths, site, &frame, &push);
     if (arrival == ARM_NO_ARRIVAL)
-        return way_out->exit == ARM_EXIT_BY_JUMP ? INFERRED : NOT_FOUND;
-    *way_out = (struct arm_way_out){.frame = frame};
+        return path->exit == ARM_EXIT_BY_JUMP ? INFERRED : NOT_FOUND;
+    *path = (struct arm_exit_path){.frame = frame};
     return arrival == ARM_ARRIVES ? TRACED : INFERRED;
 }
 
-static bool derive(const struct arm_question *question, struct arm_way_out *way_out)
+static bool derive(const struct arm_question *question, struct arm_exit_path *path)
 {
     struct arm_paths paths;
     struct arm_site site;
     bool is_set_clear = locate(question, &site);
     enum certainty certainty;
-    struct arm_way_out other;
+    struct arm_exit_path other;
 
     arm_paths_open(&paths, &question->code);
-    certainty = derive_in_set(&paths, question->function, site, way_out);
+    certainty = derive_in_set(&paths, question->function, site, path);
     if (certainty == TRACED || is_set_clear)
         return certainty != NOT_FOUND;
 
@@ -162,17 +156,17 @@ static bool derive(const struct arm_question *question, struct arm_way_out *way_
     site.address ^= 1;
     if (derive_in_set(&paths, question->function, site, &other) != TRACED)
         return certainty == INFERRED;
-    *way_out = other;
+    *path = other;
     return certainty == NOT_FOUND;
 }
 
 enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame)
 {
-    struct arm_way_out way_out;
+    struct arm_exit_path path;
 
-    if (!derive(question, &way_out))
+    if (!derive(question, &path))
         return ARM_DECLINED;
-    *frame = way_out.frame;
+    *frame = path.frame;
     return ARM_FROM_INSTRUCTIONS;
 }
 
@@ -202,10 +196,10 @@ bool arm_frame_is_changing(const struct arm_question *question)
 }
 
 /* Whether the instructions show the function's whole frame in place, as the tables describe it. */
-static bool confirms(const struct arm_question *question, const struct arm_way_out *way_out,
+static bool confirms(const struct arm_question *question, const struct arm_exit_path *path,
                      const struct arm_frame *body)
 {
-    const struct arm_frame *derived = &way_out->frame;
+    const struct arm_frame *derived = &path->frame;
 
     for (unsigned number = 0; number < ARM_REGISTER_COUNT; number++) {
         struct arm_place place = derived->caller[number];
@@ -217,24 +211,23 @@ static bool confirms(const struct arm_question *question, const struct arm_way_o
     if (derived->cfa_register == body->cfa_register)
         return derived->cfa_offset == body->cfa_offset;
     /* A frame pointer may be there although the epilogue does not use it. */
-    return derived->cfa_register == ARM_SP && way_out->exit == ARM_EXIT_BY_RETURN &&
-           !(way_out->copies_of_sp & ARM_BIT(body->cfa_register)) &&
-           !arm_frame_is_changing(question);
+    return derived->cfa_register == ARM_SP && path->exit == ARM_EXIT_BY_RETURN &&
+           !(path->copies_of_sp & ARM_BIT(body->cfa_register)) && !arm_frame_is_changing(question);
 }
 
 enum arm_answer arm_consult_tables(const struct arm_question *question,
                                    const struct arm_ehabi *tables, struct arm_frame *frame)
 {
-    struct arm_way_out way_out;
+    struct arm_exit_path path;
     struct arm_site site = question->site;
 
     if (!arm_ehabi_frame(tables, (site.address & ~1U) - site.is_caller, frame))
         return ARM_DECLINED;
-    /* Calls are made from the body. An entry that has a caller's lr intact is a placeholder. */
+    /* A call is made from the body, with lr saved. An entry that says otherwise is a dummy. */
     if (site.is_caller)
         return frame->caller[ARM_PC].kind == ARM_ON_STACK ? ARM_FROM_TABLES : ARM_DECLINED;
-    if (!derive(question, &way_out) || confirms(question, &way_out, frame))
+    if (!derive(question, &path) || confirms(question, &path, frame))
         return ARM_FROM_TABLES;
-    *frame = way_out.frame;
+    *frame = path.frame;
     return ARM_FROM_INSTRUCTIONS;
 }

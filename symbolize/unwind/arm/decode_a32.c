@@ -72,13 +72,14 @@ static struct arm_instruction decode_multiply_or_exclusive(uint32_t word)
     return clobbering_except_pc(flag(word, 23) || field(word, 22, 21) == 2 ? high | low : high);
 }
 
-struct transfer {
+struct transfer_form {
     bool is_load, has_register_offset;
     unsigned width;
     uint32_t magnitude;
 };
 
-static struct arm_instruction decode_transfer(uint32_t word, uint32_t pc, struct transfer transfer)
+static struct arm_instruction decode_transfer(uint32_t word, uint32_t pc,
+                                              struct transfer_form transfer)
 {
     unsigned rn = field(word, 19, 16);
     uint32_t list = (transfer.width == 8 ? 3U : 1U) << field(word, 15, 12);
@@ -100,7 +101,7 @@ static struct arm_instruction decode_extra_transfer(uint32_t word, uint32_t pc)
     bool is_dual = !flag(word, 20) && flag(word, 6);
 
     return decode_transfer(word, pc,
-                           (struct transfer){
+                           (struct transfer_form){
                                .is_load = is_dual ? !flag(word, 5) : flag(word, 20),
                                .has_register_offset = !flag(word, 22),
                                .width = is_dual ? 8 : 2,
@@ -111,7 +112,7 @@ static struct arm_instruction decode_extra_transfer(uint32_t word, uint32_t pc)
 static struct arm_instruction decode_single_transfer(uint32_t word, uint32_t pc)
 {
     return decode_transfer(word, pc,
-                           (struct transfer){
+                           (struct transfer_form){
                                .is_load = flag(word, 20),
                                .has_register_offset = flag(word, 25),
                                .width = flag(word, 22) ? 1 : 4,

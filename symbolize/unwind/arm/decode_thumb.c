@@ -10,10 +10,7 @@ enum {
 
 static struct arm_instruction branching(unsigned condition, uint32_t target)
 {
-    struct arm_instruction instruction = plain(ARM_BRANCH, target | 1);
-
-    instruction.condition = condition;
-    return instruction;
+    return (struct arm_instruction){ARM_BRANCH, .condition = condition, .constant = target | 1};
 }
 
 static struct arm_instruction decode_add_or_subtract(uint32_t half)

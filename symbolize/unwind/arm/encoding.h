@@ -1,4 +1,4 @@
-/* Between the two decoders. Field names are those of the ARMv7-A architecture manual. */
+/* What the two decoders share. Field names are those of the ARMv7-A architecture manual. */
 #ifndef PMC_SYMBOLIZE_UNWIND_ARM_ENCODING_H
 #define PMC_SYMBOLIZE_UNWIND_ARM_ENCODING_H
 
@@ -49,10 +49,7 @@ static inline struct arm_instruction plain(enum arm_operation operation, uint32_
 
 static inline struct arm_instruction clobbering(uint32_t registers)
 {
-    struct arm_instruction instruction = plain(ARM_OTHER, 0);
-
-    instruction.clobbers = registers;
-    return instruction;
+    return (struct arm_instruction){.condition = ARM_ALWAYS, .clobbers = registers};
 }
 
 /* For encodings in which a destination of 15 means the flags, or nothing. */
@@ -64,28 +61,21 @@ static inline struct arm_instruction clobbering_except_pc(uint32_t registers)
 static inline struct arm_instruction setting(enum arm_operation operation, unsigned rd,
                                              uint32_t constant)
 {
-    struct arm_instruction instruction = plain(operation, constant);
-
-    instruction.rd = rd;
-    return instruction;
+    return (struct arm_instruction){
+        .operation = operation, .condition = ARM_ALWAYS, .rd = rd, .constant = constant};
 }
 
 static inline struct arm_instruction adding(unsigned rd, unsigned rn, uint32_t constant)
 {
-    struct arm_instruction instruction = setting(ARM_ADD_CONSTANT, rd, constant);
-
-    instruction.rn = rn;
-    return instruction;
+    return (struct arm_instruction){ARM_ADD_CONSTANT, .condition = ARM_ALWAYS, .rd = rd, .rn = rn,
+                                    .constant = constant};
 }
 
 static inline struct arm_instruction combining(bool is_addition, unsigned rd, unsigned rn,
                                                unsigned rm)
 {
-    struct arm_instruction instruction = adding(rd, rn, 0);
-
-    instruction.operation = is_addition ? ARM_ADD_REGISTER : ARM_SUBTRACT_REGISTER;
-    instruction.rm = rm;
-    return instruction;
+    return (struct arm_instruction){is_addition ? ARM_ADD_REGISTER : ARM_SUBTRACT_REGISTER,
+                                    .condition = ARM_ALWAYS, .rd = rd, .rn = rn, .rm = rm};
 }
 
 static inline struct arm_instruction loading_literal(uint32_t registers, uint32_t address,
@@ -94,10 +84,8 @@ static inline struct arm_instruction loading_literal(uint32_t registers, uint32_
     struct arm_instruction instruction = plain(ARM_LOAD_LITERAL, address);
 
     instruction.width = width;
-    if (width == 4)
-        instruction.list = registers;
-    else
-        instruction.clobbers = registers;
+    instruction.list = width == 4 ? registers : 0;
+    instruction.clobbers = width == 4 ? 0 : registers;
     return instruction;
 }
 

@@ -57,7 +57,7 @@ static bool step_back(struct arm_paths *paths, uint32_t *head)
     return true;
 }
 
-/* Moves *head back to a conditional branch to between there and `last`. Others may be calls. */
+/* Moves *head back to a conditional branch into [*head, last]. A plain one may be a tail call. */
 static bool jump_back(struct arm_paths *paths, uint32_t last, uint32_t *head)
 {
     const struct arm_span *code = paths->code;
@@ -97,7 +97,7 @@ uint32_t arm_function_start(const struct arm_span *code, uint32_t address)
     uint32_t last, head;
 
     arm_paths_open(&paths, code);
-    if (arm_search_prologues(&paths, site, NULL, &last) == ARM_NO_ARRIVAL)
+    if (arm_search_from_pushes(&paths, site, NULL, &last) == ARM_NO_ARRIVAL)
         last = site.is_caller ? arm_previous_instruction(code, site.address) : site.address;
 
     /* What is left is a leaf, or what a function does before its prologue. */

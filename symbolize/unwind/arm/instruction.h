@@ -42,23 +42,6 @@ struct arm_instruction {
     int32_t step;
 };
 
-/* Here and in every address of code below, bit 0 means Thumb. */
-struct arm_instruction arm_decode(const struct arm_span *code, uint32_t address);
-
-/* Whether a call instruction ends just before `return_address`. */
-bool arm_follows_call(const struct arm_span *code, uint32_t return_address);
-
-/* Whether the halfword at `address` seems to begin a Thumb instruction, and not to end one. */
-bool arm_starts_thumb_instruction(const struct arm_span *code, uint32_t address);
-
-/* The address of the instruction that seems to end at `address`. */
-uint32_t arm_previous_instruction(const struct arm_span *code, uint32_t address);
-
-#define ARM_CLEAR_EVIDENCE 8
-
-/* Evidence that the instruction at `address` is ARM (above 0) or Thumb (below), in nats. */
-int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address);
-
 static inline uint32_t arm_registers_written(const struct arm_instruction *instruction)
 {
     switch (instruction->operation) {

@@ -3,7 +3,7 @@
 void arm_paths_open(struct arm_paths *paths, const struct arm_span *code)
 {
     paths->code = code;
-    arm_literals_start(&paths->literals);
+    paths->literals.scanned_start = paths->literals.scanned_end = 0;
 }
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
@@ -25,23 +25,16 @@ void arm_paths_abandon(struct arm_paths *paths)
     paths->is_running = false;
 }
 
-static uint32_t *visited_slot(struct arm_paths *paths, uint32_t address)
+/* Marks an address as visited. False if it already was, or if the table is full. */
+static bool visit(struct arm_paths *paths, uint32_t address)
 {
     uint32_t at = (address * 0x9e3779b1U >> 16) % ARM_VISITED_SLOTS;
 
     while (paths->visited[at] && paths->visited[at] != address)
         at = (at + 1) % ARM_VISITED_SLOTS;
-    return &paths->visited[at];
-}
-
-/* True only the first time, and only while there is room to remember it. */
-static bool visit(struct arm_paths *paths, uint32_t address)
-{
-    uint32_t *slot = visited_slot(paths, address);
-
-    if (*slot || paths->visited_count == ARM_VISITED_SLOTS * 3 / 4)
+    if (paths->visited[at] || paths->visited_count == ARM_VISITED_SLOTS * 3 / 4)
         return false;
-    *slot = address;
+    paths->visited[at] = address;
     paths->visited_count++;
     return true;
 }
@@ -94,7 +87,7 @@ static bool resume(struct arm_paths *paths)
     return false;
 }
 
-/* What follows a call is not its continuation if it is data; and once is enough if it is. */
+/* A call that data follows never returns. Code that follows one is run only once. */
 static bool may_continue_after_call(struct arm_paths *paths)
 {
     paths->path.is_after_call = false;
@@ -130,7 +123,7 @@ static void advance(struct arm_path *path, const struct arm_instruction *instruc
         path->if_then = 0;
 }
 
-/* Carries on after the branch; its target waits. */
+/* Goes on with the instruction after the branch, and queues its target for later. */
 static void branch_both_ways(struct arm_paths *paths)
 {
     uint32_t target = paths->instruction.constant;
@@ -145,7 +138,7 @@ static void call(struct arm_paths *paths)
 {
     paths->path.calls++;
     paths->path.is_after_call = true;
-    /* Keep room for branches, which are lost when they cannot wait. */
+    /* Let other paths go first, but keep half the queue for branches: those would be lost. */
     if (paths->waiting_count && paths->waiting_count < ARM_MAX_WAITING_PATHS / 2) {
         set_aside(paths);
         paths->is_running = false;

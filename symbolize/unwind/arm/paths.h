@@ -5,8 +5,8 @@
 #ifndef PMC_SYMBOLIZE_UNWIND_ARM_PATHS_H
 #define PMC_SYMBOLIZE_UNWIND_ARM_PATHS_H
 
-#include "symbolize/unwind/arm/data.h"
-#include "symbolize/unwind/arm/machine.h"
+#include "symbolize/unwind/arm/embedded_data.h"
+#include "symbolize/unwind/arm/symbolic.h"
 
 #define ARM_MAX_WAITING_PATHS 128
 #define ARM_VISITED_SLOTS 4096
@@ -41,7 +41,7 @@ enum arm_step {
     ARM_JUMPED, /* the path has ended at an indirect jump that is no switch */
 };
 
-/* Once for any number of searches in the same code. */
+/* Call it once before any number of searches in the same code. */
 void arm_paths_open(struct arm_paths *paths, const struct arm_span *code);
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
@@ -50,7 +50,7 @@ void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_ca
 /* Sets `path` and `instruction`. False when no path or no step is left. */
 bool arm_paths_fetch(struct arm_paths *paths);
 
-/* One of these two follows each fetch. `path` stays valid until the next. */
+/* After each fetch, run the instruction or drop the path. `path` stays valid until the next. */
 enum arm_step arm_paths_step(struct arm_paths *paths);
 void arm_paths_abandon(struct arm_paths *paths);
 

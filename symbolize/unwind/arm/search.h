@@ -19,14 +19,13 @@ enum arm_exit {
     ARM_EXIT_BY_RETURN,
 };
 
-struct arm_way_out {
+struct arm_exit_path {
     enum arm_exit exit;
     struct arm_frame frame;
-    uint32_t copies_of_sp; /* registers that the path sets from sp, so no frame pointers yet */
+    uint32_t copies_of_sp; /* registers that the path sets from sp, as a prologue does */
 };
 
-struct arm_way_out arm_search_way_out(struct arm_paths *paths, struct arm_site site,
-                                      unsigned most_steps);
+struct arm_exit_path arm_search_to_return(struct arm_paths *paths, struct arm_site site);
 
 enum arm_arrival {
     ARM_NO_ARRIVAL,
@@ -34,19 +33,19 @@ enum arm_arrival {
     ARM_ARRIVES,
 };
 
-/* Where a search from above begins. */
+/* Where a search from a prologue begins. */
 struct arm_entry {
     uint32_t address;
     uint32_t end; /* of the function; 0 if the address is only that of a push */
 };
 
-/* Without a `frame` to fill, it is quicker. */
-enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry entry,
-                                   struct arm_site site, struct arm_frame *frame);
+/* `frame` may be NULL, which lets the search stop as soon as it reaches the site. */
+enum arm_arrival arm_search_from_prologue(struct arm_paths *paths, struct arm_entry entry,
+                                          struct arm_site site, struct arm_frame *frame);
 
-/* The same with no symbol: tries the pushes before the site, and says which one served. */
-enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site site,
-                                      struct arm_frame *frame, uint32_t *push);
+/* The same without a symbol: tries the pushes before the site, and gives the one that led to it. */
+enum arm_arrival arm_search_from_pushes(struct arm_paths *paths, struct arm_site site,
+                                        struct arm_frame *frame, uint32_t *push);
 
 /* How far a function lowered sp, to spill its arguments, before the push at `address`. */
 uint32_t arm_spilled_arguments(const struct arm_span *code, uint32_t address);

@@ -1,6 +1,6 @@
-/* Runs instructions on symbols: each value is stated in terms of the registers at the start. */
-#ifndef PMC_SYMBOLIZE_UNWIND_ARM_MACHINE_H
-#define PMC_SYMBOLIZE_UNWIND_ARM_MACHINE_H
+/* Executes instructions symbolically: values are stated in terms of the registers at the start. */
+#ifndef PMC_SYMBOLIZE_UNWIND_ARM_SYMBOLIC_H
+#define PMC_SYMBOLIZE_UNWIND_ARM_SYMBOLIC_H
 
 #include "symbolize/unwind/arm/instruction.h"
 

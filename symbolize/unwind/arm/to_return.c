@@ -1,9 +1,10 @@
-/* Runs on from the site until the function returns, which shows where everything was. */
+/* Runs from the site until the function returns: its epilogue shows where the registers are. */
 #include "symbolize/unwind/arm/search.h"
 
+#define MOST_STEPS 6000
 #define LARGEST_FRAME (16 << 20)
 
-/* Just sp; but an APCS frame ends by loading sp, which lies above fp, below lr and the pc. */
+/* The sp after a return. An APCS epilogue loads it from a slot 12 bytes below the CFA. */
 static struct arm_value top_of_frame(const struct arm_machine *machine)
 {
     struct arm_value sp = machine->registers[ARM_SP];
@@ -40,7 +41,7 @@ static bool may_have_saved_elsewhere(const struct arm_machine *machine, struct a
     return false;
 }
 
-/* A path that fails to restore a register is no way out, but has strayed into other code. */
+/* False for a path that fails to restore a register: it has strayed into other code. */
 static bool describe(const struct arm_machine *machine, struct arm_value return_address,
                      uint32_t spilled, struct arm_frame *frame)
 {
@@ -70,7 +71,7 @@ static bool describe(const struct arm_machine *machine, struct arm_value return_
            (sp.kind != ARM_LOADED || frame->caller[ARM_FP].where == -16);
 }
 
-/* Only assembly keeps a caller's register in another; code that never returns just uses it. */
+/* Whether a caller's register seems to be kept in another. Only a real return can prove that. */
 static bool moves_registers(const struct arm_frame *frame)
 {
     for (int number = 0; number < ARM_PC; number++)
@@ -80,7 +81,7 @@ static bool moves_registers(const struct arm_frame *frame)
 }
 
 static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned return_register,
-                  uint32_t spilled, struct arm_way_out *best)
+                  uint32_t spilled, struct arm_exit_path *best)
 {
     const struct arm_path *path = &paths->path;
     struct arm_frame frame;
@@ -88,16 +89,16 @@ static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned re
     if (exit > best->exit &&
         describe(&path->machine, path->machine.registers[return_register], spilled, &frame) &&
         (exit == ARM_EXIT_BY_RETURN || !moves_registers(&frame)))
-        *best = (struct arm_way_out){exit, frame, path->copies_of_sp};
+        *best = (struct arm_exit_path){exit, frame, path->copies_of_sp};
 }
 
-/* Linkers' stubs jump to a constant or through ip, which compilers leave to them. */
+/* A linker's stub jumps to a constant or through ip, the register that is reserved for it. */
 static bool is_stub(const struct arm_instruction *jump, struct arm_value target)
 {
     return target.kind == ARM_CONSTANT || (jump->operation == ARM_LOAD && jump->rn == ARM_IP);
 }
 
-static void consider_jump(const struct arm_paths *paths, struct arm_way_out *best)
+static void consider_jump(const struct arm_paths *paths, struct arm_exit_path *best)
 {
     const struct arm_value *registers = paths->path.machine.registers;
     struct arm_value target = registers[ARM_PC], sp = top_of_frame(&paths->path.machine);
@@ -114,7 +115,7 @@ static void consider_jump(const struct arm_paths *paths, struct arm_way_out *bes
 }
 
 /* Returns whether the path is worth following into the prologue that it has met. */
-static bool consider_prologue(const struct arm_paths *paths, struct arm_way_out *best)
+static bool consider_prologue(const struct arm_paths *paths, struct arm_exit_path *best)
 {
     const struct arm_machine *machine = &paths->path.machine;
     struct arm_value lr = machine->registers[ARM_LR];
@@ -140,13 +141,12 @@ static bool is_tail_call(const struct arm_paths *paths)
     return arm_is_push(&next) || !(arm_registers_written(&next) & ARM_BIT(ARM_SP));
 }
 
-struct arm_way_out arm_search_way_out(struct arm_paths *paths, struct arm_site site,
-                                      unsigned most_steps)
+struct arm_exit_path arm_search_to_return(struct arm_paths *paths, struct arm_site site)
 {
     const struct arm_instruction *instruction = &paths->instruction;
-    struct arm_way_out best = {.exit = ARM_NO_EXIT};
+    struct arm_exit_path best = {.exit = ARM_NO_EXIT};
 
-    arm_paths_start(paths, site.address, site.is_caller, most_steps);
+    arm_paths_start(paths, site.address, site.is_caller, MOST_STEPS);
     while (best.exit != ARM_EXIT_BY_RETURN && arm_paths_fetch(paths)) {
         bool pushes_lr = arm_is_push(instruction) && (instruction->list & ARM_BIT(ARM_LR));
 

@@ -1,4 +1,4 @@
-#include "symbolize/unwind/arm/data.h"
+#include "symbolize/unwind/arm/embedded_data.h"
 
 #define LITERAL_REACH 4104U  /* of a load, from its own address */
 #define TABLE_REACH 0x20000U /* of a case, from its table */

@@ -1,8 +1,8 @@
 /* Data that compilers put among ARM instructions: literal pools and the tables of switches. */
-#ifndef PMC_SYMBOLIZE_UNWIND_ARM_DATA_H
-#define PMC_SYMBOLIZE_UNWIND_ARM_DATA_H
+#ifndef PMC_SYMBOLIZE_UNWIND_ARM_EMBEDDED_DATA_H
+#define PMC_SYMBOLIZE_UNWIND_ARM_EMBEDDED_DATA_H
 
-#include "symbolize/unwind/arm/instruction.h"
+#include "symbolize/unwind/arm/decode.h"
 
 #define ARM_LITERAL_WINDOW 0x10000U
 
@@ -12,11 +12,6 @@ struct arm_literals {
     uint32_t scanned_start, scanned_end; /* bit 0 means Thumb; equal when nothing is scanned */
     uint8_t bits[ARM_LITERAL_WINDOW / 4 / 8];
 };
-
-static inline void arm_literals_start(struct arm_literals *literals)
-{
-    literals->scanned_start = literals->scanned_end = 0;
-}
 
 /* Whether only padding lies between `address` and a literal, as after a call that never returns. */
 bool arm_literals_follow(struct arm_literals *literals, const struct arm_span *code,

@@ -1,6 +1,6 @@
 /*
  * Runs a whole function from its prologue, and notes the state in which it gets to the site. This
- * serves where there is no way out: endless loops, and code that ends in a call such as exit.
+ * serves where no path returns: endless loops, and code that ends in a call such as exit.
  */
 #include "symbolize/unwind/arm/search.h"
 
@@ -9,7 +9,7 @@
 #define MOST_PROLOGUES 4
 #define MOST_SPILLED 16 /* r0-r3 */
 
-struct survey {
+struct prologue_run {
     struct arm_entry entry;
     struct arm_site site;
     bool wants_frame;
@@ -97,105 +97,105 @@ static bool saves_lr(const struct arm_paths *paths)
             (int32_t)(paths->path.machine.registers[ARM_SP].offset + store->constant) >= -8);
 }
 
-static void note_jump(const struct arm_paths *paths, struct survey *survey)
+static void note_jump(const struct arm_paths *paths, struct prologue_run *run)
 {
     const struct arm_machine *machine = &paths->path.machine;
     struct arm_value sp = machine->registers[ARM_SP];
 
     if (arm_values_equal(machine->registers[ARM_PC], arm_initial_value(ARM_LR))) {
-        if (!survey->returns && is_on_stack(sp)) {
-            survey->returns = true;
-            survey->spilled = (int32_t)sp.offset;
+        if (!run->returns && is_on_stack(sp)) {
+            run->returns = true;
+            run->spilled = (int32_t)sp.offset;
         }
-    } else if (survey->arrival == ARM_NO_ARRIVAL && arm_machine_saved(machine, ARM_LR) &&
+    } else if (run->arrival == ARM_NO_ARRIVAL && arm_machine_saved(machine, ARM_LR) &&
                paths->instruction.rn != ARM_SP && paths->instruction.rn != ARM_LR) {
-        survey->arrival = ARM_MAY_ARRIVE;
-        survey->machine = *machine;
+        run->arrival = ARM_MAY_ARRIVE;
+        run->machine = *machine;
     }
 }
 
-static void run(struct arm_paths *paths, struct survey *survey)
+static void follow_paths(struct arm_paths *paths, struct prologue_run *run)
 {
-    arm_paths_start(paths, survey->entry.address, false, MOST_STEPS);
+    arm_paths_start(paths, run->entry.address, false, MOST_STEPS);
     while (arm_paths_fetch(paths)) {
-        if (survey->arrival != ARM_ARRIVES && is_at_site(paths, survey->site)) {
-            survey->arrival = ARM_ARRIVES;
-            survey->machine = paths->path.machine;
-            /* The rest of the function can change the frame, but not that there is one. */
-            if (!survey->wants_frame && arm_machine_saved(&survey->machine, ARM_LR))
+        if (run->arrival != ARM_ARRIVES && is_at_site(paths, run->site)) {
+            run->arrival = ARM_ARRIVES;
+            run->machine = paths->path.machine;
+            /* The rest of the function matters only for the details of the frame. */
+            if (!run->wants_frame && arm_machine_saved(&run->machine, ARM_LR))
                 return;
         }
-        if (has_left(paths, survey->entry)) {
+        if (has_left(paths, run->entry)) {
             arm_paths_abandon(paths);
             continue;
         }
-        survey->saves_lr |= saves_lr(paths);
-        survey->sp_varies |= moves_sp_in_body(paths);
-        survey->changed |= arm_registers_written(&paths->instruction);
+        run->saves_lr |= saves_lr(paths);
+        run->sp_varies |= moves_sp_in_body(paths);
+        run->changed |= arm_registers_written(&paths->instruction);
         if (arm_paths_step(paths) == ARM_JUMPED)
-            note_jump(paths, survey);
+            note_jump(paths, run);
     }
 }
 
-static bool choose_base(const struct survey *survey, unsigned *base)
+static bool choose_base(const struct prologue_run *run, unsigned *base)
 {
-    const struct arm_value *registers = survey->machine.registers;
-    bool is_thumb = survey->site.address & 1;
+    const struct arm_value *registers = run->machine.registers;
+    bool is_thumb = run->site.address & 1;
 
     *base = ARM_SP;
-    if (survey->sp_varies && is_on_stack(registers[is_thumb ? ARM_THUMB_FP : ARM_FP]))
+    if (run->sp_varies && is_on_stack(registers[is_thumb ? ARM_THUMB_FP : ARM_FP]))
         *base = is_thumb ? ARM_THUMB_FP : ARM_FP;
-    else if (survey->sp_varies && is_on_stack(registers[ARM_FP]))
+    else if (run->sp_varies && is_on_stack(registers[ARM_FP]))
         *base = ARM_FP;
     return is_on_stack(registers[*base]);
 }
 
 /* A function that never returns may use r4-r11 without saving them, on any path to the site. */
-static struct arm_place place_of(const struct survey *survey, unsigned number)
+static struct arm_place place_of(const struct prologue_run *run, unsigned number)
 {
-    const struct arm_slot *slot = arm_machine_saved(&survey->machine, number);
+    const struct arm_slot *slot = arm_machine_saved(&run->machine, number);
 
     if (slot && is_on_stack(slot->address))
-        return (struct arm_place){ARM_ON_STACK, (int32_t)(slot->address.offset - survey->spilled)};
-    if (arm_values_equal(survey->machine.registers[number], arm_initial_value(number)) &&
-        (survey->returns || !(survey->changed & ARM_BIT(number))))
+        return (struct arm_place){ARM_ON_STACK, (int32_t)(slot->address.offset - run->spilled)};
+    if (arm_values_equal(run->machine.registers[number], arm_initial_value(number)) &&
+        (run->returns || !(run->changed & ARM_BIT(number))))
         return (struct arm_place){ARM_IN_REGISTER, (int32_t)number};
     return (struct arm_place){ARM_LOST, 0};
 }
 
-static bool describe(const struct survey *survey, struct arm_frame *frame)
+static bool describe(const struct prologue_run *run, struct arm_frame *frame)
 {
     unsigned base;
 
-    if (!choose_base(survey, &base) || survey->spilled < 0 || survey->spilled > MOST_SPILLED)
+    if (!choose_base(run, &base) || run->spilled < 0 || run->spilled > MOST_SPILLED)
         return false;
     *frame = (struct arm_frame){
         .cfa_register = base,
-        .cfa_offset = (int32_t)(survey->spilled - survey->machine.registers[base].offset),
+        .cfa_offset = (int32_t)(run->spilled - run->machine.registers[base].offset),
     };
     for (unsigned number = 0; number < ARM_REGISTER_COUNT; number++)
         if (ARM_BIT(number) & ARM_CALLEE_SAVED)
-            frame->caller[number] = place_of(survey, number);
-    frame->caller[ARM_PC] = place_of(survey, ARM_LR);
+            frame->caller[number] = place_of(run, number);
+    frame->caller[ARM_PC] = place_of(run, ARM_LR);
 
-    /* From a mere push, lr is a return address only if it gets saved, before or after. */
+    /* Without a symbol, lr is known to be a return address only if some path saves it. */
     if (frame->caller[ARM_PC].kind == ARM_IN_REGISTER)
-        return (survey->entry.end || survey->saves_lr) && !survey->site.is_caller;
+        return (run->entry.end || run->saves_lr) && !run->site.is_caller;
     return frame->caller[ARM_PC].kind == ARM_ON_STACK;
 }
 
-enum arm_arrival arm_search_way_in(struct arm_paths *paths, struct arm_entry entry,
-                                   struct arm_site site, struct arm_frame *frame)
+enum arm_arrival arm_search_from_prologue(struct arm_paths *paths, struct arm_entry entry,
+                                          struct arm_site site, struct arm_frame *frame)
 {
-    struct survey survey = {.entry = entry, .site = site, .wants_frame = frame};
+    struct prologue_run run = {.entry = entry, .site = site, .wants_frame = frame};
     struct arm_frame unwanted;
 
-    run(paths, &survey);
-    if (survey.arrival == ARM_NO_ARRIVAL)
+    follow_paths(paths, &run);
+    if (run.arrival == ARM_NO_ARRIVAL)
         return ARM_NO_ARRIVAL;
-    if (!survey.returns && !entry.end)
-        survey.spilled = (int32_t)arm_spilled_arguments(paths->code, entry.address);
-    return describe(&survey, frame ? frame : &unwanted) ? survey.arrival : ARM_NO_ARRIVAL;
+    if (!run.returns && !entry.end)
+        run.spilled = (int32_t)arm_spilled_arguments(paths->code, entry.address);
+    return describe(&run, frame ? frame : &unwanted) ? run.arrival : ARM_NO_ARRIVAL;
 }
 
 /* A quick test for stmdb, strd and str with sp as the base, and for Thumb's short push. */
@@ -234,8 +234,8 @@ static bool may_be_no_instruction(struct arm_paths *paths, uint32_t address)
            !arm_literals_follow(&paths->literals, paths->code, address - 4);
 }
 
-enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site site,
-                                      struct arm_frame *frame, uint32_t *push)
+enum arm_arrival arm_search_from_pushes(struct arm_paths *paths, struct arm_site site,
+                                        struct arm_frame *frame, uint32_t *push)
 {
     const struct arm_span *code = paths->code;
     uint32_t at = site.address, doubtful = 0;
@@ -251,8 +251,8 @@ enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site s
             doubtful = doubtful ? doubtful : at;
             continue;
         }
-        arrival = arm_search_way_in(paths, (struct arm_entry){.address = at}, site,
-                                    frame ? &found : NULL);
+        arrival = arm_search_from_prologue(paths, (struct arm_entry){.address = at}, site,
+                                           frame ? &found : NULL);
         if (arrival == ARM_ARRIVES || (arrival == ARM_MAY_ARRIVE && !tried)) {
             if (frame)
                 *frame = found;
@@ -263,7 +263,7 @@ enum arm_arrival arm_search_prologues(struct arm_paths *paths, struct arm_site s
     }
     /* Data, or code in the other set, can seem to refer to a real push as to a literal. */
     if (best == ARM_NO_ARRIVAL && doubtful &&
-        arm_search_way_in(paths, (struct arm_entry){.address = doubtful}, site, frame) ==
+        arm_search_from_prologue(paths, (struct arm_entry){.address = doubtful}, site, frame) ==
             ARM_ARRIVES) {
         *push = doubtful;
         return ARM_ARRIVES;

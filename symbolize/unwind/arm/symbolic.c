@@ -1,4 +1,4 @@
-#include "symbolize/unwind/arm/machine.h"
+#include "symbolize/unwind/arm/symbolic.h"
 
 static const struct arm_value unknown = {.kind = ARM_UNKNOWN};
 
@@ -76,7 +76,7 @@ static bool may_be_in_save_area(const struct arm_machine *machine, struct arm_va
            arm_distance(address, machine->last_push) >= 0;
 }
 
-/* Only prologues matter: a function's body never writes over the registers that it has saved. */
+/* Tracks only stores that may save a register. The function's body never overwrites those. */
 static void store_word(struct arm_machine *machine, struct arm_value address, unsigned number)
 {
     struct arm_value value = machine->registers[number];

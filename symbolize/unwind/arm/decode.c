@@ -1,4 +1,5 @@
-/* Finding instructions in code that has no symbols to say where they start, or in which set. */
+#include "symbolize/unwind/arm/decode.h"
+
 #include "symbolize/unwind/arm/encoding.h"
 
 static bool is_wide_prefix(uint32_t halfword)
@@ -49,7 +50,10 @@ bool arm_follows_call(const struct arm_span *code, uint32_t return_address)
            flag(arm_registers_written(&jump), ARM_PC);
 }
 
-/* A halfword that is no prefix ends an instruction; after it, prefixes pair up with the next. */
+/*
+ * A halfword that cannot begin a wide instruction always ends an instruction. From the last such
+ * halfword onward, the others come in pairs.
+ */
 bool arm_starts_thumb_instruction(const struct arm_span *code, uint32_t address)
 {
     const unsigned longest_run = 64;
@@ -113,7 +117,7 @@ static bool holds_thumb_return(uint32_t word)
            (high >> 9 != 0x75 && (low >> 8 == 0xbd || low == 0x4770));
 }
 
-/* An APCS frame, the only kind that pushes the pc, begins earlier, with mov ip, sp. */
+/* A push of the pc is an APCS prologue, whose first instruction is the mov ip, sp before it. */
 static bool may_begin_function(const struct arm_instruction *instruction, uint32_t word)
 {
     const uint32_t mov_ip_sp = 0xe1a0c00d;
