@@ -3,6 +3,7 @@
 # host's apt sources, but needs no root and leaves the host's dpkg and package lists alone.
 #
 #   $pmcprof_cache/ARCH/sysroot   libraries and headers, libc's debug files, busybox
+#   $pmcprof_cache/ARCH/programs  Debian's own stripped programs, with their libraries
 #   $pmcprof_cache/ARCH/kernel    vmlinuz, and dtbs/ for the emulated boards
 
 pmcprof_cache=${PMCPROF_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pmcprof}
@@ -12,9 +13,20 @@ sysroot_packages=(
     libpfm4-dev libncurses-dev libcmocka-dev libc6-dbg libstdc++6 busybox-static
 )
 
+program_packages=(
+    bash bc brotli bzip2 coreutils cppcheck gawk gdbmtool gpg grep gzip jq libboost-context1.74.0
+    libjpeg-turbo-progs libopenblas0-serial lua5.4 lz4 musl musl-dev nettle-bin openssl perl-base
+    python3.11-minimal ripgrep sed shfmt sqlite3 xz-utils zstd
+)
+
 # usage: fetch_sysroot ARCH
 fetch_sysroot() {
     fetch_once "$1" sysroot "${sysroot_packages[@]}"
+}
+
+# usage: fetch_programs ARCH
+fetch_programs() {
+    fetch_once "$1" programs "${program_packages[@]}"
 }
 
 # usage: fetch_kernel ARCH
@@ -97,6 +109,10 @@ unpack_sysroot() {
     find "$tree" -type l -lname '/*' | while read -r link; do
         ln -sfn "$(realpath -ms --relative-to="${link%/*}" "$tree$(readlink "$link")")" "$link"
     done
+}
+
+unpack_programs() {
+    unpack_sysroot "$@"
 }
 
 unpack_kernel() {
