@@ -1,75 +1,15 @@
 /*
- * A module is one file's worth of code, known by its identity and never by its path or run-time
- * address. A set and its modules belong to one thread at a time.
+ * A module is code as a process found it: a file at some path, the kernel, or the code that one
+ * process generated. The contents of a file are a binary, which modules share.
  */
 #ifndef PMC_SYMBOLIZE_MODULE_H
 #define PMC_SYMBOLIZE_MODULE_H
 
-#include <elfutils/libdw.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "symbolize/binary.h"
+#include "symbolize/elf/go_table.h"
 
-#include "internal/progress.h"
-#include "internal/terms.h"
-#include "notice/notices.h"
-
-/* Fields that are not known are 0. */
-struct file_identity {
-    uint8_t build_id[20];
-    uint8_t build_id_size;
-    uint32_t device_major, device_minor;
-    uint64_t inode, inode_generation;
-};
-
-/* What the kernel says of one executable mapping. */
-struct module_request {
-    const char *path; /* or "[vdso]", "//anon", "[sigpage]", ... */
-    struct file_identity identity;
-    int32_t pid;
-    uint64_t start, end;
-};
-
-/* The strings are borrowed for the life of the set. */
-struct module_search {
-    const char *symfs; /* or NULL */
-    const char *const *debug_dirs;
-    size_t debug_dir_count;
-    bool use_debuginfod;
-    bool targets_are_live; /* pids are this machine's, now: /proc/PID may be consulted */
-    bool kernel_is_ours;   /* kernel addresses and the vDSO are those of the running kernel */
-    /* Of an old recording, in seconds since 1970: a file written later is another build. Or 0. */
-    uint64_t recorded_until;
-    const struct recorded_kernel *recorded_kernel; /* when the kernel is not ours; or NULL */
-};
-
-struct module_set;
+struct kernel;
 struct module;
-
-struct module_set *module_set_new(const struct module_search *search);
-void module_set_free(struct module_set *set);
-
-/*
- * With live targets, gives the time (of monotonic_ns) of the record that is being handled. It shows
- * that a file was overwritten after it was mapped, and which JIT code an address held at the time.
- */
-void module_set_advance(struct module_set *set, uint64_t time);
-
-/*
- * The module behind a mapping, opened now, while its file can still be reached. A file that is
- * missing or does not match still gives a module, one without contents. The set owns it.
- * NULL only when memory runs out.
- */
-struct module *module_set_get(struct module_set *set, const struct module_request *request);
-
-/* The module of an earlier recording, as module_set_get. With no build id, the checksum decides. */
-struct module *module_set_reopen(struct module_set *set, const char *path, const char *build_id,
-                                 uint64_t code_checksum);
-
-/* The module for a kernel address, which is also its address there. NULL when out of memory. */
-struct module *module_set_kernel(struct module_set *set, uint64_t address);
-
-/* Stands for addresses in no known mapping. */
-struct module *module_set_unknown(struct module_set *set);
 
 /* Dense from 0 within a set, so that callers can keep state of their own in an array. */
 uint32_t module_index(const struct module *module);
@@ -91,7 +31,7 @@ uint64_t module_code_checksum(const struct module *module);
 const char *module_problem(const struct module *module);
 
 /* What else was doubtful or missing about it, so far. */
-const struct notices *module_notices(const struct module *module);
+const struct notices *module_notices(struct module *module);
 
 /* Whether it is a program or a library, whether or not the file is at hand. */
 bool module_is_file(const struct module *module);
@@ -109,14 +49,22 @@ uint64_t module_address(const struct module *module, uint64_t runtime_address,
 /* The mapped file, or NULL when it is not at hand. */
 Elf *module_elf(struct module *module);
 
-/* Its separate debug file, found on first use, or else NULL. */
-Elf *module_debug_elf(struct module *module);
+/* Its contents, with the debug files that can be found. NULL for the kernel and JIT code. */
+struct binary *module_binary(struct module *module);
 
 /* For dwarf_getcfi: its own .debug_frame or the debug file's, opened on first use, or NULL. */
 Dwarf *module_dwarf(struct module *module);
 
 /* The file's bytes from `address` to the end of their segment, or NULL. */
 const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *size);
+
+/* Whether its file has such a section, with contents. */
+bool module_section(const struct module *module, const char *name, GElf_Shdr *header);
+
+/* The value of a symbol that its file defines, or 0. This reads through its symbol tables. */
+uint64_t module_symbol_value(const struct module *module, const char *name);
+
+struct go_table module_go_table(const struct module *module);
 
 struct code_range {
     uint64_t start, end; /* without the Thumb bit */
@@ -125,12 +73,6 @@ struct code_range {
 
 /* The sized function symbol that holds `address`, if there is one. */
 bool module_symbol_range(struct module *module, uint64_t address, struct code_range *range);
-
-/* The same, or for stripped code its unwind range; on 32-bit ARM, a guess from the code. */
-bool module_function_range(struct module *module, uint64_t address, struct code_range *range);
-
-/* The start of that range, which is quicker to find, or else `address` itself. */
-uint64_t module_function_start(struct module *module, uint64_t address);
 
 /* The demangled name of the function at `address`, or NULL. Valid until the next call. */
 const char *module_function_name(struct module *module, uint64_t address);
@@ -141,7 +83,25 @@ const char *module_function_name(struct module *module, uint64_t address);
  */
 void module_finish_names(struct module *module, struct progress *progress);
 
-/* Whether memory ran out in any of the calls above that cannot say so themselves. */
-bool module_set_failed(const struct module_set *set);
+/* Its path, the places to search, and its log. */
+const struct wanted_file *module_file(const struct module *module);
+
+/* The rest is for the module set. A new module has no contents. NULL when memory runs out. */
+struct module *module_new(struct locator *locator, uint32_t index, const char *path,
+                          const struct file_identity *identity);
+void module_free(struct module *module);
+
+/* Each of these gives a new module its contents, and returns 0 or -ENOMEM. */
+int module_open(struct module *module, struct binary_store *store,
+                const struct module_request *request);
+int module_reopen(struct module *module, struct binary_store *store, const char *build_id,
+                  uint64_t code_checksum);
+int module_open_jit(struct module *module, int32_t pid);
+
+/* Borrows the kernel. */
+void module_open_kernel(struct module *module, struct kernel *kernel);
+
+/* Whether this new mapping is of other code: its file was overwritten, or its pid was reused. */
+bool module_is_outdated(struct module *module, const struct module_request *request);
 
 #endif

@@ -1,9 +1,37 @@
-/* Decides which module a mapping belongs to. */
+#include "symbolize/module_set.h"
+
 #include <limits.h>
 #include <unistd.h>
 
+#include "internal/hash.h"
 #include "symbolize/kernel/kernel.h"
-#include "symbolize/module_private.h"
+
+struct module_set {
+    struct locator locator;
+    struct binary_store binaries;
+    VEC(struct module *) modules; /* by index; NULL once evicted */
+    struct hash_index index;      /* by path and identity */
+    struct module *unknown;
+    struct kernel *kernel;
+    VEC(struct module *) kernel_parts; /* by kernel_part_at; NULL until one is sampled */
+};
+
+/* The path is part of the key only so that two copies of a file each keep their own name. */
+struct module_key {
+    const char *path;
+    struct file_identity identity;
+};
+
+static struct module *add_module(struct module_set *set, const struct module_key *key)
+{
+    struct module *module =
+        module_new(&set->locator, (uint32_t)set->modules.count, key->path, &key->identity);
+
+    if (module && !vec_push(&set->modules, module))
+        return module;
+    module_free(module);
+    return NULL;
+}
 
 struct module_set *module_set_new(const struct module_search *search)
 {
@@ -11,9 +39,8 @@ struct module_set *module_set_new(const struct module_search *search)
 
     if (!set)
         return NULL;
-    set->search = *search;
-    set->created_at = monotonic_ns();
-    set->unknown = module_set_add(set, "[unknown]", MODULE_UNKNOWN);
+    set->locator = (struct locator){.search = *search, .created_at = monotonic_ns()};
+    set->unknown = add_module(set, &(struct module_key){.path = "[unknown]"});
     if (!set->unknown) {
         module_set_free(set);
         return NULL;
@@ -28,42 +55,28 @@ void module_set_free(struct module_set *set)
     vec_for_each(module, &set->modules)
         module_free(*module);
     vec_free(&set->modules);
+    vec_free(&set->kernel_parts);
     hash_index_free(&set->index);
     kernel_free(set->kernel);
-    while (set->held_count)
-        close(set->held[--set->held_count]);
+    while (set->locator.held_count)
+        close(set->locator.held[--set->locator.held_count]);
     free(set);
 }
 
 void module_set_advance(struct module_set *set, uint64_t time)
 {
-    if (set->search.targets_are_live)
-        set->now = time;
+    if (set->locator.search.targets_are_live)
+        set->locator.now = time;
 }
 
 bool module_set_failed(const struct module_set *set)
 {
-    return set->failed;
+    return set->locator.out_of_memory;
 }
 
 struct module *module_set_unknown(struct module_set *set)
 {
     return set->unknown;
-}
-
-struct module *module_set_add(struct module_set *set, const char *path, enum module_kind kind)
-{
-    struct module *module = calloc(1, sizeof(*module));
-
-    if (!module)
-        return NULL;
-    *module = (struct module){
-        .set = set, .index = (uint32_t)set->modules.count, .kind = kind, .path = strdup(path)};
-    if (!module->path || vec_push(&set->modules, module)) {
-        module_free(module);
-        return NULL;
-    }
-    return module;
 }
 
 static bool is_anonymous(const char *path)
@@ -77,37 +90,16 @@ static bool is_anonymous(const char *path)
     return !path[0];
 }
 
-static enum module_kind kind_of_file(const struct module *module)
-{
-    const char *name = module_name(module);
-    const char *suffix = strstr(name, ".so");
-    GElf_Ehdr header;
-
-    if (module->image && gelf_getehdr(module->image->elf, &header) && header.e_type == ET_EXEC)
-        return MODULE_PROGRAM;
-    if (name[0] == '[' || (suffix && (!suffix[3] || suffix[3] == '.')))
-        return MODULE_LIBRARY;
-    return !module->image || (gelf_getehdr(module->image->elf, &header) && header.e_entry)
-               ? MODULE_PROGRAM
-               : MODULE_LIBRARY;
-}
-
-/* The path is part of the key only so that two copies of a file each keep their own name. */
-struct module_key {
-    const char *path;
-    struct file_identity identity;
-};
-
 static bool has_key(const struct module *module, const struct module_key *key)
 {
-    const struct file_identity *a = &module->identity;
+    const struct file_identity *a = &module_file(module)->identity;
     const struct file_identity *b = &key->identity;
 
     return a->inode == b->inode && a->inode_generation == b->inode_generation &&
            a->device_major == b->device_major && a->device_minor == b->device_minor &&
            a->build_id_size == b->build_id_size &&
            memcmp(a->build_id, b->build_id, a->build_id_size) == 0 &&
-           strcmp(module->path, key->path) == 0;
+           strcmp(module_path(module), key->path) == 0;
 }
 
 static uint64_t hash_key(const struct module_key *key)
@@ -127,15 +119,14 @@ static struct module *find_module(const struct module_set *set, const struct mod
 }
 
 /* Makes a module the one that its key leads to, in place of any other. */
-static struct module *enter_module(struct module *module, const struct module_key *key)
+static struct module *enter_module(struct module_set *set, struct module *module,
+                                   const struct module_key *key)
 {
-    struct module_set *set = module->set;
     struct hash_probe probe;
 
     if (find_module(set, key, &probe))
         hash_index_remove(&set->index, &probe);
-    module->identity = key->identity;
-    return hash_index_add(&set->index, hash_key(key), module->index) ? NULL : module;
+    return hash_index_add(&set->index, hash_key(key), module_index(module)) ? NULL : module;
 }
 
 static struct module *get_anonymous(struct module_set *set, const struct module_request *request)
@@ -144,39 +135,30 @@ static struct module *get_anonymous(struct module_set *set, const struct module_
     struct hash_probe probe;
     struct module *module = find_module(set, &key, &probe);
 
-    if (module && !jit_is_outdated(module->jit))
+    if (module && !module_is_outdated(module, request))
         return module;
-    module = module_set_add(set, key.path, MODULE_JIT);
-    if (module)
-        module->jit = jit_new(module, request->pid);
-    return module && module->jit ? enter_module(module, &key) : NULL;
+    module = add_module(set, &key);
+    return module && !module_open_jit(module, request->pid) ? enter_module(set, module, &key)
+                                                            : NULL;
 }
 
 static struct module *get_file(struct module_set *set, const struct module_key *key,
                                const struct module_request *request)
 {
-    bool is_file = key->path[0] != '[' || strcmp(key->path, "[vdso]") == 0;
     struct hash_probe probe;
     struct module *known = find_module(set, key, &probe);
 
-    /* A file that was out of reach through one process may be within reach through the next. */
-    if (known && (!set->search.targets_are_live || !is_file ||
-                  (known->image && !module_is_outdated(known, request))))
+    if (known && !module_is_outdated(known, request))
         return known;
 
-    struct module *module = module_set_add(set, key->path, MODULE_LIBRARY);
-    if (!module)
+    struct module *module = add_module(set, key);
+    if (!module || module_open(module, &set->binaries, request))
         return NULL;
-    module->identity = key->identity;
-    build_id_format(key->identity.build_id, key->identity.build_id_size, module->build_id);
-    if (is_file)
-        module_open(module, request);
-    module->kind = kind_of_file(module);
-    if (known && !known->image && !module->image) {
+    if (known && !module_elf(known) && !module_elf(module)) {
         module_free(set->modules.items[--set->modules.count]);
         return known;
     }
-    return enter_module(module, key);
+    return enter_module(set, module, key);
 }
 
 struct module *module_set_get(struct module_set *set, const struct module_request *request)
@@ -199,7 +181,7 @@ struct module *module_set_get(struct module_set *set, const struct module_reques
 
     struct module *module = get_file(set, &key, request);
     /* Some JIT compilers map their code twice, through a memory file. */
-    if (module && !module->image && strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
+    if (module && !module_elf(module) && strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
         return get_anonymous(set, request);
     return module;
 }
@@ -207,16 +189,42 @@ struct module *module_set_get(struct module_set *set, const struct module_reques
 struct module *module_set_reopen(struct module_set *set, const char *path, const char *build_id,
                                  uint64_t code_checksum)
 {
-    struct module *module = module_set_add(set, path, MODULE_LIBRARY);
+    struct module *module = add_module(set, &(struct module_key){.path = path});
 
-    if (!module)
-        return NULL;
-    /* It becomes part of paths, and a recording can hold anything. */
-    snprintf(module->build_id, sizeof(module->build_id), "%.*s",
-             (int)(strspn(build_id, "0123456789abcdef") & ~(size_t)1), build_id);
-    module->code_checksum = code_checksum;
-    module->is_reopened = true;
-    module_open(module, NULL);
-    module->kind = kind_of_file(module);
-    return module;
+    return module && !module_reopen(module, &set->binaries, build_id, code_checksum) ? module
+                                                                                     : NULL;
+}
+
+void module_set_evict(struct module_set *set, struct module *module)
+{
+    struct module_key key = {module_path(module), module_file(module)->identity};
+    struct hash_probe probe;
+
+    if (find_module(set, &key, &probe) == module)
+        hash_index_remove(&set->index, &probe);
+    set->modules.items[module_index(module)] = NULL;
+    module_free(module);
+}
+
+struct module *module_set_kernel(struct module_set *set, uint64_t address)
+{
+    if (!set->kernel) {
+        struct module *core = add_module(set, &(struct module_key){.path = KERNEL_CORE_NAME});
+
+        if (!core || vec_push(&set->kernel_parts, core) ||
+            !(set->kernel = kernel_new(&set->locator, module_file(core)->log)))
+            return NULL;
+        module_open_kernel(core, set->kernel);
+    }
+
+    uint32_t part = kernel_part_at(set->kernel, address);
+    while (set->kernel_parts.count <= part)
+        if (vec_push(&set->kernel_parts, NULL))
+            return NULL;
+
+    struct module **module = &set->kernel_parts.items[part];
+    if (!*module && (*module = add_module(
+                         set, &(struct module_key){.path = kernel_part_name(set->kernel, part)})))
+        module_open_kernel(*module, set->kernel);
+    return *module;
 }

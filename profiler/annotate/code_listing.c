@@ -7,6 +7,7 @@
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 #include "profiler/resolve/namer.h"
+#include "symbolize/bounds/function_bounds.h"
 
 #define MAX_FUNCTION_BYTES (2 << 20)
 

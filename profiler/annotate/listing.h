@@ -4,7 +4,7 @@
 
 #include "profiler/annotate/sources.h"
 #include "profiler/annotate/subject.h"
-#include "symbolize/module.h"
+#include "symbolize/module_set.h"
 
 /* It borrows everything. */
 struct listing {

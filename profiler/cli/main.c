@@ -1,8 +1,10 @@
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "internal/spelling.h"
 #include "profiler/cli/common/commands.h"
+#include "symbolize/elf/mapped.h"
 
 static const struct command *const commands[] = {
     &record_command, &report_command, &diff_command, &annotate_command, &top_command, &stat_command,
@@ -81,5 +83,11 @@ int main(int argc, char **argv)
         fputs(command->help, stdout);
         return EXIT_SUCCESS;
     }
-    return command->run(argc - 1, argv + 1);
+
+    /* A launched command must inherit SIGBUS as we found it. */
+    pthread_atfork(NULL, NULL, mapped_guard_remove);
+    mapped_guard_install();
+    int status = command->run(argc - 1, argv + 1);
+    mapped_guard_remove();
+    return status;
 }

@@ -122,7 +122,7 @@ static int finish_module(struct revision *revision, const struct named_module *n
 int namer_finish(struct namer *namer, bool with_lines, struct progress *progress,
                  struct error *error)
 {
-    struct revision revision = {namer->catalog, progress, .with_lines = with_lines};
+    struct revision revision = namer_begin_revision(namer->catalog, progress, with_lines);
     int result = 0;
 
     vec_for_each(named, &namer->modules)

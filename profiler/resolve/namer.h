@@ -4,7 +4,7 @@
 
 #include "internal/progress.h"
 #include "profiler/model/catalog.h"
-#include "symbolize/module.h"
+#include "symbolize/module_set.h"
 
 struct namer;
 

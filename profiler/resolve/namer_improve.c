@@ -1,4 +1,5 @@
 /* Goes back from a recording to its files, on any machine. */
+#include "profiler/resolve/namer.h"
 #include "profiler/resolve/namer_revise.h"
 
 struct module *namer_reopen(struct module_set *modules, const struct catalog *catalog,
@@ -85,7 +86,7 @@ static int improve_module(struct revision *revision, const struct module_search 
 int namer_improve(struct catalog *catalog, const struct module_search *search,
                   struct progress *progress, struct error *error)
 {
-    struct revision revision = {catalog, progress, .with_lines = true};
+    struct revision revision = namer_begin_revision(catalog, progress, true);
     struct chains chains;
     int result = link_locations(catalog, &chains);
 

@@ -6,6 +6,7 @@
 #include "internal/twins.h"
 #include "notice/modules.h"
 #include "notice/names.h"
+#include "symbolize/bounds/function_bounds.h"
 #include "symbolize/dwarf/sources.h"
 
 /* A recording from another machine can lack hundreds of files. */
@@ -49,7 +50,7 @@ static bool has_lines(const struct catalog *catalog, const struct location *loca
             catalog->source_frames.items[location->first_source_frame].file);
 }
 
-/* A name is never traded for less: a file found today may know less than the recorder's did. */
+/* Only unnamed locations are renamed: a file found today may know less than the recorder's did. */
 static int revise_names(struct revision *revision, struct module *module)
 {
     struct catalog *catalog = revision->catalog;
@@ -123,7 +124,7 @@ static int revise_lines(struct revision *revision, struct module *module)
     return revision->was_stopped ? 0 : result;
 }
 
-static int pass_notices(struct revision *revision, const struct module *module)
+static int pass_notices(struct revision *revision, struct module *module)
 {
     struct notices *notices = &revision->catalog->notices;
 

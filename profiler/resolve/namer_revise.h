@@ -2,14 +2,14 @@
 #ifndef PMC_RESOLVE_NAMER_REVISE_H
 #define PMC_RESOLVE_NAMER_REVISE_H
 
-#include "profiler/resolve/namer.h"
+#include "profiler/model/catalog.h"
+#include "symbolize/module.h"
 
 struct place {
     uint64_t address; /* the module's own */
     uint32_t location;
 };
 
-/* Set the first three fields and zero the rest. */
 struct revision {
     struct catalog *catalog;
     struct progress *progress;
@@ -19,6 +19,13 @@ struct revision {
     size_t notices_given, notices_withheld;
     VEC(struct place) places; /* of the module that is revised next */
 };
+
+/* Borrows both. End it with namer_end_revision. */
+static inline struct revision namer_begin_revision(struct catalog *catalog,
+                                                   struct progress *progress, bool with_lines)
+{
+    return (struct revision){catalog, progress, .with_lines = with_lines};
+}
 
 /* A function's name, or else "module+0xSTART". NO_ID when memory runs out. */
 string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t address);

@@ -5,7 +5,7 @@
 #include "symbolize/dwarf/cxx_names.h"
 #include "symbolize/module.h"
 
-/* Serves one unit. Set the first two fields and zero the rest. */
+/* Serves one unit, which the caller stores in `unit`. */
 struct inline_names {
     struct module *module;
     struct unit unit;
@@ -19,6 +19,11 @@ struct inline_names {
     struct id_map copies; /* an abstract entry's die_key to its position in `copy_addresses` */
     VEC(uint64_t) copy_addresses;
 };
+
+static inline struct inline_names inline_names_for(struct module *module)
+{
+    return (struct inline_names){.module = module};
+}
 
 /* Valid until the names are freed. "" when the entry has none, NULL when memory runs out. */
 const char *inline_name(struct inline_names *names, Dwarf_Die die);

@@ -9,10 +9,12 @@
 #include "symbolize/dwarf/line_table.h"
 #include "symbolize/dwarf/scopes.h"
 #include "symbolize/dwarf/split_units.h"
-#include "symbolize/module_private.h"
+#include "symbolize/locate/debug_files.h"
 
 struct search {
     struct module *module;
+    struct binary *binary;
+    struct module_log *log;
     const uint64_t *addresses;
     size_t count;
     struct source_receiver *receiver;
@@ -42,7 +44,7 @@ static int compare_indexes(const void *a, const void *b)
     return COMPARE(*(const size_t *)a, *(const size_t *)b);
 }
 
-/* Even a glance at a unit is costly, so the file's index rules out what it can. clang has none. */
+/* Opening a unit is costly, so .debug_aranges rules out those it can. clang does not write it. */
 static int read_unit_index(struct search *search)
 {
     Dwarf_Aranges *index;
@@ -105,8 +107,8 @@ static int find_scopes(struct search *search, Dwarf_Die *die)
             if (split_units_are_intact(&search->split_units))
                 return result;
         }
-        module_notice(search->module,
-                      NOTICE(notice_split_dwarf_missing, .subject = module_name(search->module)));
+        log_notice(search->log,
+                   NOTICE(notice_split_dwarf_missing, .subject = module_name(search->module)));
     }
     *unit = (struct unit){.die = *die};
     return scopes_find(&search->scopes, unit, addresses, count);
@@ -190,9 +192,9 @@ static int answer(struct search *search, size_t position)
                                      search->frames.items, search->frames.count);
 }
 
-static void note_damage(struct module *module)
+static void note_damage(struct module_log *log)
 {
-    module_notice(module, NOTICE(notice_dwarf_damaged, .subject = module_name(module)));
+    log_notice(log, NOTICE(notice_dwarf_damaged, .subject = log->name));
 }
 
 static int find_rows(struct search *search, Dwarf_Die *unit)
@@ -205,7 +207,7 @@ static int find_rows(struct search *search, Dwarf_Die *unit)
     if (result == -ENOMEM || vec_reserve(&search->rows, count))
         return -ENOMEM;
     if (result && offset != UINT64_MAX)
-        note_damage(search->module);
+        note_damage(search->log);
     for (size_t i = 0; i < count; i++)
         search->rows.items[i] = (struct line_row){0};
     line_table_find(&search->lines, search->unit_addresses.items, count, search->rows.items);
@@ -216,11 +218,11 @@ static int search_unit(struct search *search, Dwarf_Die *unit)
 {
     size_t count = search->unit_addresses.count;
 
-    search->names = (struct inline_names){.module = search->module};
+    search->names = inline_names_for(search->module);
     int result = find_rows(search, unit);
     if (!result)
         result = find_scopes(search, unit);
-    if (module_is_intact(search->module))
+    if (binary_is_intact(search->binary))
         for (size_t i = 0; i < count && !result; i++)
             result = answer(search, i);
     inline_names_free(&search->names);
@@ -228,15 +230,16 @@ static int search_unit(struct search *search, Dwarf_Die *unit)
     return result;
 }
 
-static int search_units(struct search *search)
+static int search_units(void *argument)
 {
+    struct search *search = argument;
     Dwarf_CU *cu = NULL;
     Dwarf_Die unit;
     int ended = 0;
 
     if (read_unit_index(search))
         return -ENOMEM;
-    while (search->answered < search->count && !search->module->has_changed &&
+    while (search->answered < search->count && !search->binary->has_changed &&
            !(ended = dwarf_get_units(search->sections.dwarf, cu, &cu, NULL, NULL, &unit, NULL))) {
         if (!progress_keep_going(search->progress, search->activity, search->answered,
                                  search->count))
@@ -247,27 +250,27 @@ static int search_units(struct search *search)
             (search->unit_addresses.count && search_unit(search, &unit)))
             return -ENOMEM;
     }
-    if (module_is_intact(search->module) && ended < 0)
-        note_damage(search->module);
+    if (binary_is_intact(search->binary) && ended < 0)
+        note_damage(search->log);
     return 0;
 }
 
 static int open_sections(struct search *search, const struct image *image)
 {
-    struct module *module = search->module;
+    const struct image *supplement = search->binary->supplement;
     int result = debug_sections_open(&search->sections, image, DEBUG_FOR_SOURCES, search->progress);
 
-    if (!result && module->supplement)
-        result = debug_sections_open(&search->supplement, module->supplement, DEBUG_FOR_SOURCES,
+    if (!result && supplement)
+        result = debug_sections_open(&search->supplement, supplement, DEBUG_FOR_SOURCES,
                                      search->progress);
     if (result)
         return result;
-    if (!search->sections.dwarf || (module->supplement && !search->supplement.dwarf))
+    if (!search->sections.dwarf || (supplement && !search->supplement.dwarf))
         return -EBADMSG;
-    if (module->supplement)
+    if (supplement)
         dwarf_setalt(search->sections.dwarf, search->supplement.dwarf);
     search->split_units =
-        (struct split_units){module, search->sections.image, .progress = search->progress};
+        split_units_for(module_file(search->module), search->sections.image, search->progress);
     search->line_sections = (struct line_sections){
         .line = image_section_bytes(search->sections.image, ".debug_line"),
         .line_str = image_section_bytes(search->sections.image, ".debug_line_str"),
@@ -278,6 +281,8 @@ static int open_sections(struct search *search, const struct image *image)
 
 static void end_search(struct search *search)
 {
+    inline_names_free(&search->names);
+    line_table_close(&search->lines);
     split_units_close(&search->split_units);
     debug_sections_close(&search->sections);
     debug_sections_close(&search->supplement);
@@ -293,40 +298,38 @@ static void end_search(struct search *search)
 }
 
 /* The file to read, if all of it is at hand. */
-static const struct image *usable_image(struct module *module)
+static const struct image *usable_image(struct binary *binary, struct module_log *log)
 {
+    const struct image *image = binary_is_intact(binary) ? binary_source_image(binary) : NULL;
     char id[BUILD_ID_TEXT_BYTES];
-
-    module_seek_debug_files(module, -1);
-    const struct image *image = module_is_intact(module) ? module_source_image(module) : NULL;
     const char *link = image ? debug_supplement_link(image, id) : NULL;
 
-    if (!link || module->supplement)
+    if (!link || binary->supplement)
         return image;
-    module_notice(
-        module, NOTICE(notice_supplement_missing, .subject = module_name(module), .detail = link));
+    log_notice(log, NOTICE(notice_supplement_missing, .subject = log->name, .detail = link));
     return NULL;
 }
 
 int module_find_sources(struct module *module, const uint64_t *addresses, size_t count,
                         struct source_receiver *receiver, struct progress *progress)
 {
-    const struct image *image = count ? usable_image(module) : NULL;
-    struct search search = {module, addresses, count, receiver, .progress = progress};
+    struct binary *binary = count ? module_binary(module) : NULL;
+    struct module_log *log = module_file(module)->log;
+    const struct image *image = binary ? usable_image(binary, log) : NULL;
+    struct search search = {module, binary, log, addresses, count, receiver, .progress = progress};
 
     if (!image)
         return 0;
-    snprintf(search.activity, sizeof(search.activity), "reading lines of %s", module_name(module));
+    snprintf(search.activity, sizeof(search.activity), "reading lines of %s", log->name);
     search.is_answered = calloc(count, sizeof(bool));
     int result = search.is_answered ? open_sections(&search, image) : -ENOMEM;
     if (!result)
-        result = search_units(&search);
+        result = debug_call_libdw(search_units, &search);
     end_search(&search);
 
     if (result == -ENOTSUP)
-        module_notice(module,
-                      NOTICE(notice_dwarf_compression_unknown, .subject = module_name(module)));
-    else if (result && result != -ENOMEM && result != -ECANCELED && module_is_intact(module))
-        note_damage(module);
+        log_notice(log, NOTICE(notice_dwarf_compression_unknown, .subject = log->name));
+    else if (result && result != -ENOMEM && result != -ECANCELED && binary_is_intact(binary))
+        note_damage(log);
     return result == -ENOMEM || result == -ECANCELED ? result : 0;
 }

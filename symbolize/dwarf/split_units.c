@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "symbolize/dwarf/package_index.h"
-#include "symbolize/module_private.h"
 
 #define LEASE_POLL_MICROSECONDS 10000
 
@@ -38,7 +37,7 @@ static bool open_file(struct split_units *units, struct split_file *file, const 
 {
     int result;
 
-    /* A file server's lease on a fresh build ends once it is asked for. */
+    /* A file server may hold a lease on a fresh file. Our open tells it to give that up. */
     while ((result = image_open(AT_FDCWD, path, LINKS_FOLLOWED, 0, &file->image)) == -EWOULDBLOCK &&
            progress_keep_going(units->progress, "waiting for a leased file", 0, 0))
         usleep(LEASE_POLL_MICROSECONDS);
@@ -50,8 +49,7 @@ static bool open_file(struct split_units *units, struct split_file *file, const 
     return !result;
 }
 
-/* Where its lists of ranges are: in the split file since DWARF 5, and beside the skeleton before.
- */
+/* Range lists are in the split file since DWARF 5, and in the program before. */
 static struct debug_part place_ranges(const struct split_units *units, const struct image *image,
                                       const struct skeleton *skeleton, struct cursor own_lists,
                                       struct unit *full)
@@ -98,8 +96,8 @@ static bool find_in(struct split_units *units, const struct split_file *file,
         {"addr", cursor_from(image_section_bytes(units->skeletons, ".debug_addr"), first_address)},
         place_ranges(units, image, skeleton, own.rnglists, full),
     };
-    if (!module_check(units->module,
-                      debug_sections_borrow(&units->parts, image, parts, ARRAY_COUNT(parts))))
+    if (!log_check(units->program->log,
+                   debug_sections_borrow(&units->parts, image, parts, ARRAY_COUNT(parts))))
         return false;
 
     uint64_t id;
@@ -116,15 +114,15 @@ static bool find_in(struct split_units *units, const struct split_file *file,
  * The places for a file that was made as `path`, in turn: there; beside the program; and in each
  * directory that the user gave, under its whole path and at the top. False after the last.
  */
-static bool place_at(const struct module *module, const char *path, size_t number,
+static bool place_at(const struct wanted_file *program, const char *path, size_t number,
                      char place[PATH_MAX])
 {
-    const struct module_search *search = &module->set->search;
+    const struct module_search *search = &program->locator->search;
     const char *name = path + file_directory_length(path);
 
     if (number < 2) {
-        snprintf(place, PATH_MAX, "%.*s%s", number ? file_directory_length(module->path) : 0,
-                 module->path, number ? name : path);
+        snprintf(place, PATH_MAX, "%.*s%s", number ? file_directory_length(program->path) : 0,
+                 program->path, number ? name : path);
         return true;
     }
 
@@ -140,7 +138,7 @@ static bool search_places(struct split_units *units, struct split_file *file, co
 {
     char place[PATH_MAX];
 
-    for (size_t i = 0; place_at(units->module, path, i, place); i++) {
+    for (size_t i = 0; place_at(units->program, path, i, place); i++) {
         if (open_file(units, file, place) && find_in(units, file, skeleton, full))
             return true;
         close_file(file);
@@ -159,7 +157,7 @@ bool split_units_find(struct split_units *units, Dwarf_Die *die, struct unit *fu
     if (dwarf_cu_info(die->cu, &skeleton.version, NULL, NULL, NULL, &skeleton.id, NULL, NULL))
         return false;
 
-    snprintf(path, sizeof(path), "%s.dwp", units->module->path);
+    snprintf(path, sizeof(path), "%s.dwp", units->program->path);
     if (units->package.image ? find_in(units, &units->package, &skeleton, full)
                              : search_places(units, &units->package, path, &skeleton, full))
         return true;

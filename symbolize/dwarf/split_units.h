@@ -6,24 +6,31 @@
 #ifndef PMC_SYMBOLIZE_DWARF_SPLIT_UNITS_H
 #define PMC_SYMBOLIZE_DWARF_SPLIT_UNITS_H
 
-#include "symbolize/dwarf/debug_sections.h"
 #include "symbolize/dwarf/dies.h"
-#include "symbolize/module.h"
+#include "symbolize/elf/debug_sections.h"
+#include "symbolize/locate/search.h"
 
 struct split_file {
     struct image *image; /* NULL while closed */
     struct debug_sections sections;
 };
 
-/* Set the first three fields and zero the rest. */
 struct split_units {
-    struct module *module;
+    const struct wanted_file *program;
     const struct image *skeletons; /* with its sections uncompressed */
     struct progress *progress;
 
     struct split_file package, object;
     struct debug_sections parts; /* of the unit last found */
 };
+
+/* Borrows all it is given. */
+static inline struct split_units split_units_for(const struct wanted_file *program,
+                                                 const struct image *skeletons,
+                                                 struct progress *progress)
+{
+    return (struct split_units){program, skeletons, .progress = progress};
+}
 
 /* Whether the unit is only a skeleton. */
 bool split_units_is_skeleton(Dwarf_Die *unit);

@@ -41,6 +41,13 @@ int file_directory_length(const char *path)
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
+const char *file_base_name(const char *path)
+{
+    const char *name = path + file_directory_length(path);
+
+    return name[0] ? name : path;
+}
+
 static int open_step(int directory, const char *name)
 {
     int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -48,7 +55,7 @@ static int open_step(int directory, const char *name)
     return fd < 0 ? error_code(errno) : fd;
 }
 
-/* One name at a time, since boards' kernels and containers' filters often lack openat2. */
+/* Does what openat2 with RESOLVE_IN_ROOT does: old kernels lack that, and containers forbid it. */
 static int walk(int root, char path[PATH_MAX], unsigned links_left)
 {
     int at = open_step(root, ".");
@@ -178,7 +185,7 @@ int file_foreign_root(int32_t pid)
 
 uint64_t file_time_of(uint64_t monotonic)
 {
-    /* In this order, a delay between the two readings errs towards later. */
+    /* In this order, a delay between the two readings can only make the result later. */
     uint64_t monotonic_now = monotonic_ns();
     struct timespec now;
 

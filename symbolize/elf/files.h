@@ -31,6 +31,9 @@ bool file_is_same(int a, int b);
 /* How much of a path is its directory, with the last slash. */
 int file_directory_length(const char *path);
 
+/* What follows the last slash, or the whole path if nothing does. */
+const char *file_base_name(const char *path);
+
 /* Why a file cannot be used, as in "the file ...", for an errno from here or from image.h. */
 const char *file_failure(int code);
 

@@ -190,7 +190,7 @@ bool image_is_intact(const struct image *image)
         return false;
     if (stat(image->path, &now) || !same_inode(&now, &image->status))
         return true;
-    /* An unchanged build id shows that a new date alone means nothing. */
+    /* With a build id, which is among the bytes hashed above, the date does not matter. */
     return now.st_size == image->status.st_size &&
            (image->build_id[0] || timespec_ns(now.st_mtim) == timespec_ns(image->status.st_mtim));
 }
@@ -272,7 +272,10 @@ bool image_has_code(const struct image *image)
     return false;
 }
 
-/* A recording waits for this. Code that moves changes the calls to it in every block. */
+/*
+ * Of large code only 64 blocks are summed, since recording waits for this. That is enough: when a
+ * function moves, the calls to it change all over the code.
+ */
 static uLong sampled_crc(uLong crc, struct cursor code)
 {
     size_t stride = code.left / CHECKSUM_BLOCKS;

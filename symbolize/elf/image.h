@@ -80,6 +80,12 @@ bool image_has_code(const struct image *image);
 /* Tells builds apart where there is no build id. Stripping does not change it. */
 uint64_t image_code_checksum(const struct image *image);
 
+/* The memory that it takes as a copy of its file; 0 for one that is mapped, and for NULL. */
+static inline size_t image_copied_bytes(const struct image *image)
+{
+    return image && image->path && !image->file.link ? image->file.size : 0;
+}
+
 static inline unsigned image_word_size(const struct image *image)
 {
     return gelf_getclass(image->elf) == ELFCLASS64 ? 8 : 4;

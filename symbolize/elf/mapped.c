@@ -1,6 +1,5 @@
 #include "symbolize/elf/mapped.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/mman.h>
@@ -52,18 +51,23 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 
     (void)context;
     if (info->si_code <= 0 || !replace_with_zeros((uintptr_t)info->si_addr)) {
-        sigaction(number, &earlier_action, NULL);
+        mapped_guard_remove();
         raise(number);
     }
     errno = saved_errno;
 }
 
-static void install_handler(void)
+void mapped_guard_install(void)
 {
     struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
 
     page_size = (size_t)getpagesize();
     sigaction(SIGBUS, &action, &earlier_action);
+}
+
+void mapped_guard_remove(void)
+{
+    sigaction(SIGBUS, &earlier_action, NULL);
 }
 
 int mapped_zeros(struct mapped *mapped, uint64_t size)
@@ -79,7 +83,6 @@ int mapped_zeros(struct mapped *mapped, uint64_t size)
 
 int mapped_open(struct mapped *mapped, int fd, uint64_t size)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int result = mapped_zeros(mapped, size);
 
     if (result)
@@ -90,7 +93,6 @@ int mapped_open(struct mapped *mapped, int fd, uint64_t size)
         mapped_close(mapped);
         return result;
     }
-    pthread_once(&once, install_handler);
     lock_list();
     mapped->next = open_files;
     mapped->link = &open_files;

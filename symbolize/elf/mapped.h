@@ -1,7 +1,4 @@
-/*
- * A file in memory that needs no descriptor and survives being truncated: what was cut off reads
- * as zeros instead of raising SIGBUS. The first use installs a process-wide handler for that.
- */
+/* A file in memory that needs no descriptor. */
 #ifndef PMC_SYMBOLIZE_ELF_MAPPED_H
 #define PMC_SYMBOLIZE_ELF_MAPPED_H
 
@@ -23,5 +20,12 @@ int mapped_zeros(struct mapped *mapped, uint64_t size);
 int mapped_copy(struct mapped *mapped, int fd, uint64_t offset, uint64_t size);
 
 void mapped_close(struct mapped *mapped);
+
+/*
+ * Reading a mapped file that was truncated raises SIGBUS. While the guard is installed, what was
+ * cut off reads as zeros instead. It is a process-wide handler, so the program must ask for it.
+ */
+void mapped_guard_install(void);
+void mapped_guard_remove(void);
 
 #endif

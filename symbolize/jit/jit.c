@@ -4,9 +4,11 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "internal/hash.h"
 #include "notice/modules.h"
+#include "os/procfs.h"
+#include "os/status.h"
 #include "symbolize/jit/jit_map.h"
-#include "symbolize/module_private.h"
 
 #define MAX_MAP_BYTES (256 << 20)
 #define TAIL_BYTES 64
@@ -16,13 +18,14 @@
 #define CLOCK_SLACK (30 * NS_PER_MS)
 
 struct jit {
-    struct module *module;
+    struct locator *locator;
+    struct module_log *log;
     int32_t pid, inner_pid; /* the second is the one in its own namespace */
     uid_t owner;
     uint64_t start_ticks;
     uint64_t started;    /* as a file time: an older map is a leftover */
     bool is_foreign;     /* its /tmp is not ours */
-    int directory;       /* that /tmp, borrowed from the set, or negative */
+    int directory;       /* that /tmp, borrowed from the locator, or negative */
     uint64_t checked_at; /* monotonic, like the next */
     uint64_t polled_at;
 
@@ -33,67 +36,40 @@ struct jit {
     bool is_finished;
 };
 
-static bool read_proc_file(int32_t pid, const char *name, char *text, size_t size)
-{
-    snprintf(text, size, "/proc/%d/%s", pid, name);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t length = read(fd, text, size - 1);
-    close(fd);
-    text[length > 0 ? length : 0] = 0;
-    return length > 0;
-}
-
 static uint64_t read_start_ticks(int32_t pid)
 {
     char text[1024];
-    const char *at = read_proc_file(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+    const char *at =
+        procfs_text(text, sizeof(text), "/proc/%d/stat", pid) ? NULL : strrchr(text, ')');
 
     for (int field = 2; at && field < START_TIME_FIELD; field++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
-/* The last number on a line of /proc/PID/status. */
-static void take_last_number(const char *status, const char *key, long long *value)
-{
-    const char *line = strstr(status, key);
-
-    if (!line)
-        return;
-    const char *tab = memrchr(line, '\t', strcspn(line + 1, "\n") + 1);
-    if (tab)
-        *value = strtoll(tab, NULL, 10);
-}
-
 static void read_status(struct jit *jit)
 {
-    long long owner = jit->owner;
-    long long inner_pid = jit->inner_pid;
-    char status[4096];
+    struct task_status status;
 
-    if (!read_proc_file(jit->pid, "status", status, sizeof(status)))
+    if (task_status_read(jit->pid, &status))
         return;
-    take_last_number(status, "\nUid:", &owner);
-    take_last_number(status, "\nNStgid:", &inner_pid);
-    jit->owner = (uid_t)owner;
-    jit->inner_pid = (int32_t)inner_pid;
+    jit->owner = status.filesystem_user;
+    jit->inner_pid = status.inner_pid ? status.inner_pid : jit->pid;
 }
 
 /* Holds a container's /tmp open, since some maps are written as the process exits. */
-static int hold_directory(struct module_set *set, int root)
+static int hold_directory(struct locator *locator, int root)
 {
     int fd = file_reach(root, "/tmp", LINKS_FOLLOWED);
 
-    for (size_t i = 0; fd >= 0 && i < set->held_count; i++) {
-        if (file_is_same(fd, set->held[i])) {
+    for (size_t i = 0; fd >= 0 && i < locator->held_count; i++) {
+        if (file_is_same(fd, locator->held[i])) {
             close(fd);
-            return set->held[i];
+            return locator->held[i];
         }
     }
-    if (fd >= 0 && set->held_count < ARRAY_COUNT(set->held))
-        return set->held[set->held_count++] = fd;
+    if (fd >= 0 && locator->held_count < ARRAY_COUNT(locator->held))
+        return locator->held[locator->held_count++] = fd;
     if (fd >= 0)
         close(fd);
     return -1;
@@ -101,12 +77,12 @@ static int hold_directory(struct module_set *set, int root)
 
 static void inspect_process(struct jit *jit)
 {
-    struct module_set *set = jit->module->set;
+    struct locator *locator = jit->locator;
     struct timespec uptime;
 
     jit->checked_at = monotonic_ns();
     jit->start_ticks = read_start_ticks(jit->pid);
-    jit->started = file_time_of(set->created_at);
+    jit->started = file_time_of(locator->created_at);
     if (jit->start_ticks && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0)
         jit->started = file_time_of(monotonic_ns()) - timespec_ns(uptime) +
                        jit->start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
@@ -115,20 +91,20 @@ static void inspect_process(struct jit *jit)
     int root = file_foreign_root(jit->pid);
     jit->is_foreign = root >= 0;
     if (root >= 0) {
-        jit->directory = hold_directory(set, root);
+        jit->directory = hold_directory(locator, root);
         close(root);
     }
 }
 
-struct jit *jit_new(struct module *module, int32_t pid)
+struct jit *jit_new(struct locator *locator, struct module_log *log, int32_t pid)
 {
     struct jit *jit = calloc(1, sizeof(*jit));
 
     if (!jit)
         return NULL;
-    *jit = (struct jit){
-        .module = module, .pid = pid, .inner_pid = pid, .owner = geteuid(), .directory = -1};
-    if (module->set->search.targets_are_live)
+    *jit = (struct jit){locator,        log, .pid = pid, .inner_pid = pid, .owner = geteuid(),
+                        .directory = -1};
+    if (locator->search.targets_are_live)
         inspect_process(jit);
     return jit;
 }
@@ -142,10 +118,10 @@ void jit_free(struct jit *jit)
 
 bool jit_is_outdated(struct jit *jit)
 {
-    const struct module_set *set = jit->module->set;
+    const struct locator *locator = jit->locator;
 
     /* What was mapped before the last look was mapped by the process that we saw. */
-    if (!set->search.targets_are_live || (set->now && set->now < jit->checked_at))
+    if (!locator->search.targets_are_live || (locator->now && locator->now < jit->checked_at))
         return false;
     jit->checked_at = monotonic_ns();
     uint64_t start_ticks = read_start_ticks(jit->pid);
@@ -183,7 +159,7 @@ static int open_checked(const struct jit *jit, int root, const char *directory, 
     if (status->st_nlink > 1)
         failure = -EMLINK;
     else if (status->st_uid != jit->owner &&
-             (status->st_uid || jit->module->set->search.targets_are_live))
+             (status->st_uid || jit->locator->search.targets_are_live))
         failure = -EUSERS;
     else if (timespec_ns(status->st_mtim) + CLOCK_SLACK < jit->started)
         failure = -ESTALE;
@@ -207,7 +183,7 @@ static int open_foreign_map(const struct jit *jit, struct stat *status)
 
 static int open_map(struct jit *jit, struct stat *status)
 {
-    const struct module_search *search = &jit->module->set->search;
+    const struct module_search *search = &jit->locator->search;
     int fd = -ENOENT;
 
     if (!search->targets_are_live && search->symfs) {
@@ -245,14 +221,14 @@ static void read_new_lines(struct jit *jit, int fd, const struct stat *status)
         uint64_t left = (uint64_t)status->st_size - jit->consumed;
 
         if (jit->consumed >= MAX_MAP_BYTES || jit->map.names.size >= MAX_MAP_BYTES) {
-            module_notice(jit->module, NOTICE(notice_jit_map_too_large,
-                                              .figures = {MAX_MAP_BYTES >> 20, jit->inner_pid}));
+            log_notice(jit->log, NOTICE(notice_jit_map_too_large,
+                                        .figures = {MAX_MAP_BYTES >> 20, jit->inner_pid}));
             break;
         }
         ssize_t got = pread(fd, piece, left < sizeof(piece) ? (size_t)left : sizeof(piece),
                             (off_t)jit->consumed);
         if (got <= 0 ||
-            !module_check(jit->module, jit_map_feed(&jit->map, piece, (size_t)got, written_at)))
+            !log_check(jit->log, jit_map_feed(&jit->map, piece, (size_t)got, written_at)))
             break;
         jit->consumed += (uint64_t)got;
     }
@@ -274,22 +250,21 @@ static void poll_map(struct jit *jit)
 
 const char *jit_name(struct jit *jit, uint64_t address)
 {
-    const struct module_set *set = jit->module->set;
-    bool is_timed = set->now && !jit->is_finished;
+    const struct locator *locator = jit->locator;
+    bool is_timed = locator->now && !jit->is_finished;
 
-    if (!set->search.targets_are_live && !jit->is_finished)
+    if (!locator->search.targets_are_live && !jit->is_finished)
         jit_finish(jit);
     /* A map that was read after the sample was taken has all there is to know about it. */
     if (!jit->is_finished &&
-        (is_timed ? set->now : monotonic_ns() - UNTIMED_POLL_INTERVAL) > jit->polled_at)
+        (is_timed ? locator->now : monotonic_ns() - UNTIMED_POLL_INTERVAL) > jit->polled_at)
         poll_map(jit);
-    module_check(jit->module, jit_map_advance(&jit->map, is_timed ? set->now : UINT64_MAX));
+    log_check(jit->log, jit_map_advance(&jit->map, is_timed ? locator->now : UINT64_MAX));
 
     const struct jit_code *code = jit_map_find(&jit->map, address);
     if (code && code->is_reuse && !is_timed &&
-        !notices_have(&jit->module->notices, &notice_jit_addresses_reused))
-        module_notice(jit->module,
-                      NOTICE(notice_jit_addresses_reused, .figures = {jit->inner_pid}));
+        !notices_have(&jit->log->notices, &notice_jit_addresses_reused))
+        log_notice(jit->log, NOTICE(notice_jit_addresses_reused, .figures = {jit->inner_pid}));
     return code ? jit_map_name(&jit->map, code) : NULL;
 }
 
@@ -313,14 +288,14 @@ void jit_finish(struct jit *jit)
         return;
     jit->is_finished = true;
     poll_map(jit);
-    module_check(jit->module, jit_map_end_line(&jit->map, 0));
+    log_check(jit->log, jit_map_end_line(&jit->map, 0));
     if (jit->map.bad_lines)
-        module_notice(jit->module, NOTICE(notice_jit_lines_skipped,
-                                          .figures = {jit->map.bad_lines, jit->inner_pid}));
+        log_notice(jit->log, NOTICE(notice_jit_lines_skipped,
+                                    .figures = {jit->map.bad_lines, jit->inner_pid}));
     if (jit->failure && !jit->consumed)
-        module_set_problem(jit->module, "/tmp/perf-PID.map %s; %s", describe_failure(jit->failure),
-                           jit->failure == -ENOENT
-                               ? "run node with --perf-basic-prof, or java with "
-                                 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
-                               : "only a plain file that the process wrote is read");
+        log_set_problem(jit->log, "/tmp/perf-PID.map %s; %s", describe_failure(jit->failure),
+                        jit->failure == -ENOENT
+                            ? "run node with --perf-basic-prof, or java with "
+                              "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
+                            : "only a plain file that the process wrote is read");
 }

@@ -4,17 +4,22 @@
  */
 #include "symbolize/kernel/kernel.h"
 
-#include <stdio.h>
-
+#include "os/bpf_programs.h"
+#include "os/kallsyms.h"
+#include "os/procfs.h"
 #include "symbolize/kernel/kernel_cache.h"
 #include "symbolize/kernel/recorded_kernel.h"
-#include "symbolize/module_private.h"
+#include "symbolize/names/demangle.h"
 
-/* The table has no sizes. The last symbol of a loadable module gets the benefit of this much. */
+/* The table has no sizes. The last symbol of a loadable module is taken to be this long. */
 #define LAST_SYMBOL_BYTES 4096
+/* Reading the table again may take up at most a fifth of our time. */
+#define PAUSE_PER_READ 4
 
 struct kernel {
-    struct module *core;
+    const struct locator *locator;
+    struct module_log *log;
+    struct names parts;
     FILE *file; /* NULL once it has been read */
     struct kernel_table table;
     bool is_hidden;
@@ -22,6 +27,9 @@ struct kernel {
     uint64_t text_start, text_end;          /* of the running kernel's core; 0 when unknown */
     const struct recorded_kernel *recorded; /* NULL for the running kernel */
     uint64_t shift;                         /* from a recorded address to the table's */
+    struct bpf_programs programs;           /* those that the table lists */
+    uint64_t next_check;                    /* of monotonic_ns: when to look for new programs */
+    char *last_name;
 };
 
 static int compare_symbols(const void *left, const void *right)
@@ -32,15 +40,14 @@ static int compare_symbols(const void *left, const void *right)
     return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->name, b->name);
 }
 
-static struct module *owner_named(struct kernel *kernel, const char *name)
+static uint32_t part_named(struct kernel *kernel, const char *name)
 {
-    struct module_set *set = kernel->core->set;
-
-    for (size_t i = set->modules.count; i-- > kernel->core->index;)
-        if (set->modules.items[i]->kind == MODULE_KERNEL &&
-            strcmp(set->modules.items[i]->path, name) == 0)
-            return set->modules.items[i];
-    return module_set_add(set, name, MODULE_KERNEL);
+    for (size_t i = kernel->parts.list.count; i--;)
+        if (strcmp(kernel->parts.list.items[i], name) == 0)
+            return (uint32_t)i;
+    return log_check(kernel->log, names_add(&kernel->parts, name))
+               ? (uint32_t)kernel->parts.list.count - 1
+               : 0;
 }
 
 static bool ends_text(const char *name)
@@ -54,29 +61,18 @@ static bool is_padding(const char *name)
     return strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0;
 }
 
-/* A line is "ADDRESS TYPE NAME", then a tab and "[MODULE]" unless it is the core's. */
-static int add_line(struct kernel *kernel, char *line)
+static int add_line(struct kernel *kernel, const struct kallsyms_line *line)
 {
-    char *rest;
-    uint64_t address = strtoull(line, &rest, 16);
+    const char *name = line->name;
 
-    if (!address || strnlen(rest, 4) < 4)
-        return 0;
-    bool is_code = strchr("tTwW", rest[1]);
-    rest += 3;
-    const char *name = strsep(&rest, "\t\n");
-    bool in_module = rest && rest[0] == '[';
     /* Loadable modules lay elsewhere in a recorded kernel, and may have been other builds. */
-    if (in_module && kernel->recorded)
-        return 0;
-    struct module *owner = in_module ? owner_named(kernel, strsep(&rest, "\n")) : kernel->core;
-    if (!owner)
-        return -ENOMEM;
-    if (name[0] == '$' || is_padding(name) || (!is_code && owner == kernel->core))
+    if (!line->address || (line->module ? kernel->recorded != NULL : !line->is_code) ||
+        name[0] == '$' || is_padding(name))
         return 0;
 
-    struct kernel_symbol symbol = {address, KERNEL_NOT_CODE, owner->index - kernel->core->index};
-    if (is_code && !ends_text(name)) {
+    struct kernel_symbol symbol = {line->address, KERNEL_NOT_CODE,
+                                   line->module ? part_named(kernel, line->module) : 0};
+    if (line->is_code && !ends_text(name)) {
         symbol.name = (uint32_t)kernel->table.names.size;
         buffer_append(&kernel->table.names, name, strlen(name) + 1);
     }
@@ -86,14 +82,14 @@ static int add_line(struct kernel *kernel, char *line)
 /* Returns 1 for a line, 0 at the end, or -ENOMEM. */
 static int read_line(struct kernel *kernel)
 {
-    char line[1024];
+    struct kallsyms_line line;
 
-    if (kernel->is_hidden || !fgets(line, sizeof(line), kernel->file))
+    if (kernel->is_hidden || !kallsyms_next(kernel->file, &line))
         return 0;
-    if (add_line(kernel, line))
+    if (add_line(kernel, &line))
         return -ENOMEM;
-    /* Hidden addresses are all zero; only per-CPU variables truly are. */
-    kernel->is_hidden = !kernel->table.symbols.count && strstr(line, " _stext\n");
+    /* Hidden addresses read as zero. Per-CPU variables can be at zero, but _stext cannot. */
+    kernel->is_hidden = !kernel->table.symbols.count && strcmp(line.name, "_stext") == 0;
     return 1;
 }
 
@@ -109,8 +105,8 @@ static int read_the_rest(struct kernel *kernel)
     kernel->file = NULL;
     vec_sort(&kernel->table.symbols, compare_symbols);
     if (!kernel->table.symbols.count)
-        module_set_problem(kernel->core, "/proc/kallsyms hides its addresses from this user; "
-                                         "record as root, with kernel.kptr_restrict below 2");
+        log_set_problem(kernel->log, "/proc/kallsyms hides its addresses from this user; "
+                                     "record as root, with kernel.kptr_restrict below 2");
     return result;
 }
 
@@ -135,9 +131,9 @@ static int load_running(struct kernel *kernel)
 {
     const struct kernel_table *table = &kernel->table;
 
-    kernel->file = fopen("/proc/kallsyms", "re");
+    kernel->file = procfs_open(KALLSYMS_PATH);
     if (!kernel->file) {
-        module_set_problem(kernel->core, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
+        log_set_problem(kernel->log, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
         return 0;
     }
     kernel->is_from_cache = kernel_cache_load(&kernel->table);
@@ -170,6 +166,24 @@ static size_t alias_rank(const struct kernel *kernel, const struct kernel_symbol
     return is_marker(name) ? SIZE_MAX - 1 : strspn(name, "_");
 }
 
+/* BPF programs are packed tightly and come and go, so the next symbol does not bound one. */
+static bool is_within(const struct kernel *kernel, const struct kernel_symbol *symbol,
+                      uint64_t address)
+{
+    const struct kernel_table *table = &kernel->table;
+
+    if (symbol->owner && strcmp(kernel_part_name(kernel, symbol->owner), "[bpf]") == 0) {
+        const char *name = (const char *)table->names.bytes + symbol->name;
+
+        if (symbol->name != KERNEL_NOT_CODE && strncmp(name, "bpf_prog_", 9) == 0)
+            return address - symbol->address < bpf_code_size(&kernel->programs, symbol->address);
+    } else if (symbol + 1 < table->symbols.items + table->symbols.count &&
+               symbol[1].owner == symbol->owner) {
+        return true;
+    }
+    return address - symbol->address < LAST_SYMBOL_BYTES;
+}
+
 static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint64_t address)
 {
     const struct kernel_symbol *all = kernel->table.symbols.items;
@@ -180,8 +194,7 @@ static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint
         return NULL;
 
     const struct kernel_symbol *best = &all[low - 1];
-    bool is_last = low == kernel->table.symbols.count || all[low].owner != best->owner;
-    if (is_last && address - best->address >= LAST_SYMBOL_BYTES)
+    if (!is_within(kernel, best, address))
         return NULL;
     for (size_t i = low - 1; i-- && all[i].address == best->address;)
         if (alias_rank(kernel, &all[i]) < alias_rank(kernel, best))
@@ -189,15 +202,21 @@ static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint
     return best->name == KERNEL_NOT_CODE ? NULL : best;
 }
 
-const char *kernel_symbol(const struct kernel *kernel, uint64_t address)
+const char *kernel_function_name(struct kernel *kernel, uint64_t address)
 {
     const char *names = (const char *)kernel->table.names.bytes;
     const struct kernel_symbol *symbol = find_symbol(kernel, address);
 
-    /* 32-bit ARM returns from system calls to a label's first byte, which no call precedes. */
+    /*
+     * A caller's address is its return address minus one. 32-bit ARM returns from system calls to
+     * the first byte of a function, so there the byte before belongs to a marker.
+     */
     if (symbol && is_marker(names + symbol->name))
         symbol = find_symbol(kernel, address + 1);
-    return symbol ? names + symbol->name : NULL;
+    free(kernel->last_name);
+    kernel->last_name = symbol ? demangle(names + symbol->name) : NULL;
+    log_check(kernel->log, symbol && !kernel->last_name);
+    return kernel->last_name;
 }
 
 static bool find_shift(struct kernel *kernel)
@@ -216,58 +235,76 @@ static bool find_shift(struct kernel *kernel)
 static void load_recorded(struct kernel *kernel)
 {
     static const struct recorded_kernel unknown;
-    struct module *core = kernel->core;
-    const struct module_search *search = &core->set->search;
+    const struct module_search *search = &kernel->locator->search;
 
     kernel->recorded = search->recorded_kernel ? search->recorded_kernel : &unknown;
     kernel->file = recorded_kernel_symbols(kernel->recorded, search);
-    if (kernel->file && !module_check(core, read_the_rest(kernel)))
+    if (kernel->file && !log_check(kernel->log, read_the_rest(kernel)))
         return;
-    if (core->problem || find_shift(kernel))
+    if (kernel->log->problem || find_shift(kernel))
         return;
     kernel->table.symbols.count = 0;
 
     const char *id = kernel->recorded->anchor_address ? kernel->recorded->build_id : "";
-    module_set_problem(core, "the recording is from another machine or an earlier boot; %s%s",
-                       id[0] ? "pass report its vmlinux, or what 'perf archive' packs, with "
-                               "--debug-dir: build id "
-                             : "convert it there, with report -o FILE.pmcprof",
-                       id);
+    log_set_problem(kernel->log, "the recording is from another machine or an earlier boot; %s%s",
+                    id[0] ? "pass report its vmlinux, or what 'perf archive' packs, with "
+                            "--debug-dir: build id "
+                          : "convert it there, with report -o FILE.pmcprof",
+                    id);
 }
 
-static struct kernel *kernel_new(struct module_set *set)
+struct kernel *kernel_new(const struct locator *locator, struct module_log *log)
 {
-    struct module *core = module_set_add(set, "[kernel]", MODULE_KERNEL);
-    struct kernel *kernel = core ? calloc(1, sizeof(*kernel)) : NULL;
+    struct kernel *kernel = calloc(1, sizeof(*kernel));
 
-    if (!kernel)
+    if (!kernel || names_add(&kernel->parts, KERNEL_CORE_NAME)) {
+        kernel_free(kernel);
         return NULL;
-    kernel->core = core;
-    if (set->search.kernel_is_ours)
-        module_check(core, load_running(kernel));
+    }
+    kernel->locator = locator;
+    kernel->log = log;
+    if (locator->search.kernel_is_ours)
+        log_check(log, load_running(kernel));
     else
         load_recorded(kernel);
     return kernel;
 }
 
-struct module *module_set_kernel(struct module_set *set, uint64_t address)
+/* Reads the rest of the table, or all of it again if BPF programs were loaded since. */
+static int catch_up(struct kernel *kernel)
 {
-    struct kernel *kernel = set->kernel ? set->kernel : (set->kernel = kernel_new(set));
+    uint32_t known = kernel->programs.newest_id;
+    uint64_t began = monotonic_ns();
+    int result = bpf_programs_add_new(&kernel->programs);
 
-    if (!kernel)
-        return NULL;
+    if (!result && !kernel->file && kernel->programs.newest_id != known &&
+        (kernel->file = procfs_open(KALLSYMS_PATH)))
+        kernel->table.symbols.count = kernel->table.names.size = 0;
+    if (!result && kernel->file)
+        result = read_the_rest(kernel);
+    kernel->next_check = began + (1 + PAUSE_PER_READ) * (monotonic_ns() - began);
+    return result;
+}
+
+uint32_t kernel_part_at(struct kernel *kernel, uint64_t address)
+{
     if (address >= kernel->text_start && address < kernel->text_end)
-        return kernel->core;
-    if (kernel->file && read_the_rest(kernel))
-        return NULL;
+        return 0;
+    if (kernel->file || (!kernel->recorded && kernel->locator->now > kernel->next_check))
+        log_check(kernel->log, catch_up(kernel));
 
     const struct kernel_symbol *symbol = find_symbol(kernel, address);
     if (symbol)
-        return set->modules.items[kernel->core->index + symbol->owner];
+        return symbol->owner;
 
     const char *name =
         kernel->recorded ? recorded_kernel_module_at(kernel->recorded, address) : NULL;
-    return name ? owner_named(kernel, name) : kernel->core;
+    return name ? part_named(kernel, name) : 0;
+}
+
+const char *kernel_part_name(const struct kernel *kernel, uint32_t part)
+{
+    return kernel->parts.list.items[part];
 }
 
 void kernel_free(struct kernel *kernel)
@@ -278,5 +315,8 @@ void kernel_free(struct kernel *kernel)
         fclose(kernel->file);
     vec_free(&kernel->table.symbols);
     buffer_free(&kernel->table.names);
+    names_free(&kernel->parts);
+    vec_free(&kernel->programs.functions);
+    free(kernel->last_name);
     free(kernel);
 }

@@ -7,6 +7,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "os/kallsyms.h"
+#include "os/procfs.h"
 #include "symbolize/elf/files.h"
 
 /* A new layout takes a new name. */
@@ -29,22 +31,16 @@ struct cache_header {
 static bool read_from_kernel(const char *path, char *text, size_t size)
 {
     struct statfs system;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0)
-        return false;
-
-    bool is_read =
-        fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC && read(fd, text, size) > 0;
-    close(fd);
-    return is_read;
+    return statfs(path, &system) == 0 && system.f_type == PROC_SUPER_MAGIC &&
+           procfs->read_file(path, text, size) > 0;
 }
 
 static bool read_key(struct cache_key *key)
 {
     return read_from_kernel("/proc/sys/kernel/random/boot_id", key->boot_id,
                             sizeof(key->boot_id)) &&
-           read_from_kernel("/proc/kallsyms", key->first_lines, sizeof(key->first_lines));
+           read_from_kernel(KALLSYMS_PATH, key->first_lines, sizeof(key->first_lines));
 }
 
 static bool is_ours_alone(int fd, mode_t forbidden)
@@ -130,7 +126,7 @@ bool kernel_cache_load(struct kernel_table *table)
     return is_loaded;
 }
 
-/* A reader that comes before the last byte finds the checksum wrong, and asks the kernel. */
+/* No lock is needed: a reader of a half-written file finds its checksum wrong, and ignores it. */
 void kernel_cache_save(const struct kernel_table *table)
 {
     struct cache_header header = {.symbol_count = (uint32_t)table->symbols.count,

@@ -12,7 +12,7 @@
 struct kernel_symbol {
     uint64_t address;
     uint32_t name;  /* an offset in `names`, or KERNEL_NOT_CODE */
-    uint32_t owner; /* its module's index, counted from the core's */
+    uint32_t owner; /* the number of its part of the kernel */
 };
 
 struct kernel_table {

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "internal/buffer.h"
+#include "os/kallsyms.h"
+#include "os/procfs.h"
 
 static void list_symbols(const struct image *image, struct buffer *text)
 {
@@ -56,7 +58,7 @@ static FILE *open_kallsyms(const char *path)
     return table;
 }
 
-/* A copy of kallsyms has no id of its own: only its place in perf's cache vouches for it. */
+/* A copy of kallsyms holds no build id, so it is trusted only under that id in perf's cache. */
 static FILE *search_directory(const char *directory, const char *below, const char *id)
 {
     static const char *const by_id[] = {"/elf", ".debug", ""};
@@ -91,7 +93,7 @@ FILE *recorded_kernel_symbols(const struct recorded_kernel *kernel,
         table = search_directory(getenv("HOME"), "/.debug", id);
     if (!table)
         table = search_directory("/usr/lib/debug", "", id);
-    return table || !kernel->is_running_build ? table : fopen("/proc/kallsyms", "re");
+    return table || !kernel->is_running_build ? table : procfs_open(KALLSYMS_PATH);
 }
 
 const char *recorded_kernel_module_at(const struct recorded_kernel *kernel, uint64_t address)

@@ -4,8 +4,7 @@
 
 #include <stdio.h>
 
-#include "symbolize/elf/image.h"
-#include "symbolize/module.h"
+#include "symbolize/locate/search.h"
 
 struct recorded_kernel_module {
     uint64_t start, end;

@@ -1,18 +1,20 @@
-/* Finds a module's separate debug file, and the supplement that dwz moved shared entries to. */
+#include "symbolize/locate/debug_files.h"
+
 #include <limits.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "notice/modules.h"
+#include "symbolize/elf/debug_sections.h"
 #include "symbolize/locate/debuginfod.h"
-#include "symbolize/module_private.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define MAX_ROOTS 3
 
 struct hunt {
-    struct module *module;
-    int roots[MAX_ROOTS]; /* the target's own, --symfs, ours */
+    const struct wanted_file *file;
+    const struct image *code; /* or NULL */
+    int roots[MAX_ROOTS];     /* the target's own, --symfs, ours */
     size_t root_count;
     int symfs;
 
@@ -23,7 +25,7 @@ struct hunt {
 
     struct image *best; /* it may have symbols alone, and then the hunt goes on */
     bool is_over;
-    char stranger[PATH_MAX]; /* a file with the right name from another build, or "" */
+    char mismatch[PATH_MAX]; /* a file with the right name from another build, or "" */
 };
 
 /* Reads .debug_sup, DWARF 5's link to a supplement, which the supplement has too. */
@@ -51,7 +53,6 @@ const char *debug_supplement_link(const struct image *image, char id[BUILD_ID_TE
 
 static bool is_wanted(const struct hunt *hunt, const struct image *image)
 {
-    const struct module *module = hunt->module;
     char id[BUILD_ID_TEXT_BYTES];
 
     if (hunt->wants_supplement && !image->build_id[0])
@@ -60,8 +61,8 @@ static bool is_wanted(const struct hunt *hunt, const struct image *image)
         return image_has_build_id(image, hunt->id);
     if (hunt->link && crc32_z(0, image->file.bytes, image->file.size) == hunt->link_crc)
         return true;
-    return !hunt->id[0] && module->image && image_has_code(image) &&
-           image_code_checksum(image) == image_code_checksum(module->image);
+    return !hunt->id[0] && hunt->code && image_has_code(image) &&
+           image_code_checksum(image) == image_code_checksum(hunt->code);
 }
 
 static void consider(struct hunt *hunt, struct image *image)
@@ -77,7 +78,7 @@ static void consider(struct hunt *hunt, struct image *image)
         hunt->best = image;
         hunt->is_over = has_dwarf;
     } else {
-        snprintf(hunt->stranger, sizeof(hunt->stranger), "%s", image->path);
+        snprintf(hunt->mismatch, sizeof(hunt->mismatch), "%s", image->path);
         image_free(image);
     }
 }
@@ -109,7 +110,7 @@ static void try_cache(struct hunt *hunt, const char *directory, const char *belo
 
 static void try_build_id(struct hunt *hunt)
 {
-    const struct module_search *search = &hunt->module->set->search;
+    const struct module_search *search = &hunt->file->locator->search;
     const char *home = getenv("HOME");
     const char *id = hunt->id;
 
@@ -127,7 +128,7 @@ static void try_build_id(struct hunt *hunt)
 static void try_given_directories(struct hunt *hunt, const char *path, const char *name,
                                   const char *suffix)
 {
-    const struct module_search *search = &hunt->module->set->search;
+    const struct module_search *search = &hunt->file->locator->search;
     const char *given;
 
     for (size_t i = 0; (given = module_search_directory(search, i)); i++) {
@@ -139,7 +140,7 @@ static void try_given_directories(struct hunt *hunt, const char *path, const cha
 
 static void try_debug_link(struct hunt *hunt)
 {
-    const char *path = hunt->module->path;
+    const char *path = hunt->file->path;
     int length = file_directory_length(path);
 
     try_given_directories(hunt, path, hunt->link, "");
@@ -155,15 +156,15 @@ static void try_server(struct hunt *hunt, struct progress *progress)
     char path[PATH_MAX];
 
     if (!hunt->is_over && hunt->id[0] &&
-        module_download(hunt->module, DOWNLOAD_DEBUG_FILE, hunt->id, progress, path))
+        debuginfod_download(hunt->file, DOWNLOAD_DEBUG_FILE, hunt->id, progress, path))
         try_path(hunt, AT_FDCWD, "%s", path);
 }
 
-static void begin_hunt(struct hunt *hunt, struct module *module, int target_root)
+static void begin_hunt(struct hunt *hunt, const struct wanted_file *file, int target_root)
 {
-    const char *symfs = module->set->search.symfs;
+    const char *symfs = file->locator->search.symfs;
 
-    *hunt = (struct hunt){.module = module, .id = module_build_id(module)};
+    *hunt = (struct hunt){.file = file, .id = file->build_id};
     hunt->symfs = symfs ? file_reach(AT_FDCWD, symfs, LINKS_FOLLOWED) : -1;
     if (target_root >= 0)
         hunt->roots[hunt->root_count++] = target_root;
@@ -176,20 +177,22 @@ static struct image *end_hunt(struct hunt *hunt)
 {
     if (hunt->symfs >= 0)
         close(hunt->symfs);
-    if (!hunt->is_over && hunt->stranger[0])
-        module_notice(hunt->module,
-                      NOTICE(notice_debug_file_of_another_build, .detail = hunt->stranger,
-                             .subject = module_name(hunt->module)));
+    if (!hunt->is_over && hunt->mismatch[0])
+        log_notice(hunt->file->log,
+                   NOTICE(notice_debug_file_of_another_build, .detail = hunt->mismatch,
+                          .subject = hunt->file->log->name));
     return hunt->best;
 }
 
-static void find_debug_file(struct module *module, int target_root)
+struct image *locate_debug_file(const struct wanted_file *file, const struct image *code,
+                                int target_root)
 {
     struct hunt hunt;
 
-    begin_hunt(&hunt, module, target_root);
-    if (module->image) {
-        struct cursor link = image_section_bytes(module->image, ".gnu_debuglink");
+    begin_hunt(&hunt, file, target_root);
+    hunt.code = code;
+    if (code) {
+        struct cursor link = image_section_bytes(code, ".gnu_debuglink");
         const char *name = cursor_string(&link);
 
         cursor_take(&link, -(strlen(name) + 1) & 3);
@@ -199,14 +202,23 @@ static void find_debug_file(struct module *module, int target_root)
     try_build_id(&hunt);
     if (hunt.link)
         try_debug_link(&hunt);
-    try_given_directories(&hunt, module->path, module_name(module), ".debug");
-    try_given_directories(&hunt, module->path, module_name(module), "");
-    module->debug = end_hunt(&hunt);
+    try_given_directories(&hunt, file->path, file->log->name, ".debug");
+    try_given_directories(&hunt, file->path, file->log->name, "");
+    return end_hunt(&hunt);
+}
+
+struct image *download_debug_file(const struct wanted_file *file, struct progress *progress)
+{
+    struct hunt hunt;
+
+    begin_hunt(&hunt, file, -1);
+    try_server(&hunt, progress);
+    return end_hunt(&hunt);
 }
 
 static void try_supplement_link(struct hunt *hunt, const char *link, const char *linking_path)
 {
-    /* A relative link starts from the file itself, which a build-id path only points to. */
+    /* A .build-id path is a symbolic link, and a relative name starts from where that leads. */
     char *resolved = realpath(linking_path, NULL);
 
     try_given_directories(hunt, link, link + file_directory_length(link), "");
@@ -219,60 +231,21 @@ static void try_supplement_link(struct hunt *hunt, const char *link, const char 
     free(resolved);
 }
 
-static void find_supplement(struct module *module, int target_root, bool from_server,
-                            struct progress *progress)
+struct image *locate_supplement(const struct wanted_file *file, const struct image *linking,
+                                int target_root, bool from_server, struct progress *progress)
 {
-    const struct image *linking = module_source_image(module);
     char id[BUILD_ID_TEXT_BYTES];
     const char *link = linking && linking->path ? debug_supplement_link(linking, id) : NULL;
     struct hunt hunt;
 
-    if (!link || module->supplement)
-        return;
-    begin_hunt(&hunt, module, target_root);
+    if (!link)
+        return NULL;
+    begin_hunt(&hunt, file, target_root);
     hunt.id = id;
     hunt.wants_supplement = true;
     try_build_id(&hunt);
     try_supplement_link(&hunt, link, linking->path);
     if (from_server)
         try_server(&hunt, progress);
-    module->supplement = end_hunt(&hunt);
-}
-
-const struct image *module_source_image(const struct module *module)
-{
-    if (debug_has_section(module->image, "info"))
-        return module->image;
-    return debug_has_section(module->debug, "info") ? module->debug : NULL;
-}
-
-void module_seek_debug_files(struct module *module, int target_root)
-{
-    if (module->debug_was_sought || !module_is_file(module) ||
-        (!module->image && !module->is_reopened))
-        return;
-    module->debug_was_sought = true;
-    if (!module_source_image(module))
-        find_debug_file(module, target_root);
-    find_supplement(module, target_root, false, NULL);
-}
-
-void module_fetch_debug_files(struct module *module, struct progress *progress)
-{
-    struct hunt hunt;
-
-    module_seek_debug_files(module, -1);
-    if (!module->set->search.use_debuginfod || !module->debug_was_sought)
-        return;
-    if (!module_source_image(module) && !module->displaced_debug) {
-        begin_hunt(&hunt, module, -1);
-        try_server(&hunt, progress);
-        if (end_hunt(&hunt)) {
-            module->displaced_debug = module->debug;
-            module->debug = hunt.best;
-            symbols_free(&module->symbols);
-            module->symbols_are_loaded = false;
-        }
-    }
-    find_supplement(module, -1, true, progress);
+    return end_hunt(&hunt);
 }

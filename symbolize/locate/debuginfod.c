@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "notice/modules.h"
-#include "symbolize/module_private.h"
 
 /* libdebuginfod brings curl and some thirty libraries with it, so it is loaded only on demand. */
 struct client_calls {
@@ -43,22 +42,22 @@ static bool load_client(struct client_calls *calls, enum download what)
     return calls->begin && calls->end && calls->set_progress && calls->find;
 }
 
-bool module_download(struct module *module, enum download what, const char *build_id,
-                     struct progress *progress, char path[PATH_MAX])
+bool debuginfod_download(const struct wanted_file *file, enum download what, const char *build_id,
+                         struct progress *progress, char path[PATH_MAX])
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     struct client_calls calls;
     char *cached = NULL;
 
-    if (!module->set->search.use_debuginfod)
+    if (!file->locator->search.use_debuginfod)
         return false;
     if (!servers || !servers[0]) {
-        module_notice(module, NOTICE(notice_debuginfod_without_server, .subject = NULL));
+        log_notice(file->log, NOTICE(notice_debuginfod_without_server, .subject = NULL));
         return false;
     }
     void *client = load_client(&calls, what) ? calls.begin() : NULL;
     if (!client) {
-        module_notice(module, NOTICE(notice_debuginfod_without_library, .subject = NULL));
+        log_notice(file->log, NOTICE(notice_debuginfod_without_library, .subject = NULL));
         return false;
     }
     download_progress = progress;
@@ -67,7 +66,7 @@ bool module_download(struct module *module, enum download what, const char *buil
     calls.end(client);
     if (fd < 0) {
         if (fd != -ENOENT)
-            module_notice(module, NOTICE(notice_debuginfod_failed, .detail = strerror(-fd)));
+            log_notice(file->log, NOTICE(notice_debuginfod_failed, .detail = strerror(-fd)));
         return false;
     }
     snprintf(path, PATH_MAX, "%s", cached);

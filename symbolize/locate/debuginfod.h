@@ -4,7 +4,8 @@
 
 #include <limits.h>
 
-#include "symbolize/module.h"
+#include "internal/progress.h"
+#include "symbolize/locate/search.h"
 
 enum download {
     DOWNLOAD_EXECUTABLE,
@@ -12,7 +13,7 @@ enum download {
 };
 
 /* Asks the servers in $DEBUGINFOD_URLS, and gives the cached file's path. Check what it holds. */
-bool module_download(struct module *module, enum download what, const char *build_id,
-                     struct progress *progress, char path[PATH_MAX]);
+bool debuginfod_download(const struct wanted_file *file, enum download what, const char *build_id,
+                         struct progress *progress, char path[PATH_MAX]);
 
 #endif

@@ -1,12 +1,12 @@
 #include "symbolize/locate/process_image.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "internal/error.h"
+#include "os/maps.h"
+#include "os/procfs.h"
 
 #define MAX_IMAGE_BYTES (32 << 20)
 #define MAX_PIECES 16
@@ -23,7 +23,6 @@ struct pieces {
 static int copy_pieces(int32_t pid, const struct pieces *pieces, struct mapped *copy)
 {
     uint64_t size = 0;
-    char path[32];
 
     for (const struct piece *piece = pieces->items; piece < pieces->items + pieces->count;
          piece++) {
@@ -33,9 +32,8 @@ static int copy_pieces(int32_t pid, const struct pieces *pieces, struct mapped *
             return -EFBIG;
         size = piece->offset + length > size ? piece->offset + length : size;
     }
-    snprintf(path, sizeof(path), "/proc/%d/mem", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    FILE *memory = procfs_open("/proc/%d/mem", pid);
+    if (!memory)
         return error_code(errno);
 
     int result = size ? mapped_zeros(copy, size) : -ENOENT;
@@ -44,10 +42,11 @@ static int copy_pieces(int32_t pid, const struct pieces *pieces, struct mapped *
         const struct piece *piece = &pieces->items[i];
         size_t length = (size_t)(piece->end - piece->start);
 
-        if (pread(fd, copy->bytes + piece->offset, length, (off_t)piece->start) != (ssize_t)length)
+        if (pread(fileno(memory), copy->bytes + piece->offset, length, (off_t)piece->start) !=
+            (ssize_t)length)
             result = -EIO;
     }
-    close(fd);
+    fclose(memory);
     if (result)
         mapped_close(copy);
     return result;
@@ -83,22 +82,18 @@ static void find_pieces(FILE *maps, const struct module_request *request, struct
     bool is_found = false;
 
     while (fgets(line, sizeof(line), maps)) {
-        struct piece piece;
-        char access[5];
-        uint64_t inode;
+        struct maps_line at;
 
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64, &piece.start,
-                   &piece.end, access, &piece.offset, &inode) != 5 ||
-            !inode)
+        if (!maps_parse(line, &at) || !at.inode)
             continue;
-        if (inode != request->identity.inode && is_found)
+        bool is_of_file = at.inode == request->identity.inode;
+        if (!is_of_file && is_found)
             break;
-        if (inode != request->identity.inode)
+        if (!is_of_file)
             pieces->count = 0;
-        else if (access[0] == 'r' && pieces->count < MAX_PIECES)
-            pieces->items[pieces->count++] = piece;
-        is_found |=
-            inode == request->identity.inode && access[2] == 'x' && piece.start == request->start;
+        else if (at.readable && pieces->count < MAX_PIECES)
+            pieces->items[pieces->count++] = (struct piece){at.start, at.end, at.file_offset};
+        is_found |= is_of_file && at.executable && at.start == request->start;
     }
     if (!is_found || pieces->items[0].offset)
         pieces->count = 0;
@@ -122,10 +117,8 @@ int process_library(const struct module_request *request, struct image **image)
 {
     struct pieces pieces = {0};
     struct mapped copy = {0};
-    char path[32];
+    FILE *maps = procfs_open("/proc/%d/maps", request->pid);
 
-    snprintf(path, sizeof(path), "/proc/%d/maps", request->pid);
-    FILE *maps = fopen(path, "re");
     if (!maps)
         return error_code(errno);
     find_pieces(maps, request, &pieces);

@@ -2,8 +2,7 @@
 #ifndef PMC_SYMBOLIZE_LOCATE_PROCESS_IMAGE_H
 #define PMC_SYMBOLIZE_LOCATE_PROCESS_IMAGE_H
 
-#include "symbolize/elf/image.h"
-#include "symbolize/module.h"
+#include "symbolize/locate/search.h"
 
 /* These return 0 or a negative errno. */
 int process_own_vdso(struct image **image);

@@ -2,7 +2,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "symbolize/bounds/function_bounds.h"
 #include "symbolize/dwarf/sources.h"
+#include "symbolize/module_set.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ADDRESS_COUNT 256

@@ -13,6 +13,7 @@
 #include <gelf.h>
 #include <stdio.h>
 
+#include "symbolize/module_set.h"
 #include "symbolize/unwind/rules/arm_file.h"
 
 struct mapping_symbol {
@@ -236,7 +237,7 @@ int main(int argc, char **argv)
     check.module = set ? module_set_get(set, &(struct module_request){.path = argv[2]}) : NULL;
     dwarf = dwarf_begin(open(argv[3], O_RDONLY), DWARF_C_READ);
     check.reference = dwarf ? dwarf_getcfi(dwarf) : NULL;
-    is_ready = check.module && module_elf(check.module) && !module_debug_elf(check.module) &&
+    is_ready = check.module && module_elf(check.module) && !module_binary(check.module)->debug &&
                check.reference && !read_mapping_symbols(&check, dwarf_getelf(dwarf));
     if (is_ready)
         check_all(&check);

@@ -9,6 +9,7 @@
 
 #include "profiler/source/rings/sampler.h"
 #include "ringbuf/drain.h"
+#include "symbolize/module_set.h"
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/machine.h"
 #include "symbolize/unwind/rules/file_rules.h"

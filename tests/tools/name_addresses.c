@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "profiler/resolve/namer.h"
+#include "symbolize/module_set.h"
 
 static void print_location(const struct catalog *catalog, const struct location *location)
 {

@@ -4,7 +4,7 @@
  */
 #include <stdio.h>
 
-#include "symbolize/module_query.h"
+#include "symbolize/module_set.h"
 #include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/unwinder.h"
 

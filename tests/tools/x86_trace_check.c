@@ -5,6 +5,7 @@
  */
 #include <stdio.h>
 
+#include "symbolize/module_set.h"
 #include "symbolize/unwind/rules/cfi.h"
 #include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/x86/decode.h"

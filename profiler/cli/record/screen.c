@@ -21,6 +21,8 @@ bool screen_is_wanted(void)
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 
+#include "symbolize/elf/mapped.h"
+
 #define ESCAPE_DELAY_MS 25
 
 static SCREEN *screen;
@@ -63,10 +65,13 @@ static void release_fatal_signal(int number)
 
 static void for_each_fatal_signal(void (*act)(int number))
 {
+    /* The guard must stay in front: it passes on each SIGBUS that is not from a truncated file. */
+    mapped_guard_remove();
     for (size_t i = 0; i < ARRAY_COUNT(fatal_signals); i++)
         act(fatal_signals[i]);
     for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
         act(number);
+    mapped_guard_install();
 }
 
 static void compose_farewell(void)

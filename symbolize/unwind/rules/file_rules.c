@@ -1,6 +1,6 @@
 #include "symbolize/unwind/rules/file_rules.h"
 
-#include "symbolize/module_query.h"
+#include "symbolize/module.h"
 #include "symbolize/unwind/rules/cfi.h"
 #include "symbolize/unwind/rules/go.h"
 #include "symbolize/unwind/rules/thread_start.h"

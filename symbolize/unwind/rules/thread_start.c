@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbolize/module_query.h"
+#include "symbolize/module.h"
 
 /* Sizes of entry code where no symbol or decoder gives one. They are glibc's on ARM. */
 #define PROGRAM_ENTRY_BYTES 52

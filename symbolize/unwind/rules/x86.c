@@ -1,6 +1,6 @@
 /* x86-64, and 32-bit x86, whose registers the kernel samples in the same order. */
 #include "internal/cursor.h"
-#include "symbolize/module_query.h"
+#include "symbolize/module.h"
 #include "symbolize/unwind/x86/decode.h"
 #include "symbolize/unwind/x86/trace.h"
 

@@ -1,4 +1,5 @@
 /* Made-up stacks of foreign architectures, in generated code, which needs no file. */
+#include "symbolize/module_set.h"
 #include "symbolize/unwind/rules/file_rules.h"
 #include "symbolize/unwind/unwinder.h"
 #include "tests/unit/unit.h"

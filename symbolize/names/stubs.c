@@ -2,7 +2,7 @@
  * Linkers order and size PLT entries in many ways. All entries jump through a slot of the GOT,
  * though, so each is decoded as far as that slot, whose relocation names the function.
  */
-#include "symbolize/elf/stubs.h"
+#include "symbolize/names/stubs.h"
 
 #include "internal/map.h"
 

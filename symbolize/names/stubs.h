@@ -1,6 +1,6 @@
 /* Names code that has no symbol of its own after the function that it leads to or from. */
-#ifndef PMC_SYMBOLIZE_ELF_STUBS_H
-#define PMC_SYMBOLIZE_ELF_STUBS_H
+#ifndef PMC_SYMBOLIZE_NAMES_STUBS_H
+#define PMC_SYMBOLIZE_NAMES_STUBS_H
 
 #include "symbolize/names/symbols.h"
 

@@ -1,6 +1,6 @@
 /* Gives libdw only the sections that a job needs, inflated if need be. */
-#ifndef PMC_SYMBOLIZE_DWARF_DEBUG_SECTIONS_H
-#define PMC_SYMBOLIZE_DWARF_DEBUG_SECTIONS_H
+#ifndef PMC_SYMBOLIZE_ELF_DEBUG_SECTIONS_H
+#define PMC_SYMBOLIZE_ELF_DEBUG_SECTIONS_H
 
 #include <elfutils/libdw.h>
 
@@ -43,6 +43,12 @@ int debug_sections_borrow(struct debug_sections *sections, const struct image *l
                           const struct debug_part *parts, size_t count);
 
 void debug_sections_close(struct debug_sections *sections);
+
+/*
+ * libdw exits the process when some of its allocations fail. Within `work`, such a failure ends
+ * `work` instead, and this returns -ENOMEM. Whatever `work` owns must be reachable from `argument`.
+ */
+int debug_call_libdw(int (*work)(void *argument), void *argument);
 
 /* Unpacks the symbols that Fedora and others keep in .gnu_debugdata. Fails as above, or -ENOENT. */
 int debug_open_mini(const struct image *image, struct image **mini);

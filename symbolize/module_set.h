@@ -1,0 +1,46 @@
+/*
+ * Decides which module a mapping belongs to, and owns the modules. A set and its modules belong to
+ * one thread at a time. Functions that give a module give NULL only when memory runs out.
+ */
+#ifndef PMC_SYMBOLIZE_MODULE_SET_H
+#define PMC_SYMBOLIZE_MODULE_SET_H
+
+#include "symbolize/module.h"
+
+struct module_set;
+
+struct module_set *module_set_new(const struct module_search *search);
+void module_set_free(struct module_set *set);
+
+/*
+ * With live targets, gives the time (of monotonic_ns) of the record that is being handled. It shows
+ * that a file was overwritten after it was mapped, and which JIT code an address held at the time.
+ */
+void module_set_advance(struct module_set *set, uint64_t time);
+
+/*
+ * The module behind a mapping, opened now, while its file can still be reached. A file that is
+ * missing or does not match still gives a module, one without contents.
+ */
+struct module *module_set_get(struct module_set *set, const struct module_request *request);
+
+/* The module of an earlier recording, as module_set_get. With no build id, the checksum decides. */
+struct module *module_set_reopen(struct module_set *set, const char *path, const char *build_id,
+                                 uint64_t code_checksum);
+
+/* The module for a kernel address, which is also its address there. */
+struct module *module_set_kernel(struct module_set *set, uint64_t address);
+
+/* Stands for addresses in no known mapping. */
+struct module *module_set_unknown(struct module_set *set);
+
+/*
+ * Frees a module that module_set_get gave, and its binary unless another module shares that. No
+ * address space or cache may still point to it. Its index is not used again.
+ */
+void module_set_evict(struct module_set *set, struct module *module);
+
+/* Whether memory ran out in a look-up, which cannot say so itself. */
+bool module_set_failed(const struct module_set *set);
+
+#endif

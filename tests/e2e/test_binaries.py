@@ -1,0 +1,51 @@
+"""Code that comes late or twice, and failures while it is read."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import need_root, wait_until
+from naming import INLINED, place, split_debug
+
+
+def test_a_bpf_program_that_is_loaded_late_gets_its_own_name(pmcprof, build):
+    need_root("to load BPF programs and sample the kernel")
+    program = build("names/late_bpf.c")
+    listed = Path("/proc/sys/net/core/bpf_jit_kallsyms")
+    if not listed.exists() or listed.read_text() != "1\n":
+        pytest.skip("the kernel does not list compiled BPF programs")
+    if subprocess.run([program], stdin=subprocess.DEVNULL).returncode == 77:
+        pytest.skip("may not load BPF programs")
+
+    def await_frame(name):
+        wait_until(lambda: name in pmcprof.run("report", "--format", "folded", status=None).stdout)
+
+    with pmcprof.start("record", "-e", "cpu-clock", program, stdin=subprocess.PIPE) as recorder:
+        await_frame("bpf_prog_")
+        print(end="x", file=recorder.stdin, flush=True)
+        await_frame("run_late")
+        recorder.communicate()
+    assert recorder.returncode == 0
+    pairs = {(frame, stack[-1].rsplit("_", 1)[1]) for stack in pmcprof.stacks().weights
+             for frame in stack if frame in ("run_early", "run_late")
+             and stack[-1].startswith("bpf_prog_") and not stack[-1].startswith("bpf_prog_test")}
+    assert pairs == {("run_early", "early"), ("run_late", "late")}
+
+
+@pytest.mark.unsanitized
+def test_libdw_running_out_of_memory_is_an_error_of_ours(pmcprof, build):
+    starve = build("names/starve_libdw.c", "-shared", "-fPIC")
+    result = pmcprof.record(build("names/inlined.c", "-g"), status=None,
+                            env={**os.environ, "LD_PRELOAD": str(starve)})
+    assert result.returncode == 125 and "out of memory" in result.stderr, result.stderr
+
+
+def test_a_debug_file_beside_the_second_copy_of_a_program_is_found(pmcprof, build, work):
+    second = split_debug(build("names/inlined.c", "-g"), work / "b" / "second",
+                         work / "b" / "kept.debug", link=True)
+    first = place(second, work / "a" / "first")
+    pmcprof.record("sh", "-c", f"{first}; {second}")
+    stacks = pmcprof.stacks("--comm", "second")
+    assert stacks.share(*INLINED) > 50, stacks
