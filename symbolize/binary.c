@@ -67,6 +67,7 @@ void binary_release(struct binary *binary)
     debug_sections_close(&binary->frames);
     symbols_free(&binary->symbols);
     symbols_free(&binary->stubs);
+    symbols_free(&binary->labels);
     spans_free(&binary->ranges);
     spans_free(&binary->stub_tables);
     image_free(binary->mini);
@@ -96,7 +97,8 @@ static void offer_debug_file(struct binary *binary, struct image *debug)
     binary->displaced_debug = binary->debug;
     binary->debug = debug;
     symbols_free(&binary->symbols);
-    binary->symbols_are_loaded = false;
+    symbols_free(&binary->labels);
+    binary->symbols_are_loaded = binary->labels_are_loaded = false;
 }
 
 void binary_seek_debug_files(struct binary *binary, const struct wanted_file *file, int target_root)

@@ -31,11 +31,11 @@ struct binary {
     bool has_changed;              /* one of the files was written to, so nothing more is read */
 
     /* Each is loaded on first use. */
-    struct symbols symbols, stubs;
+    struct symbols symbols, stubs, labels;
     struct spans ranges, stub_tables;
     struct debug_sections frames;
     bool symbols_are_loaded, stubs_are_loaded, ranges_are_loaded, stub_tables_are_loaded;
-    bool frames_are_loaded;
+    bool labels_are_loaded, frames_are_loaded;
 };
 
 /*

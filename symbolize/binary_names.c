@@ -2,6 +2,7 @@
 
 #include "notice/names.h"
 #include "symbolize/elf/unwind_ranges.h"
+#include "symbolize/names/labels.h"
 #include "symbolize/names/stubs.h"
 
 static bool has_section(const struct image *image, const char *name)
@@ -83,6 +84,32 @@ const struct span *binary_stub_at(struct binary *binary, uint64_t address)
     return symbols_find(&binary->stubs, address);
 }
 
+static int add_labels(struct binary *binary)
+{
+    label_list labels = {0};
+    int result = binary->debug ? labels_read_elf(&labels, binary->debug, SHT_SYMTAB) : 0;
+
+    if (!result)
+        result = labels_read_elf(&labels, binary->image, SHT_SYMTAB);
+    if (!result)
+        result = labels_read_elf(&labels, binary->image, SHT_DYNSYM);
+    if (!result && labels.count)
+        result = labels_measure(&binary->labels, &labels, binary->image, &binary->symbols,
+                                unwind_ranges(binary));
+    vec_free(&labels);
+    return result;
+}
+
+const struct span *binary_label_at(struct binary *binary, uint64_t address)
+{
+    if (!binary->labels_are_loaded && binary->image) {
+        binary->labels_are_loaded = true;
+        if (!log_check(&binary->log, add_labels(binary)) || !binary_is_intact(binary))
+            symbols_free(&binary->labels);
+    }
+    return symbols_find(&binary->labels, address);
+}
+
 const struct span *binary_unwind_range_at(struct binary *binary, uint64_t address)
 {
     return spans_find(unwind_ranges(binary), address);
@@ -102,14 +129,55 @@ static const char *name_of(struct binary *binary, struct symbols *table, const s
     return found->name;
 }
 
+/* Stripping removes the symbol of the code that signal handlers return to, but its bytes are known.
+ */
+static const char *signal_trampoline_name(struct binary *binary, uint64_t address)
+{
+    static const struct {
+        enum arch arch;
+        char code[10];
+        uint8_t size, last_instruction;
+        const char *name;
+    } trampolines[] = {
+        /* Each sets the number of sigreturn or rt_sigreturn, and makes the system call. */
+        {ARCH_X86_64, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, 7, "__restore_rt"},
+        {ARCH_X86_64, "\xb8\x0f\0\0\0\x0f\x05", 7, 5, "__restore_rt"},
+        {ARCH_ARM, "\x4f\xf0\x77\x07\0\xdf", 6, 4, "__default_sa_restorer"},
+        {ARCH_ARM, "\x4f\xf0\xad\x07\0\xdf", 6, 4, "__default_rt_sa_restorer"},
+        {ARCH_ARM, "\x77\x70\xa0\xe3\0\0\0\xef", 8, 4, "__default_sa_restorer"},
+        {ARCH_ARM, "\xad\x70\xa0\xe3\0\0\0\xef", 8, 4, "__default_rt_sa_restorer"},
+    };
+
+    for (size_t i = 0; binary->image && i < ARRAY_COUNT(trampolines); i++) {
+        /* A sample inside the system call has the address that follows it. */
+        const uint8_t offsets[] = {0, trampolines[i].last_instruction, trampolines[i].size};
+
+        for (size_t j = 0; trampolines[i].arch == binary->image->arch && j < sizeof(offsets); j++) {
+            struct cursor code = image_bytes_at(binary->image, address - offsets[j]);
+
+            if (code.left >= trampolines[i].size &&
+                memcmp(code.at, trampolines[i].code, trampolines[i].size) == 0)
+                return binary_is_intact(binary) ? trampolines[i].name : NULL;
+        }
+    }
+    return NULL;
+}
+
 const char *binary_function_name(struct binary *binary, uint64_t address)
 {
-    const struct span *span = binary_symbol_at(binary, address);
-    if (span)
-        return name_of(binary, &binary->symbols, span, address);
-    span = binary_stub_at(binary, address);
-    if (span)
-        return name_of(binary, &binary->stubs, span, address);
-    /* What is left of a PLT leads to the dynamic linker. */
-    return is_in_plt(binary, address) ? "[plt]" : NULL;
+    const struct span *symbol = binary_symbol_at(binary, address);
+    const struct span *stub = binary_stub_at(binary, address);
+
+    /* A stub comes first, since mold gives it a symbol of its own spelling. */
+    if (stub)
+        return name_of(binary, &binary->stubs, stub, address);
+    if (symbol)
+        return name_of(binary, &binary->symbols, symbol, address);
+    /* What is left of a PLT is shared by its stubs, and mostly leads to the dynamic linker. */
+    if (is_in_plt(binary, address))
+        return "[plt]";
+
+    const struct span *label = binary_label_at(binary, address);
+    return label ? name_of(binary, &binary->labels, label, address)
+                 : signal_trampoline_name(binary, address);
 }

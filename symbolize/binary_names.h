@@ -4,9 +4,10 @@
 
 #include "symbolize/binary.h"
 
-/* Each gives the range that holds `address`, or NULL. Ask for a symbol before asking for a stub. */
+/* Each gives the range that holds `address`, or NULL. Ask for a symbol before any other. */
 const struct span *binary_symbol_at(struct binary *binary, uint64_t address);
 const struct span *binary_stub_at(struct binary *binary, uint64_t address);
+const struct span *binary_label_at(struct binary *binary, uint64_t address);
 const struct span *binary_unwind_range_at(struct binary *binary, uint64_t address);
 
 /* Demangled, or NULL. */

@@ -11,10 +11,12 @@ static uint64_t guess_arm_start(struct module *module, uint64_t address)
     const struct binary *binary = module_binary(module);
     uint64_t start = arm_function_holding(module, address);
     uint64_t after_symbols = spans_reach(&binary->symbols.index, address);
+    uint64_t after_labels = spans_reach(&binary->labels.index, address);
     GElf_Shdr section;
     const char *name;
 
     start = start > after_symbols ? start : after_symbols;
+    start = start > after_labels ? start : after_labels;
     for (Elf_Scn *at = NULL; (at = image_next_section(binary->image, at, &section, &name));)
         if (section.sh_addr > start && section.sh_addr <= address)
             start = section.sh_addr;
@@ -43,7 +45,7 @@ static bool needs_arm_guess(struct module *module, uint64_t address)
     struct binary *binary = module_binary(module);
 
     if (module_arch(module) != ARCH_ARM || binary_symbol_at(binary, address) ||
-        binary_stub_at(binary, address) || binary->has_changed)
+        binary_stub_at(binary, address) || binary_label_at(binary, address) || binary->has_changed)
         return false;
 
     struct arm_span code = arm_segment_at(module, address);
@@ -68,6 +70,12 @@ bool module_function_range(struct module *module, uint64_t address, struct code_
     }
 
     const struct span *span = binary_stub_at(binary, address);
+    const struct span *label = span ? NULL : binary_label_at(binary, address);
+    if (label) {
+        *range = (struct code_range){label->start, span_end(label),
+                                     binary->labels.all.items[label->id].is_thumb};
+        return !binary->has_changed;
+    }
     if (!span)
         span = binary_unwind_range_at(binary, address);
     if (!span || binary->has_changed)

@@ -1,5 +1,5 @@
 /* Reads the functions of an ELF symbol table. */
-#include "symbolize/names/symbols.h"
+#include "symbolize/names/labels.h"
 
 #define VERSION_IS_HIDDEN 0x8000
 #define LONGEST_ENTRY_CODE 128
@@ -12,7 +12,7 @@ static Elf_Data *section_of_type(const struct image *image, uint32_t type, GElf_
     return NULL;
 }
 
-/* Labels and ARM's mapping symbols have no size, so they never name code. */
+/* Symbols without a size are left to labels_read_elf. */
 static bool is_function(const struct image *image, const GElf_Sym *symbol)
 {
     unsigned type = GELF_ST_TYPE(symbol->st_info);
@@ -105,7 +105,8 @@ static struct elf_table find_table(const struct image *image, uint32_t section_t
     return table;
 }
 
-/* ARM's _start has no size. Alone among such symbols it gets one, if another follows closely. */
+/* ARM's _start has no size, but the unwinder needs one. It ends at a function that follows closely.
+ */
 static uint64_t entry_point_size(const struct elf_table *table, const GElf_Sym *entry_point)
 {
     uint64_t start = entry_point->st_value & ~UINT64_C(1);
@@ -121,7 +122,24 @@ static uint64_t entry_point_size(const struct elf_table *table, const GElf_Sym *
     return size <= LONGEST_ENTRY_CODE ? size : 0;
 }
 
-/* No name is read until it is needed. The zeros after an image end an unterminated one. */
+/* The name is not read yet. One that lacks its terminator ends at the zeros that follow an image.
+ */
+static struct symbol symbol_of(const struct image *image, const struct elf_table *table, int index,
+                               const GElf_Sym *entry)
+{
+    GElf_Versym version = 0;
+
+    if (table->versions)
+        gelf_getversym(table->versions, index, &version);
+    return (struct symbol){
+        .raw = (const char *)table->names.at + entry->st_name,
+        .binding = GELF_ST_BIND(entry->st_info),
+        .is_thumb = image->arch == ARCH_ARM && (entry->st_value & 1),
+        .is_obsolete = version & VERSION_IS_HIDDEN,
+        .is_alias = GELF_ST_TYPE(entry->st_info) != STT_FUNC,
+    };
+}
+
 int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t section_type)
 {
     struct elf_table table = find_table(image, section_type);
@@ -133,8 +151,6 @@ int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t
     if (table.names.left && vec_push(&symbols->string_tables, table.names))
         return -ENOMEM;
     for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
-        GElf_Versym version = 0;
-
         if (seeks_entry_point && entry.st_value == header.e_entry && !entry.st_size &&
             GELF_ST_TYPE(entry.st_info) == STT_FUNC) {
             entry.st_size = entry_point_size(&table, &entry);
@@ -145,16 +161,42 @@ int symbols_add_elf(struct symbols *symbols, const struct image *image, uint32_t
         /* The vDSO's weak aliases repeat the names of their callers in libc. */
         if (symbols->is_vdso && GELF_ST_BIND(entry.st_info) == STB_WEAK)
             continue;
-        if (table.versions)
-            gelf_getversym(table.versions, i, &version);
-        struct symbol symbol = {
-            .raw = (const char *)table.names.at + entry.st_name,
-            .binding = GELF_ST_BIND(entry.st_info),
-            .is_thumb = image->arch == ARCH_ARM && (entry.st_value & 1),
-            .is_obsolete = version & VERSION_IS_HIDDEN,
-            .is_alias = GELF_ST_TYPE(entry.st_info) != STT_FUNC,
-        };
+
+        struct symbol symbol = symbol_of(image, &table, i, &entry);
         if (symbols_add(symbols, entry.st_value - symbol.is_thumb, entry.st_size, symbol))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* ARM's mapping symbols, an assembler's temporary labels, and the linker's marks on a section. */
+static bool is_marker(const char *name)
+{
+    return name[0] == '$' || name[0] == '.' || strncmp(name, "__start_", strlen("__start_")) == 0 ||
+           strncmp(name, "__stop_", strlen("__stop_")) == 0;
+}
+
+int labels_read_elf(label_list *labels, const struct image *image, uint32_t section_type)
+{
+    struct elf_table table = find_table(image, section_type);
+    GElf_Shdr section;
+    GElf_Sym entry;
+
+    for (int i = 0; gelf_getsym(table.entries, i, &entry); i++) {
+        unsigned type = GELF_ST_TYPE(entry.st_info);
+
+        if (entry.st_size || (type != STT_FUNC && type != STT_NOTYPE) || !entry.st_name ||
+            entry.st_name >= table.names.left ||
+            !gelf_getshdr(elf_getscn(image->elf, entry.st_shndx), &section) ||
+            !(section.sh_flags & SHF_EXECINSTR) ||
+            entry.st_value - section.sh_addr >= section.sh_size)
+            continue;
+
+        struct label label = {.section_end = section.sh_addr + section.sh_size,
+                              .symbol = symbol_of(image, &table, i, &entry),
+                              .is_exported_only = section_type == SHT_DYNSYM};
+        label.address = entry.st_value - label.symbol.is_thumb;
+        if (!is_marker(label.symbol.raw) && vec_push(labels, label))
             return -ENOMEM;
     }
     return 0;

@@ -15,7 +15,6 @@
 #define X86_CALL 0xe8
 #define X86_LOAD_R11 0x1d8b4c /* mov N(%rip), %r11 */
 #define X86_SET_R11D 0xbb41   /* mov $N, %r11d */
-#define X86_SET_ECX 0xb9      /* mov $N, %ecx */
 #define X86_TWO_BYTE_NOP 0x9066
 #define X86_TWO_TRAPS 0xcccc
 #define AARCH64_BTI_C 0xd503245f
@@ -85,7 +84,7 @@ static bool decode_x86_retpoline(struct cursor code, struct stub_entry *entry)
     return next == X86_CALL || next == X86_JUMP;
 }
 
-/* [endbr;] [mov $INDEX, REGISTER, which is mold's;] [bnd] jmp *SLOT */
+/* [endbr;] [mov $INDEX, %r11d, which is mold's;] [bnd] jmp *SLOT */
 static bool decode_x86(const struct plt *plt, struct cursor code, struct stub_entry *entry)
 {
     size_t room = code.left;
@@ -94,8 +93,7 @@ static bool decode_x86(const struct plt *plt, struct cursor code, struct stub_en
     if (plt->image->arch == ARCH_X86_64 && decode_x86_retpoline(code, entry))
         return true;
     skip_x86_prefixes(&code);
-    if (!take_x86(&code, X86_SET_R11D, 2, &index))
-        take_x86(&code, X86_SET_ECX, 1, &index);
+    take_x86(&code, X86_SET_R11D, 2, &index);
     uint16_t opcode = cursor_u16(&code);
     uint64_t operand = (uint64_t)(int64_t)(int32_t)cursor_u32(&code);
     size_t length = room - code.left;

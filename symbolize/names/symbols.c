@@ -96,17 +96,23 @@ static bool is_reserved(const char *raw)
     return (strncmp(raw, "__", 2) == 0 && !strstr(raw, "_MOD_")) || strncmp(raw, "_IO_", 4) == 0;
 }
 
+/* Weakness says nothing in C++, where every inline function is weak. */
+static bool is_weak_alias(const struct symbol *symbol)
+{
+    return symbol->binding == STB_WEAK && !is_mangled(symbol->raw);
+}
+
 /*
  * A symbol table does not say whether two symbols at one address are two names of one function, or
  * two functions that were folded. Second names follow conventions, though, and whatever follows
- * none counts as a twin. Weakness says nothing in C++, where every inline function is weak.
+ * none counts as a twin.
  */
 static bool is_twin(const struct symbol *symbol, const struct symbol *best)
 {
     struct cursor stem = stem_of(symbol), best_stem = stem_of(best);
 
     if (symbol->is_alias || best->is_alias || is_obsolete(symbol) || is_reserved(symbol->raw) ||
-        (symbol->binding == STB_WEAK && !is_mangled(symbol->raw)))
+        is_weak_alias(symbol) || is_weak_alias(best))
         return false;
     return stem.left != best_stem.left || memcmp(stem.at, best_stem.at, stem.left) != 0;
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import WORKLOADS, need_root, need_toolchain
-from naming import SOURCES, in_namespaces, name_addresses, notices, share_of, symbols, tool
+from harness import WORKLOADS, need, need_root, need_toolchain
+from naming import SOURCES, in_namespaces, name_addresses, notices, place, share_of, symbols, tool
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
 FAR = "-Wl,--section-start=far_text=0x4000000"
@@ -33,6 +33,10 @@ def built(build, source, *flags, compiler="gcc"):
 
 
 @pytest.mark.statistical
+def outer_names(program, addresses):
+    return [frames[-1][0] for frames in name_addresses(program, addresses)]
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_clones_and_aliases_in_every_layout(pmcprof, build, layout):
     pmcprof.record(built(build, "names/symbols.c", *LAYOUTS[layout]))
@@ -100,6 +104,86 @@ def test_go(pmcprof, work, stage, flags):
     assert flags or stacks.share("main.(*wheel).cold", "main.step") > 40, stacks
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["exe", "pie"])
+def test_stripped_go_with_cgo(work, stage, mode):
+    """Set GO to try another release. The same build with symbols gives the true names."""
+    need("gcc")
+    tool(os.environ.get("GO", "go"), "build", f"-buildmode={mode}", "-o", work / "whole",
+         SOURCES / "with_c.go",
+         env={"GOCACHE": str(stage / "go-cache"), **os.environ, "CGO_ENABLED": "1", "CC": "gcc"})
+    tool("strip", "-o", work / "bare", work / "whole")
+    starts = symbols(work / "whole")
+    wanted = ["main.main", "main.step", "runtime.main", "runtime.mallocgc", "runtime.cgocall"]
+    assert outer_names(work / "bare", [starts[name] for name in wanted]) == wanted
+
+
+@pytest.mark.parametrize("compiler, source, symbol, name", [
+    (["ocamlopt", "-o", "wheel"], "wheel.ml", r"camlWheel(__|\.)\$2b\$25_\d+", "Wheel.+%"),
+    (["gnatmake", "-q"], "wheel.adb", r"wheel__axle__turn.*", "wheel.axle.turn"),
+    (["gdc", "-o", "wheel"], "wheel.d", r"_D5wheel4Axle4turn.*", "wheel.Axle.turn(int)")],
+    ids=["OCaml", "Ada", "D"])
+def test_other_languages(work, compiler, source, symbol, name):
+    tool(*compiler, place(SOURCES / source, work / source).name, cwd=work)
+    starts = [at for raw, at in symbols(work / "wheel").items() if re.fullmatch(symbol, raw)]
+    assert outer_names(work / "wheel", starts) == [name]
+
+
+@pytest.mark.parametrize("compiler, linker", [
+    ("gcc", "bfd"), ("g++", "bfd"), ("clang", "gold"), ("clang", "lld"), ("clang", "mold")])
+def test_folded_functions_are_one_frame(pmcprof, build, compiler, linker):
+    folding = [] if linker == "bfd" else ["-ffunction-sections", "-Wl,--icf=all"]
+    pmcprof.record(built(build, "names/twins.c", "-g", f"-fuse-ld={linker}", *folding,
+                         compiler=compiler))
+    stacks = pmcprof.stacks()
+    stack = max(stacks.weights, key=stacks.weights.get)
+    frame, inlined = stack[stack.index("main") + 1:][:2]
+    twins = re.fullmatch(r"(\S+) \[same code: (\S+) \| (\S+)\]", frame).groups()
+    assert {twin.split("(")[0] for twin in twins} == {"the_first", "idle", "the_one_that_runs"}
+    assert inlined == f"in_{twins[0]}"
+
+    share = stacks.share(frame)
+    for twin in twins:
+        focused = pmcprof.stacks("--focus", f"^{re.escape(twin)}$")
+        assert 100 * focused.total / stacks.total == approx(share)
+        assert "[same code: " in pmcprof.run("annotate", twin.split("(")[0]).stdout
+
+
+@pytest.mark.parametrize("table", ["symtab", "dynsym"])
+@pytest.mark.parametrize("prefix, flags", [
+    ("", []), ("arm-linux-gnueabihf-", ["-marm"]), ("arm-linux-gnueabihf-", ["-Wa,-mthumb"]),
+    ("aarch64-linux-gnu-", [])], ids=str)
+def test_assembly_without_sizes(build, work, prefix, flags, table):
+    library = build("names/labels.S", "-shared", "-nostdlib", *flags, compiler=f"{prefix}gcc")
+    at = {name: int(address, 16) & ~("arm" in prefix) for address, _, name in
+          map(str.split, tool(f"{prefix}nm", library).splitlines())}
+    removal = ["-w", "--strip-symbol=hidden*"] if table == "symtab" else ["--strip-all"]
+    tool(f"{prefix}objcopy", *removal, library, work / "bare")
+
+    pieces = [("two_exits", "hidden_after_return", "two_exits"),
+              ("hidden_after_return", "tail_call", None),
+              ("tail_call", "hidden_after_jump", "tail_call"),
+              ("hidden_after_jump", "falls_through", None),
+              ("falls_through", "hidden_with_unwind_range", "falls_through"),
+              ("hidden_with_unwind_range", "dispatch", None),
+              ("dispatch", "hidden_cases", "dispatch"),
+              ("hidden_cases", "last", "dispatch" if table == "symtab" else None)]
+    for first, end, name in pieces:
+        names = set(outer_names(work / "bare", range(at[first], at[end])))
+        assert {None if "bare+" in found else found for found in names} == {name}, first
+
+
+@on_x86
+@pytest.mark.parametrize("stripped", [False, True], ids=["whole", "stripped"])
+def test_the_signal_trampoline(pmcprof, build, work, stripped):
+    program = place(built(build, "names/handler.c", "-static"), work / "handler")
+    if stripped:
+        tool("strip", "--keep-symbol=handler", program)
+    pmcprof.record(program)
+    stacks = pmcprof.stacks()
+    assert stacks.share("__restore_rt", "handler") == stacks.share("handler") > 0, stacks
+
+
 @on_x86
 @pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["64-bit", "32-bit"])
 def test_the_vdso_is_named(anyone, build, flags):
@@ -134,6 +218,25 @@ def test_plt_stubs_agree_with_objdump(build, prefix, flags):
     for offset in 0, 4:
         named = name_addresses(program, [int(address, 16) + offset for address, _ in stubs])
         assert [frames[0][0] for frames in named] == [name for _, name in stubs]
+
+
+@on_x86
+@pytest.mark.parametrize("prefix, linker, flags", [
+    ("", "ld.mold", []), ("", "ld.mold", ["-Wl,-z,now"]),
+    ("", "ld.lld", ["-Wl,-z,retpolineplt"]), ("", "ld.lld", ["-Wl,-z,retpolineplt,-z,now"]),
+    ("", "ld.lld", ["-fcf-protection", "-Wl,-z,force-ibt"]),
+    ("arm-linux-gnueabihf-", "ld.mold", []), ("arm-linux-gnueabihf-", "ld.lld", []),
+    ("arm-linux-gnueabihf-", "arm-linux-gnueabihf-ld.gold", []),
+    ("arm-linux-gnueabihf-", "arm-linux-gnueabihf-ld.bfd", ["-Wl,--long-plt"]),
+    ("aarch64-linux-gnu-", "ld.mold", []), ("aarch64-linux-gnu-", "ld.lld", [])], ids=str)
+def test_plt_stubs_are_named_after_what_main_calls(build, work, prefix, linker, flags):
+    (work / "ld").symlink_to(need(linker))
+    program = built(build, "names/imports.c", f"-B{work}", *flags, compiler=f"{prefix}gcc")
+    main = tool(f"{prefix}objdump", "--disassemble=main", program)
+    calls = re.findall(r"\t(?:call|blx?)\s+([0-9a-f]+) <(?!__x86)", main)
+    for offset in 0, 8:
+        assert outer_names(program, [int(target, 16) + offset for target in calls]) == [
+            "getpid@plt", "getuid@plt", "sync@plt"]
 
 
 def test_libc_goes_by_its_public_names(build):

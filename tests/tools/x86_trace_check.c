@@ -8,7 +8,7 @@
 #include "symbolize/module_set.h"
 #include "symbolize/unwind/rules/cfi.h"
 #include "symbolize/unwind/rules/file_rules.h"
-#include "symbolize/unwind/x86/decode.h"
+#include "symbolize/x86/decode.h"
 
 struct tally {
     unsigned long instructions, undecoded, wrong_lengths;

@@ -1,8 +1,8 @@
 /* x86-64, and 32-bit x86, whose registers the kernel samples in the same order. */
 #include "internal/cursor.h"
 #include "symbolize/module.h"
-#include "symbolize/unwind/x86/decode.h"
 #include "symbolize/unwind/x86/trace.h"
+#include "symbolize/x86/decode.h"
 
 #define NONE REGISTER_NONE
 

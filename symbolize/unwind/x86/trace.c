@@ -1,6 +1,6 @@
 #include "symbolize/unwind/x86/trace.h"
 
-#include "symbolize/unwind/x86/decode.h"
+#include "symbolize/x86/decode.h"
 
 #define MAX_INSTRUCTIONS 8192
 #define MAX_PENDING 256

@@ -1,4 +1,4 @@
-#include "symbolize/unwind/x86/decode.h"
+#include "symbolize/x86/decode.h"
 
 #include "internal/cursor.h"
 

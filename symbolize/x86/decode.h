@@ -1,6 +1,6 @@
 /* Splits x86 code into instructions, and each into the fields that stack analysis needs. */
-#ifndef PMC_SYMBOLIZE_UNWIND_X86_DECODE_H
-#define PMC_SYMBOLIZE_UNWIND_X86_DECODE_H
+#ifndef PMC_SYMBOLIZE_X86_DECODE_H
+#define PMC_SYMBOLIZE_X86_DECODE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,0 +1,5 @@
+module wheel;
+
+struct Axle { void turn(int) {} }
+
+void main() { Axle().turn(1); }
