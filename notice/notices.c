@@ -87,6 +87,14 @@ bool notices_have(const struct notices *notices, const struct notice_kind *kind)
     return false;
 }
 
+bool notices_have_topic(const struct notices *notices, enum notice_topic topic)
+{
+    vec_for_each(notice, &notices->list)
+        if (notice->topic == topic)
+            return true;
+    return false;
+}
+
 void notices_withdraw(struct notices *notices, enum notice_topic topic, const char *subject)
 {
     size_t kept = 0;

@@ -18,6 +18,8 @@ enum notice_topic {
     TOPIC_MODULE_INCOMPLETE, /* the subject, a module's name, lacks some names or lines */
     TOPIC_MODULE_UNUSABLE,   /* a module's file could not be used at all */
     TOPIC_LINES_INTERRUPTED, /* the user stopped the reading of debug information */
+    TOPIC_WORK_ELSEWHERE,    /* processes that were left out were busy */
+    TOPIC_NEVER_MEASURED,    /* sampling was never switched on */
     TOPIC_COUNT,
 };
 
@@ -58,6 +60,8 @@ int notices_add_all(struct notices *notices, const struct notices *others);
 PRINTF_LIKE(2) int notices_add_text(struct notices *notices, const char *format, ...);
 
 bool notices_have(const struct notices *notices, const struct notice_kind *kind);
+
+bool notices_have_topic(const struct notices *notices, enum notice_topic topic);
 
 /* Removes the notices of a topic: those about `subject`, or with NULL all of them. */
 void notices_withdraw(struct notices *notices, enum notice_topic topic, const char *subject);

@@ -45,3 +45,20 @@ const struct notice_kind notice_waits_left_out = {
 const struct notice_kind notice_stray_samples = {
     .wording = "{0} samples belong to no event and were left out",
 };
+
+const struct notice_kind notice_short_threads = {
+    .wording = "{subject}: {0} threads or processes ended within their first few periods, so their "
+               "code shows too little or not at all, by up to {1}% of the total; {detail}, or "
+               "record with -a",
+};
+
+const struct notice_kind notice_children_left_out = {
+    .wording = "child processes that were running before pmcprof attached are left out, and {0} of "
+               "them used {1} ms of CPU meanwhile; add them with -p {detail}",
+    .topic = TOPIC_WORK_ELSEWHERE,
+};
+
+const struct notice_kind notice_ended_before_delay = {
+    .wording = "the run ended after {0} ms, before the delay of {1} ms was over; shorten --delay",
+    .topic = TOPIC_NEVER_MEASURED,
+};

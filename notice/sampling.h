@@ -14,5 +14,8 @@ extern const struct notice_kind notice_target_warning;
 extern const struct notice_kind notice_tracking_lost;
 extern const struct notice_kind notice_waits_left_out;
 extern const struct notice_kind notice_stray_samples;
+extern const struct notice_kind notice_short_threads;
+extern const struct notice_kind notice_children_left_out;
+extern const struct notice_kind notice_ended_before_delay;
 
 #endif

@@ -64,6 +64,11 @@ static bool hides_kernel_time(const struct judged_event *subject)
     return subject->event->user_only && is_clock(subject);
 }
 
+static bool recorder_found(const struct judged_event *subject, enum notice_topic topic)
+{
+    return notices_have_topic(&subject->catalog->notices, topic);
+}
+
 static bool seems_asleep(const struct judged_event *subject)
 {
     const struct event_totals *totals = &subject->event->totals;
@@ -108,12 +113,16 @@ static void describe_silence(const struct judged_event *subject, struct buffer *
 
     if (*catalog_fact(subject->catalog, "filtered")) {
         buffer_printf(text, "none passed the filters that made this recording");
+    } else if (recorder_found(subject, TOPIC_NEVER_MEASURED)) {
+        buffer_printf(text, "sampling was never switched on");
     } else if (subject->event->is_off_cpu) {
         buffer_printf(text, "no thread left its CPU in %s", duration.text);
     } else if (totals->lost) {
         buffer_printf(text, "all were lost");
     } else if (subject->catalog->incomplete) {
         buffer_printf(text, "the recording ends before the first");
+    } else if (recorder_found(subject, TOPIC_WORK_ELSEWHERE)) {
+        buffer_printf(text, "the work was done by child processes, which were left out");
     } else if (seems_asleep(subject)) {
         buffer_printf(text,
                       "the target was asleep, using %s in %s; record --off-cpu shows where it "
@@ -160,7 +169,9 @@ static int explain_coverage(const struct judged_event *subject)
                !subject->event->is_off_cpu) {
         buffer_printf(&text, "%s has only %s, so its shares are rough; %s", subject->name,
                       text_samples(quality->recorded.samples).text,
-                      seems_asleep(subject)
+                      recorder_found(subject, TOPIC_WORK_ELSEWHERE)
+                          ? "busy child processes were left out"
+                      : seems_asleep(subject)
                           ? "the target was mostly asleep, and record --off-cpu shows where"
                           : "run the target longer, or raise -F");
     } else {

@@ -6,6 +6,7 @@
 
 #include "notice/sampling.h"
 #include "profiler/capture/facts.h"
+#include "profiler/capture/left_out.h"
 #include "profiler/capture/watcher.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/source/proc/proc_scan.h"
@@ -33,11 +34,15 @@ struct capture {
     struct watcher *watcher; /* NULL unless sampling is under way */
     struct resolver *resolver;
     VEC(struct captured_event) events;
+    struct left_out left_out;
+    uint64_t next_look; /* at the children that are left out */
+    uint64_t launch_time;
     int usual_nice;
     bool has_priority;
 
     struct catalog *catalog;
-    uint64_t cut_time; /* 0 unless a cut is under way */
+    uint64_t start_time; /* of the current recording */
+    uint64_t cut_time;   /* 0 unless a cut is under way */
     struct record record;
     bool holds_record; /* it came after the cut, and waits for the next recording */
     uint64_t next_flush;
@@ -192,9 +197,12 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
     int result = source->ops->start(source, error);
     if (result == 0)
         result = scan_running_tasks(capture, error);
-    if (result == 0 && notices_add_all(&catalog->notices, &source->notices))
+    if (result == 0 && (notices_add_all(&catalog->notices, &source->notices) ||
+                        left_out_find(&capture->left_out, target_spec(capture->target))))
         result = error_no_memory(error);
-    resolver_set_start_time(capture->resolver, monotonic_ns() + delay);
+    capture->launch_time = monotonic_ns();
+    capture->start_time = capture->launch_time + delay;
+    resolver_set_start_time(capture->resolver, capture->start_time);
     /* Before the command runs, so that `-a -- COMMAND` sees its first instruction. */
     if (result == 0 && !delay)
         result = source->ops->enable(source, error);
@@ -209,6 +217,11 @@ static int flush_if_due(struct capture *capture, struct error *error)
 {
     uint64_t now = monotonic_ns();
 
+    /* At longer and longer intervals, so that a long run pays next to nothing for it. */
+    if (now >= capture->next_look) {
+        left_out_update(&capture->left_out);
+        capture->next_look = now + (now - capture->launch_time) / 2;
+    }
     if (now < capture->next_flush ||
         (!capture->has_unflushed && !resolver_holds_samples(capture->resolver)))
         return 0;
@@ -328,6 +341,23 @@ static int end_sampling(struct capture *capture, uint64_t *end_time, struct erro
     return result ? result : read_totals(capture, error);
 }
 
+static int explain_gaps(struct capture *capture, uint64_t end_time)
+{
+    struct notices *notices = &capture->catalog->notices;
+    uint64_t start_time = capture->start_time;
+
+    if (notices_add_all(notices, &capture->source->notices))
+        return -ENOMEM;
+    if (end_time > start_time || capture->watcher) {
+        capture->start_time = end_time > start_time ? end_time : start_time;
+        return left_out_report(&capture->left_out, capture->start_time - start_time, notices);
+    }
+    return notices_add(notices,
+                       NOTICE(notice_ended_before_delay,
+                              .figures = {(end_time - capture->launch_time) / NS_PER_MS,
+                                          (start_time - capture->launch_time) / NS_PER_MS}));
+}
+
 int capture_finish(struct capture *capture, bool with_lines, struct progress *progress,
                    struct error *error)
 {
@@ -338,7 +368,7 @@ int capture_finish(struct capture *capture, bool with_lines, struct progress *pr
         result = enter_totals(capture, i, error);
     if (result < 0)
         return result;
-    if (notices_add_all(&capture->catalog->notices, &capture->source->notices))
+    if (explain_gaps(capture, end_time))
         return error_no_memory(error);
     /* Memory peaks while DWARF is read, so the source's buffers are given back first. */
     if (!capture->watcher) {
@@ -370,6 +400,7 @@ void capture_free(struct capture *capture)
     if (capture->source)
         capture->source->ops->free(capture->source);
     resolver_free(capture->resolver);
+    left_out_free(&capture->left_out);
     vec_free(&capture->events);
     free(capture);
 }

@@ -13,10 +13,12 @@ struct recording_writer;
 
 /*
  * Writes the header. Borrows the descriptor, the name (for messages) and the catalog, whose new
- * entries each flush appends ahead of the samples that use them.
+ * entries each flush appends ahead of the samples that use them. While a pipe or socket takes
+ * nothing, `patience`, which may be NULL, is asked whether to go on waiting.
  */
 int recording_writer_new(int fd, const char *name, const struct catalog *catalog,
-                         struct recording_writer **writer, struct error *error);
+                         struct progress *patience, struct recording_writer **writer,
+                         struct error *error);
 
 struct sink *recording_writer_sink(struct recording_writer *writer);
 

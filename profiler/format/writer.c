@@ -1,4 +1,7 @@
 /* Appends the catalog's new entries, and then the samples that use them, as chunks. */
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "profiler/format/chunk.h"
@@ -7,6 +10,7 @@
 /* Small chunks bound what one damaged byte costs. */
 #define CHUNK_TARGET_SIZE (256U << 10)
 #define SAMPLES_PER_CHUNK 16384
+#define STALL_CHECK_MS 100
 
 /* How many entries of each table the file already has. */
 struct written {
@@ -17,6 +21,7 @@ struct recording_writer {
     struct sink sink;
     int fd;
     const char *name;
+    struct progress *patience; /* NULL where writes may simply block */
     const struct catalog *catalog;
     struct chunk_encoder encoder;
     struct buffer body;
@@ -298,9 +303,27 @@ static const char *write_remedy(int cause)
         return "raise the file size limit (ulimit -f)";
     case EPIPE:
         return "keep the reader of the pipe running, or write to a file";
+    case ETIMEDOUT:
+        return "its reader takes no more, so the recording is cut short; write to a file";
     default:
         return "check the disk, or choose another with -o";
     }
+}
+
+/* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */
+static ssize_t write_some(struct recording_writer *writer, const uint8_t *bytes, size_t size)
+{
+    struct pollfd room = {.fd = writer->fd, .events = POLLOUT};
+
+    if (!writer->patience)
+        return write(writer->fd, bytes, size);
+    while (poll(&room, 1, STALL_CHECK_MS) <= 0) {
+        if (!progress_keep_going(writer->patience, "writing", writer->size, 0)) {
+            errno = ETIMEDOUT;
+            return -1;
+        }
+    }
+    return write(writer->fd, bytes, size < PIPE_BUF ? size : PIPE_BUF);
 }
 
 static int write_out(struct recording_writer *writer, struct error *error)
@@ -310,7 +333,7 @@ static int write_out(struct recording_writer *writer, struct error *error)
     if (out->failed)
         return error_no_memory(error);
     for (size_t done = 0; done < out->size && !writer->write_errno;) {
-        ssize_t count = write(writer->fd, out->bytes + done, out->size - done);
+        ssize_t count = write_some(writer, out->bytes + done, out->size - done);
 
         if (count > 0) {
             done += (size_t)count;
@@ -368,15 +391,18 @@ static int add_sample(struct sink *sink, const struct sample *sample, struct err
 }
 
 int recording_writer_new(int fd, const char *name, const struct catalog *catalog,
-                         struct recording_writer **writer, struct error *error)
+                         struct progress *patience, struct recording_writer **writer,
+                         struct error *error)
 {
     struct recording_writer *created = calloc(1, sizeof(*created));
+    struct stat status;
 
     if (!created)
         return error_no_memory(error);
     created->sink = (struct sink){.add_sample = add_sample, .flush = flush};
     created->fd = fd;
     created->name = name;
+    created->patience = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? NULL : patience;
     created->catalog = catalog;
     chunk_encode_file_header(&created->encoder);
 

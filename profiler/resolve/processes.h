@@ -37,10 +37,14 @@ struct sampled_thread {
     struct uncopied_stack uncopied;
     bool in_exec; /* its new program has not been seen to run */
     bool exited;
+    uint64_t birth_time;   /* of its fork record, or 0 */
+    uint64_t sample_count; /* of the event that short_threads judges */
 
     enum wait_state wait_state;
     struct sample wait;            /* while WAIT_OPEN; without its period, stack and thread */
     VEC(struct frame) wait_frames; /* innermost first */
+    uint64_t switched_in;          /* the time of that record while it runs, or 0 */
+    int64_t overcount;             /* by how much its clock samples exceed its time on a CPU */
 };
 
 /* The table owns the threads, and they own their processes. */

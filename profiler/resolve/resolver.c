@@ -5,6 +5,7 @@
 #include "internal/clock.h"
 #include "notice/sampling.h"
 #include "profiler/resolve/held_samples.h"
+#include "profiler/resolve/short_threads.h"
 #include "profiler/resolve/stack_builder.h"
 #include "profiler/resolve/waits.h"
 #include "profiler/source/proc/proc_scan.h"
@@ -28,6 +29,7 @@ struct resolver {
     struct sink *sink;
     struct namer *namer;
     struct waits waits;
+    struct short_threads short_threads;
     uint64_t duration; /* set when it is finished */
     uint64_t tracking_records_lost;
     uint64_t stray_samples; /* of no known event */
@@ -48,7 +50,6 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
                        options->search.targets_are_live ? &resolver->processes.uncopied : NULL,
                        options->kernel_arch);
     held_samples_init(&resolver->held, &resolver->builder);
-    waits_init(&resolver->waits, &resolver->builder, NO_ID);
     if (resolver->modules && resolver->unwinder && !resolver_continue(resolver, catalog, sink))
         return resolver;
     resolver_free(resolver);
@@ -64,7 +65,11 @@ int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct
     resolver->options.start_time += resolver->duration;
     resolver->tracking_records_lost = resolver->stray_samples = 0;
     stack_builder_begin(&resolver->builder, catalog, resolver->namer, sink);
-    waits_init(&resolver->waits, &resolver->builder, resolver->waits.event);
+    short_threads_init(&resolver->short_threads, catalog);
+    waits_init(&resolver->waits, &resolver->builder);
+    vec_for_each(event, &resolver->events)
+        if (*event != NO_ID)
+            waits_add_event(&resolver->waits, *event);
     vec_for_each(slot, &resolver->processes.threads) {
         if (*slot) {
             (*slot)->catalog_id = NO_ID;
@@ -90,8 +95,8 @@ void resolver_free(struct resolver *resolver)
 
 int resolver_add_event(struct resolver *resolver, uint32_t catalog_event)
 {
-    if (catalog_event != NO_ID && resolver->catalog->events.items[catalog_event].is_off_cpu)
-        resolver->waits.event = catalog_event;
+    if (catalog_event != NO_ID)
+        waits_add_event(&resolver->waits, catalog_event);
     return vec_push(&resolver->events, catalog_event);
 }
 
@@ -282,9 +287,8 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
         return error_no_memory(error);
     if (sample.event == resolver->waits.event)
         return waits_open(&resolver->waits, thread, &sample) ? error_no_memory(error) : 0;
-    /* A sample can land inside the switch itself, so it does not show that a wait has ended. */
-    if (thread->wait_state == WAIT_UNKNOWN)
-        waits_note_running(&resolver->waits, thread);
+    waits_note_sample(&resolver->waits, thread, &sample);
+    short_threads_note_sample(&resolver->short_threads, thread, &sample);
     return held_samples_pass(&resolver->held, &sample, error);
 }
 
@@ -306,7 +310,12 @@ static int handle_switch(struct resolver *resolver, const struct record *record,
 
     if (!thread)
         return 0;
+    if (record->context_switch.out && thread->switched_in)
+        thread->overcount -= (int64_t)(record->time - thread->switched_in);
+    thread->switched_in = record->context_switch.out ? 0 : record->time;
     if (record->context_switch.out && thread->wait_state == WAIT_OPEN) {
+        /* The thread ran on after the sample, while the kernel copied its stack. */
+        thread->wait.time = since_start(resolver, record->time);
         thread->wait.preempted = record->context_switch.preempted;
         return 0;
     }
@@ -324,8 +333,10 @@ static int handle_fork(struct resolver *resolver, const struct record *record, s
 
     if (!thread)
         return error_no_memory(error);
-    if (since_start(resolver, record->time))
+    if (since_start(resolver, record->time)) {
         thread->wait_state = WAIT_NONE;
+        thread->birth_time = record->time;
+    }
     return 0;
 }
 
@@ -335,6 +346,7 @@ static void handle_exit(struct resolver *resolver, const struct record *record)
 
     if (thread) {
         waits_note_running(&resolver->waits, thread);
+        short_threads_note_exit(&resolver->short_threads, thread, record->time);
         process_table_exit(&resolver->processes, thread);
     }
 }
@@ -406,7 +418,7 @@ bool resolver_holds_samples(const struct resolver *resolver)
 static int note_what_was_missed(struct resolver *resolver)
 {
     struct notices *notices = &resolver->catalog->notices;
-    int failed = 0;
+    int failed = short_threads_report(&resolver->short_threads, resolver->catalog);
 
     if (resolver->tracking_records_lost)
         failed |= notices_add(

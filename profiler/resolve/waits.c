@@ -1,8 +1,33 @@
 #include "profiler/resolve/waits.h"
 
-void waits_init(struct waits *waits, struct stack_builder *builder, uint32_t event)
+void waits_init(struct waits *waits, struct stack_builder *builder)
 {
-    *waits = (struct waits){.builder = builder, .event = event, .earlier_location = NO_ID};
+    *waits = (struct waits){
+        .builder = builder, .event = NO_ID, .clock_event = NO_ID, .earlier_location = NO_ID};
+}
+
+void waits_add_event(struct waits *waits, uint32_t event)
+{
+    const struct catalog *catalog = waits->builder->catalog;
+    const struct event_info *info = &catalog->events.items[event];
+
+    if (info->is_off_cpu)
+        waits->event = event;
+    else if (waits->clock_event == NO_ID &&
+             strcmp(catalog_text(catalog, info->unit), "nanoseconds") == 0)
+        waits->clock_event = event;
+}
+
+void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
+                       const struct sample *sample)
+{
+    /* A sample can land inside the switch itself, so it does not show that a wait has ended. */
+    if (thread->wait_state == WAIT_UNKNOWN)
+        thread->wait_state = WAIT_NONE;
+    if (sample->event == waits->clock_event && thread->switched_in) {
+        thread->overcount += (int64_t)sample->period;
+        waits->clock_period = sample->period;
+    }
 }
 
 void waits_note_running(struct waits *waits, struct sampled_thread *thread)
@@ -66,6 +91,22 @@ static uint32_t earlier_wait_stack(struct waits *waits)
                : catalog_stack(catalog, NO_ID, waits->earlier_location);
 }
 
+/*
+ * A sample weighs a whole period whenever it falls, so an excess of up to one period means nothing.
+ * The rest comes off half a wait at a time, which spreads it over the switches that caused it.
+ */
+static uint64_t take_overlap(const struct waits *waits, struct sampled_thread *thread,
+                             uint64_t length)
+{
+    int64_t excess = thread->overcount - (int64_t)waits->clock_period;
+    uint64_t overlap = excess <= 0                     ? 0
+                       : (uint64_t)excess < length / 2 ? (uint64_t)excess
+                                                       : length / 2;
+
+    thread->overcount -= (int64_t)overlap;
+    return overlap;
+}
+
 int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time,
                struct error *error)
 {
@@ -77,6 +118,7 @@ int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time
     if (time <= sample.time)
         return 0;
     sample.period = time - sample.time;
+    sample.period -= take_overlap(waits, thread, sample.period);
     sample.thread = thread->catalog_id;
     if (thread->wait_state == WAIT_OPEN)
         return stack_builder_emit(builder, &sample, thread->wait_frames.items,

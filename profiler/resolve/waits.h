@@ -1,6 +1,11 @@
 /*
  * Off-CPU time. A sample at a switch-out opens a wait, and the thread's next switch-in ends it:
- * only then is its period known. All times count from the start of the recording.
+ * only then is its period known.
+ *
+ * The kernel stops a clock event only after the record of a switch-out, and starts it before that
+ * of a switch-in, so the clock's samples overlap the waits by a microsecond or more at each switch.
+ * That adds up in a thread that switches often. Its waits are shortened by what its samples weigh
+ * beyond its time between switches, so that the two together never exceed the time that passed.
  */
 #ifndef PMC_RESOLVE_WAITS_H
 #define PMC_RESOLVE_WAITS_H
@@ -10,12 +15,21 @@
 struct waits {
     struct stack_builder *builder;
     uint32_t event;            /* the catalog's off-cpu event, or NO_ID: then nothing is done */
+    uint32_t clock_event;      /* the one that wall-clock adds to it, or NO_ID */
+    uint64_t clock_period;     /* of its latest sample */
     uint32_t earlier_location; /* stands for the unknown stack of an earlier wait, or NO_ID */
     uint64_t broken;           /* waits whose end was not seen */
 };
 
 /* For each recording anew. Borrows the builder. */
-void waits_init(struct waits *waits, struct stack_builder *builder, uint32_t event);
+void waits_init(struct waits *waits, struct stack_builder *builder);
+
+/* Call it for each of the builder's catalog's events. */
+void waits_add_event(struct waits *waits, uint32_t event);
+
+/* Takes note of a sample that is not off-cpu's. */
+void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
+                       const struct sample *sample);
 
 /* The thread was seen on a CPU. If it still has an open wait, the end of that was missed. */
 void waits_note_running(struct waits *waits, struct sampled_thread *thread);
@@ -24,7 +38,8 @@ void waits_note_running(struct waits *waits, struct sampled_thread *thread);
 int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample);
 
 /*
- * Passes on the part of the thread's wait that lies before `time`. A thread that has not run yet
+ * Passes on the part of the thread's wait that lies before `time`, which counts from the start of
+ * the recording. A thread that has not run yet
  * has waited since the start. The thread must be in the catalog.
  */
 int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time,

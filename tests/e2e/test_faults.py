@@ -1,5 +1,6 @@
 """A recording survives a killed recorder, a failing disk, a rival and overload."""
 
+import fcntl
 import json
 import os
 import resource
@@ -268,3 +269,23 @@ def test_reused_pids(pmcprof, build):
     for name, function, share in ("split", "heavy", 18.75), ("callback", "compare", 56.25):
         weight = stacks.weight(lambda stack: stack[0] == name and function in stack)
         assert 100 * weight / stacks.total == pytest.approx(share, abs=3), stacks
+
+
+@pytest.mark.parametrize("ending", ["signal", "duration"])
+def test_a_stalled_reader_cannot_keep_the_recorder_from_ending(pmcprof, build, ending):
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    limit = ["--duration", 0.5] if ending == "duration" else []
+    recorder = pmcprof.start("record", "-o", "-", *limit, "sh", "-c",
+                             f"echo started; exec {build('split.c')} 60000", stdout=writer)
+    try:
+        while recorder.stderr.readline() not in ("started\n", ""):
+            pass
+        if ending == "signal":
+            recorder.terminate()
+        assert recorder.wait(30) == 125
+        assert "its reader takes no more" in recorder.stderr.read()
+    finally:
+        os.close(reader)
+        os.close(writer)
+        recorder.communicate()

@@ -70,3 +70,11 @@ def test_without_the_privilege_it_says_what_is_needed(unprivileged):
     if paranoid_level() <= 1:
         pytest.skip("ordinary users may record off-cpu time on this machine")
     assert "perf_event_paranoid=1" in unprivileged.record("--off-cpu", "true", status=125).stderr
+
+
+@pytest.mark.statistical
+@pytest.mark.unsanitized
+def test_wall_clock_is_the_time_that_passed_however_often_threads_switch(privileged, build):
+    lived = int(privileged.record("--off-cpu", "-e", "cpu-clock", "--call-graph", "fp",
+                                  build("ping_pong.c")).stdout)
+    assert privileged.stacks("-e", "wall-clock").total == pytest.approx(lived, rel=0.03)

@@ -275,3 +275,12 @@ def test_merged_files_keep_each_ones_warning_once(pmcprof, work):
     pmcprof.run("report", "-i", "one.data", "-i", "two.data", "-o", "both.pmcprof")
     warnings = pmcprof.run("report", "-i", "both.pmcprof").stderr
     assert [warnings.count(f"/nowhere/{name}") for name in ("one", "two")] == [1, 1], warnings
+
+
+@pytest.mark.parametrize("is_inside", [False, True], ids=["perf", "simpleperf"])
+def test_tracing_data_after_or_inside_its_record(read, is_inside):
+    size, data = struct.pack("<I", 45), b"tracing".ljust(45, b"\xff")
+    inside, after = record(66, size + data + bytes(7)), record(66, size + bytes(4)) + data
+    tracing = inside if is_inside else after
+    result = read(file_of([CLOCK], [tracing, *start(), *samples(6)]))
+    assert result["complete"] and result["totals"] == {"cpu-clock": (6, 30)}

@@ -176,7 +176,7 @@ static void set_up(struct simulation *simulation, int output)
     struct catalog *catalog = simulation->catalog = catalog_new();
 
     check(catalog ? 0 : -ENOMEM);
-    check(recording_writer_new(output, "the output", catalog, &simulation->writer, &error));
+    check(recording_writer_new(output, "the output", catalog, NULL, &simulation->writer, &error));
     simulation->resolver =
         resolver_new(catalog, recording_writer_sink(simulation->writer), &options);
     check(simulation->resolver ? 0 : -ENOMEM);

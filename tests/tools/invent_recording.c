@@ -153,7 +153,8 @@ int main(void)
     size_t capacity = 0;
 
     catalog = catalog_new();
-    check(catalog && !recording_writer_new(STDOUT_FILENO, "-", catalog, &writer, &error), "start");
+    check(catalog && !recording_writer_new(STDOUT_FILENO, "-", catalog, NULL, &writer, &error),
+          "start");
     while (getdelim(&word, &capacity, 0, stdin) > 0) {
         char *value = word;
         const char *key = strsep(&value, "=");

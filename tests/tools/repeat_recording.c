@@ -13,7 +13,7 @@ static int repeat(const struct collector *collector, struct catalog *catalog, ui
 {
     const uint64_t interval = 100000;
     struct recording_writer *writer = NULL;
-    int result = recording_writer_new(STDOUT_FILENO, "the output", catalog, &writer, error);
+    int result = recording_writer_new(STDOUT_FILENO, "the output", catalog, NULL, &writer, error);
 
     catalog->duration = count * interval;
     vec_for_each(event, &catalog->events)

@@ -76,6 +76,12 @@ bool cli_parse_choice(const char *option, const char *text, const char *const *c
  */
 void cli_catch_signals(int32_t command_pid);
 
+/*
+ * For a writer whose reader has stalled. It waits for ever, until one of the four signals arrives
+ * or monotonic_ns reaches `deadline`. From then on it gives up after two seconds without progress.
+ */
+struct progress *cli_patience(uint64_t deadline);
+
 /* How many of the four have arrived. */
 unsigned cli_signal_count(void);
 

@@ -1,7 +1,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "internal/clock.h"
 #include "profiler/cli/common/cli.h"
+
+#define STALL_LIMIT (2 * NS_PER_SECOND)
 
 /* Lock-free atomics, so a handler may use them. They order nothing else. */
 static atomic_uint signal_count;
@@ -41,4 +44,31 @@ void cli_catch_signals(int32_t command_pid)
 unsigned cli_signal_count(void)
 {
     return atomic_load(&signal_count);
+}
+
+static struct {
+    struct progress progress;
+    uint64_t deadline;
+    uint64_t written, give_up_time;
+} patience;
+
+static bool keep_waiting(struct progress *self, const char *activity, uint64_t done, uint64_t total)
+{
+    uint64_t now = monotonic_ns();
+
+    (void)self;
+    (void)activity;
+    (void)total;
+    if (done != patience.written || (!cli_signal_count() && now < patience.deadline))
+        patience.give_up_time = now + STALL_LIMIT;
+    patience.written = done;
+    return now < patience.give_up_time;
+}
+
+struct progress *cli_patience(uint64_t deadline)
+{
+    patience.progress.keep_going = keep_waiting;
+    patience.deadline = deadline;
+    patience.written = UINT64_MAX;
+    return &patience.progress;
 }

@@ -54,7 +54,11 @@ static int prepare(struct recording_run *run, struct error *error)
     run->catalog = capture_new_catalog(run->capture);
     if (!run->catalog)
         return error_no_memory(error);
-    result = recording_writer_new(run->file.fd, run->name, run->catalog, &run->writer, error);
+
+    const struct target_spec *spec = &run->options.target;
+    uint64_t deadline = spec->duration ? monotonic_ns() + spec->delay + spec->duration : UINT64_MAX;
+    result = recording_writer_new(run->file.fd, run->name, run->catalog, cli_patience(deadline),
+                                  &run->writer, error);
     if (result == 0 &&
         record_summary_init(&run->summary, run->catalog, recording_writer_sink(run->writer)))
         return error_no_memory(error);

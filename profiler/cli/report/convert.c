@@ -111,7 +111,8 @@ static int write_recording(const struct inputs *inputs, const struct sample_filt
     if (!catalog)
         return error_no_memory(error);
 
-    int result = recording_writer_new(file->fd, file->path, catalog, &writer, error);
+    int result = recording_writer_new(file->fd, file->path, catalog, cli_patience(UINT64_MAX),
+                                      &writer, error);
     if (!result && is_filtered)
         result =
             copy_filtered(inputs, filter, options, catalog, recording_writer_sink(writer), error);

@@ -189,7 +189,10 @@ static bool unwrap(struct perf_stream *stream, const struct perf_frame *frame)
 
     switch (frame->header.type) {
     case PERF_OWN_TRACING_DATA:
+        /* perf's data follows the record, but older simpleperf's lies inside it. */
         stream->to_skip = cursor_u32(&body);
+        if (stream->to_skip <= body.left)
+            stream->to_skip = 0;
         return true;
     case PERF_OWN_AUXTRACE:
         stream->to_skip = cursor_u64(&body);

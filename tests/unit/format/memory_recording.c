@@ -136,7 +136,7 @@ struct buffer write_random_recording(struct recipe recipe, struct transcript *ex
     }
     assert_int_equal(catalog_add_fact(catalog, "host", "board"), 0);
     assert_int_equal(notices_add_text(&catalog->notices, "a fallback"), 0);
-    assert_int_equal(recording_writer_new(fd, "test", catalog, &writer, &error), 0);
+    assert_int_equal(recording_writer_new(fd, "test", catalog, NULL, &writer, &error), 0);
 
     struct sink *sink = recording_writer_sink(writer);
     for (unsigned flush = 0; flush < recipe.flushes; flush++) {

@@ -165,7 +165,7 @@ TEST(the_deepest_stack_survives_although_it_compresses_too_well)
     catalog_add_location(catalog, 0, 0, catalog_function(catalog, 0, 0));
     for (int depth = 0; depth < FORMAT_MAX_STACK_DEPTH; depth++)
         sample.stack = catalog_stack(catalog, sample.stack, 0);
-    assert_int_equal(recording_writer_new(fd, "test", catalog, &writer, &error), 0);
+    assert_int_equal(recording_writer_new(fd, "test", catalog, NULL, &writer, &error), 0);
     struct sink *sink = recording_writer_sink(writer);
     assert_int_equal(sink->add_sample(sink, &sample, &error), 0);
     assert_int_equal(recording_writer_finish(writer, &error), 0);

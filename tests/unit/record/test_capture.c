@@ -135,7 +135,8 @@ static struct file begin_file(struct capture *capture)
 {
     struct file file = {memfd_create("recording", 0), capture_new_catalog(capture), NULL};
 
-    assert_int_equal(recording_writer_new(file.fd, "file", file.catalog, &file.writer, &error), 0);
+    assert_int_equal(
+        recording_writer_new(file.fd, "file", file.catalog, NULL, &file.writer, &error), 0);
     return file;
 }
 

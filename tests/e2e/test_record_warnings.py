@@ -1,0 +1,38 @@
+"""When samples are missing, `record` names the true cause."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.mark.statistical
+def test_threads_shorter_than_a_period_are_owned_up_to(pmcprof, build):
+    workload = build("brief_threads.c")
+    assert "ended within their first" in pmcprof.record("-e", "cpu-clock", workload).stderr
+    assert "ended within their first" in pmcprof.run("report").stderr
+
+    # The remedy works.
+    assert "ended within" not in pmcprof.record("-e", "cpu-clock", "-F", 20000, workload).stderr
+    assert pmcprof.stacks().share("brief_work") > 3
+
+
+def test_a_parent_with_busy_children_is_not_called_asleep(pmcprof, build):
+    with pmcprof.spawn("sh", "-c", f"{build('split.c')} 20000 & echo $!; wait",
+                       stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline())
+        try:
+            warnings = pmcprof.record("-p", parent.pid, "--duration", 0.6).stderr
+            both = pmcprof.record("-p", f"{parent.pid},{child}", "--duration", 0.2, "-o", "both")
+        finally:
+            os.kill(child, signal.SIGKILL)
+    for text in warnings, pmcprof.run("report", status=None).stderr:
+        assert "child processes" in text and str(child) in text and "asleep" not in text, text
+    assert "child processes" not in both.stderr
+
+
+def test_a_command_that_ends_within_the_delay(anyone):
+    warnings = anyone.record("--delay", 30, "true").stderr
+    for text in warnings, anyone.run("report", status=None).stderr:
+        assert "shorten --delay" in text and "raise -F" not in text, text
