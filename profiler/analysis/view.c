@@ -1,256 +1,104 @@
+/* Adding a view's rows up: by node, by frame, and into the hot-function table. */
 #include "profiler/analysis/view.h"
 
-#include "profiler/analysis/view_parts.h"
-#include "profiler/model/text.h"
+#define MAX_FUNCTIONS_SUGGESTED 8
 
-const char *const grouping_names[GROUPING_COUNT] = {
-    "function", "line", "module", "thread", "process", "cpu",
-};
-
-static void complete_event(const struct view *view, struct view_event *event)
+struct cost view_row_cost(const struct view *view, const struct view_row *row)
 {
-    const struct event_info *source = &view->catalog->events.items[event->source];
+    struct cost cost = view->profile->tallies.items[row->tally].cost;
 
-    event->quality.recorded = profile_offered(view->profile, event->source);
-    event->coverage = sample_quality_coverage(&event->quality, source);
-    event->lost = source->totals.lost;
-    if (event->off_cpu == NO_ID)
-        return;
-
-    struct cost waits = profile_offered(view->profile, event->off_cpu);
-    cost_add(&event->quality.recorded, &waits);
-    event->lost += view->catalog->events.items[event->off_cpu].totals.lost;
+    if (view->options.count_samples)
+        return (struct cost){cost.samples, cost.samples, (double)cost.samples};
+    return cost;
 }
 
-static bool shows_alone(const struct view *view, uint32_t source)
+struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)
 {
-    vec_for_each(event, &view->events)
-        if (event->source == source && event->off_cpu == NO_ID)
-            return true;
-    return false;
-}
+    struct tree_cost *by_node = calloc(view->tree.nodes.count + 1, sizeof(*by_node));
 
-/* Each source of wall-clock has its own losses and coverage, so each is explained apart. */
-static int explain_source(struct view *view, const struct view_event *event, uint32_t source)
-{
-    struct sample_quality quality = {0};
-    int result = 0;
-
-    if (shows_alone(view, source))
-        return 0;
+    if (!by_node)
+        return NULL;
     vec_for_each(row, &event->rows) {
-        const struct tally *tally = &view->profile->tallies.items[row->tally];
+        struct cost cost = view_row_cost(view, row);
 
-        if (!result && tally->key.event == source)
-            result = sample_quality_add(&quality, view->catalog, &tally->key, &tally->cost);
+        cost_add(&by_node[row->node].self, &cost);
     }
-    quality.recorded = profile_offered(view->profile, source);
-    if (!result)
-        result = sample_quality_explain(&quality, view->catalog, source, &view->notices);
-    sample_quality_free(&quality);
+    call_tree_sum_nodes(&view->tree, by_node);
+    return by_node;
+}
+
+struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event)
+{
+    struct tree_cost *by_node = view_node_costs(view, event);
+    struct tree_cost *by_frame = by_node ? call_tree_sum_frames(&view->tree, by_node) : NULL;
+
+    free(by_node);
+    return by_frame;
+}
+
+struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event)
+{
+    const struct tree_node *nodes = view->tree.nodes.items;
+    struct wait_cost *by_frame = calloc(view->tree.frames.count + 1, sizeof(*by_frame));
+
+    if (!by_frame)
+        return NULL;
+    vec_for_each(row, &event->rows) {
+        enum frame_role role = call_tree_frame_of(&view->tree, row->node)->role;
+        struct cost cost = view_row_cost(view, row);
+        uint32_t node = row->node;
+
+        if (role != ROLE_BLOCKED && role != ROLE_PREEMPTED)
+            continue;
+        node = call_tree_waiter(&view->tree, node);
+        while (call_tree_frame_of(&view->tree, node)->role != view_listed_role(view))
+            node = nodes[node].parent;
+
+        struct wait_cost *waits = &by_frame[nodes[node].frame];
+        cost_add(role == ROLE_BLOCKED ? &waits->blocked : &waits->preempted, &cost);
+    }
+    return by_frame;
+}
+
+static int compare_hot(const void *left, const void *right, void *context)
+{
+    const struct tree_frame *frames = context;
+    const struct hot_entry *a = left, *b = right;
+    int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
+
+    if (!order)
+        order = COMPARE(b->cost.total.weight, a->cost.total.weight);
+    if (!order)
+        order = strcmp(frames[a->frame].name, frames[b->frame].name);
+    return order ? order : COMPARE(a->frame, b->frame);
+}
+
+int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table)
+{
+    enum frame_role listed = view_listed_role(view);
+    struct tree_cost *by_frame = view_frame_costs(view, event);
+    int result = by_frame ? 0 : -ENOMEM;
+
+    for (uint32_t frame = 0; !result && frame < view->tree.frames.count; frame++)
+        if (view->tree.frames.items[frame].role == listed && by_frame[frame].total.samples)
+            result = vec_push(table, (struct hot_entry){frame, by_frame[frame]});
+    free(by_frame);
+    if (!result && table->count)
+        qsort_r(table->items, table->count, sizeof(*table->items), compare_hot,
+                view->tree.frames.items);
     return result;
 }
 
-static int explain_event(struct view *view, const struct view_event *event)
+void view_list_hottest(const struct view *view, struct buffer *list)
 {
-    if (event->off_cpu == NO_ID)
-        return sample_quality_explain(&event->quality, view->catalog, event->source,
-                                      &view->notices);
-    return explain_source(view, event, event->source) ? -ENOMEM
-                                                      : explain_source(view, event, event->off_cpu);
-}
+    const struct view_event *event = view->events.items;
+    hot_table table = {0};
 
-/* A module whose file could not be used has a notice already. */
-static int explain_stripped_modules(struct view *view, const struct view_event *event)
-{
-    const struct catalog *catalog = view->catalog;
-    const double share_worth_a_notice = 0.1;
-    double *unnamed = calloc(catalog->modules.count + 1, sizeof(*unnamed));
-    int result = unnamed ? 0 : -ENOMEM;
-
-    for (size_t i = 0; !result && i < event->rows.count; i++) {
-        const struct view_row *row = &event->rows.items[i];
-        uint32_t stack = view->profile->tallies.items[row->tally].key.stack;
-        const struct location *at =
-            &catalog->locations.items[catalog->stacks.items[stack].location];
-
-        if (catalog_is_unnamed(catalog, at))
-            unnamed[at->module] += (double)view_row_cost(view, row).weight;
-    }
-    for (uint32_t id = 0; !result && id < catalog->modules.count; id++) {
-        const struct module_info *module = &catalog->modules.items[id];
-
-        if (unnamed[id] > share_worth_a_notice * (double)event->total.weight && !module->problem &&
-            catalog_text(catalog, module->name)[0] != '[')
-            result = sample_quality_explain_stripped(catalog, id, &view->notices);
-    }
-    free(unnamed);
-    return result;
-}
-
-static bool has_lines(const struct call_tree *tree)
-{
-    vec_for_each(frame, &tree->frames)
-        if (frame->line)
-            return true;
-    return false;
-}
-
-static int gather_notices(struct view *view)
-{
-    if (notices_add_all(&view->notices, &view->catalog->notices))
-        return -ENOMEM;
-    vec_for_each(event, &view->events) {
-        complete_event(view, event);
-        if (explain_event(view, event) || explain_stripped_modules(view, event))
-            return -ENOMEM;
-    }
-    if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))
-        return notices_add_text(&view->notices,
-                                "the recording has no source lines, so this is by function; build "
-                                "with -g, or give the debug files with --debug-dir");
-    return 0;
-}
-
-static int check_depths(const struct catalog *catalog, struct error *error)
-{
-    uint32_t *depths = calloc(catalog->stacks.count + 1, sizeof(*depths));
-    int result = depths ? 0 : error_no_memory(error);
-
-    for (size_t i = 0; !result && i < catalog->stacks.count; i++) {
-        const struct stack_node *node = &catalog->stacks.items[i];
-        uint32_t frames = catalog->locations.items[node->location].source_frame_count;
-
-        depths[i] = (node->parent == NO_ID ? 0 : depths[node->parent]) + (frames ? frames : 1);
-        if (depths[i] > VIEW_MAX_FRAMES)
-            result = error_set(error, E2BIG,
-                               "with its inlined calls, a stack is past the limit of %d frames; "
-                               "report with --no-inline",
-                               VIEW_MAX_FRAMES);
-    }
-    free(depths);
-    return result;
-}
-
-static int explain_idle_ignore(struct view *view, const struct stack_verdicts *verdicts)
-{
-    const struct stack_filter *filter = view->options.stack_filter;
-    struct buffer hottest = {0};
-
-    if (!filter || !filter->ignore.source || !view->tree.nodes.count ||
-        stack_verdicts_ignore_any(verdicts, view->catalog))
-        return 0;
-    view_list_hottest(view, &hottest);
-
-    int result =
-        notices_add_text(&view->notices,
-                         "no function matches --ignore '%s', so it drops nothing; the hottest "
-                         "are %s",
-                         filter->ignore.source, buffer_text(&hottest));
-    buffer_free(&hottest);
-    return result;
-}
-
-static int fill_view(struct view *view, struct error *error)
-{
-    struct stack_verdicts verdicts;
-
-    if (stack_verdicts_init(&verdicts, view->options.stack_filter, view->catalog,
-                            !view->options.no_inline))
-        return error_no_memory(error);
-
-    int result = view->options.no_inline ? 0 : check_depths(view->catalog, error);
-    if (!result)
-        result = view_choose_events(view, &verdicts, error);
-    if (!result && (view_add_rows(view, &verdicts) || gather_notices(view) ||
-                    explain_idle_ignore(view, &verdicts)))
-        result = error_no_memory(error);
-    stack_verdicts_free(&verdicts);
-    return result;
-}
-
-static struct view *empty_view(const struct profile *profile, const struct view_options *options)
-{
-    struct view *view = calloc(1, sizeof(*view));
-
-    if (view)
-        *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
-    return view;
-}
-
-static int blame_stack_filter(const struct stack_filter *filter, const char *hottest,
-                              struct error *error)
-{
-    if (!filter->ignore.source)
-        return error_set(error, ENOENT, "no function matches --focus '%s'; the hottest are %s",
-                         filter->focus.source, hottest);
-    if (!filter->focus.source)
-        return error_set(error, ENOENT,
-                         "--ignore '%s' leaves no samples, as it drops each stack that holds a "
-                         "match; the hottest functions are %s",
-                         filter->ignore.source, hottest);
-    return error_set(error, ENOENT,
-                     "no stack matches --focus '%s' but not --ignore '%s'; the hottest functions "
-                     "are %s",
-                     filter->focus.source, filter->ignore.source, hottest);
-}
-
-/* Looks again without the stack filter, to learn which filter left nothing. */
-static int blame_filters(const struct view *view, struct error *error)
-{
-    const struct profile *profile = view->profile;
-    struct view_options options = {.events = view->options.events,
-                                   .one_event = view->options.one_event || !view->options.events,
-                                   .no_inline = view->options.no_inline};
-    struct view *wider = empty_view(profile, &options);
-    struct buffer hottest = {0};
-    int result = wider ? fill_view(wider, error) : error_no_memory(error);
-
-    if (!result && wider->tree.nodes.count) {
-        view_list_hottest(wider, &hottest);
-        result = blame_stack_filter(view->options.stack_filter, buffer_text(&hottest), error);
-    } else if (!result) {
-        result =
-            sample_filter_explain(profile->options.filter, view->catalog, &profile->extent, error);
-    }
-    buffer_free(&hottest);
-    view_free(wider);
-    return result;
-}
-
-static bool filters_left_nothing(const struct view *view)
-{
-    bool had_samples = false;
-
-    vec_for_each(event, &view->events)
-        had_samples |= event->quality.recorded.samples > 0;
-    return had_samples && !view->tree.nodes.count;
-}
-
-int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
-             struct error *error)
-{
-    struct view *made = empty_view(profile, options);
-    int result = made ? fill_view(made, error) : error_no_memory(error);
-
-    if (!result && filters_left_nothing(made))
-        result = blame_filters(made, error);
-    if (result)
-        view_free(made);
-    *view = result ? NULL : made;
-    return result;
-}
-
-void view_free(struct view *view)
-{
-    if (!view)
-        return;
-    vec_for_each(event, &view->events) {
-        sample_quality_free(&event->quality);
-        vec_free(&event->rows);
-    }
-    vec_free(&view->events);
-    call_tree_free(&view->tree);
-    notices_free(&view->notices);
-    free(view);
+    while (!event->total.samples && event + 1 < view->events.items + view->events.count)
+        event++;
+    if (view_hot_table(view, event, &table) == 0)
+        for (size_t i = 0; i < table.count && i < MAX_FUNCTIONS_SUGGESTED; i++)
+            buffer_printf(list, "%s%.60s", i ? ", " : "",
+                          view->tree.frames.items[table.items[i].frame].name);
+    vec_free(&table);
 }

@@ -1,0 +1,256 @@
+#include "profiler/analysis/view.h"
+
+#include "profiler/analysis/view_parts.h"
+#include "profiler/model/text.h"
+
+const char *const grouping_names[GROUPING_COUNT] = {
+    "function", "line", "module", "thread", "process", "cpu",
+};
+
+static void complete_event(const struct view *view, struct view_event *event)
+{
+    const struct event_info *source = &view->catalog->events.items[event->source];
+
+    event->quality.recorded = profile_offered(view->profile, event->source);
+    event->coverage = sample_quality_coverage(&event->quality, source);
+    event->lost = source->totals.lost;
+    if (event->off_cpu == NO_ID)
+        return;
+
+    struct cost waits = profile_offered(view->profile, event->off_cpu);
+    cost_add(&event->quality.recorded, &waits);
+    event->lost += view->catalog->events.items[event->off_cpu].totals.lost;
+}
+
+static bool shows_alone(const struct view *view, uint32_t source)
+{
+    vec_for_each(event, &view->events)
+        if (event->source == source && event->off_cpu == NO_ID)
+            return true;
+    return false;
+}
+
+/* Each source of wall-clock has its own losses and coverage, so each is explained apart. */
+static int explain_source(struct view *view, const struct view_event *event, uint32_t source)
+{
+    struct sample_quality quality = {0};
+    int result = 0;
+
+    if (shows_alone(view, source))
+        return 0;
+    vec_for_each(row, &event->rows) {
+        const struct tally *tally = &view->profile->tallies.items[row->tally];
+
+        if (!result && tally->key.event == source)
+            result = sample_quality_add(&quality, view->catalog, &tally->key, &tally->cost);
+    }
+    quality.recorded = profile_offered(view->profile, source);
+    if (!result)
+        result = sample_quality_explain(&quality, view->catalog, source, &view->notices);
+    sample_quality_free(&quality);
+    return result;
+}
+
+static int explain_event(struct view *view, const struct view_event *event)
+{
+    if (event->off_cpu == NO_ID)
+        return sample_quality_explain(&event->quality, view->catalog, event->source,
+                                      &view->notices);
+    return explain_source(view, event, event->source) ? -ENOMEM
+                                                      : explain_source(view, event, event->off_cpu);
+}
+
+/* A module whose file could not be used has a notice already. */
+static int explain_stripped_modules(struct view *view, const struct view_event *event)
+{
+    const struct catalog *catalog = view->catalog;
+    const double share_worth_a_notice = 0.1;
+    double *unnamed = calloc(catalog->modules.count + 1, sizeof(*unnamed));
+    int result = unnamed ? 0 : -ENOMEM;
+
+    for (size_t i = 0; !result && i < event->rows.count; i++) {
+        const struct view_row *row = &event->rows.items[i];
+        uint32_t stack = view->profile->tallies.items[row->tally].key.stack;
+        const struct location *at =
+            &catalog->locations.items[catalog->stacks.items[stack].location];
+
+        if (catalog_is_unnamed(catalog, at))
+            unnamed[at->module] += (double)view_row_cost(view, row).weight;
+    }
+    for (uint32_t id = 0; !result && id < catalog->modules.count; id++) {
+        const struct module_info *module = &catalog->modules.items[id];
+
+        if (unnamed[id] > share_worth_a_notice * (double)event->total.weight && !module->problem &&
+            catalog_text(catalog, module->name)[0] != '[')
+            result = sample_quality_explain_stripped(catalog, id, &view->notices);
+    }
+    free(unnamed);
+    return result;
+}
+
+static bool has_lines(const struct call_tree *tree)
+{
+    vec_for_each(frame, &tree->frames)
+        if (frame->line)
+            return true;
+    return false;
+}
+
+static int gather_notices(struct view *view)
+{
+    if (notices_add_all(&view->notices, &view->catalog->notices))
+        return -ENOMEM;
+    vec_for_each(event, &view->events) {
+        complete_event(view, event);
+        if (explain_event(view, event) || explain_stripped_modules(view, event))
+            return -ENOMEM;
+    }
+    if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))
+        return notices_add_text(&view->notices,
+                                "the recording has no source lines, so this is by function; build "
+                                "with -g, or give the debug files with --debug-dir");
+    return 0;
+}
+
+static int check_depths(const struct catalog *catalog, struct error *error)
+{
+    uint32_t *depths = calloc(catalog->stacks.count + 1, sizeof(*depths));
+    int result = depths ? 0 : error_no_memory(error);
+
+    for (size_t i = 0; !result && i < catalog->stacks.count; i++) {
+        const struct stack_node *node = &catalog->stacks.items[i];
+        uint32_t frames = catalog->locations.items[node->location].source_frame_count;
+
+        depths[i] = (node->parent == NO_ID ? 0 : depths[node->parent]) + (frames ? frames : 1);
+        if (depths[i] > VIEW_MAX_FRAMES)
+            result = error_set(error, E2BIG,
+                               "with its inlined calls, a stack is past the limit of %d frames; "
+                               "report with --no-inline",
+                               VIEW_MAX_FRAMES);
+    }
+    free(depths);
+    return result;
+}
+
+static int explain_idle_ignore(struct view *view, const struct stack_verdicts *verdicts)
+{
+    const struct stack_filter *filter = view->options.stack_filter;
+    struct buffer hottest = {0};
+
+    if (!filter || !filter->ignore.source || !view->tree.nodes.count ||
+        stack_verdicts_ignore_any(verdicts, view->catalog))
+        return 0;
+    view_list_hottest(view, &hottest);
+
+    int result =
+        notices_add_text(&view->notices,
+                         "no function matches --ignore '%s', so it drops nothing; the hottest "
+                         "are %s",
+                         filter->ignore.source, buffer_text(&hottest));
+    buffer_free(&hottest);
+    return result;
+}
+
+static int fill_view(struct view *view, struct error *error)
+{
+    struct stack_verdicts verdicts;
+
+    if (stack_verdicts_init(&verdicts, view->options.stack_filter, view->catalog,
+                            !view->options.no_inline))
+        return error_no_memory(error);
+
+    int result = view->options.no_inline ? 0 : check_depths(view->catalog, error);
+    if (!result)
+        result = view_choose_events(view, &verdicts, error);
+    if (!result && (view_add_rows(view, &verdicts) || gather_notices(view) ||
+                    explain_idle_ignore(view, &verdicts)))
+        result = error_no_memory(error);
+    stack_verdicts_free(&verdicts);
+    return result;
+}
+
+static struct view *empty_view(const struct profile *profile, const struct view_options *options)
+{
+    struct view *view = calloc(1, sizeof(*view));
+
+    if (view)
+        *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
+    return view;
+}
+
+static int blame_stack_filter(const struct stack_filter *filter, const char *hottest,
+                              struct error *error)
+{
+    if (!filter->ignore.source)
+        return error_set(error, ENOENT, "no function matches --focus '%s'; the hottest are %s",
+                         filter->focus.source, hottest);
+    if (!filter->focus.source)
+        return error_set(error, ENOENT,
+                         "--ignore '%s' leaves no samples, as it drops each stack that holds a "
+                         "match; the hottest functions are %s",
+                         filter->ignore.source, hottest);
+    return error_set(error, ENOENT,
+                     "no stack matches --focus '%s' but not --ignore '%s'; the hottest functions "
+                     "are %s",
+                     filter->focus.source, filter->ignore.source, hottest);
+}
+
+/* Looks again without the stack filter, to learn which filter left nothing. */
+static int blame_filters(const struct view *view, struct error *error)
+{
+    const struct profile *profile = view->profile;
+    struct view_options options = {.events = view->options.events,
+                                   .one_event = view->options.one_event || !view->options.events,
+                                   .no_inline = view->options.no_inline};
+    struct view *wider = empty_view(profile, &options);
+    struct buffer hottest = {0};
+    int result = wider ? fill_view(wider, error) : error_no_memory(error);
+
+    if (!result && wider->tree.nodes.count) {
+        view_list_hottest(wider, &hottest);
+        result = blame_stack_filter(view->options.stack_filter, buffer_text(&hottest), error);
+    } else if (!result) {
+        result =
+            sample_filter_explain(profile->options.filter, view->catalog, &profile->extent, error);
+    }
+    buffer_free(&hottest);
+    view_free(wider);
+    return result;
+}
+
+static bool filters_left_nothing(const struct view *view)
+{
+    bool had_samples = false;
+
+    vec_for_each(event, &view->events)
+        had_samples |= event->quality.recorded.samples > 0;
+    return had_samples && !view->tree.nodes.count;
+}
+
+int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
+             struct error *error)
+{
+    struct view *made = empty_view(profile, options);
+    int result = made ? fill_view(made, error) : error_no_memory(error);
+
+    if (!result && filters_left_nothing(made))
+        result = blame_filters(made, error);
+    if (result)
+        view_free(made);
+    *view = result ? NULL : made;
+    return result;
+}
+
+void view_free(struct view *view)
+{
+    if (!view)
+        return;
+    vec_for_each(event, &view->events) {
+        sample_quality_free(&event->quality);
+        vec_free(&event->rows);
+    }
+    vec_free(&view->events);
+    call_tree_free(&view->tree);
+    notices_free(&view->notices);
+    free(view);
+}
