@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "internal/buffer.h"
-
 static void free_notice(struct worded_notice *notice)
 {
     free(notice->subject);
@@ -76,6 +74,14 @@ int notices_add_text(struct notices *notices, const char *format, ...)
 
     int result = notices_add_worded(notices, &notice);
     free(notice.text);
+    return result;
+}
+
+int notices_take_text(struct notices *notices, struct buffer *text)
+{
+    int result = text->failed ? -ENOMEM : notices_add_text(notices, "%s", buffer_text(text));
+
+    buffer_free(text);
     return result;
 }
 

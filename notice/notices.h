@@ -6,11 +6,7 @@
 #ifndef PMC_NOTICE_NOTICES_H
 #define PMC_NOTICE_NOTICES_H
 
-#include <stdbool.h>
-#include <string.h>
-
-#include "internal/error.h"
-#include "internal/vec.h"
+#include "internal/buffer.h"
 
 /* What later code needs to know of a notice. Recordings store these numbers: only add to them. */
 enum notice_topic {
@@ -58,6 +54,9 @@ int notices_add_all(struct notices *notices, const struct notices *others);
 
 /* For reports and commands, which word what they find themselves and store none of it. */
 PRINTF_LIKE(2) int notices_add_text(struct notices *notices, const char *format, ...);
+
+/* The same, from a buffer, which it frees. */
+int notices_take_text(struct notices *notices, struct buffer *text);
 
 bool notices_have(const struct notices *notices, const struct notice_kind *kind);
 

@@ -105,4 +105,13 @@ static inline void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+/* Frees it, and returns -ENOMEM if a write to it had failed, else 0. */
+static inline int buffer_finish(struct buffer *buffer)
+{
+    bool failed = buffer->failed;
+
+    buffer_free(buffer);
+    return failed ? -ENOMEM : 0;
+}
+
 #endif

@@ -5,6 +5,13 @@
 #include "internal/hash.h"
 #include "internal/vec.h"
 
+/* Appends to a vector and its index together. Yields the new id, or NO_ID. */
+#define ADD_INDEXED(table, index, hash, ...)                       \
+    (vec_reserve(table, (table)->count + 1) ||                     \
+             hash_index_add(index, hash, (uint32_t)(table)->count) \
+         ? NO_ID                                                   \
+         : ((table)->items[(table)->count] = (__VA_ARGS__), (uint32_t)(table)->count++))
+
 struct id_map_entry {
     uint64_t key;
     uint32_t id;

@@ -15,6 +15,8 @@
         size_t capacity; \
     }
 
+typedef VEC(int32_t) number_list;
+
 /* Returns the new storage, or the old one with *capacity unchanged when memory runs out. */
 static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {

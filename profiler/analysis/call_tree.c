@@ -1,5 +1,6 @@
 #include "profiler/analysis/call_tree.h"
 
+#include "internal/map.h"
 #include "profiler/model/text.h"
 
 /* Leaves name, module and file in the scratch buffer, each with its terminator. */
@@ -54,13 +55,11 @@ uint32_t call_tree_frame(struct call_tree *tree, const struct tree_frame *frame)
     if (!copy)
         return NO_ID;
     point_at_text(&plain, memcpy(copy, tree->scratch.bytes, tree->scratch.size));
-    if (vec_push(&tree->frames, plain)) {
-        free(copy);
-        return NO_ID;
-    }
 
-    uint32_t id = (uint32_t)tree->frames.count - 1;
-    return hash_index_add(&tree->frame_index, hash, id) ? NO_ID : id;
+    uint32_t id = ADD_INDEXED(&tree->frames, &tree->frame_index, hash, plain);
+    if (id == NO_ID)
+        free(copy);
+    return id;
 }
 
 uint32_t call_tree_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
@@ -73,11 +72,8 @@ uint32_t call_tree_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
     for (uint32_t id; (id = hash_index_next(&tree->node_index, &probe)) != NO_ID;)
         if (tree->nodes.items[id].parent == parent && tree->nodes.items[id].frame == frame)
             return id;
-    if (vec_push(&tree->nodes, (struct tree_node){.parent = parent, .frame = frame}))
-        return NO_ID;
-
-    uint32_t id = (uint32_t)tree->nodes.count - 1;
-    return hash_index_add(&tree->node_index, hash, id) ? NO_ID : id;
+    return ADD_INDEXED(&tree->nodes, &tree->node_index, hash,
+                       (struct tree_node){.parent = parent, .frame = frame});
 }
 
 static int compare_siblings(const void *left, const void *right, void *tree)

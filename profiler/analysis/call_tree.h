@@ -37,6 +37,7 @@ struct tree_frame {
     enum frame_role role;
     enum module_kind kind;
     bool always_inlined;
+    bool is_unnamed;
 };
 
 /* A parent always has a smaller id than its children. */

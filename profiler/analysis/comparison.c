@@ -4,10 +4,10 @@
 
 #include "profiler/model/text.h"
 
-/* Risks are rounded down to a grid, so that each reach is worked out once. */
+/* Risks are rounded down to a grid, so that each critical value is computed once. */
 #define GRID_STEPS_PER_HALVING 4
 #define GRID_SIZE (GRID_STEPS_PER_HALVING * 40)
-/* Callees that account for less of a function's change than this tell nothing new. */
+/* A function is listed with its callees only if they cause at least this part of its change. */
 #define NOTABLE_CALLEE_PART 0.05
 
 struct renaming {
@@ -68,7 +68,7 @@ static int add_series(series_list *list, enum side side, const struct tree_cost 
     return 0;
 }
 
-/* `merged` leads from the view's nodes, whose costs are given, to the comparison's. */
+/* `costs` is indexed by the view's nodes, and `merged` maps those to the comparison's. */
 static int add_costs(struct comparison *comparison, enum side side, const struct view *view,
                      const struct tree_cost *costs, const uint32_t *merged)
 {
@@ -196,7 +196,7 @@ static double unmatched_nameless_share(const struct comparison *comparison, enum
 
     for (size_t i = 0; i < functions->count; i++)
         if (!functions->items[i].sides[!side].sum.samples &&
-            strstr(comparison->tree.frames.items[i].name, "+0x"))
+            comparison->tree.frames.items[i].is_unnamed)
             share +=
                 cost_share(&functions->items[i].sides[side].sum, &comparison->runs[side].whole.sum);
     return share;
@@ -237,7 +237,7 @@ void comparison_free(struct comparison *comparison)
     free(comparison->unit);
 }
 
-/* The member's share of both sides together, which says nothing of how they differ; or 0. */
+/* The member's share of both sides together; 0 for one that is not to be tested. */
 static double prominence(const struct comparison *comparison, enum family family, size_t id)
 {
     const struct series *sides = comparison->families[family].items[id].sides;
@@ -245,19 +245,20 @@ static double prominence(const struct comparison *comparison, enum family family
 
     if (family <= FAMILY_CALLERS && comparison->tree.frames.items[id].role != ROLE_CODE)
         return 0;
-    /* A new wrapper, or a tail call that is one no longer, holds much and costs nothing. */
+    /* A caller that one side lacks, such as a new wrapper, has a large total but adds no work. */
     if (family == FAMILY_CALLERS && (!sides[SIDE_OLD].sum.samples || !sides[SIDE_NEW].sum.samples))
         return 0;
     return ((double)sides[SIDE_OLD].sum.weight + (double)sides[SIDE_NEW].sum.weight) /
            ((double)runs[SIDE_OLD].whole.sum.weight + (double)runs[SIDE_NEW].whole.sum.weight);
 }
 
-static struct reach reach_on_grid(struct reach *grid, double risk, const struct runs *runs)
+static struct critical_values critical_on_grid(struct critical_values *grid, double risk,
+                                               const struct runs *runs)
 {
     size_t step = (size_t)fmin(GRID_SIZE - 1, ceil(-log2(risk) * GRID_STEPS_PER_HALVING));
 
     if (grid[step].sampling == 0)
-        grid[step] = reach_for_risk(exp2(-(double)step / GRID_STEPS_PER_HALVING), runs);
+        grid[step] = critical_values_for(exp2(-(double)step / GRID_STEPS_PER_HALVING), runs);
     return grid[step];
 }
 
@@ -293,7 +294,7 @@ int comparison_differences(const struct comparison *comparison, enum family fami
                            difference_list *list)
 {
     const series_list *members = &comparison->families[family];
-    struct reach grid[GRID_SIZE] = {0};
+    struct critical_values grid[GRID_SIZE] = {0};
     double total_prominence = 0;
 
     for (uint32_t id = 0; id < members->count; id++) {
@@ -308,10 +309,11 @@ int comparison_differences(const struct comparison *comparison, enum family fami
         double portion = (1 / (double)list->count +
                           prominence(comparison, family, difference->id) / total_prominence) /
                          2;
-        struct reach reach = reach_on_grid(grid, COMPARISON_RISK * portion, comparison->runs);
+        struct critical_values critical =
+            critical_on_grid(grid, COMPARISON_RISK * portion, comparison->runs);
 
-        difference->share = change_in_share(sides, comparison->runs, reach);
-        difference->cost = change_in_cost(sides, comparison->runs, reach);
+        difference->share = change_in_share(sides, comparison->runs, critical);
+        difference->cost = change_in_cost(sides, comparison->runs, critical);
         if (family == FAMILY_CALLERS)
             allow_for_cut_stacks(comparison, &difference->share);
     }
@@ -349,5 +351,5 @@ struct change comparison_total(const struct comparison *comparison)
     const struct runs *runs = comparison->runs;
     struct series wholes[SIDE_COUNT] = {runs[SIDE_OLD].whole, runs[SIDE_NEW].whole};
 
-    return change_in_cost(wholes, runs, reach_for_risk(COMPARISON_RISK, runs));
+    return change_in_cost(wholes, runs, critical_values_for(COMPARISON_RISK, runs));
 }

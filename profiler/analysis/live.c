@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* A weight has faded away below this part of an average sample's. */
+/* Rows whose weight has faded below this fraction of an average sample are hidden. */
 #define FAINTEST 0.05
 
 static void count_once(struct live_weight *sum, uint64_t sample_number, double weight)
@@ -26,7 +26,7 @@ static struct live_weight *find_call(struct live_event *event, uint32_t callee, 
     return &event->calls.items[id];
 }
 
-/* What a weight from `time` is worth at the profile's own. */
+/* The factor that fades a weight from `time` to the profile's current time. */
 static double worth_of(const struct live_profile *profile, uint64_t time)
 {
     if (!profile->half_life)
@@ -72,7 +72,7 @@ static int add_sample(struct sink *self, const struct sample *sample, struct err
     struct live_event *event = &profile->events.items[sample->event];
     struct cost cost = cost_of_sample(sample->period);
 
-    /* Keeps a sample's worth from growing without bound. */
+    /* A sample later than the profile's time has a factor above 1, which must stay small. */
     if (worth_of(profile, sample->time) > 2)
         live_profile_advance(profile, sample->time);
     if (add_stack(profile, event, sample) ||

@@ -1,6 +1,6 @@
 /*
  * A sink for watching a running target: weights by function and by call, which fade with age.
- * It keeps no stack ids, so it outlives stack epochs, and its size follows the code that ran.
+ * It keeps no stack ids, so the stack table may be emptied under it.
  */
 #ifndef PMC_ANALYSIS_LIVE_H
 #define PMC_ANALYSIS_LIVE_H
@@ -8,7 +8,7 @@
 #include "internal/map.h"
 #include "profiler/analysis/sample_quality.h"
 
-/* Of the stacks that hold something. */
+/* The weight of all stacks that contain a given function or call. */
 struct live_weight {
     double weight;
     uint64_t last_sample; /* so that recursion counts once */

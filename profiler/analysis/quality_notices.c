@@ -1,4 +1,4 @@
-/* The wording of what a quality found. Each notice gives a figure, a cause and a remedy. */
+/* The warnings about an event's samples. Each notice gives a figure, a cause and a remedy. */
 #include "internal/clock.h"
 #include "profiler/analysis/sample_quality.h"
 #include "profiler/model/text.h"
@@ -10,10 +10,10 @@
 #define HARMLESS_LOSS 0.001
 #define FEW_SAMPLES 100
 /* Below this share, truncated stacks are only counted; the whole-stack figure shows them. */
-#define NOTABLE_BREAKAGE 0.005
-/* Every process has moments without a user stack, and nothing mends them. */
+#define NOTABLE_TRUNCATION 0.005
+/* Every process lacks a user stack during exec and exit, so a small share of those is normal. */
 #define NOTABLE_WITHOUT_USER_STATE 0.05
-#define MAX_BREAKAGES_EXPLAINED 4
+#define MAX_TRUNCATIONS_EXPLAINED 4
 
 struct judged_event {
     const struct sample_quality *quality;
@@ -142,15 +142,6 @@ static void describe_silence(const struct judged_event *subject, struct buffer *
     }
 }
 
-static int add_notice(const struct judged_event *subject, struct buffer *text)
-{
-    int result =
-        text->failed ? -ENOMEM : notices_add_text(subject->notices, "%s", buffer_text(text));
-
-    buffer_free(text);
-    return result;
-}
-
 static int explain_coverage(const struct judged_event *subject)
 {
     const struct sample_quality *quality = subject->quality;
@@ -177,7 +168,7 @@ static int explain_coverage(const struct judged_event *subject)
     } else {
         return 0;
     }
-    return add_notice(subject, &text);
+    return notices_take_text(subject->notices, &text);
 }
 
 static int explain_losses(const struct judged_event *subject)
@@ -197,7 +188,7 @@ static int explain_losses(const struct judged_event *subject)
                       "most likely because the recorder fell behind; %s, enlarge the rings with "
                       "-m, or copy less stack with --call-graph dwarf,8192",
                       sample_slower(subject));
-    return add_notice(subject, &text);
+    return notices_take_text(subject->notices, &text);
 }
 
 static int explain_throttling(const struct judged_event *subject)
@@ -244,16 +235,13 @@ int sample_quality_explain_stripped(const struct catalog *catalog, uint32_t modu
                                     struct notices *notices)
 {
     const struct module_info *info = &catalog->modules.items[module];
-    struct buffer remedy = {0};
+    struct buffer text = {0};
 
-    if (!suggest_debug_package(catalog, info, &remedy))
-        buffer_printf(&remedy, "give report an unstripped copy with --debug-dir");
-
-    int result =
-        notices_add_text(notices, "hot functions in %s show as addresses, as it is stripped; %s",
-                         catalog_text(catalog, info->name), buffer_text(&remedy));
-    buffer_free(&remedy);
-    return result;
+    buffer_printf(&text, "hot functions in %s show as addresses, as it is stripped; ",
+                  catalog_text(catalog, info->name));
+    if (!suggest_debug_package(catalog, info, &text))
+        buffer_printf(&text, "give report an unstripped copy with --debug-dir");
+    return notices_take_text(notices, &text);
 }
 
 /* What would give the unwinder a table for this module's code. */
@@ -272,8 +260,8 @@ static void describe_missing_rules(const struct catalog *catalog, const struct m
                             ".cfi directives");
 }
 
-static void describe_breakage(const struct catalog *catalog, const struct breakage *breakage,
-                              struct buffer *text)
+static void describe_truncation(const struct catalog *catalog, const struct truncation *truncation,
+                                struct buffer *text)
 {
     static const char *const causes[STACK_END_COUNT] = {
         [STACK_COPY_EXHAUSTED] = "recursion or large local arrays outgrew the kernel's copy, which "
@@ -294,13 +282,13 @@ static void describe_breakage(const struct catalog *catalog, const struct breaka
         [STACK_NO_USER_STATE] = "the thread had no user stack, as during exec or exit; nothing "
                                 "needs mending",
     };
-    const struct module_info *module = &catalog->modules.items[breakage->module];
+    const struct module_info *module = &catalog->modules.items[truncation->module];
 
-    buffer_printf(text, "%s: %s", catalog_text(catalog, module->name), causes[breakage->end]);
-    if (breakage->end == STACK_NO_RULE || breakage->end == STACK_BAD_FRAME)
+    buffer_printf(text, "%s: %s", catalog_text(catalog, module->name), causes[truncation->end]);
+    if (truncation->end == STACK_NO_RULE || truncation->end == STACK_BAD_FRAME)
         describe_missing_rules(catalog, module, text);
     /* On 32-bit ARM, the kernel misreads the frames that compilers make. */
-    if (breakage->end == STACK_COPY_EXHAUSTED && module->arch != ARCH_ARM)
+    if (truncation->end == STACK_COPY_EXHAUSTED && module->arch != ARCH_ARM)
         buffer_printf(text, "; beyond that, build with -fno-omit-frame-pointer");
 }
 
@@ -312,48 +300,48 @@ static bool is_usual(const struct sample_quality *quality, enum stack_end end)
 }
 
 /* The largest that ranks below `previous`, which may be NULL. */
-static const struct breakage *next_breakage(const struct sample_quality *quality,
-                                            const struct breakage *previous)
+static const struct truncation *next_truncation(const struct sample_quality *quality,
+                                                const struct truncation *previous)
 {
-    const struct breakage *next = NULL;
+    const struct truncation *next = NULL;
 
-    vec_for_each(breakage, &quality->breakages) {
-        bool ranks_below = !previous || breakage->samples < previous->samples ||
-                           (breakage->samples == previous->samples && breakage > previous);
+    vec_for_each(truncation, &quality->truncations) {
+        bool ranks_below = !previous || truncation->samples < previous->samples ||
+                           (truncation->samples == previous->samples && truncation > previous);
 
-        if (ranks_below && !is_usual(quality, breakage->end) &&
-            (!next || breakage->samples > next->samples))
-            next = breakage;
+        if (ranks_below && !is_usual(quality, truncation->end) &&
+            (!next || truncation->samples > next->samples))
+            next = truncation;
     }
     return next;
 }
 
-static int explain_breakages(const struct judged_event *subject)
+static int explain_truncations(const struct judged_event *subject)
 {
     const struct sample_quality *quality = subject->quality;
     double samples = (double)quality->shown.samples;
     uint64_t left =
         quality->shown.samples - quality->ends[STACK_WHOLE] - quality->ends[STACK_NOT_RECORDED];
-    const struct breakage *breakage = NULL;
+    const struct truncation *truncation = NULL;
 
     if (is_usual(quality, STACK_NO_USER_STATE))
         left -= quality->ends[STACK_NO_USER_STATE];
-    for (int told = 0; (double)left > NOTABLE_BREAKAGE * samples; told++) {
+    for (int told = 0; (double)left > NOTABLE_TRUNCATION * samples; told++) {
         struct buffer text = {0};
 
-        breakage = next_breakage(quality, breakage);
-        if (!breakage || told == MAX_BREAKAGES_EXPLAINED)
+        truncation = next_truncation(quality, truncation);
+        if (!truncation || told == MAX_TRUNCATIONS_EXPLAINED)
             return notices_add_text(
                 subject->notices,
                 "%s: another %s of stacks are truncated elsewhere; --format json "
                 "lists where",
                 subject->name, text_percent((double)left, samples).text);
         buffer_printf(&text, "%s: %s of stacks are truncated in ", subject->name,
-                      text_percent((double)breakage->samples, samples).text);
-        describe_breakage(subject->catalog, breakage, &text);
-        if (add_notice(subject, &text))
+                      text_percent((double)truncation->samples, samples).text);
+        describe_truncation(subject->catalog, truncation, &text);
+        if (notices_take_text(subject->notices, &text))
             return -ENOMEM;
-        left -= breakage->samples;
+        left -= truncation->samples;
     }
     return 0;
 }
@@ -374,7 +362,7 @@ int sample_quality_explain(const struct sample_quality *quality, const struct ca
     if (catalog_event_only_tracks(catalog, event))
         return 0;
     if (explain_losses(&subject) || explain_throttling(&subject) || explain_coverage(&subject) ||
-        explain_breakages(&subject))
+        explain_truncations(&subject))
         return -ENOMEM;
     return 0;
 }

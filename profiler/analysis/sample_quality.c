@@ -11,19 +11,19 @@ static uint32_t outermost_module(const struct catalog *catalog, uint32_t stack)
     return catalog->locations.items[node->location].module;
 }
 
-static int add_breakage(struct sample_quality *quality, const struct catalog *catalog,
-                        const struct breakage *breakage)
+static int add_truncation(struct sample_quality *quality, const struct catalog *catalog,
+                          const struct truncation *truncation)
 {
     const struct module_info *modules = catalog->modules.items;
 
-    vec_for_each(known, &quality->breakages) {
-        if (known->end == breakage->end &&
-            modules[known->module].name == modules[breakage->module].name) {
-            known->samples += breakage->samples;
+    vec_for_each(known, &quality->truncations) {
+        if (known->end == truncation->end &&
+            modules[known->module].name == modules[truncation->module].name) {
+            known->samples += truncation->samples;
             return 0;
         }
     }
-    return vec_push(&quality->breakages, *breakage);
+    return vec_push(&quality->truncations, *truncation);
 }
 
 int sample_quality_add(struct sample_quality *quality, const struct catalog *catalog,
@@ -43,14 +43,14 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
     if (!sample_is_truncated(sample))
         return 0;
 
-    struct breakage breakage = {outermost_module(catalog, sample->stack), sample->end,
-                                cost->samples};
-    return add_breakage(quality, catalog, &breakage);
+    struct truncation truncation = {outermost_module(catalog, sample->stack), sample->end,
+                                    cost->samples};
+    return add_truncation(quality, catalog, &truncation);
 }
 
 void sample_quality_free(struct sample_quality *quality)
 {
-    vec_free(&quality->breakages);
+    vec_free(&quality->truncations);
 }
 
 double sample_quality_whole_share(const struct sample_quality *quality)

@@ -7,20 +7,20 @@
 #include "profiler/model/sink.h"
 
 /* Samples whose stacks end for one reason in modules of one name. */
-struct breakage {
+struct truncation {
     uint32_t module; /* of the outermost frame */
     enum stack_end end;
     uint64_t samples;
 };
 
-/* Its size does not follow the samples, so a recorder can keep one. A zeroed one is empty. */
+/* It does not grow with the number of samples, so a recorder can keep one. Zeroed, it is empty. */
 struct sample_quality {
-    struct cost shown;    /* what the rest describes */
+    struct cost shown;    /* the samples that the fields below describe */
     struct cost recorded; /* the same, and what filters left out */
     struct cost preempted;
     uint64_t ends[STACK_END_COUNT]; /* in samples, as are the next three */
     uint64_t by_frame_pointer, by_joining, by_instructions;
-    VEC(struct breakage) breakages;
+    VEC(struct truncation) truncations;
 };
 
 /* Counts `cost` worth of samples like this one. Returns 0 or -ENOMEM. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define BISECTIONS 48
-#define LARGEST_NORMAL_REACH 40
+#define LARGEST_NORMAL_CRITICAL 40
 /* With one degree of freedom, t is so wide that a third recording would hide every change. */
 #define MIN_FREEDOM 2
 
@@ -24,9 +24,9 @@ void series_add(struct series *series, const struct cost *part, const struct cos
     series->squared_weights += (double)part->weight * (double)part->weight;
 }
 
-static double normal_reach(double risk)
+static double normal_critical(double risk)
 {
-    double low = 0, high = LARGEST_NORMAL_REACH;
+    double low = 0, high = LARGEST_NORMAL_CRITICAL;
 
     for (int i = 0; i < BISECTIONS; i++) {
         double middle = (low + high) / 2;
@@ -51,7 +51,7 @@ static double student_within(double angle, unsigned freedom)
     return is_odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
 }
 
-static double student_reach(double risk, unsigned freedom)
+static double student_critical(double risk, unsigned freedom)
 {
     double low = 0, high = M_PI_2;
 
@@ -68,13 +68,14 @@ static unsigned freedom_of(const struct runs runs[SIDE_COUNT])
     return runs[SIDE_OLD].count + runs[SIDE_NEW].count - 2;
 }
 
-struct reach reach_for_risk(double risk, const struct runs runs[SIDE_COUNT])
+struct critical_values critical_values_for(double risk, const struct runs runs[SIDE_COUNT])
 {
     unsigned freedom = freedom_of(runs);
 
-    return (struct reach){
-        .sampling = normal_reach(risk),
-        .spread = freedom ? student_reach(risk, freedom < MIN_FREEDOM ? MIN_FREEDOM : freedom) : 0,
+    return (struct critical_values){
+        .sampling = normal_critical(risk),
+        .spread =
+            freedom ? student_critical(risk, freedom < MIN_FREEDOM ? MIN_FREEDOM : freedom) : 0,
     };
 }
 
@@ -99,15 +100,15 @@ static double effective_samples(const struct cost *part, const struct cost *whol
 
 /*
  * On the arcsine scale a share's noise does not depend on the share, so the bounds hold for a
- * function with few samples or none. Each allows for one sample more its way.
+ * function with few samples or none. Each bound is widened by one sample.
  */
 static struct estimate estimate_share(const struct series *series, const struct runs *runs,
-                                      double reach)
+                                      double critical)
 {
     const struct cost *whole = &runs->whole.sum;
     double share = cost_share(&series->sum, whole);
     double samples = effective_samples(&series->sum, whole);
-    double step = reach / (2 * sqrt(samples));
+    double step = critical / (2 * sqrt(samples));
 
     return (struct estimate){
         .value = share,
@@ -118,9 +119,9 @@ static struct estimate estimate_share(const struct series *series, const struct 
     };
 }
 
-/* The same for a count, whose even scale is its square root. */
+/* The same for a count, whose noise is constant on the square-root scale. */
 static struct estimate estimate_cost(const struct series *series, const struct runs *runs,
-                                     double reach)
+                                     double critical)
 {
     const struct cost *typical = series->sum.weight ? &series->sum : &runs->whole.sum;
     double period = typical->squares / (double)typical->weight;
@@ -128,21 +129,21 @@ static struct estimate estimate_cost(const struct series *series, const struct r
 
     return (struct estimate){
         .value = weight / runs->count,
-        .low = square(fmax(0, sqrt(weight / period) - reach / 2)) * period / runs->count,
-        .high = square(sqrt(weight / period + 1) + reach / 2) * period / runs->count,
+        .low = square(fmax(0, sqrt(weight / period) - critical / 2)) * period / runs->count,
+        .high = square(sqrt(weight / period + 1) + critical / 2) * period / runs->count,
         .scatter = series->squared_weights - square(weight) / runs->count,
         .effective_runs = runs->count,
     };
 }
 
-/* Each way, the interval reaches as far as sampling noise or the runs' spread asks. */
+/* Each end of the interval is the wider of two: from sampling noise, and from the runs' spread. */
 static struct change combine(struct estimate before, struct estimate after,
-                             const struct runs runs[SIDE_COUNT], struct reach reach)
+                             const struct runs runs[SIDE_COUNT], struct critical_values critical)
 {
     unsigned freedom = freedom_of(runs);
     double variance = freedom ? fmax(0, before.scatter + after.scatter) / freedom : 0;
     double spread =
-        reach.spread * sqrt(variance / before.effective_runs + variance / after.effective_runs);
+        critical.spread * sqrt(variance / before.effective_runs + variance / after.effective_runs);
     double down = hypot(after.value - after.low, before.high - before.value);
     double up = hypot(after.high - after.value, before.value - before.low);
 
@@ -155,11 +156,11 @@ static struct change combine(struct estimate before, struct estimate after,
 }
 
 struct change change_in_share(const struct series series[SIDE_COUNT],
-                              const struct runs runs[SIDE_COUNT], struct reach reach)
+                              const struct runs runs[SIDE_COUNT], struct critical_values critical)
 {
-    struct change change =
-        combine(estimate_share(&series[SIDE_OLD], &runs[SIDE_OLD], reach.sampling),
-                estimate_share(&series[SIDE_NEW], &runs[SIDE_NEW], reach.sampling), runs, reach);
+    struct change change = combine(
+        estimate_share(&series[SIDE_OLD], &runs[SIDE_OLD], critical.sampling),
+        estimate_share(&series[SIDE_NEW], &runs[SIDE_NEW], critical.sampling), runs, critical);
 
     change.low = fmax(change.low, -1);
     change.high = fmin(change.high, 1);
@@ -167,8 +168,9 @@ struct change change_in_share(const struct series series[SIDE_COUNT],
 }
 
 struct change change_in_cost(const struct series series[SIDE_COUNT],
-                             const struct runs runs[SIDE_COUNT], struct reach reach)
+                             const struct runs runs[SIDE_COUNT], struct critical_values critical)
 {
-    return combine(estimate_cost(&series[SIDE_OLD], &runs[SIDE_OLD], reach.sampling),
-                   estimate_cost(&series[SIDE_NEW], &runs[SIDE_NEW], reach.sampling), runs, reach);
+    return combine(estimate_cost(&series[SIDE_OLD], &runs[SIDE_OLD], critical.sampling),
+                   estimate_cost(&series[SIDE_NEW], &runs[SIDE_NEW], critical.sampling), runs,
+                   critical);
 }

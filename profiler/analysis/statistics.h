@@ -38,17 +38,17 @@ static inline bool change_is_significant(const struct change *change)
 }
 
 /* How many standard errors an interval reaches, if it may miss with a chance of `risk`. */
-struct reach {
+struct critical_values {
     double sampling; /* by the normal distribution */
     double spread;   /* by Student's t; 0 when single runs show no spread */
 };
 
-struct reach reach_for_risk(double risk, const struct runs runs[SIDE_COUNT]);
+struct critical_values critical_values_for(double risk, const struct runs runs[SIDE_COUNT]);
 
 /* As a share of all weight, and as weight a run. Both sides need weight. */
 struct change change_in_share(const struct series series[SIDE_COUNT],
-                              const struct runs runs[SIDE_COUNT], struct reach reach);
+                              const struct runs runs[SIDE_COUNT], struct critical_values critical);
 struct change change_in_cost(const struct series series[SIDE_COUNT],
-                             const struct runs runs[SIDE_COUNT], struct reach reach);
+                             const struct runs runs[SIDE_COUNT], struct critical_values critical);
 
 #endif

@@ -3,6 +3,10 @@
 
 #define MAX_FUNCTIONS_SUGGESTED 8
 
+const char *const grouping_names[GROUPING_COUNT] = {
+    "function", "line", "module", "thread", "process", "cpu",
+};
+
 struct cost view_row_cost(const struct view *view, const struct view_row *row)
 {
     struct cost cost = view->profile->tallies.items[row->tally].cost;

@@ -10,6 +10,7 @@
 
 #include "profiler/analysis/call_tree.h"
 #include "profiler/analysis/sample_quality.h"
+#include "profiler/analysis/stack_filter.h"
 #include "profiler/model/profile.h"
 
 /* With inlined calls expanded. Far above real use; it bounds what a crafted file can cost. */

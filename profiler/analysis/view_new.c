@@ -1,11 +1,6 @@
-#include "profiler/analysis/view.h"
-
+/* Builds a view, and says why when filters leave it empty. */
 #include "profiler/analysis/view_parts.h"
 #include "profiler/model/text.h"
-
-const char *const grouping_names[GROUPING_COUNT] = {
-    "function", "line", "module", "thread", "process", "cpu",
-};
 
 static void complete_event(const struct view *view, struct view_event *event)
 {
@@ -30,7 +25,7 @@ static bool shows_alone(const struct view *view, uint32_t source)
     return false;
 }
 
-/* Each source of wall-clock has its own losses and coverage, so each is explained apart. */
+/* wall-clock adds two events, each with its own losses and coverage, so each gets its notices. */
 static int explain_source(struct view *view, const struct view_event *event, uint32_t source)
 {
     struct sample_quality quality = {0};
@@ -132,50 +127,40 @@ static int check_depths(const struct catalog *catalog, struct error *error)
     return result;
 }
 
-static int explain_idle_ignore(struct view *view, const struct stack_verdicts *verdicts)
+static int explain_unmatched_ignore(struct view *view, const struct stack_verdicts *verdicts)
 {
     const struct stack_filter *filter = view->options.stack_filter;
-    struct buffer hottest = {0};
+    struct buffer text = {0};
 
     if (!filter || !filter->ignore.source || !view->tree.nodes.count ||
         stack_verdicts_ignore_any(verdicts, view->catalog))
         return 0;
-    view_list_hottest(view, &hottest);
-
-    int result =
-        notices_add_text(&view->notices,
-                         "no function matches --ignore '%s', so it drops nothing; the hottest "
-                         "are %s",
-                         filter->ignore.source, buffer_text(&hottest));
-    buffer_free(&hottest);
-    return result;
+    buffer_printf(&text, "no function matches --ignore '%s', so it drops nothing; the hottest are ",
+                  filter->ignore.source);
+    view_list_hottest(view, &text);
+    return notices_take_text(&view->notices, &text);
 }
 
-static int fill_view(struct view *view, struct error *error)
+/* Leaves a view to free even when it fails. */
+static int build_view(const struct profile *profile, const struct view_options *options,
+                      struct view **built, struct error *error)
 {
+    struct view *view = *built = calloc(1, sizeof(*view));
     struct stack_verdicts verdicts;
 
-    if (stack_verdicts_init(&verdicts, view->options.stack_filter, view->catalog,
-                            !view->options.no_inline))
+    if (!view || stack_verdicts_init(&verdicts, options->stack_filter, profile->catalog,
+                                     !options->no_inline))
         return error_no_memory(error);
+    *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
 
-    int result = view->options.no_inline ? 0 : check_depths(view->catalog, error);
+    int result = options->no_inline ? 0 : check_depths(view->catalog, error);
     if (!result)
         result = view_choose_events(view, &verdicts, error);
     if (!result && (view_add_rows(view, &verdicts) || gather_notices(view) ||
-                    explain_idle_ignore(view, &verdicts)))
+                    explain_unmatched_ignore(view, &verdicts)))
         result = error_no_memory(error);
     stack_verdicts_free(&verdicts);
     return result;
-}
-
-static struct view *empty_view(const struct profile *profile, const struct view_options *options)
-{
-    struct view *view = calloc(1, sizeof(*view));
-
-    if (view)
-        *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
-    return view;
 }
 
 static int blame_stack_filter(const struct stack_filter *filter, const char *hottest,
@@ -202,9 +187,9 @@ static int blame_filters(const struct view *view, struct error *error)
     struct view_options options = {.events = view->options.events,
                                    .one_event = view->options.one_event || !view->options.events,
                                    .no_inline = view->options.no_inline};
-    struct view *wider = empty_view(profile, &options);
+    struct view *wider;
     struct buffer hottest = {0};
-    int result = wider ? fill_view(wider, error) : error_no_memory(error);
+    int result = build_view(profile, &options, &wider, error);
 
     if (!result && wider->tree.nodes.count) {
         view_list_hottest(wider, &hottest);
@@ -230,8 +215,8 @@ static bool filters_left_nothing(const struct view *view)
 int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
              struct error *error)
 {
-    struct view *made = empty_view(profile, options);
-    int result = made ? fill_view(made, error) : error_no_memory(error);
+    struct view *made;
+    int result = build_view(profile, options, &made, error);
 
     if (!result && filters_left_nothing(made))
         result = blame_filters(made, error);

@@ -81,6 +81,7 @@ static uint32_t new_code_frame(struct builder *builder, const struct source_fram
         .module = catalog_text(catalog, module->name),
         .kind = module->kind,
         .always_inlined = is_inlined,
+        .is_unnamed = function->is_unnamed && by != BY_MODULE,
     };
 
     if (by == BY_LINE && source->line) {
@@ -134,7 +135,7 @@ static uint32_t add_location(struct builder *builder, uint32_t node,
     return node;
 }
 
-/* Climbs to the nearest caller that is known, then builds back down. */
+/* Finds the innermost caller that has a node already, and adds the frames below it. */
 static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stack)
 {
     const struct stack_node *stacks = builder->catalog->stacks.items;
@@ -198,12 +199,9 @@ int view_add_rows(struct view *view, const struct stack_verdicts *verdicts)
     for (uint32_t id = 0; !result && id < view->profile->tallies.count; id++)
         if (stack_verdicts_pass(verdicts, view->catalog, &view->profile->tallies.items[id].key))
             result = add_tally(&builder, id);
-    if (builder.label.failed)
-        result = -ENOMEM;
     id_map_free(&builder.roots);
     id_map_free(&builder.frames);
     id_map_free(&builder.nodes);
     vec_free(&builder.unbuilt);
-    buffer_free(&builder.label);
-    return result ? result : call_tree_link(&view->tree);
+    return buffer_finish(&builder.label) || result ? -ENOMEM : call_tree_link(&view->tree);
 }

@@ -139,7 +139,7 @@ static bool continues_line(const struct listed_instruction *entry)
            entry->source.line == entry[-1].source.line;
 }
 
-/* It carries the share of the instructions beneath it. */
+/* A source line shows the summed share of the instructions beneath it. */
 static int put_source_line(const struct code *code, const struct listed_instruction *first)
 {
     const struct listing *listing = code->listing;

@@ -104,12 +104,10 @@ int listing_open_binary(struct listing *listing, struct error *error)
     const struct catalog *catalog = listing->subject->catalog;
     const char *path = catalog_text(catalog, subject_module(listing->subject)->path);
     uint32_t id = catalog->functions.items[listing->subject->function].module;
-    struct tm started = {0};
+    uint64_t started = catalog_start_time(catalog);
     struct stat status;
 
-    listing->built = UINT64_MAX;
-    if (strptime(catalog_fact(catalog, "started"), "%Y-%m-%dT%H:%M:%SZ", &started))
-        listing->built = ((uint64_t)timegm(&started) + 1) * NS_PER_SECOND;
+    listing->built = started ? started + NS_PER_SECOND : UINT64_MAX;
     listing->module = namer_reopen(listing->modules, catalog, id);
     if (!listing->module)
         return error_no_memory(error);

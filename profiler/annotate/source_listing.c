@@ -1,4 +1,4 @@
-/* The function's own lines, where a call stands for the code inlined there; then that code's. */
+/* The function's own lines, with inlined code charged to its call; then the inlined functions. */
 #include <inttypes.h>
 
 #include "profiler/annotate/listing.h"
@@ -155,7 +155,7 @@ static int put_section(const struct listing *listing, const struct source_sectio
 {
     const struct catalog *catalog = listing->subject->catalog;
     const struct weighed_line *lines = section->lines;
-    const char *name = catalog_text(catalog, catalog->functions.items[lines->function].name);
+    const char *name = catalog_function_name(catalog, lines->function);
     uint32_t first = lines->number, last = lines[section->count - 1].number;
     uint32_t longest = section->is_inlined ? LONGEST_INLINED_GAP : LONGEST_OWN_GAP;
     const struct source_file *file =

@@ -12,12 +12,17 @@ struct source_file {
     VEC(char *) lines; /* into `text`; empty when the file could not be used */
 };
 
-/* A zeroed one, given its notices, is ready. */
 struct sources {
     const char *directory; /* where a moved tree is now, or NULL */
     struct notices *notices;
     VEC(struct source_file *) files;
 };
+
+/* Borrows both. */
+static inline struct sources sources_in(const char *directory, struct notices *notices)
+{
+    return (struct sources){.directory = directory, .notices = notices};
+}
 
 /*
  * Adds a notice when the file cannot be read, or changed after `built` (nanoseconds since 1970).

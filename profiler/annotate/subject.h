@@ -45,9 +45,7 @@ uint32_t frames_within(const struct catalog *catalog, const struct location *loc
 
 static inline const char *subject_name(const struct subject *subject)
 {
-    const struct catalog *catalog = subject->catalog;
-
-    return catalog_text(catalog, catalog->functions.items[subject->function].name);
+    return catalog_function_name(subject->catalog, subject->function);
 }
 
 static inline const struct module_info *subject_module(const struct subject *subject)

@@ -74,7 +74,7 @@ void chunk_encode(struct chunk_encoder *encoder, enum chunk_type type, const str
 
     uint8_t *stored = start + CHUNK_HEADER_SIZE;
     header.stored_size = deflate_body(&encoder->stream, body, Z_DEFAULT_STRATEGY, stored, room);
-    /* Deep recursion can beat the reader's limit. Huffman coding alone gains eightfold at most. */
+    /* Deep recursion can compress past the reader's limit. Huffman coding alone stays under it. */
     if (expands_too_much(header.body_size, header.stored_size))
         header.stored_size = deflate_body(&encoder->stream, body, Z_HUFFMAN_ONLY, stored, room);
     header.stored_crc = checksum(stored, header.stored_size);

@@ -32,6 +32,7 @@ enum chunk_type {
     CHUNK_STACKS,
     CHUNK_SAMPLES,
     CHUNK_TOPICS,
+    CHUNK_FUNCTION_FLAGS,
     CHUNK_TYPE_LIMIT,
 };
 
@@ -43,6 +44,10 @@ enum event_flag {
 
 enum module_flag {
     MODULE_FLAG_FILE_OFFSETS = 1 << 0,
+};
+
+enum function_flag {
+    FUNCTION_FLAG_UNNAMED = 1 << 0,
 };
 
 /* Samples are stored a field at a time, because like values compress well together. */
@@ -76,7 +81,7 @@ void chunk_encode(struct chunk_encoder *encoder, enum chunk_type type, const str
 
 void chunk_encoder_free(struct chunk_encoder *encoder);
 
-/* Zero it and set the first two fields. It reads forward only, so a pipe will do. */
+/* It reads forward only, so a pipe will do. */
 struct chunk_decoder {
     FILE *file;
     const char *name;
@@ -85,6 +90,12 @@ struct chunk_decoder {
     uint32_t sequence;
     struct buffer stored, body;
 };
+
+/* Borrows the file, whose magic has been read, and its name for messages. */
+static inline struct chunk_decoder chunk_decoder_over(FILE *file, const char *name)
+{
+    return (struct chunk_decoder){.file = file, .name = name};
+}
 
 /* Reads the rest of the file's header, after the magic. Fails on a version that is too new. */
 int chunk_decode_file_header(struct chunk_decoder *decoder, struct error *error);

@@ -7,7 +7,7 @@
 #include "profiler/format/recording.h"
 #include "profiler/format/tables.h"
 
-/* A sample's look-ups miss the cache. Made for many samples in turn, the misses overlap. */
+/* Samples are decoded in batches, so that the cache misses of their look-ups overlap. */
 #define BATCH_SAMPLES 64
 
 struct file_event {
@@ -20,13 +20,14 @@ struct reader {
     struct catalog *catalog;
     struct sink *sink;
     struct chunk_decoder decoder;
-    struct tables tables;
+    struct tables *tables;
     VEC(struct file_event) events;
     uint64_t duration;
     uint64_t previous_time;
     uint64_t samples;
     uint64_t samples_written; /* as the trailer says */
     uint32_t unknown_chunks;
+    bool has_lost_event;
     bool ended;
 };
 
@@ -104,7 +105,7 @@ static bool decode_row(struct reader *reader, const uint64_t *row, struct sample
 {
     reader->previous_time += row[COLUMN_TIME];
     if (row[COLUMN_EVENT] >= reader->events.count) {
-        reader->tables.has_gaps = true;
+        reader->has_lost_event = true;
         return false;
     }
 
@@ -112,8 +113,8 @@ static bool decode_row(struct reader *reader, const uint64_t *row, struct sample
     sample->time = reader->previous_time;
     sample->event = event->id;
     sample->period = event->previous_period += row[COLUMN_PERIOD];
-    sample->stack = tables_stack(&reader->tables, row[COLUMN_STACK]);
-    sample->thread = tables_thread(&reader->tables, row[COLUMN_THREAD]);
+    sample->stack = tables_stack(reader->tables, row[COLUMN_STACK]);
+    sample->thread = tables_thread(reader->tables, row[COLUMN_THREAD]);
     sample->cpu = (int32_t)(row[COLUMN_CPU] & INT32_MAX) - 1;
     decode_quality(row[COLUMN_QUALITY], sample);
     return true;
@@ -128,10 +129,13 @@ static int read_batch(struct reader *reader, struct cursor *body, struct cursor 
     size_t count = 0;
     int result = 0;
 
-    for (size_t i = 0; i < row_count; i++)
-        count += decode_row(reader, rows[i], &samples[count]);
-    if (reader->tables.out_of_memory)
-        return error_no_memory(error);
+    for (size_t i = 0; i < row_count; i++) {
+        if (!decode_row(reader, rows[i], &samples[count]))
+            continue;
+        if (samples[count].stack == NO_ID || samples[count].thread == NO_ID)
+            return error_no_memory(error);
+        count++;
+    }
     if (count && reader->sink->expect)
         reader->sink->expect(reader->sink, samples, count);
     for (size_t i = 0; result >= 0 && i < count; i++)
@@ -145,7 +149,7 @@ static int read_samples(struct reader *reader, struct cursor *body, struct error
     struct cursor columns[COLUMN_COUNT];
     int result = 0;
 
-    tables_enter_epoch(&reader->tables, cursor_varint(body));
+    tables_enter_epoch(reader->tables, cursor_varint(body));
     uint64_t left = cursor_varint(body);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         columns[i] = cursor_split(body, cursor_varint(body));
@@ -176,7 +180,7 @@ static int read_chunk(struct reader *reader, uint32_t type, struct cursor *body,
         return read_samples(reader, body, error);
     default:
         reader->unknown_chunks += type < CHUNK_END || type >= CHUNK_TYPE_LIMIT;
-        return tables_read(&reader->tables, type, body, error);
+        return tables_read(reader->tables, type, body, error);
     }
 }
 
@@ -208,7 +212,8 @@ static int note_damage(struct reader *reader)
     struct notice notice = {
         .kind = knows_count ? &notice_damaged : &notice_damaged_uncounted,
         .subject = reader->decoder.name,
-        .detail = reader->tables.has_gaps ? ", and names that were lost show as [damaged]" : "",
+        .detail =
+            tables_have_gaps(reader->tables) ? ", and names that were lost show as [damaged]" : "",
         .figures = {reader->samples_written - reader->samples, reader->samples_written},
     };
 
@@ -220,7 +225,8 @@ static int judge(struct reader *reader, struct error *error)
 {
     const char *name = reader->decoder.name;
     struct notices *notices = &reader->catalog->notices;
-    bool damaged = reader->decoder.damaged || reader->tables.has_gaps ||
+    bool damaged = reader->decoder.damaged || reader->has_lost_event ||
+                   tables_have_gaps(reader->tables) ||
                    (reader->ended && reader->samples != reader->samples_written);
     bool growing = !reader->ended && output_file_in_use(fileno(reader->decoder.file));
     bool has_tail = reader->ended && fgetc(reader->decoder.file) != EOF;
@@ -255,11 +261,12 @@ int recording_read(FILE *file, const char *name, struct catalog *catalog, struct
                    struct progress *progress, struct error *error)
 {
     struct reader reader = {
-        .catalog = catalog,
-        .sink = sink,
-        .decoder = {.file = file, .name = name},
-        .tables = {.catalog = catalog, .decoder = &reader.decoder},
-    };
+        .catalog = catalog, .sink = sink, .decoder = chunk_decoder_over(file, name)};
+
+    reader.tables = tables_new(catalog, &reader.decoder);
+    if (!reader.tables)
+        return error_no_memory(error);
+
     int result = read_chunks(&reader, progress, error);
 
     if (result >= 0)
@@ -270,7 +277,7 @@ int recording_read(FILE *file, const char *name, struct catalog *catalog, struct
         catalog->duration = reader.duration;
 
     vec_free(&reader.events);
-    tables_free(&reader.tables);
+    tables_free(reader.tables);
     chunk_decoder_free(&reader.decoder);
     return result;
 }

@@ -1,9 +1,34 @@
 #include "profiler/format/tables.h"
 
 #include "notice/released.h"
+#include "profiler/format/released.h"
 
-#define DAMAGED_NAME "[damaged]"
 #define NOWHERE SIZE_MAX
+
+/* File ids from `first` on stand at `position` and after. A lost chunk starts a new run. */
+struct id_run {
+    uint64_t first;
+    size_t position;
+};
+
+struct id_translation {
+    VEC(struct id_run) runs;
+    VEC(uint32_t) ids;
+    uint64_t next;        /* the file id after the last one added */
+    uint32_t placeholder; /* for an id that was lost; valid once `has_gaps` is set */
+};
+
+struct tables {
+    struct catalog *catalog;
+    const struct chunk_decoder *decoder;
+    struct id_translation notices, strings, modules, functions, locations, threads, stacks;
+    uint64_t stack_epoch;
+    VEC(uint16_t) stack_depths; /* beside stacks.ids */
+    VEC(struct source_frame) frames;
+    size_t fact_count, notice_count;
+    bool out_of_memory; /* sticky: check it before using an id */
+    bool has_gaps;      /* a placeholder was needed */
+};
 
 static size_t position_of(const struct id_translation *translation, uint64_t id)
 {
@@ -41,87 +66,56 @@ static void free_translation(struct id_translation *translation)
 {
     vec_free(&translation->runs);
     vec_free(&translation->ids);
-    *translation = (struct id_translation){0};
+    translation->next = 0;
 }
 
-static uint32_t translate(struct tables *tables, struct id_translation *translation, uint64_t id,
-                          uint32_t (*make_placeholder)(struct tables *tables))
+/* Makes the entries that lost ids stand for. */
+static void add_placeholders(struct tables *tables)
+{
+    struct catalog *catalog = tables->catalog;
+    string_id name = catalog_string(catalog, "[damaged]");
+    uint32_t module = catalog_add_module(catalog, &(struct module_info){.name = name});
+    uint32_t function = catalog_function(catalog, name, module);
+    uint32_t location = catalog_add_location(catalog, module, 0, function);
+
+    tables->has_gaps = true;
+    tables->strings.placeholder = name;
+    tables->modules.placeholder = module;
+    tables->functions.placeholder = function;
+    tables->locations.placeholder = location;
+    tables->stacks.placeholder = catalog_stack(catalog, NO_ID, location);
+    tables->threads.placeholder =
+        catalog_thread(catalog, &(struct thread_info){-1, -1, name, name});
+    tables->out_of_memory |= module == NO_ID || location == NO_ID ||
+                             tables->stacks.placeholder == NO_ID ||
+                             tables->threads.placeholder == NO_ID;
+}
+
+static uint32_t translate(struct tables *tables, const struct id_translation *translation,
+                          uint64_t id)
 {
     size_t position = position_of(translation, id);
 
     if (position < translation->ids.count)
         return translation->ids.items[position];
-    if (!translation->placeholder)
-        translation->placeholder = make_placeholder(tables) + 1;
-    tables->has_gaps = true;
-    tables->out_of_memory |= !translation->placeholder;
-    return translation->placeholder - 1;
-}
-
-static uint32_t damaged_string(struct tables *tables)
-{
-    return catalog_string(tables->catalog, DAMAGED_NAME);
+    if (!tables->has_gaps)
+        add_placeholders(tables);
+    return tables->out_of_memory ? NO_ID : translation->placeholder;
 }
 
 static string_id string_of(struct tables *tables, uint64_t id)
 {
-    return id ? translate(tables, &tables->strings, id, damaged_string) : 0;
-}
-
-static uint32_t damaged_module(struct tables *tables)
-{
-    struct module_info module = {.name = damaged_string(tables)};
-
-    return catalog_add_module(tables->catalog, &module);
-}
-
-static uint32_t module_of(struct tables *tables, uint64_t id)
-{
-    return translate(tables, &tables->modules, id, damaged_module);
-}
-
-static uint32_t damaged_function(struct tables *tables)
-{
-    return catalog_function(tables->catalog, damaged_string(tables), module_of(tables, NO_ID));
-}
-
-static uint32_t function_of(struct tables *tables, uint64_t id)
-{
-    return translate(tables, &tables->functions, id, damaged_function);
-}
-
-static uint32_t damaged_location(struct tables *tables)
-{
-    return catalog_add_location(tables->catalog, module_of(tables, NO_ID), 0,
-                                function_of(tables, NO_ID));
-}
-
-static uint32_t location_of(struct tables *tables, uint64_t id)
-{
-    return translate(tables, &tables->locations, id, damaged_location);
-}
-
-static uint32_t damaged_stack(struct tables *tables)
-{
-    return catalog_stack(tables->catalog, NO_ID, location_of(tables, NO_ID));
+    return id ? translate(tables, &tables->strings, id) : 0;
 }
 
 uint32_t tables_stack(struct tables *tables, uint64_t id)
 {
-    return translate(tables, &tables->stacks, id, damaged_stack);
-}
-
-static uint32_t damaged_thread(struct tables *tables)
-{
-    string_id name = damaged_string(tables);
-    struct thread_info thread = {.pid = -1, .tid = -1, .name = name, .process_name = name};
-
-    return catalog_thread(tables->catalog, &thread);
+    return translate(tables, &tables->stacks, id);
 }
 
 uint32_t tables_thread(struct tables *tables, uint64_t id)
 {
-    return translate(tables, &tables->threads, id, damaged_thread);
+    return translate(tables, &tables->threads, id);
 }
 
 void tables_enter_epoch(struct tables *tables, uint64_t epoch)
@@ -260,19 +254,37 @@ static int read_function(struct table_chunk *chunk)
 {
     struct tables *tables = chunk->tables;
     string_id name = string_of(tables, take_change(chunk, &chunk->name));
-    uint32_t module = module_of(tables, cursor_varint(chunk->body));
+    uint32_t module = translate(tables, &tables->modules, cursor_varint(chunk->body));
 
-    if (entry_is_sound(chunk))
-        define(chunk, &tables->functions, catalog_function(tables->catalog, name, module));
+    if (!entry_is_sound(chunk))
+        return 0;
+
+    uint32_t id = catalog_function(tables->catalog, name, module);
+    define(chunk, &tables->functions, id);
+    if (id != NO_ID)
+        tables->catalog->functions.items[id].is_unnamed =
+            is_spelled_as_unnamed(tables->catalog, id);
+    return 0;
+}
+
+static int read_function_flags(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    size_t position = position_of(&tables->functions, chunk->file_id);
+    uint64_t flags = cursor_varint(chunk->body);
+
+    if (entry_is_sound(chunk) && position != NOWHERE)
+        tables->catalog->functions.items[tables->functions.ids.items[position]].is_unnamed =
+            flags & FUNCTION_FLAG_UNNAMED;
     return 0;
 }
 
 static int read_location(struct table_chunk *chunk)
 {
     struct tables *tables = chunk->tables;
-    uint32_t module = module_of(tables, cursor_varint(chunk->body));
+    uint32_t module = translate(tables, &tables->modules, cursor_varint(chunk->body));
     uint64_t address = take_change(chunk, &chunk->address);
-    uint32_t function = function_of(tables, take_change(chunk, &chunk->function));
+    uint32_t function = translate(tables, &tables->functions, take_change(chunk, &chunk->function));
 
     if (entry_is_sound(chunk))
         define(chunk, &tables->locations,
@@ -285,7 +297,6 @@ static int read_source(struct table_chunk *chunk)
     struct tables *tables = chunk->tables;
     size_t position = position_of(&tables->locations, take_change(chunk, &chunk->id));
     uint64_t count = cursor_varint(chunk->body);
-    uint32_t damaged_name = NO_ID;
     bool all_named = true;
 
     if (count > FORMAT_MAX_INLINE_DEPTH)
@@ -294,14 +305,13 @@ static int read_source(struct table_chunk *chunk)
     while (tables->frames.count < count && entry_is_sound(chunk)) {
         struct source_frame frame;
 
-        frame.function = function_of(tables, cursor_varint(chunk->body));
+        frame.function = translate(tables, &tables->functions, cursor_varint(chunk->body));
         frame.file = string_of(tables, cursor_varint(chunk->body));
         frame.line = (uint32_t)cursor_varint(chunk->body);
         tables->out_of_memory |= vec_push(&tables->frames, frame) != 0;
-        if (tables->has_gaps && entry_is_sound(chunk)) {
-            damaged_name = damaged_name == NO_ID ? damaged_string(tables) : damaged_name;
-            all_named &= tables->catalog->functions.items[frame.function].name != damaged_name;
-        }
+        if (tables->has_gaps && entry_is_sound(chunk))
+            all_named &= tables->catalog->functions.items[frame.function].name !=
+                         tables->strings.placeholder;
     }
     /* Where the better names were lost, the location keeps the one it has. */
     if (count && position != NOWHERE && all_named && entry_is_sound(chunk) &&
@@ -329,7 +339,7 @@ static int read_stack(struct table_chunk *chunk)
 {
     struct tables *tables = chunk->tables;
     uint64_t distance = cursor_varint(chunk->body);
-    uint32_t location = location_of(tables, cursor_varint(chunk->body));
+    uint32_t location = translate(tables, &tables->locations, cursor_varint(chunk->body));
     uint32_t parent = NO_ID;
     unsigned depth = 1;
 
@@ -351,11 +361,17 @@ static int read_stack(struct table_chunk *chunk)
 int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struct error *error)
 {
     static entry_reader *const readers[] = {
-        [CHUNK_FACTS] = read_fact,         [CHUNK_NOTICES] = read_notice,
-        [CHUNK_STRINGS] = read_string,     [CHUNK_MODULES] = read_module,
-        [CHUNK_FUNCTIONS] = read_function, [CHUNK_LOCATIONS] = read_location,
-        [CHUNK_SOURCES] = read_source,     [CHUNK_THREADS] = read_thread,
-        [CHUNK_STACKS] = read_stack,       [CHUNK_TOPICS] = read_topic,
+        [CHUNK_FACTS] = read_fact,
+        [CHUNK_NOTICES] = read_notice,
+        [CHUNK_STRINGS] = read_string,
+        [CHUNK_MODULES] = read_module,
+        [CHUNK_FUNCTIONS] = read_function,
+        [CHUNK_LOCATIONS] = read_location,
+        [CHUNK_SOURCES] = read_source,
+        [CHUNK_THREADS] = read_thread,
+        [CHUNK_STACKS] = read_stack,
+        [CHUNK_TOPICS] = read_topic,
+        [CHUNK_FUNCTION_FLAGS] = read_function_flags,
     };
     struct table_chunk chunk = {.tables = tables, .body = body, .error = error};
 
@@ -375,6 +391,20 @@ int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struc
     return tables->out_of_memory ? error_no_memory(error) : 0;
 }
 
+struct tables *tables_new(struct catalog *catalog, const struct chunk_decoder *decoder)
+{
+    struct tables *tables = malloc(sizeof(*tables));
+
+    if (tables)
+        *tables = (struct tables){.catalog = catalog, .decoder = decoder};
+    return tables;
+}
+
+bool tables_have_gaps(const struct tables *tables)
+{
+    return tables->has_gaps;
+}
+
 void tables_free(struct tables *tables)
 {
     free_translation(&tables->notices);
@@ -386,4 +416,5 @@ void tables_free(struct tables *tables)
     free_translation(&tables->stacks);
     vec_free(&tables->stack_depths);
     vec_free(&tables->frames);
+    free(tables);
 }

@@ -6,6 +6,7 @@
 
 #include "profiler/format/chunk.h"
 #include "profiler/format/recording.h"
+#include "profiler/format/released.h"
 
 /* Small chunks bound what one damaged byte costs. */
 #define CHUNK_TARGET_SIZE (256U << 10)
@@ -40,13 +41,14 @@ struct recording_writer {
     uint64_t previous_period[FORMAT_MAX_EVENTS];
 };
 
-/* What an entry's differences are taken from. Each chunk starts again from zero. */
-struct previous {
+/* One chunk being written. The last four fields are what its differences are taken from. */
+struct table_writer {
+    const struct catalog *catalog;
+    struct buffer *body;
     uint64_t id, name, address, function;
 };
 
-typedef void entry_encoder(const struct catalog *catalog, size_t index, struct previous *previous,
-                           struct buffer *body);
+typedef void entry_encoder(struct table_writer *table, size_t index);
 
 static void put_string(struct buffer *body, const char *text)
 {
@@ -66,75 +68,71 @@ static void end_chunk(struct recording_writer *writer, enum chunk_type type)
     writer->body.size = 0;
 }
 
-static void encode_fact(const struct catalog *catalog, size_t index, struct previous *previous,
-                        struct buffer *body)
+static void encode_fact(struct table_writer *table, size_t index)
 {
-    (void)previous;
-    put_string(body, catalog_text(catalog, catalog->facts.items[index].key));
-    put_string(body, catalog_text(catalog, catalog->facts.items[index].value));
+    put_string(table->body, catalog_text(table->catalog, table->catalog->facts.items[index].key));
+    put_string(table->body, catalog_text(table->catalog, table->catalog->facts.items[index].value));
 }
 
-static void encode_string(const struct catalog *catalog, size_t index, struct previous *previous,
-                          struct buffer *body)
+static void encode_string(struct table_writer *table, size_t index)
 {
-    (void)previous;
-    put_string(body, catalog->strings.items[index]);
+    put_string(table->body, table->catalog->strings.items[index]);
 }
 
-static void encode_function(const struct catalog *catalog, size_t index, struct previous *previous,
-                            struct buffer *body)
+static void encode_function(struct table_writer *table, size_t index)
 {
-    put_change(body, &previous->name, catalog->functions.items[index].name);
-    buffer_varint(body, catalog->functions.items[index].module);
+    put_change(table->body, &table->name, table->catalog->functions.items[index].name);
+    buffer_varint(table->body, table->catalog->functions.items[index].module);
 }
 
-static void encode_location(const struct catalog *catalog, size_t index, struct previous *previous,
-                            struct buffer *body)
+static void encode_function_flags(struct table_writer *table, size_t index)
 {
-    const struct location *location = &catalog->locations.items[index];
-
-    buffer_varint(body, location->module);
-    put_change(body, &previous->address, location->address);
-    put_change(body, &previous->function, location->function);
+    buffer_varint(table->body,
+                  table->catalog->functions.items[index].is_unnamed ? FUNCTION_FLAG_UNNAMED : 0);
 }
 
-static void encode_source(const struct catalog *catalog, size_t index, struct previous *previous,
-                          struct buffer *body)
+static void encode_location(struct table_writer *table, size_t index)
 {
-    uint32_t id = catalog->revised_locations.items[index];
-    const struct location *location = &catalog->locations.items[id];
+    const struct location *location = &table->catalog->locations.items[index];
 
-    put_change(body, &previous->id, id);
-    buffer_varint(body, location->source_frame_count);
+    buffer_varint(table->body, location->module);
+    put_change(table->body, &table->address, location->address);
+    put_change(table->body, &table->function, location->function);
+}
+
+static void encode_source(struct table_writer *table, size_t index)
+{
+    uint32_t id = table->catalog->revised_locations.items[index];
+    const struct location *location = &table->catalog->locations.items[id];
+
+    put_change(table->body, &table->id, id);
+    buffer_varint(table->body, location->source_frame_count);
     for (uint32_t i = 0; i < location->source_frame_count; i++) {
         const struct source_frame *frame =
-            &catalog->source_frames.items[location->first_source_frame + i];
+            &table->catalog->source_frames.items[location->first_source_frame + i];
 
-        buffer_varint(body, frame->function);
-        buffer_varint(body, frame->file);
-        buffer_varint(body, frame->line);
+        buffer_varint(table->body, frame->function);
+        buffer_varint(table->body, frame->file);
+        buffer_varint(table->body, frame->line);
     }
 }
 
-static void encode_thread(const struct catalog *catalog, size_t index, struct previous *previous,
-                          struct buffer *body)
+static void encode_thread(struct table_writer *table, size_t index)
 {
-    const struct thread_info *thread = &catalog->threads.items[index];
+    const struct thread_info *thread = &table->catalog->threads.items[index];
 
-    put_change(body, &previous->id, (uint32_t)thread->pid);
-    put_change(body, &previous->id, (uint32_t)thread->tid);
-    buffer_varint(body, thread->name);
-    buffer_varint(body, thread->process_name);
+    put_change(table->body, &table->id, (uint32_t)thread->pid);
+    put_change(table->body, &table->id, (uint32_t)thread->tid);
+    buffer_varint(table->body, thread->name);
+    buffer_varint(table->body, thread->process_name);
 }
 
-static void encode_stack(const struct catalog *catalog, size_t index, struct previous *previous,
-                         struct buffer *body)
+static void encode_stack(struct table_writer *table, size_t index)
 {
-    const struct stack_node *node = &catalog->stacks.items[index];
+    const struct stack_node *node = &table->catalog->stacks.items[index];
 
-    (void)previous;
-    buffer_varint(body, node->parent == NO_ID ? 0 : index - node->parent);
-    buffer_varint(body, node->location);
+    buffer_varint(table->body, node->parent == NO_ID ? 0 : index - node->parent);
+    buffer_varint(table->body, node->location);
 }
 
 /* Each chunk names its first entry's id, so that losing one chunk shifts no later id. */
@@ -142,13 +140,13 @@ static void put_table(struct recording_writer *writer, enum chunk_type type, siz
                       size_t count, entry_encoder *encode)
 {
     while (*written < count) {
-        struct previous previous = {0};
+        struct table_writer table = {.catalog = writer->catalog, .body = &writer->body};
 
         if (type == CHUNK_STACKS)
             buffer_varint(&writer->body, writer->stack_epoch);
         buffer_varint(&writer->body, *written);
         while (*written < count && writer->body.size < CHUNK_TARGET_SIZE)
-            encode(writer->catalog, (*written)++, &previous, &writer->body);
+            encode(&table, (*written)++);
         end_chunk(writer, type);
     }
 }
@@ -250,6 +248,21 @@ static void put_notices(struct recording_writer *writer, bool is_end)
     }
 }
 
+/* Flags are written only where a reader would assume others, so most recordings lack the chunk. */
+static void put_functions(struct recording_writer *writer)
+{
+    const struct catalog *catalog = writer->catalog;
+    size_t first = writer->written.functions, count = catalog->functions.count;
+    bool needs_flags = false;
+
+    for (size_t id = first; id < count; id++)
+        needs_flags |=
+            catalog->functions.items[id].is_unnamed != is_spelled_as_unnamed(catalog, (uint32_t)id);
+    put_table(writer, CHUNK_FUNCTIONS, &writer->written.functions, count, encode_function);
+    if (needs_flags)
+        put_table(writer, CHUNK_FUNCTION_FLAGS, &first, count, encode_function_flags);
+}
+
 static void put_catalog(struct recording_writer *writer)
 {
     const struct catalog *catalog = writer->catalog;
@@ -264,8 +277,7 @@ static void put_catalog(struct recording_writer *writer)
     put_events(writer);
     put_table(writer, CHUNK_STRINGS, &written->strings, catalog->strings.count, encode_string);
     put_modules(writer);
-    put_table(writer, CHUNK_FUNCTIONS, &written->functions, catalog->functions.count,
-              encode_function);
+    put_functions(writer);
     put_table(writer, CHUNK_LOCATIONS, &written->locations, catalog->locations.count,
               encode_location);
     put_table(writer, CHUNK_SOURCES, &written->revisions, catalog->revised_locations.count,

@@ -1,11 +1,7 @@
 #include "profiler/model/catalog.h"
 
-/* Appends to a table and its index together. Yields the new id, or NO_ID. */
-#define ADD_INDEXED(table, index, hash, ...)                       \
-    (vec_reserve(table, (table)->count + 1) ||                     \
-             hash_index_add(index, hash, (uint32_t)(table)->count) \
-         ? NO_ID                                                   \
-         : ((table)->items[(table)->count] = (__VA_ARGS__), (uint32_t)(table)->count++))
+#include "internal/clock.h"
+#include "internal/map.h"
 
 struct catalog *catalog_new(void)
 {
@@ -75,6 +71,15 @@ uint32_t catalog_function(struct catalog *catalog, string_id name, uint32_t modu
     }
     return ADD_INDEXED(&catalog->functions, &catalog->function_index, hash,
                        (struct function){.name = name, .module = module});
+}
+
+uint32_t catalog_unnamed_function(struct catalog *catalog, string_id label, uint32_t module)
+{
+    uint32_t id = catalog_function(catalog, label, module);
+
+    if (id != NO_ID)
+        catalog->functions.items[id].is_unnamed = true;
+    return id;
 }
 
 uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t location)
@@ -177,15 +182,13 @@ const char *catalog_fact(const struct catalog *catalog, const char *key)
     return "";
 }
 
-bool catalog_is_unnamed(const struct catalog *catalog, const struct location *location)
+uint64_t catalog_start_time(const struct catalog *catalog)
 {
-    const char *name = catalog_text(catalog, catalog->functions.items[location->function].name);
-    const char *module = catalog_text(catalog, catalog->modules.items[location->module].name);
-    size_t length = strlen(module);
+    struct tm utc = {0};
 
-    return strncmp(name, module, length) == 0 &&
-           (name[length] ? strncmp(name + length, "+0x", 3) == 0
-                         : catalog->modules.items[location->module].kind == MODULE_JIT);
+    if (!strptime(catalog_fact(catalog, "started"), "%Y-%m-%dT%H:%M:%SZ", &utc))
+        return 0;
+    return (uint64_t)timegm(&utc) * NS_PER_SECOND;
 }
 
 void catalog_start_stack_epoch(struct catalog *catalog)

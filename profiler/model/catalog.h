@@ -55,8 +55,9 @@ struct module_info {
 };
 
 struct function {
-    string_id name; /* demangled, or "module+0xSTART" */
+    string_id name; /* demangled */
     uint32_t module;
+    bool is_unnamed; /* no symbol names it: `name` is made up, as "module+0xSTART" is */
 };
 
 struct source_frame {
@@ -117,6 +118,7 @@ void catalog_free(struct catalog *catalog);
 /* These return the id of an equal entry when there is one. Strings are cut at NAME_MAX_BYTES. */
 string_id catalog_string(struct catalog *catalog, const char *text);
 uint32_t catalog_function(struct catalog *catalog, string_id name, uint32_t module);
+uint32_t catalog_unnamed_function(struct catalog *catalog, string_id label, uint32_t module);
 uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t location);
 uint32_t catalog_thread(struct catalog *catalog, const struct thread_info *thread);
 
@@ -141,8 +143,8 @@ int catalog_add_fact(struct catalog *catalog, const char *key, const char *value
 /* The value, or "". */
 const char *catalog_fact(const struct catalog *catalog, const char *key);
 
-/* Whether no symbol named it, so that it shows as "module+0xSTART" or as bare JIT code. */
-bool catalog_is_unnamed(const struct catalog *catalog, const struct location *location);
+/* When the recording began, in nanoseconds since 1970; 0 when unknown. */
+uint64_t catalog_start_time(const struct catalog *catalog);
 
 /* Empties the stack table to bound memory. The sink must have been flushed. */
 void catalog_start_stack_epoch(struct catalog *catalog);
@@ -151,6 +153,17 @@ void catalog_start_stack_epoch(struct catalog *catalog);
 static inline const char *catalog_text(const struct catalog *catalog, string_id id)
 {
     return catalog->strings.items[id];
+}
+
+static inline const char *catalog_function_name(const struct catalog *catalog, uint32_t function)
+{
+    return catalog_text(catalog, catalog->functions.items[function].name);
+}
+
+static inline bool catalog_is_unnamed(const struct catalog *catalog,
+                                      const struct location *location)
+{
+    return catalog->functions.items[location->function].is_unnamed;
 }
 
 /* perf adds such an event to follow tasks and mappings. It never has samples. */

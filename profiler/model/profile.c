@@ -30,14 +30,10 @@ static uint32_t find_tally(struct profile *profile, const struct sample *key)
     while ((id = hash_index_next(&profile->tally_index, &probe)) != NO_ID)
         if (same_key(&profile->tallies.items[id].key, key))
             return id;
-    id = (uint32_t)profile->tallies.count;
-    if (vec_push(&profile->tallies, (struct tally){.key = *key}) ||
-        hash_index_add(&profile->tally_index, hash, id))
-        return NO_ID;
-    return id;
+    return ADD_INDEXED(&profile->tallies, &profile->tally_index, hash, (struct tally){.key = *key});
 }
 
-/* A stack's samples mostly go where its last one went. The guess is checked, so it may be stale. */
+/* Most samples of a stack belong to the same tally as its last one, so that is tried first. */
 static int add_tally(struct profile *profile, const struct tally *tally)
 {
     while (profile->last_tally_by_stack.count <= tally->key.stack)
@@ -53,7 +49,7 @@ static int add_tally(struct profile *profile, const struct tally *tally)
     return 0;
 }
 
-/* Merges neighbouring buckets until `time` has one. In place: a tally only moves forward. */
+/* Merges neighbouring buckets until `time` has one. In place, as no tally moves to a higher id. */
 static int widen_buckets(struct profile *profile, uint64_t time)
 {
     size_t count = profile->tallies.count;

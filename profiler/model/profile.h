@@ -1,4 +1,4 @@
-/* The profile in memory: a sink that adds equal samples up, so that memory follows stacks. */
+/* The profile in memory: a sink that adds equal samples up, so memory grows only with stacks. */
 #ifndef PMC_MODEL_PROFILE_H
 #define PMC_MODEL_PROFILE_H
 

@@ -68,7 +68,7 @@ static int put_frames(FILE *out, const struct call_tree *tree, uint32_t node)
     return result;
 }
 
-/* Of the stacks, which are many and long, only those that changed. */
+/* Stacks are many and long, so only those that changed are written. */
 static int put_family(FILE *out, const struct comparison *comparison, enum family family)
 {
     difference_list list = {0};
@@ -84,8 +84,7 @@ static int put_family(FILE *out, const struct comparison *comparison, enum famil
             result = put_frames(out, &comparison->tree, difference->id);
             putc(']', out);
         } else {
-            fputs("\"name\": ", out);
-            put_json_string(out, comparison->tree.frames.items[difference->id].name);
+            put_json_after(out, "\"name\": ", comparison->tree.frames.items[difference->id].name);
         }
         put_difference(out, difference);
     }
@@ -100,10 +99,8 @@ int write_diff_json(FILE *out, const struct comparison *comparison,
     struct change total = comparison_total(comparison);
 
     (void)options;
-    fputs("{\"event\": ", out);
-    put_json_string(out, comparison->event);
-    fputs(", \"unit\": ", out);
-    put_json_string(out, comparison->unit);
+    put_json_after(out, "{\"event\": ", comparison->event);
+    put_json_after(out, ", \"unit\": ", comparison->unit);
     fprintf(out, ", \"runs\": [%u, %u], \"samples\": [%" PRIu64 ", %" PRIu64 "],\n \"total\": {",
             runs[SIDE_OLD].count, runs[SIDE_NEW].count, runs[SIDE_OLD].whole.sum.samples,
             runs[SIDE_NEW].whole.sum.samples);

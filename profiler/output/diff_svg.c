@@ -75,13 +75,9 @@ static int draw(FILE *out, const struct diff_painter *painter, const double *wid
         .describe = describe_node,
         .context = painter,
     };
-    int result =
-        title.failed || subtitle.failed || footnote.failed ? -ENOMEM : put_flame_graph(out, &graph);
+    int result = put_flame_graph(out, &graph);
 
-    buffer_free(&title);
-    buffer_free(&subtitle);
-    buffer_free(&footnote);
-    return result;
+    return result | buffer_finish(&title) | buffer_finish(&subtitle) | buffer_finish(&footnote);
 }
 
 int write_diff_svg(FILE *out, const struct comparison *comparison,

@@ -298,11 +298,8 @@ int write_diff_text(FILE *out, const struct comparison *comparison,
         put_tables(&printer, functions, callers, stacks);
         put_warnings(out, &comparison->notices, options);
     }
-    failed |= printer.text.failed || printer.room.failed;
     vec_free(&functions);
     vec_free(&callers);
     vec_free(&stacks);
-    buffer_free(&printer.text);
-    buffer_free(&printer.room);
-    return failed ? -ENOMEM : 0;
+    return (failed ? -ENOMEM : 0) | buffer_finish(&printer.text) | buffer_finish(&printer.room);
 }

@@ -69,12 +69,16 @@ void put_json_string(FILE *out, const char *text)
     putc('"', out);
 }
 
+void put_json_after(FILE *out, const char *lead, const char *text)
+{
+    fputs(lead, out);
+    put_json_string(out, text);
+}
+
 void put_json_notices(FILE *out, const struct notices *notices)
 {
     putc('[', out);
-    for (size_t i = 0; i < notices->list.count; i++) {
-        fputs(i ? ",\n  " : "", out);
-        put_json_string(out, notices->list.items[i].text);
-    }
+    for (size_t i = 0; i < notices->list.count; i++)
+        put_json_after(out, i ? ",\n  " : "", notices->list.items[i].text);
     putc(']', out);
 }

@@ -23,7 +23,7 @@ extern const char flame_graph_script[], flame_graph_style[];
 #define PROSE_COLUMNS ((size_t)(PLOT_WIDTH / PROSE_CHARACTER_WIDTH))
 #define MIN_LABEL_COLUMNS 3
 #define SMALLEST_SHARE 0.0001
-/* Without its script the picture ends this far above the last box that is more than a hair. */
+/* Without its script, the picture ends HAIR_ROWS above the top box that is HAIR_SHARE wide. */
 #define HAIR_SHARE 0.004
 #define HAIR_ROWS 3
 
@@ -224,10 +224,6 @@ int put_flame_graph(FILE *out, const struct flame_graph *graph)
     put_notes(&drawing, out, notes_y);
     put_header(&drawing, top);
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_script);
-
-    int result = drawing.room.failed || drawing.details.failed ? -ENOMEM : 0;
     free(drawing.placements);
-    buffer_free(&drawing.room);
-    buffer_free(&drawing.details);
-    return result;
+    return buffer_finish(&drawing.room) | buffer_finish(&drawing.details);
 }

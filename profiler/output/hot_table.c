@@ -380,7 +380,6 @@ int write_text(FILE *out, const struct view *view, const struct output_options *
     if (!failed && table.rows.count)
         put_table(&table);
     put_warnings(out, &view->notices, options);
-    failed |= table.room.failed;
 
     vec_for_each(costs, &table.costs) {
         free(costs->frames);
@@ -390,6 +389,5 @@ int write_text(FILE *out, const struct view *view, const struct output_options *
     vec_free(&table.ratios);
     vec_free(&table.rows);
     vec_free(&table.columns);
-    buffer_free(&table.room);
-    return failed ? -ENOMEM : 0;
+    return buffer_finish(&table.room) || failed ? -ENOMEM : 0;
 }

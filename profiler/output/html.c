@@ -73,10 +73,8 @@ static int put_packed(FILE *out, struct buffer *numbers)
 
 static void put_pair(FILE *out, bool is_first, const char *key, const char *value)
 {
-    fputs(is_first ? "[" : ",[", out);
-    put_json_string(out, key);
-    putc(',', out);
-    put_json_string(out, value);
+    put_json_after(out, is_first ? "[" : ",[", key);
+    put_json_after(out, ",", value);
     putc(']', out);
 }
 
@@ -87,8 +85,7 @@ static int put_facts(FILE *out, const struct view *view)
     const char *command = catalog_fact(catalog, "command");
     struct buffer filters = {0};
 
-    fputs("\"title\":", out);
-    put_json_string(out, *command ? command : "profile");
+    put_json_after(out, "\"title\":", *command ? command : "profile");
     fputs(",\n\"facts\":[", out);
     put_pair(out, true, "duration", text_amount((double)catalog->duration, "nanoseconds").text);
     for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
@@ -98,10 +95,7 @@ static int put_facts(FILE *out, const struct view *view)
     if (filters.size)
         put_pair(out, false, "filtered by", buffer_text(&filters));
     putc(']', out);
-
-    int result = filters.failed ? -ENOMEM : 0;
-    buffer_free(&filters);
-    return result;
+    return buffer_finish(&filters);
 }
 
 static const char *frame_kind(const struct tree_frame *frame)
@@ -124,10 +118,8 @@ static void put_frames(FILE *out, const struct call_tree *tree)
 {
     fputs(",\n\"frames\":[", out);
     vec_for_each(frame, &tree->frames) {
-        fputs(frame == tree->frames.items ? "[" : ",\n[", out);
-        put_json_string(out, frame->name);
-        putc(',', out);
-        put_json_string(out, frame->module);
+        put_json_after(out, frame == tree->frames.items ? "[" : ",\n[", frame->name);
+        put_json_after(out, ",", frame->module);
         fprintf(out, ",\"%s\"%s]", frame_kind(frame), frame->always_inlined ? ",true" : "");
     }
     putc(']', out);
@@ -140,8 +132,7 @@ static void put_threads(FILE *out, const struct catalog *catalog)
         fprintf(out, "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32 ",\"name\":",
                 thread == catalog->threads.items ? "" : ",\n", thread->pid, thread->tid);
         put_json_string(out, catalog_text(catalog, thread->name));
-        fputs(",\"process\":", out);
-        put_json_string(out, catalog_text(catalog, thread->process_name));
+        put_json_after(out, ",\"process\":", catalog_text(catalog, thread->process_name));
         putc('}', out);
     }
     putc(']', out);
@@ -197,15 +188,11 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
         buffer_varint(&numbers, cost.weight);
         buffer_varint(&numbers, cost.samples);
     }
-    fputs("{\"name\":", out);
-    put_json_string(out, event->name);
-    fputs(",\"unit\":", out);
-    put_json_string(out, event->unit);
+    put_json_after(out, "{\"name\":", event->name);
+    put_json_after(out, ",\"unit\":", event->unit);
     describe_event(&summary, view, event);
-    fputs(",\"summary\":", out);
-    put_json_string(out, buffer_text(&summary));
-    numbers.failed |= summary.failed;
-    buffer_free(&summary);
+    put_json_after(out, ",\"summary\":", buffer_text(&summary));
+    numbers.failed |= buffer_finish(&summary) != 0;
     fprintf(out, ",\"isOffCpu\":%s,\"cells\":",
             view->catalog->events.items[event->source].is_off_cpu ? "true" : "false");
 

@@ -9,10 +9,8 @@ static void put_recording(FILE *out, const struct catalog *catalog)
 {
     fprintf(out, "{\"duration\": %.9g", (double)catalog->duration / (double)NS_PER_SECOND);
     vec_for_each(fact, &catalog->facts) {
-        fputs(", ", out);
-        put_json_string(out, catalog_text(catalog, fact->key));
-        fputs(": ", out);
-        put_json_string(out, catalog_text(catalog, fact->value));
+        put_json_after(out, ", ", catalog_text(catalog, fact->key));
+        put_json_after(out, ": ", catalog_text(catalog, fact->value));
     }
     putc('}', out);
 }
@@ -25,24 +23,23 @@ static void put_stack_counts(FILE *out, const struct catalog *catalog,
             ", \"by_joining\": %" PRIu64 ", \"by_instructions\": %" PRIu64 ", \"truncated\": [",
             quality->ends[STACK_WHOLE], quality->ends[STACK_NOT_RECORDED],
             quality->by_frame_pointer, quality->by_joining, quality->by_instructions);
-    vec_for_each(breakage, &quality->breakages) {
+    vec_for_each(truncation, &quality->truncations) {
         fprintf(out, "%s{\"reason\": \"%s\", \"module\": ",
-                breakage == quality->breakages.items ? "" : ", ", stack_end_name(breakage->end));
-        put_json_string(out, catalog_text(catalog, catalog->modules.items[breakage->module].name));
-        fprintf(out, ", \"samples\": %" PRIu64 "}", breakage->samples);
+                truncation == quality->truncations.items ? "" : ", ",
+                stack_end_name(truncation->end));
+        put_json_string(out,
+                        catalog_text(catalog, catalog->modules.items[truncation->module].name));
+        fprintf(out, ", \"samples\": %" PRIu64 "}", truncation->samples);
     }
     fputs("]}", out);
 }
 
 static void put_function(FILE *out, const struct tree_frame *frame, const struct tree_cost *cost)
 {
-    fputs("{\"name\": ", out);
-    put_json_string(out, frame->name);
-    fputs(", \"module\": ", out);
-    put_json_string(out, frame->module);
+    put_json_after(out, "{\"name\": ", frame->name);
+    put_json_after(out, ", \"module\": ", frame->module);
     if (frame->line) {
-        fputs(", \"file\": ", out);
-        put_json_string(out, frame->file);
+        put_json_after(out, ", \"file\": ", frame->file);
         fprintf(out, ", \"line\": %u", frame->line);
     }
     fprintf(out, ", \"self\": %" PRIu64 ", \"total\": %" PRIu64 ", \"samples\": %" PRIu64 "}",
@@ -69,10 +66,8 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     const struct event_info *source = &view->catalog->events.items[event->source];
     const struct cost *preempted = &event->quality.preempted;
 
-    fputs("{\"name\": ", out);
-    put_json_string(out, event->name);
-    fputs(", \"unit\": ", out);
-    put_json_string(out, event->unit);
+    put_json_after(out, "{\"name\": ", event->name);
+    put_json_after(out, ", \"unit\": ", event->unit);
     fprintf(out,
             ", \"samples\": %" PRIu64 ", \"total\": %" PRIu64 ", \"lost\": %" PRIu64
             ", \"throttled\": %" PRIu64 ",\n   \"whole_stacks\": %.9g, \"coverage\": ",

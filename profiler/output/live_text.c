@@ -55,8 +55,7 @@ static void describe_code(const struct catalog *catalog, uint32_t id, size_t col
     size_t used = display_width(current_line(line));
     buffer_append_text(line, fit_name(&room, catalog_text(catalog, function->name),
                                       columns > used ? columns - used : 0));
-    line->failed |= room.failed;
-    buffer_free(&room);
+    line->failed |= buffer_finish(&room) != 0;
 }
 
 void live_describe_function(const struct catalog *catalog, const struct live_row *row, double whole,
@@ -110,11 +109,8 @@ int write_live_snapshot(FILE *out, const struct live_profile *profile, uint64_t 
             buffer_printf(&text, "  and %s more\n", text_count(rows.count - limit).text);
         buffer_append_text(&text, "\n");
     }
-    if (text.failed)
-        result = -ENOMEM;
-    if (!result)
+    if (!result && !text.failed)
         fputs(buffer_text(&text), out);
     vec_free(&rows);
-    buffer_free(&text);
-    return result;
+    return result | buffer_finish(&text);
 }

@@ -3,9 +3,6 @@
  * written when a sample first needs it. The view chooses the samples; their frames come from the
  * catalog, because pprof wants addresses and does its own grouping.
  */
-#include <time.h>
-
-#include "internal/clock.h"
 #include "profiler/model/text.h"
 #include "profiler/output/output.h"
 #include "profiler/output/protobuf.h"
@@ -120,7 +117,7 @@ static void add_lines(struct encoder *encoder, const struct location *location)
         const struct source_frame *frame =
             &catalog->source_frames.items[location->first_source_frame + i];
 
-        add_line(encoder, catalog_text(catalog, catalog->functions.items[frame->function].name),
+        add_line(encoder, catalog_function_name(catalog, frame->function),
                  catalog_text(catalog, frame->file), frame->line);
     }
 }
@@ -244,7 +241,6 @@ static void emit_header(struct encoder *encoder)
     const struct view *view = encoder->view;
     const struct view_event *chosen = view->events.items;
     struct buffer *profile = &encoder->stream.pending;
-    struct tm started = {0};
 
     emit(encoder, PROFILE_STRING, &encoder->part);
     vec_for_each(event, &view->events)
@@ -260,8 +256,7 @@ static void emit_header(struct encoder *encoder)
     if (chosen->total.samples)
         protobuf_number(profile, PROFILE_PERIOD, chosen->total.weight / chosen->total.samples);
     protobuf_number(profile, PROFILE_DURATION, view->catalog->duration);
-    if (strptime(catalog_fact(view->catalog, "started"), "%Y-%m-%dT%H:%M:%SZ", &started))
-        protobuf_number(profile, PROFILE_TIME, (uint64_t)timegm(&started) * NS_PER_SECOND);
+    protobuf_number(profile, PROFILE_TIME, catalog_start_time(view->catalog));
     if (*catalog_fact(view->catalog, "command"))
         add_string(encoder, profile, PROFILE_COMMENT, catalog_fact(view->catalog, "command"));
     vec_for_each(notice, &view->notices.list)

@@ -164,11 +164,7 @@ int put_summary(FILE *out, const struct view *view, const struct output_options 
         put_wrapped(out, styled(options, STYLE_BOLD), buffer_text(&label), buffer_text(&text),
                     options->columns);
     }
-
-    int result = text.failed || label.failed ? -ENOMEM : 0;
-    buffer_free(&text);
-    buffer_free(&label);
-    return result;
+    return buffer_finish(&text) | buffer_finish(&label);
 }
 
 void put_warnings(FILE *out, const struct notices *notices, const struct output_options *options)

@@ -98,13 +98,9 @@ static int draw(FILE *out, const struct painter *painter, const double *widths)
         .describe = describe_node,
         .context = painter,
     };
-    int result =
-        subtitle.failed || footnote.failed || whole.failed ? -ENOMEM : put_flame_graph(out, &graph);
+    int result = put_flame_graph(out, &graph);
 
-    buffer_free(&subtitle);
-    buffer_free(&footnote);
-    buffer_free(&whole);
-    return result;
+    return result | buffer_finish(&subtitle) | buffer_finish(&footnote) | buffer_finish(&whole);
 }
 
 int write_svg(FILE *out, const struct view *view, const struct output_options *options)

@@ -127,7 +127,7 @@ static bool drop_qualifier(struct buffer *out, const char *name)
     return true;
 }
 
-/* Names that share a start, as a library's do, differ at their ends. */
+/* Keeps the end, because the names of one library often share a long prefix. */
 static void cut_middle(struct buffer *out, const char *name, size_t columns)
 {
     const char *head_end = end_of_columns(name, columns / 3);

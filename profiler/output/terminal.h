@@ -19,7 +19,7 @@ size_t display_width(const char *text);
  */
 const char *fit_name(struct buffer *room, const char *name, size_t columns);
 
-/* The same, but it cuts the end: among narrow boxes, names are known by their starts. */
+/* The same, but it cuts the end, since a narrow box is recognised by the start of its name. */
 const char *fit_label(struct buffer *room, const char *name, size_t columns);
 
 /* Steps over a line of at most `columns`, broken at a space if it can be. It lives in `room`. */

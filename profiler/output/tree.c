@@ -300,11 +300,8 @@ int write_tree(FILE *out, const struct view *view, const struct output_options *
     if (!result && has_weight && view_listed_role(view) == ROLE_CODE)
         result = put_hot_functions(&printer);
     put_warnings(out, &view->notices, options);
-    if (printer.room.failed)
-        result = -ENOMEM;
     free(printer.costs);
     vec_free(&printer.visits);
     vec_free(&printer.fork_continues);
-    buffer_free(&printer.room);
-    return result;
+    return result | buffer_finish(&printer.room);
 }

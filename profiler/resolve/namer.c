@@ -66,14 +66,14 @@ static struct named_module *enter_module(struct namer *namer, struct module *mod
 static uint32_t check_jit_location(struct catalog *catalog, struct module *module, uint32_t id)
 {
     const struct location *location = &catalog->locations.items[id];
-    const char *known = catalog_text(catalog, catalog->functions.items[location->function].name);
+    const char *known = catalog_function_name(catalog, location->function);
     const char *name = module_function_name(module, location->address);
 
     if (!name || strncmp(name, known, NAME_MAX_BYTES) == 0)
         return id;
-    if (strcmp(known, module_name(module)) != 0)
+    if (!catalog_is_unnamed(catalog, location))
         return NO_ID;
-    return namer_rename(catalog, id, catalog_string(catalog, name)) ? NO_ID : id;
+    return namer_rename(catalog, id, module, location->address) ? NO_ID : id;
 }
 
 uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t address)
@@ -92,9 +92,8 @@ uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t addre
     if (location != NO_ID)
         return location;
 
-    string_id name = namer_name_at(catalog, module, address);
     location = catalog_add_location(catalog, named->id, address,
-                                    catalog_function(catalog, name, named->id));
+                                    namer_function_at(catalog, module, named->id, address));
     if (location == NO_ID || module_set_failed(namer->set) ||
         id_map_put(&named->locations, address, location))
         return NO_ID;

@@ -19,23 +19,30 @@ struct line_receiver {
     VEC(struct source_frame) frames;
 };
 
-string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t address)
+uint32_t namer_function_at(struct catalog *catalog, struct module *module, uint32_t id,
+                           uint64_t address)
 {
     const char *name = module_function_name(module, address);
     char label[NAME_MAX + 32];
 
+    if (name)
+        return catalog_function(catalog, catalog_string(catalog, name), id);
+    if (catalog->modules.items[id].kind == MODULE_JIT)
+        return catalog_unnamed_function(catalog, catalog_string(catalog, module_name(module)), id);
     /* Run-time addresses differ from run to run, and would only scatter the samples. */
-    if (name || !module_is_file(module) || strcmp(module_path(module), "[sigpage]") == 0)
-        return catalog_string(catalog, name ? name : module_name(module));
+    if (!module_is_file(module) || strcmp(module_path(module), "[sigpage]") == 0)
+        return catalog_function(catalog, catalog_string(catalog, module_name(module)), id);
     snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module),
              module_function_start(module, address));
-    return catalog_string(catalog, label);
+    return catalog_unnamed_function(catalog, catalog_string(catalog, label), id);
 }
 
-int namer_rename(struct catalog *catalog, uint32_t location, string_id name)
+int namer_rename(struct catalog *catalog, uint32_t location, struct module *module,
+                 uint64_t address)
 {
     const struct location *old = &catalog->locations.items[location];
-    struct source_frame frame = {.function = catalog_function(catalog, name, old->module)};
+    struct source_frame frame = {.function =
+                                     namer_function_at(catalog, module, old->module, address)};
 
     if (frame.function == NO_ID)
         return -ENOMEM;
@@ -62,7 +69,7 @@ static int revise_names(struct revision *revision, struct module *module)
         if (!catalog_is_unnamed(catalog, location) || has_lines(catalog, location) ||
             (!had_file_offsets && !module_function_name(module, place->address)))
             continue;
-        if (namer_rename(catalog, place->location, namer_name_at(catalog, module, place->address)))
+        if (namer_rename(catalog, place->location, module, place->address))
             return -ENOMEM;
     }
     return 0;

@@ -27,11 +27,13 @@ static inline struct revision namer_begin_revision(struct catalog *catalog,
     return (struct revision){catalog, progress, .with_lines = with_lines};
 }
 
-/* A function's name, or else "module+0xSTART". NO_ID when memory runs out. */
-string_id namer_name_at(struct catalog *catalog, struct module *module, uint64_t address);
+/* The function at an address of the catalog's module `id`. NO_ID when memory runs out. */
+uint32_t namer_function_at(struct catalog *catalog, struct module *module, uint32_t id,
+                           uint64_t address);
 
-/* Moves a location to the function of this name, which may be NO_ID. Returns 0 or -ENOMEM. */
-int namer_rename(struct catalog *catalog, uint32_t location, string_id name);
+/* Moves a location to the function that the module has at `address`. Returns 0 or -ENOMEM. */
+int namer_rename(struct catalog *catalog, uint32_t location, struct module *module,
+                 uint64_t address);
 
 /* Revises `places`, and passes on the module's notices. Returns 0 or -ENOMEM. */
 int namer_revise(struct revision *revision, struct module *module);

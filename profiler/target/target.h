@@ -10,8 +10,8 @@
 
 struct target_spec {
     char *const *command; /* NULL-terminated, or NULL; beside -a, -p or -t it only sets the span */
-    VEC(int32_t) pids;
-    VEC(int32_t) tids;
+    number_list pids;
+    number_list tids;
     bool system_wide;
     const char *cpu_list; /* as in "0,2-3", or NULL for every online CPU */
     uint64_t delay;       /* nanoseconds before measuring starts */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "profiler/format/recording.h"
+#include "profiler/format/released.h"
 #include "profiler/model/text.h"
 
 #define MAX_INLINED 8
@@ -47,10 +48,13 @@ static void push_frame(char *names)
     struct source_frame frames[MAX_INLINED];
     size_t first = MAX_INLINED;
 
-    for (const char *name; first && (name = strsep(&names, "\037"));)
+    for (const char *name; first && (name = strsep(&names, "\037"));) {
+        uint32_t function = catalog_function(catalog, catalog_string(catalog, name), module);
+
+        catalog->functions.items[function].is_unnamed = is_spelled_as_unnamed(catalog, function);
         frames[--first] =
-            (struct source_frame){catalog_function(catalog, catalog_string(catalog, name), module),
-                                  catalog_string(catalog, "/src/app.c"), line};
+            (struct source_frame){function, catalog_string(catalog, "/src/app.c"), line};
+    }
 
     uint32_t location = catalog_add_location(catalog, module, 0x1000 + catalog->locations.count,
                                              frames[MAX_INLINED - 1].function);

@@ -1,4 +1,7 @@
-/* What the commands share. Only this layer prints or exits. */
+/*
+ * What the commands share. Only this layer prints or exits. A function here that can fail prints
+ * the error itself and returns false; only a command's `run` returns an exit status.
+ */
 #ifndef PMC_CLI_CLI_H
 #define PMC_CLI_CLI_H
 
@@ -33,6 +36,9 @@ PRINTF_LIKE(2) void cli_message(const char *prefix, const char *format, ...);
 #define cli_warning(...) cli_message("warning: ", __VA_ARGS__)
 #define cli_note(...) cli_message("", __VA_ARGS__)
 
+/* Turns a library's result into ours: true for 0, else it prints the error. */
+bool cli_succeeded(int result, const struct error *error);
+
 /* True for 0. Any other result means that memory ran out, which it reports. */
 bool cli_have_memory(int result);
 
@@ -64,6 +70,7 @@ int cli_next_option(const struct command *command, int argc, char **argv, const 
 /* These report a bad value themselves, naming the option, and return false. */
 bool cli_parse_number(const char *option, const char *text, uint64_t min, uint64_t max,
                       uint64_t *value);
+bool cli_parse_ids(const char *option, const char *text, uint64_t min, number_list *list);
 bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanoseconds);
 bool cli_parse_choice(const char *option, const char *text, const char *const *choices,
                       size_t count, int *choice);

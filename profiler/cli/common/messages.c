@@ -60,6 +60,13 @@ void cli_message(const char *prefix, const char *format, ...)
     fprintf(stderr, "pmcprof: %s%s\n", prefix, line);
 }
 
+bool cli_succeeded(int result, const struct error *error)
+{
+    if (result)
+        cli_error("%s", error->message);
+    return !result;
+}
+
 bool cli_have_memory(int result)
 {
     if (result)

@@ -72,6 +72,23 @@ bool cli_parse_number(const char *option, const char *text, uint64_t min, uint64
     return false;
 }
 
+bool cli_parse_ids(const char *option, const char *text, uint64_t min, number_list *list)
+{
+    for (;;) {
+        size_t length = strcspn(text, ",");
+        uint64_t number;
+        char word[64];
+
+        snprintf(word, sizeof(word), "%.*s", (int)length, text);
+        if (!cli_parse_number(option, word, min, INT32_MAX, &number) ||
+            !cli_have_memory(vec_push(list, (int32_t)number)))
+            return false;
+        if (!text[length])
+            return true;
+        text += length + 1;
+    }
+}
+
 bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanoseconds)
 {
     const double longest = 1e9;

@@ -6,27 +6,6 @@
 #include "internal/clock.h"
 #include "profiler/target/launch.h"
 
-static bool parse_ids(const char *option, const char *text, bool threads, struct target_spec *spec)
-{
-    const char *at = text;
-
-    do {
-        size_t length = strcspn(at, ",");
-        char word[64];
-        uint64_t id;
-
-        snprintf(word, sizeof(word), "%.*s", (int)length, at);
-        if (!cli_parse_number(option, word, 1, INT32_MAX, &id))
-            return false;
-        if (threads ? vec_push(&spec->tids, (int32_t)id) : vec_push(&spec->pids, (int32_t)id)) {
-            cli_error("out of memory");
-            return false;
-        }
-        at += length;
-    } while (*at++);
-    return true;
-}
-
 static bool parse_duration(const char *text, struct target_spec *spec)
 {
     if (!cli_parse_seconds("--duration", text, &spec->duration))
@@ -40,9 +19,9 @@ bool cli_target_option(int option, const char *value, struct target_spec *spec)
 {
     switch (option) {
     case 'p':
-        return parse_ids("-p", value, false, spec);
+        return cli_parse_ids("-p", value, 1, &spec->pids);
     case 't':
-        return parse_ids("-t", value, true, spec);
+        return cli_parse_ids("-t", value, 1, &spec->tids);
     case 'C':
         spec->cpu_list = value;
         spec->system_wide = true;

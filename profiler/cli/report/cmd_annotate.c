@@ -1,7 +1,6 @@
 #include "profiler/annotate/listing.h"
 #include "profiler/cli/common/commands.h"
-#include "profiler/cli/common/filter_options.h"
-#include "profiler/cli/common/reporting.h"
+#include "profiler/cli/report/request.h"
 
 static const char help[] =
     "usage: pmcprof annotate [-i FILE] [-e EVENT] [--asm] [OPTION]... FUNCTION\n"
@@ -33,9 +32,7 @@ enum {
 };
 
 struct annotate_request {
-    struct inputs inputs;
-    struct filters filters;
-    const char *event;
+    struct request common;
     const char *source_directory;
     const char *function;
     bool with_instructions;
@@ -44,9 +41,6 @@ struct annotate_request {
 static bool take_option(struct annotate_request *request, int option, const char *value)
 {
     switch (option) {
-    case 'e':
-        request->event = value;
-        return true;
     case OPTION_ASM:
         request->with_instructions = true;
         return true;
@@ -54,8 +48,7 @@ static bool take_option(struct annotate_request *request, int option, const char
         request->source_directory = value;
         return cli_is_directory("--source-dir", value);
     default:
-        return is_filter_option(option) ? filters_take_option(&request->filters, option, value)
-                                        : inputs_take_option(&request->inputs, option, value);
+        return request_take_option(&request->common, option, value);
     }
 }
 
@@ -84,7 +77,7 @@ static bool parse_request(struct annotate_request *request, int argc, char **arg
                   argv[optind + 1]);
         return false;
     }
-    if (request->inputs.paths.count > 1) {
+    if (request->common.inputs.paths.count > 1) {
         cli_error("annotate reads one recording, since lines differ between builds; give one -i");
         return false;
     }
@@ -122,8 +115,8 @@ static int write_listings(const struct annotate_request *request, const subject_
 
 static bool annotate(const struct annotate_request *request, struct view *view)
 {
-    struct module_search search = inputs_search(&request->inputs);
-    struct sources sources = {.directory = request->source_directory, .notices = &view->notices};
+    struct module_search search = inputs_search(&request->common.inputs);
+    struct sources sources = sources_in(request->source_directory, &view->notices);
     struct listing listing = {
         .out = stdout,
         .color = cli_wants_color(stdout),
@@ -143,34 +136,28 @@ static bool annotate(const struct annotate_request *request, struct view *view)
 
     bool is_written = result_close(stdout, NULL, 0);
     cli_show_notices(&view->notices, &shown);
-    if (!request->event)
+    if (!request->common.view.events)
         name_other_events(view);
-    if (result)
-        cli_error("%s", error.message);
     subjects_free(&subjects);
     sources_free(&sources);
     module_set_free(listing.modules);
-    return is_written && !result;
+    return cli_succeeded(result, &error) && is_written;
 }
 
 static int run(int argc, char **argv)
 {
-    struct annotate_request request = {0};
+    struct annotate_request request = {.common.view.one_event = true};
     struct loaded loaded = {0};
     int status = EXIT_USAGE;
 
     if (parse_request(&request, argc, argv)) {
-        struct profile_options kept = {.filter = &request.filters.samples};
-        struct view_options shown = {
-            .events = request.event, .one_event = true, .stack_filter = &request.filters.stacks};
-        bool succeeded =
-            load_view(&request.inputs, &kept, &shown, &loaded) && annotate(&request, loaded.view);
+        bool succeeded = request_load(&request.common, (struct profile_options){0}, &loaded) &&
+                         annotate(&request, loaded.view);
 
         status = succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     loaded_free(&loaded);
-    filters_free(&request.filters);
-    inputs_free(&request.inputs);
+    request_free(&request.common);
     return status;
 }
 

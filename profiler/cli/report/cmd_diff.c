@@ -1,8 +1,7 @@
 #include <unistd.h>
 
 #include "profiler/cli/common/commands.h"
-#include "profiler/cli/common/filter_options.h"
-#include "profiler/cli/common/reporting.h"
+#include "profiler/cli/report/request.h"
 #include "profiler/output/diff.h"
 
 /* As with diff(1). */
@@ -44,7 +43,6 @@ enum {
     OPTION_FORMAT = 0x100,
     OPTION_FAIL_ABOVE,
     OPTION_BY,
-    OPTION_NO_INLINE,
 };
 
 static const struct option long_options[] = {
@@ -65,13 +63,9 @@ static diff_writer *const writers[] = {write_diff_text, write_diff_folded, write
                                        write_diff_json};
 
 struct diff_request {
-    struct inputs inputs; /* one path at a time */
-    struct filters filters;
-    struct view_options view;
+    struct request common; /* with one input at a time */
     const char *format_name;
-    const char *out;
     int format;
-    uint64_t limit;
     double fail_above; /* in points; negative for no gate */
 };
 
@@ -92,14 +86,6 @@ static bool take_option(struct diff_request *request, int option, const char *va
     int by = 0;
 
     switch (option) {
-    case 'o':
-        request->out = value;
-        return true;
-    case 'e':
-        request->view.events = value;
-        return true;
-    case 'n':
-        return cli_parse_number("--limit", value, 0, UINT32_MAX, &request->limit);
     case OPTION_FORMAT:
         request->format_name = value;
         return true;
@@ -109,14 +95,10 @@ static bool take_option(struct diff_request *request, int option, const char *va
         /* Thread and process ids do not carry over from run to run. */
         if (!cli_parse_choice("--by", value, grouping_names, BY_MODULE + 1, &by))
             return false;
-        request->view.by = (enum grouping)by;
-        return true;
-    case OPTION_NO_INLINE:
-        request->view.no_inline = true;
+        request->common.view.by = (enum grouping)by;
         return true;
     default:
-        return is_filter_option(option) ? filters_take_option(&request->filters, option, value)
-                                        : inputs_take_option(&request->inputs, option, value);
+        return request_take_option(&request->common, option, value);
     }
 }
 
@@ -125,11 +107,11 @@ static bool choose_format(struct diff_request *request)
     const char *option = "--format";
     const char *name = request->format_name;
 
-    if (!name && request->out && strchr(text_base_name(request->out), '.')) {
-        const struct output_format *format = output_format_for_path(request->out);
+    if (!name && request->common.out && strchr(text_base_name(request->common.out), '.')) {
+        const struct output_format *format = output_format_for_path(request->common.out);
 
         option = "for diff, the extension of -o";
-        name = format ? format->name : strrchr(request->out, '.') + 1;
+        name = format ? format->name : strrchr(request->common.out, '.') + 1;
     }
     return !name || cli_parse_choice(option, name, format_names, ARRAY_COUNT(format_names),
                                      &request->format);
@@ -146,32 +128,27 @@ static bool parse_request(struct diff_request *request, int argc, char **argv)
                   "with commas");
         return false;
     }
-    request->view.one_event = true;
-    request->view.stack_filter = &request->filters.stacks;
-    request->inputs.skip_lines = request->view.no_inline && request->view.by != BY_LINE;
+    request->common.view.one_event = true;
     return choose_format(request);
 }
 
 static bool add_run(struct diff_request *request, struct comparison *comparison, enum side side,
                     const char *path)
 {
-    struct profile_options kept = {.filter = &request->filters.samples};
     struct loaded loaded = {0};
     struct error error;
 
     /* The first recording chooses the event for all. */
-    if (!request->view.events)
-        request->view.events = comparison->event;
-    request->inputs.paths.count = 0;
-    request->inputs.is_one_of_several = true;
+    if (!request->common.view.events)
+        request->common.view.events = comparison->event;
+    request->common.inputs.paths.count = 0;
+    request->common.inputs.is_one_of_several = true;
 
-    bool is_added = inputs_take_option(&request->inputs, 'i', path) &&
-                    load_view(&request->inputs, &kept, &request->view, &loaded);
-    if (is_added && comparison_add(comparison, side, path, loaded.view, &error)) {
-        cli_error("%s", error.message);
-        is_added = false;
-    }
-    if (is_added && !request->view.events)
+    bool is_added =
+        inputs_take_option(&request->common.inputs, 'i', path) &&
+        request_load(&request->common, (struct profile_options){0}, &loaded) &&
+        cli_succeeded(comparison_add(comparison, side, path, loaded.view, &error), &error);
+    if (is_added && !request->common.view.events)
         name_other_events(loaded.view);
     loaded_free(&loaded);
     return is_added;
@@ -198,7 +175,7 @@ static bool write_comparison(const struct diff_request *request,
                              const struct comparison *comparison)
 {
     diff_writer *write = writers[request->format];
-    FILE *out = result_open(request->out);
+    FILE *out = result_open(request->common.out);
     size_t shown = 0;
 
     if (!out)
@@ -207,8 +184,8 @@ static bool write_comparison(const struct diff_request *request,
     struct output_options options = result_options(out);
     bool is_seen = write == write_diff_text && isatty(fileno(out));
 
-    options.limit = (size_t)request->limit;
-    if (!result_close(out, request->out, write(out, comparison, &options)))
+    options.limit = (size_t)request->common.limit;
+    if (!result_close(out, request->common.out, write(out, comparison, &options)))
         return false;
     if (!is_seen)
         cli_show_notices(&comparison->notices, &shown);
@@ -235,7 +212,7 @@ static bool name_rises(const struct comparison *comparison, const difference_lis
     return any_rose;
 }
 
-/* Rises alone take half of each family's risk, so the two together keep to COMPARISON_RISK. */
+/* Only rises count, which halves each table's risk, so the two tables add up to COMPARISON_RISK. */
 static int judge(const struct comparison *comparison, double points)
 {
     difference_list functions = {0}, callers = {0};
@@ -255,18 +232,17 @@ static int judge(const struct comparison *comparison, double points)
 
 static int run(int argc, char **argv)
 {
-    struct diff_request request = {.limit = DIFF_LIMIT, .fail_above = -1};
+    struct diff_request request = {.common.limit = DIFF_LIMIT, .fail_above = -1};
     struct comparison comparison = {0};
     int status = EXIT_TROUBLE;
 
-    if (parse_request(&request, argc, argv) && result_check(request.out, false) &&
+    if (parse_request(&request, argc, argv) && result_check(request.common.out, false) &&
         add_side(&request, &comparison, SIDE_OLD, argv[optind]) &&
         add_side(&request, &comparison, SIDE_NEW, argv[optind + 1]) &&
         cli_have_memory(comparison_finish(&comparison)) && write_comparison(&request, &comparison))
         status = request.fail_above < 0 ? EXIT_SUCCESS : judge(&comparison, request.fail_above);
     comparison_free(&comparison);
-    inputs_free(&request.inputs);
-    filters_free(&request.filters);
+    request_free(&request.common);
     return status;
 }
 

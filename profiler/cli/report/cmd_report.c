@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "profiler/cli/common/commands.h"
-#include "profiler/cli/common/filter_options.h"
 #include "profiler/cli/report/convert.h"
 #include "profiler/model/text.h"
 
@@ -39,7 +38,6 @@ enum {
     OPTION_FORMAT = 0x100,
     OPTION_BY,
     OPTION_WEIGHT,
-    OPTION_NO_INLINE,
 };
 
 static const struct option long_options[] = {
@@ -57,13 +55,9 @@ static const struct option long_options[] = {
 };
 
 struct report_request {
-    struct inputs inputs;
-    struct filters filters;
+    struct request common;
     struct buffer events;
-    struct view_options view;
     const struct output_format *format;
-    const char *out;
-    uint64_t limit;
     bool is_quiet; /* the caller has shown the notices */
 };
 
@@ -88,31 +82,22 @@ static bool take_option(struct report_request *request, int option, const char *
     bool is_good = true;
 
     switch (option) {
-    case 'o':
-        request->out = value;
-        break;
     case 'e':
         buffer_printf(&request->events, "%s%s", request->events.size ? "," : "", value);
-        request->view.events = buffer_text(&request->events);
+        request->common.view.events = buffer_text(&request->events);
         return cli_have_memory(request->events.failed);
-    case 'n':
-        return cli_parse_number("--limit", value, 0, UINT32_MAX, &request->limit);
     case OPTION_FORMAT:
         return take_format(request, value);
     case OPTION_BY:
         is_good = cli_parse_choice("--by", value, grouping_names, GROUPING_COUNT, &choice);
-        request->view.by = (enum grouping)choice;
+        request->common.view.by = (enum grouping)choice;
         break;
     case OPTION_WEIGHT:
         is_good = cli_parse_choice("--weight", value, weights, ARRAY_COUNT(weights), &choice);
-        request->view.count_samples = choice == 1;
-        break;
-    case OPTION_NO_INLINE:
-        request->view.no_inline = true;
+        request->common.view.count_samples = choice == 1;
         break;
     default:
-        return is_filter_option(option) ? filters_take_option(&request->filters, option, value)
-                                        : inputs_take_option(&request->inputs, option, value);
+        return request_take_option(&request->common, option, value);
     }
     return is_good;
 }
@@ -144,13 +129,14 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
         cli_error("report takes no operand; to read %s, give -i %s", argv[optind], argv[optind]);
         return false;
     }
-    if (!request->format && request->out && strchr(text_base_name(request->out), '.'))
-        request->format = format_of_path(request->out);
+    if (!request->format && request->common.out && strchr(text_base_name(request->common.out), '.'))
+        request->format = format_of_path(request->common.out);
     else if (!request->format)
         request->format = &output_formats[0];
     if (!request->format)
         return false;
-    if (!request->format->write && (request->view.by || request->view.count_samples)) {
+    if (!request->format->write &&
+        (request->common.view.by || request->common.view.count_samples)) {
         cli_error("a recording keeps every sample whole; give --by and --weight when you report "
                   "on it");
         return false;
@@ -158,24 +144,9 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
     return true;
 }
 
-void name_other_events(const struct view *view)
-{
-    struct buffer others = {0};
-
-    for (uint32_t i = 0; i < view->catalog->events.count; i++)
-        if (!view_shows_source(view, i) && !catalog_event_only_tracks(view->catalog, i))
-            buffer_printf(&others, "%s%s", others.size ? ", " : "",
-                          catalog_text(view->catalog, view->catalog->events.items[i].name));
-    if (others.size)
-        cli_note("showing %s; the recording also has %s%s, which -e selects",
-                 view->events.items[0].name, buffer_text(&others),
-                 has_wall_clock(view->catalog) ? ", " WALL_CLOCK_EVENT : "");
-    buffer_free(&others);
-}
-
 static bool write_view(const struct report_request *request, const struct view *view)
 {
-    FILE *out = result_open(request->out);
+    FILE *out = result_open(request->common.out);
     size_t shown = 0;
 
     if (!out)
@@ -184,8 +155,8 @@ static bool write_view(const struct report_request *request, const struct view *
     struct output_options options = result_options(out);
     bool is_seen = request->format->prints_notices && isatty(fileno(out));
 
-    options.limit = (size_t)request->limit;
-    if (!result_close(out, request->out, request->format->write(out, view, &options)))
+    options.limit = (size_t)request->common.limit;
+    if (!result_close(out, request->common.out, request->format->write(out, view, &options)))
         return false;
     if (!is_seen && !request->is_quiet)
         cli_show_notices(&view->notices, &shown);
@@ -194,38 +165,27 @@ static bool write_view(const struct report_request *request, const struct view *
     return true;
 }
 
-static int report(struct report_request *request)
+static bool report(struct report_request *request)
 {
     const struct output_format *format = request->format;
-    enum grouping by = request->view.by;
+    enum grouping by = request->common.view.by;
     struct profile_options kept = {
-        .filter = &request->filters.samples,
         .keep_threads = format->needs_threads || by == BY_THREAD || by == BY_PROCESS,
         .keep_cpus = by == BY_CPU,
         .max_time_buckets = format->time_buckets,
     };
-    struct loaded loaded;
+    struct loaded loaded = {0};
 
-    request->view.stack_filter = &request->filters.stacks;
-    request->view.one_event = !format->every_event;
-    request->view.with_wall_clock = format->with_wall_clock;
-    request->inputs.skip_lines = request->view.no_inline && by != BY_LINE;
+    request->common.view.one_event = !format->every_event;
+    request->common.view.with_wall_clock = format->with_wall_clock;
     if (!format->write)
-        return convert_recordings(&request->inputs, kept.filter, &request->view, request->out);
-    if (!result_check(request->out, format->is_binary))
-        return EXIT_FAILURE;
+        return convert_recordings(&request->common);
 
-    bool succeeded = load_view(&request->inputs, &kept, &request->view, &loaded) &&
+    bool succeeded = result_check(request->common.out, format->is_binary) &&
+                     request_load(&request->common, kept, &loaded) &&
                      write_view(request, loaded.view);
     loaded_free(&loaded);
-    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
-static void request_free(struct report_request *request)
-{
-    inputs_free(&request->inputs);
-    filters_free(&request->filters);
-    buffer_free(&request->events);
+    return succeeded;
 }
 
 bool report_check_output(const char *out)
@@ -241,22 +201,25 @@ bool report_check_output(const char *out)
 
 int report_to_file(const char *recording, const char *out)
 {
-    struct report_request request = {
-        .format = format_of_path(out), .out = out, .limit = DEFAULT_LIMIT, .is_quiet = true};
-    int status = request.format && inputs_take_option(&request.inputs, 'i', recording)
-                     ? report(&request)
-                     : EXIT_FAILURE;
+    struct report_request request = {.common = {.out = out, .limit = DEFAULT_LIMIT},
+                                     .format = format_of_path(out),
+                                     .is_quiet = true};
+    bool succeeded =
+        request.format && request_take_option(&request.common, 'i', recording) && report(&request);
 
-    request_free(&request);
-    return status;
+    request_free(&request.common);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(int argc, char **argv)
 {
-    struct report_request request = {.limit = DEFAULT_LIMIT};
-    int status = parse_request(&request, argc, argv) ? report(&request) : EXIT_USAGE;
+    struct report_request request = {.common.limit = DEFAULT_LIMIT};
+    int status = EXIT_USAGE;
 
-    request_free(&request);
+    if (parse_request(&request, argc, argv))
+        status = report(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
+    request_free(&request.common);
+    buffer_free(&request.events);
     return status;
 }
 

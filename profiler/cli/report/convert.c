@@ -6,7 +6,7 @@
 
 /*
  * Which samples a view keeps is known only once all are read, since names are not final before.
- * Until then they wait in a temporary file, and a profile stands by to judge the filters.
+ * Until then they wait in a temporary file, while a profile gathers what the filters need.
  */
 struct spool {
     struct sink sink;
@@ -53,7 +53,7 @@ static int replay(FILE *file, const struct view *view, struct sink *sink, struct
     return !result && ferror(file) ? spool_failure(error) : result;
 }
 
-/* A counter's total says nothing about part of its samples. */
+/* Coverage compares all samples with the counter's total, so a filtered recording has none. */
 static int mark_filtered(struct catalog *catalog, const struct view *view, struct error *error)
 {
     struct buffer filters = {0};
@@ -73,21 +73,20 @@ static int mark_filtered(struct catalog *catalog, const struct view *view, struc
     return failed ? error_no_memory(error) : 0;
 }
 
-static int copy_filtered(const struct inputs *inputs, const struct sample_filter *filter,
-                         const struct view_options *options, struct catalog *catalog,
-                         struct sink *sink, struct error *error)
+static int copy_filtered(const struct request *request, struct catalog *catalog, struct sink *sink,
+                         struct error *error)
 {
     struct spool spool = {.sink.add_sample = spool_sample, .file = tmpfile()};
     struct view *view = NULL;
 
     if (!spool.file)
         return spool_failure(error);
-    spool.profile = profile_new(catalog, &(struct profile_options){.filter = filter});
+    spool.profile = profile_new(catalog, &(struct profile_options){.filter = &request->samples});
 
-    int result =
-        spool.profile ? inputs_read(inputs, catalog, &spool.sink, error) : error_no_memory(error);
+    int result = spool.profile ? inputs_read(&request->inputs, catalog, &spool.sink, error)
+                               : error_no_memory(error);
     if (!result)
-        result = view_new(spool.profile, options, &view, error);
+        result = view_new(spool.profile, &request->view, &view, error);
     if (!result)
         result = mark_filtered(catalog, view, error);
     if (!result)
@@ -98,12 +97,11 @@ static int copy_filtered(const struct inputs *inputs, const struct sample_filter
     return result;
 }
 
-static int write_recording(const struct inputs *inputs, const struct sample_filter *filter,
-                           const struct view_options *options, struct output_file *file,
+static int write_recording(const struct request *request, struct output_file *file,
                            struct error *error)
 {
-    bool is_filtered = sample_filter_is_set(filter) || options->events ||
-                       stack_filter_is_set(options->stack_filter);
+    bool is_filtered = sample_filter_is_set(&request->samples) || request->view.events ||
+                       stack_filter_is_set(&request->stacks);
     struct catalog *catalog = catalog_new();
     struct recording_writer *writer = NULL;
     size_t shown = 0;
@@ -114,10 +112,9 @@ static int write_recording(const struct inputs *inputs, const struct sample_filt
     int result = recording_writer_new(file->fd, file->path, catalog, cli_patience(UINT64_MAX),
                                       &writer, error);
     if (!result && is_filtered)
-        result =
-            copy_filtered(inputs, filter, options, catalog, recording_writer_sink(writer), error);
+        result = copy_filtered(request, catalog, recording_writer_sink(writer), error);
     else if (!result)
-        result = inputs_read(inputs, catalog, recording_writer_sink(writer), error);
+        result = inputs_read(&request->inputs, catalog, recording_writer_sink(writer), error);
     if (!result)
         result = recording_writer_finish(writer, error);
     if (!result)
@@ -127,19 +124,20 @@ static int write_recording(const struct inputs *inputs, const struct sample_filt
     return result;
 }
 
-int convert_recordings(const struct inputs *inputs, const struct sample_filter *filter,
-                       const struct view_options *options, const char *out)
+bool convert_recordings(struct request *request)
 {
     struct output_file file;
     struct error error, later_error;
-    int result = output_file_create(out ? out : "-", &file, &error);
+    int result = output_file_create(request->out ? request->out : "-", &file, &error);
 
+    request->view.stack_filter = &request->stacks;
+    request->inputs.skip_lines = request->view.no_inline;
     if (!result) {
         unsigned signals_before = cli_signal_count();
 
         /* So that an interruption removes the unfinished file. */
         cli_catch_signals(0);
-        result = write_recording(inputs, filter, options, &file, &error);
+        result = write_recording(request, &file, &error);
         if (cli_signal_count() != signals_before)
             result = error_set(&error, EINTR, "interrupted; %s was not written", file.path);
         if (!result)
@@ -149,7 +147,5 @@ int convert_recordings(const struct inputs *inputs, const struct sample_filter *
         else
             result = output_file_close(&file, &error);
     }
-    if (result)
-        cli_error("%s", error.message);
-    return result ? EXIT_FAILURE : EXIT_SUCCESS;
+    return cli_succeeded(result, &error);
 }

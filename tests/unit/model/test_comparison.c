@@ -174,10 +174,10 @@ TEST(reaches_agree_with_the_printed_tables)
 
     for (size_t i = 0; i < ARRAY_COUNT(table); i++) {
         struct runs runs[SIDE_COUNT] = {{.count = 1}, {.count = table[i].freedom + 1}};
-        struct reach reach = reach_for_risk(table[i].risk, runs);
+        struct critical_values critical = critical_values_for(table[i].risk, runs);
 
-        assert_true(fabs(reach.spread - table[i].t) < 0.001);
-        assert_true(fabs(reach.sampling - table[i].z) < 0.001);
+        assert_true(fabs(critical.spread - table[i].t) < 0.001);
+        assert_true(fabs(critical.sampling - table[i].z) < 0.001);
     }
 }
 

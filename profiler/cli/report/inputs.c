@@ -1,9 +1,8 @@
-/* Loading recordings for a command. */
+#include "profiler/cli/report/inputs.h"
+
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "profiler/cli/common/reporting.h"
 
 bool cli_is_directory(const char *option, const char *path)
 {
@@ -94,35 +93,4 @@ void inputs_free(struct inputs *inputs)
 {
     vec_free(&inputs->paths);
     vec_free(&inputs->debug_dirs);
-}
-
-bool load_view(const struct inputs *inputs, const struct profile_options *profile_options,
-               const struct view_options *view_options, struct loaded *loaded)
-{
-    struct error error;
-
-    *loaded = (struct loaded){.catalog = catalog_new()};
-    if (loaded->catalog)
-        loaded->profile = profile_new(loaded->catalog, profile_options);
-    if (!loaded->profile)
-        return cli_have_memory(-ENOMEM);
-    if (inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error)) {
-        cli_error("%s", error.message);
-        return false;
-    }
-    if (view_new(loaded->profile, view_options, &loaded->view, &error) == 0)
-        return true;
-    if (inputs->is_one_of_several)
-        cli_error("%s: %s", inputs->paths.items[0], error.message);
-    else
-        cli_error("%s", error.message);
-    return false;
-}
-
-void loaded_free(struct loaded *loaded)
-{
-    view_free(loaded->view);
-    profile_free(loaded->profile);
-    catalog_free(loaded->catalog);
-    *loaded = (struct loaded){0};
 }

@@ -1,13 +1,18 @@
-/* The options that narrow a profile, for report, diff and annotate. */
-#ifndef PMC_CLI_FILTER_OPTIONS_H
-#define PMC_CLI_FILTER_OPTIONS_H
+/* What the commands that read recordings share: their options, and loading a view by them. */
+#ifndef PMC_CLI_REQUEST_H
+#define PMC_CLI_REQUEST_H
 
-#include "profiler/cli/common/cli.h"
-#include "profiler/model/filter.h"
+#include "profiler/cli/common/reporting.h"
+#include "profiler/cli/report/inputs.h"
 
-struct filters {
+/* A zeroed one shows all of the default recording. It borrows its strings. */
+struct request {
+    struct inputs inputs;
     struct sample_filter samples;
     struct stack_filter stacks;
+    struct view_options view;
+    const char *out;
+    uint64_t limit;
 };
 
 enum {
@@ -18,6 +23,7 @@ enum {
     OPTION_ONLY_TID,
     OPTION_ONLY_CPU,
     OPTION_TIME,
+    OPTION_NO_INLINE,
 };
 
 /* clang-format off */
@@ -40,13 +46,21 @@ enum {
     "  --cpu CPUS            keep only samples taken on these CPUs, such as 0,2-3\n" \
     "  --time FROM,TO        keep only these seconds from the start; either may be empty\n"
 
-static inline bool is_filter_option(int option)
-{
-    return option >= OPTION_FOCUS && option <= OPTION_TIME;
-}
+/* Takes -i, -o, -e, -n, --no-inline, a filter or a search option. Reports a bad value itself. */
+bool request_take_option(struct request *request, int option, const char *value);
+void request_free(struct request *request);
 
-/* Borrows the value. Reports a bad one itself, and returns false. */
-bool filters_take_option(struct filters *filters, int option, const char *value);
-void filters_free(struct filters *filters);
+struct loaded {
+    struct catalog *catalog;
+    struct profile *profile;
+    struct view *view;
+};
+
+/* Reads the inputs into one view. It reports a failure itself. Free `loaded` either way. */
+bool request_load(struct request *request, struct profile_options kept, struct loaded *loaded);
+void loaded_free(struct loaded *loaded);
+
+/* Says that the recording has events besides the one shown, if it has. */
+void name_other_events(const struct view *view);
 
 #endif

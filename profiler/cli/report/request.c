@@ -1,0 +1,131 @@
+#include "profiler/cli/report/request.h"
+
+#include "os/cpus.h"
+
+static bool take_cpus(number_list *list, const char *text)
+{
+    struct cpus cpus;
+
+    if (!cpus_parse(text, &cpus)) {
+        cli_error("--cpu takes a list of CPUs, such as 1 or 0,2-3, not '%s'", text);
+        return false;
+    }
+    cpus_for_each(cpu, &cpus)
+        if (!cli_have_memory(vec_push(list, cpu)))
+            return false;
+    return true;
+}
+
+static bool take_time(struct sample_filter *filter, const char *text)
+{
+    const char *comma = strchr(text, ',');
+    char from[64];
+
+    if (!comma) {
+        cli_error("--time takes FROM,TO in seconds, such as 1.5,3 or ,3 or 1.5, (not '%s')", text);
+        return false;
+    }
+    snprintf(from, sizeof(from), "%.*s", (int)(comma - text), text);
+    filter->from = filter->to = 0;
+    if ((*from && !cli_parse_seconds("--time", from, &filter->from)) ||
+        (comma[1] && !cli_parse_seconds("--time", comma + 1, &filter->to)))
+        return false;
+    if (comma[1] && filter->to <= filter->from) {
+        cli_error("--time %s is empty; TO must be later than FROM", text);
+        return false;
+    }
+    return true;
+}
+
+static bool take_pattern(struct stack_pattern *pattern, const char *option, const char *text)
+{
+    struct error error;
+
+    return cli_succeeded(stack_pattern_compile(pattern, option, text, &error), &error);
+}
+
+bool request_take_option(struct request *request, int option, const char *value)
+{
+    switch (option) {
+    case 'o':
+        request->out = value;
+        return true;
+    case 'e':
+        request->view.events = value;
+        return true;
+    case 'n':
+        return cli_parse_number("--limit", value, 0, UINT32_MAX, &request->limit);
+    case OPTION_NO_INLINE:
+        request->view.no_inline = true;
+        return true;
+    case OPTION_FOCUS:
+        return take_pattern(&request->stacks.focus, "--focus", value);
+    case OPTION_IGNORE:
+        return take_pattern(&request->stacks.ignore, "--ignore", value);
+    case OPTION_COMM:
+        return cli_have_memory(vec_push(&request->samples.thread_names, value));
+    case OPTION_ONLY_PID:
+        return cli_parse_ids("--pid", value, 0, &request->samples.pids);
+    case OPTION_ONLY_TID:
+        return cli_parse_ids("--tid", value, 0, &request->samples.tids);
+    case OPTION_ONLY_CPU:
+        return take_cpus(&request->samples.cpus, value);
+    case OPTION_TIME:
+        return take_time(&request->samples, value);
+    default:
+        return inputs_take_option(&request->inputs, option, value);
+    }
+}
+
+void request_free(struct request *request)
+{
+    inputs_free(&request->inputs);
+    sample_filter_free(&request->samples);
+    stack_filter_free(&request->stacks);
+}
+
+bool request_load(struct request *request, struct profile_options kept, struct loaded *loaded)
+{
+    struct inputs *inputs = &request->inputs;
+    struct error error;
+
+    kept.filter = &request->samples;
+    request->view.stack_filter = &request->stacks;
+    inputs->skip_lines = request->view.no_inline && request->view.by != BY_LINE;
+    *loaded = (struct loaded){.catalog = catalog_new()};
+    if (loaded->catalog)
+        loaded->profile = profile_new(loaded->catalog, &kept);
+    if (!loaded->profile)
+        return cli_have_memory(-ENOMEM);
+    if (!cli_succeeded(inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error),
+                       &error))
+        return false;
+
+    int result = view_new(loaded->profile, &request->view, &loaded->view, &error);
+    if (!result || !inputs->is_one_of_several)
+        return cli_succeeded(result, &error);
+    cli_error("%s: %s", inputs->paths.items[0], error.message);
+    return false;
+}
+
+void loaded_free(struct loaded *loaded)
+{
+    view_free(loaded->view);
+    profile_free(loaded->profile);
+    catalog_free(loaded->catalog);
+}
+
+void name_other_events(const struct view *view)
+{
+    struct buffer others = {0};
+
+    for (uint32_t i = 0; i < view->catalog->events.count; i++)
+        if (!view_shows_source(view, i) && !catalog_event_only_tracks(view->catalog, i))
+            buffer_printf(&others, "%s%s", others.size ? ", " : "",
+                          catalog_text(view->catalog, view->catalog->events.items[i].name));
+    if (others.size)
+        cli_note("showing %s; the recording also has %s%s, which -e selects",
+                 view->events.items[0].name, buffer_text(&others),
+                 has_wall_clock(view->catalog) ? ", " WALL_CLOCK_EVENT : "");
+    buffer_free(&others);
+}
