@@ -30,7 +30,8 @@ pmcprof_layer(event DIRECTORIES profiler/event profiler/perf profiler/target pro
 pmcprof_layer(model DIRECTORIES profiler/model profiler/analysis USES pmc_notice m)
 pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib dep_deflate)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
-pmcprof_layer(record DIRECTORIES profiler/source/perf_data profiler/source/proc profiler/resolve
+pmcprof_layer(record DIRECTORIES profiler/source/perf_data profiler/source/proc profiler/source/timer
+              profiler/resolve
               profiler/capture USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)
 

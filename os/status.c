@@ -39,6 +39,8 @@ int task_status_read(int32_t tid, struct task_status *status)
         .state = find_line(text, "State")[1],
         .pid = (int32_t)number_at(text, "Tgid", 0, 10),
         .inner_pid = (int32_t)number_at(text, "NStgid", LAST_COLUMN, 10),
+        .inner_tid = (int32_t)number_at(text, "NSpid", LAST_COLUMN, 10),
+        .tracer = (int32_t)number_at(text, "TracerPid", 0, 10),
         .threads = (uint32_t)number_at(text, "Threads", 0, 10),
         .effective_user = (uint32_t)number_at(text, "Uid", EFFECTIVE_ID, 10),
         .effective_group = (uint32_t)number_at(text, "Gid", EFFECTIVE_ID, 10),
@@ -46,6 +48,9 @@ int task_status_read(int32_t tid, struct task_status *status)
         .context_switches = number_at(text, "voluntary_ctxt_switches", 0, 10) +
                             number_at(text, "nonvoluntary_ctxt_switches", 0, 10),
         .capabilities = number_at(text, "CapEff", 0, 16),
+        .ignored_signals = number_at(text, "SigIgn", 0, 16),
+        .caught_signals = number_at(text, "SigCgt", 0, 16),
+        .seccomp_filters = (int)number_at(text, "Seccomp_filters", 0, 10),
         .seccomp_mode = (int)number_at(text, "Seccomp", 0, 10),
     };
     return result;

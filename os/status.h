@@ -11,11 +11,15 @@ struct task_status {
     char state;        /* the letter that ps shows */
     int32_t pid;       /* of the thread's process */
     int32_t inner_pid; /* the same, as the process itself sees it in its pid namespace */
+    int32_t inner_tid;
+    int32_t tracer;
     uint32_t threads;
     uint32_t effective_user, effective_group, filesystem_user;
     uint64_t context_switches;
-    uint64_t capabilities; /* the effective ones, a bit for each */
+    uint64_t capabilities;                    /* the effective ones, a bit for each */
+    uint64_t ignored_signals, caught_signals; /* bit 0 is signal 1 */
     int seccomp_mode;
+    int seccomp_filters;
 };
 
 /* Returns 0, or a negative errno with everything zeroed. */

@@ -77,6 +77,62 @@ uint64_t thread_run_time(struct thread thread)
     return (uint64_t)procfs_number(0, "/proc/%d/task/%d/schedstat", thread.pid, thread.tid);
 }
 
+int thread_stat_read(struct thread thread, struct thread_stat *stat)
+{
+    /* The fields' numbers in proc(5). */
+    enum {
+        PARENT = 4,
+        MINOR_FAULTS = 10,
+        MAJOR_FAULTS = 12,
+        USER_TIME = 14,
+        SYSTEM_TIME,
+        SIZE = 23,
+        PENDING = 31,
+        BLOCKED,
+        CAUGHT = 34,
+        CPU = 39
+    };
+    uint64_t fields[CPU + 1];
+    char text[1024];
+    int result = procfs_text(text, sizeof(text), "/proc/%d/task/%d/stat", thread.pid, thread.tid);
+    const char *name = strchr(text, '(');
+    char *at = strrchr(text, ')'); /* the name may hold one too */
+
+    *stat = (struct thread_stat){.cpu = -1};
+    if (result || !name || !at || at < name || strlen(at) < 3)
+        return result ? result : -EINVAL;
+    snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
+    stat->state = at[2];
+    at += 3;
+    for (int field = PARENT; field <= CPU; field++)
+        fields[field] = strtoull(at, &at, 10);
+    stat->parent = (int32_t)fields[PARENT];
+    stat->cpu = (int32_t)fields[CPU];
+    stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+    stat->cpu_time = (fields[USER_TIME] + fields[SYSTEM_TIME]) *
+                     (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    stat->mapped_bytes = fields[SIZE];
+    stat->pending = fields[PENDING];
+    stat->blocked = fields[BLOCKED];
+    stat->caught = fields[CAUGHT];
+    return 0;
+}
+
+int thread_call_read(int32_t tid, struct thread_call *call)
+{
+    char text[256], *at;
+    int result = procfs_text(text, sizeof(text), "/proc/%d/syscall", tid);
+
+    *call = (struct thread_call){.number = strtol(text, &at, 10)};
+    if (result || at == text)
+        return result ? result : -EAGAIN;
+    for (size_t i = 0; call->number >= 0 && i < ARRAY_COUNT(call->arguments); i++)
+        call->arguments[i] = strtoull(at, &at, 16);
+    call->sp = strtoull(at, &at, 16);
+    call->pc = strtoull(at, &at, 16);
+    return 0;
+}
+
 bool thread_has_run(struct thread thread)
 {
     return thread_run_time(thread) || status_of(thread.tid).context_switches;

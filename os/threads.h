@@ -6,6 +6,8 @@
 
 #include "internal/vec.h"
 
+#define COMM_SIZE 16 /* the most that the kernel keeps of a name */
+
 struct thread {
     int32_t pid, tid;
 };
@@ -22,6 +24,31 @@ char thread_state(struct thread thread);
 
 /* In nanoseconds, as of the scheduler's last look at it; 0 where the kernel does not tell. */
 uint64_t thread_run_time(struct thread thread);
+
+/* A thread's stat file, which is quicker to read than its status. */
+struct thread_stat {
+    char name[COMM_SIZE];
+    char state;
+    int32_t parent; /* of its process */
+    int32_t cpu;    /* where it last ran */
+    uint64_t faults;
+    uint64_t cpu_time; /* in nanoseconds, but only as fine as 10 ms */
+    uint64_t mapped_bytes;
+    uint64_t pending, blocked, caught; /* signals 1 to 31, from bit 0 */
+};
+
+/* Returns 0, or a negative errno with everything zeroed. */
+int thread_stat_read(struct thread thread, struct thread_stat *stat);
+
+/* Where a thread that is not running entered the kernel. */
+struct thread_call {
+    long number; /* -1 if not by a system call */
+    uint64_t arguments[6];
+    uint64_t sp, pc;
+};
+
+/* Needs the right to trace the thread, but does not disturb it. -EAGAIN while it runs. */
+int thread_call_read(int32_t tid, struct thread_call *call);
 
 bool thread_has_run(struct thread thread);
 

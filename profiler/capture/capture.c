@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "notice/sampling.h"
+#include "profiler/capture/choose_source.h"
 #include "profiler/capture/facts.h"
 #include "profiler/capture/left_out.h"
 #include "profiler/capture/watcher.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/source/proc/proc_scan.h"
-#include "profiler/source/rings/ring_source.h"
 
 /* Together with the source's latency, this keeps what a killed recorder loses under a second. */
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
@@ -61,8 +61,8 @@ int capture_open(const struct capture_options *options, struct target *target,
                  struct capture **capture, struct error *error)
 {
     struct source *source;
-    int result = ring_source_open(&options->sampling, target, memory_budget(4 * MIB, 32 * MIB),
-                                  &source, error);
+    int result =
+        choose_source(&options->sampling, target, memory_budget(4 * MIB, 32 * MIB), &source, error);
 
     return result ? result : capture_new(source, &options->search, target, capture, error);
 }
@@ -262,6 +262,8 @@ int capture_step(struct capture *capture, struct error *error)
             break;
     if (status < 0)
         return status;
+    if (notices_add_all(&capture->catalog->notices, &capture->source->notices))
+        return error_no_memory(error);
     if (status == SOURCE_END) {
         capture->cut_time = 0;
         return CAPTURE_ENDED;
@@ -368,7 +370,8 @@ int capture_finish(struct capture *capture, bool with_lines, struct progress *pr
         result = enter_totals(capture, i, error);
     if (result < 0)
         return result;
-    if (explain_gaps(capture, end_time))
+    if (explain_gaps(capture, end_time) ||
+        notices_add_all(&capture->catalog->notices, &capture->source->span_notices))
         return error_no_memory(error);
     /* Memory peaks while DWARF is read, so the source's buffers are given back first. */
     if (!capture->watcher) {

@@ -12,10 +12,17 @@ enum call_graph {
     CALL_GRAPH_NONE,
 };
 
+enum sampler_choice {
+    SAMPLER_AUTO, /* perf events; where they are denied, timers for a launched command */
+    SAMPLER_PERF,
+    SAMPLER_TIMER,
+};
+
 /* Zero means the default in every field. */
 struct sampler_options {
     const char *const *event_lists; /* each as given to -e */
     size_t event_list_count;
+    enum sampler_choice sampler;
     uint64_t frequency;
     uint64_t period;
     enum call_graph call_graph;

@@ -82,9 +82,18 @@ struct source {
     VEC(struct source_event) events;
     struct source_promises promises;
     struct notices notices; /* fallbacks and limits, for every recording; `next` may add to them */
-    const char *name;       /* with `setup`, a fact of the recording */
+    struct notices span_notices; /* about the time between the last two readings of totals */
+    const char *name;            /* with `setup`, a fact of the recording */
     char setup[96];
     int ready_fd; /* from `start` on: after SOURCE_IDLE, readable once `next` has more */
 };
+
+/* For an implementation's `free`. */
+static inline void source_destroy(struct source *source)
+{
+    vec_free(&source->events);
+    notices_free(&source->notices);
+    notices_free(&source->span_notices);
+}
 
 #endif

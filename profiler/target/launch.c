@@ -20,6 +20,12 @@ enum {
     STATUS_NOT_FOUND = 127,
 };
 
+/* What the held command reads from its channel. */
+enum {
+    ORDER_RUN,
+    ORDER_PERMIT_TRACING,
+};
+
 static const int changed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ, SIGCHLD};
 
 static struct {
@@ -102,13 +108,17 @@ const char *launch_obstacle(const char *name)
 
 _Noreturn static void run_child(int channel, char *const *command)
 {
-    char go;
+    char order;
 
     for (size_t i = 0; i < ARRAY_COUNT(changed_signals); i++)
         signal(changed_signals[i], original.ignored[i] ? SIG_IGN : SIG_DFL);
     setrlimit(RLIMIT_NOFILE, &original.descriptors);
-    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
-        _exit(STATUS_NOT_STARTED);
+    do {
+        if (TEMP_FAILURE_RETRY(read(channel, &order, 1)) != 1)
+            _exit(STATUS_NOT_STARTED);
+        /* By the time of the order to run, the tracer has attached and needs no permit. */
+        prctl(PR_SET_PTRACER, order == ORDER_PERMIT_TRACING ? (long)getppid() : 0L);
+    } while (order == ORDER_PERMIT_TRACING && send(channel, &order, 1, MSG_NOSIGNAL));
 
     execvp(command[0], command);
     int failure = errno;
@@ -172,11 +182,19 @@ static int explain_exec(const char *name, int failure, struct error *error)
                      strerror(failure));
 }
 
+void launch_permit_tracing(const struct launch *launch)
+{
+    char order = ORDER_PERMIT_TRACING;
+
+    if (send(launch->channel, &order, 1, MSG_NOSIGNAL) == 1)
+        TEMP_FAILURE_RETRY(recv(launch->channel, &order, 1, 0));
+}
+
 int launch_release(struct launch *launch, const char *name, struct error *error)
 {
     int failure = 0;
 
-    send(launch->channel, "", 1, MSG_NOSIGNAL);
+    send(launch->channel, &(char){ORDER_RUN}, 1, MSG_NOSIGNAL);
     /* A successful exec closes the other end. */
     ssize_t size = TEMP_FAILURE_RETRY(read(launch->channel, &failure, sizeof(failure)));
     close(launch->channel);

@@ -26,6 +26,10 @@ void launch_remember_environment(void);
 const char *launch_obstacle(const char *name);
 
 int launch_fork(struct launch *launch, char *const *command, struct error *error);
+
+/* Lets our other children trace the held command, which Yama otherwise allows only to us. */
+void launch_permit_tracing(const struct launch *launch);
+
 int launch_release(struct launch *launch, const char *name, struct error *error);
 
 /* Does not reap it, so its pid stays safe to signal. */

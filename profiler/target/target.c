@@ -142,6 +142,11 @@ const struct scope *target_scope(const struct target *target)
     return &target->scope;
 }
 
+void target_permit_tracing(const struct target *target)
+{
+    launch_permit_tracing(&target->launch);
+}
+
 int target_start(struct target *target, struct error *error)
 {
     int result = 0;

@@ -42,6 +42,9 @@ struct scope;
 /* Where this target's counters go. Valid for as long as the target. */
 const struct scope *target_scope(const struct target *target);
 
+/* Before target_start: as launch_permit_tracing, for the command. */
+void target_permit_tracing(const struct target *target);
+
 /* Lets the command run, and starts the clock for the delay and the duration. Fails if exec does. */
 int target_start(struct target *target, struct error *error);
 

@@ -20,7 +20,8 @@ def contained(pmcprof, build, *arguments):
 
 
 @pytest.mark.parametrize("arguments, status", [
-    (["stat", "true"], 125), (["stat", "--json", "true"], 125), (["record", "true"], 125),
+    (["stat", "true"], 125), (["stat", "--json", "true"], 125),
+    (["record", "--sampler", "perf", "true"], 125),
     (["doctor"], 1), (["list"], 0)])
 def test_a_seccomp_filter_is_named(anyone, build, arguments, status):
     actual, output = contained(anyone, build, *arguments)

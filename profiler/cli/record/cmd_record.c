@@ -74,9 +74,11 @@ static int record_until_end(struct recording_run *run, struct error *error)
         return result;
     if (!spec->command && !spec->duration)
         cli_note("recording; press Ctrl-C to stop");
-    while ((result = capture_step(run->capture, error)) > 0)
+    while ((result = capture_step(run->capture, error)) > 0) {
+        cli_show_notices(&run->catalog->notices, &run->notices_shown);
         if (cli_signal_count())
             capture_stop(run->capture);
+    }
     if (result < 0)
         return result;
 

@@ -20,7 +20,7 @@ static const char help[] =
     "Options:\n"
     "  -e, --event EVENTS      what to sample; may repeat (default: cycles, else cpu-clock)\n"
     "  -F, --freq HZ           samples a second (default: 999)\n"
-    "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n"
+    "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n" SAMPLER_HELP
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
     "  -I, --interval MS       time between refreshes or snapshots (default: 1000)\n"
     "      --half-life SEC     a sample's weight halves in this time; 0 for never (default: 3)\n"
@@ -73,6 +73,7 @@ static bool parse_options(struct top *top, int argc, char **argv)
         {"event", required_argument, NULL, 'e'},
         {"freq", required_argument, NULL, 'F'},
         {"mmap-pages", required_argument, NULL, 'm'},
+        {"sampler", required_argument, NULL, OPTION_SAMPLER},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"interval", required_argument, NULL, 'I'},
         {"half-life", required_argument, NULL, OPTION_HALF_LIFE},

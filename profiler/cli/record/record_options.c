@@ -19,7 +19,7 @@ const char record_help[] =
     "Options:\n"
     "  -e, --event EVENTS      what to sample; may repeat (default: cycles, else cpu-clock)\n"
     "  -F, --freq HZ           samples a second (default: 999)\n"
-    "  -c, --count PERIOD      instead, one sample every PERIOD events\n"
+    "  -c, --count PERIOD      instead, one sample every PERIOD events\n" SAMPLER_HELP
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
     "  -g                      accepted, and means the default\n"
     "      --off-cpu           also record where threads wait, and for how long\n"
@@ -58,6 +58,17 @@ static bool parse_call_graph(const char *text, struct sampler_options *sampling)
     sampling->call_graph = (enum call_graph)mode;
     sampling->stack_bytes = bytes > MAX_STACK_BYTES ? MAX_STACK_BYTES : (uint32_t)(bytes + 7) & ~7U;
     return true;
+}
+
+static bool parse_sampler(const char *text, struct sampler_options *sampling)
+{
+    static const char *const names[] = {
+        [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_TIMER] = "timer"};
+    int choice = SAMPLER_AUTO;
+    bool is_known = cli_parse_choice("--sampler", text, names, ARRAY_COUNT(names), &choice);
+
+    sampling->sampler = (enum sampler_choice)choice;
+    return is_known;
 }
 
 static bool parse_ring_size(const char *text, uint32_t *pages)
@@ -100,6 +111,8 @@ bool record_options_take(int option, const char *value, struct record_options *o
     case 'o':
         options->output = value;
         return true;
+    case OPTION_SAMPLER:
+        return parse_sampler(value, sampling);
     case OPTION_CALL_GRAPH:
         return parse_call_graph(value, sampling);
     case OPTION_OFF_CPU:
@@ -130,6 +143,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"count", required_argument, NULL, 'c'},
         {"mmap-pages", required_argument, NULL, 'm'},
         {"output", required_argument, NULL, 'o'},
+        {"sampler", required_argument, NULL, OPTION_SAMPLER},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"report", required_argument, NULL, OPTION_REPORT},

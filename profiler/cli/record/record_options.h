@@ -15,6 +15,9 @@ struct record_options {
     VEC(const char *) debug_dirs;
 };
 
+#define SAMPLER_HELP \
+    "      --sampler KIND      perf, timer, or auto: timers where perf events are denied\n"
+
 extern const char record_help[];
 
 /* Reports bad usage itself. Free the options in any case. */
@@ -24,7 +27,8 @@ void record_options_free(struct record_options *options);
 
 /* The steps of record_options_parse, for `top`, which has -e, -F, --call-graph and a target too. */
 enum {
-    OPTION_CALL_GRAPH = 256,
+    OPTION_SAMPLER = 256,
+    OPTION_CALL_GRAPH,
 };
 bool record_options_take(int option, const char *value, struct record_options *options);
 bool record_options_finish(const struct command *command, int argc, char **argv,

@@ -86,8 +86,7 @@ static void free_source(struct source *source)
     drain_free(rings->drain);
     sampler_free(rings->sampler);
     record_decoder_free(rings->decoder);
-    vec_free(&source->events);
-    notices_free(&source->notices);
+    source_destroy(source);
     free(rings);
 }
 

@@ -1,0 +1,61 @@
+#include "profiler/capture/choose_source.h"
+
+#include "notice/timer.h"
+#include "profiler/perf/counters.h"
+#include "profiler/perf/diagnosis.h"
+#include "profiler/source/rings/ring_source.h"
+#include "profiler/source/timer/timer_source.h"
+
+static bool perf_events_are_banned(void)
+{
+    struct open_request request = {attr_dummy(), 0, -1, -1};
+    int result = try_request(&request);
+
+    return is_denial(result) || result == -ENOSYS || result == -ENODEV;
+}
+
+static void append(struct error *error, const char *separator, const char *text)
+{
+    size_t length = strlen(error->message);
+
+    snprintf(error->message + length, sizeof(error->message) - length, "%s%s", separator, text);
+}
+
+/* `error` comes in with the reason why perf events failed. */
+static int fall_back_on_timers(const struct sampler_options *options, struct target *target,
+                               size_t queue_bytes, struct source **source, struct error *error)
+{
+    struct open_request request = {attr_dummy(), 0, -1, -1};
+    struct error cause;
+    int result = timer_source_open(options, target, queue_bytes, source, &cause);
+
+    if (result < 0) {
+        append(error, ". Timers cannot stand in: ", cause.message);
+        return result;
+    }
+    diagnose_open(&request, try_request(&request), &cause);
+    if (notices_add(&(*source)->notices, NOTICE(notice_timer_for_perf, .detail = cause.message,
+                                                .figures = {timer_source_top_rate()})) == 0)
+        return 0;
+    (*source)->ops->free(*source);
+    return error_no_memory(error);
+}
+
+int choose_source(const struct sampler_options *options, struct target *target, size_t queue_bytes,
+                  struct source **source, struct error *error)
+{
+    struct error ignored;
+
+    if (options->sampler == SAMPLER_TIMER)
+        return timer_source_open(options, target, queue_bytes, source, error);
+
+    int result = ring_source_open(options, target, queue_bytes, source, error);
+    if (result == 0 || !perf_events_are_banned() ||
+        timer_source_check(options, target_spec(target), &ignored))
+        return result;
+    /* Tracing a process that somebody else started is the user's to decide. */
+    if (options->sampler == SAMPLER_AUTO && target_scope(target)->before_exec)
+        return fall_back_on_timers(options, target, queue_bytes, source, error);
+    append(error, "; ", "or sample without perf events, by --sampler timer");
+    return result;
+}
