@@ -56,8 +56,9 @@ enum stack_end {
 /* Means weaker than unwind tables that a stack needed; each is counted apart. */
 enum stack_method {
     STACK_BY_FRAME_POINTER = 1 << 0,
-    STACK_BY_JOINING = 1 << 1,      /* its outer frames come from an earlier stack */
-    STACK_BY_INSTRUCTIONS = 1 << 2, /* a rule was derived from machine code */
+    STACK_BY_JOINING = 1 << 1,       /* its outer frames are from outside the sample */
+    STACK_BY_INSTRUCTIONS = 1 << 2,  /* a rule was derived from machine code */
+    STACK_JOIN_UNCONFIRMED = 1 << 3, /* it was joined with no live thread to check against */
 };
 
 #define STACK_MAX_FRAMES 16384

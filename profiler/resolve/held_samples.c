@@ -20,7 +20,7 @@ static int emit_held(struct held_samples *held, const struct fragment *fragment,
         if (vec_push(&held->frames, fragment->nodes.items[node].frame))
             return error_no_memory(error);
     if (held->frames.count > waiting->frames)
-        waiting->sample.methods |= STACK_BY_JOINING;
+        waiting->sample.methods |= STACK_BY_JOINING | STACK_JOIN_UNCONFIRMED;
     return stack_builder_emit(held->builder, &waiting->sample, held->frames.items,
                               held->frames.count, error);
 }
@@ -85,10 +85,11 @@ static int hold(struct held_samples *held, struct held_thread *thread, const str
 
 int held_samples_pass(struct held_samples *held, struct sample *sample, struct error *error)
 {
-    const struct stack_builder *builder = held->builder;
+    struct stack_builder *builder = held->builder;
     const struct unwind_result *walk = &builder->walk;
     bool is_whole = walk->end == STACK_WHOLE;
-    bool matters = walk->count && fragment_can_use(walk) && (held->busy_count || !is_whole);
+    bool matters =
+        !builder->live && walk->count && fragment_can_use(walk) && (held->busy_count || !is_whole);
     struct held_thread *thread = matters ? slot_for(held, sample->thread) : NULL;
     int overlaps = 0;
     int result = 0;
@@ -103,16 +104,30 @@ int held_samples_pass(struct held_samples *held, struct sample *sample, struct e
             return result;
     }
     if (!thread || is_whole)
-        return stack_builder_emit(held->builder, sample, builder->frames.items,
-                                  builder->frames.count, error);
+        return stack_builder_emit_collected(builder, sample, error);
     if (!overlaps && fragment_absorb(&thread->fragment, walk) < 0)
         return error_no_memory(error);
     return hold(held, thread, sample, error);
 }
 
+static int expire_joins(struct stack_builder *builder, uint64_t time, struct error *error)
+{
+    return pending_joins_expire(&builder->pending, time, builder->catalog, builder->sink, error);
+}
+
+int held_samples_release_stacks(struct held_samples *held, struct error *error)
+{
+    return expire_joins(held->builder, UINT64_MAX, error);
+}
+
+bool held_samples_are_none(const struct held_samples *held)
+{
+    return !held->busy_count && held->builder->pending.passed == held->builder->pending.queue.count;
+}
+
 int held_samples_expire(struct held_samples *held, uint64_t time, struct error *error)
 {
-    int result = 0;
+    int result = expire_joins(held->builder, time, error);
 
     for (size_t i = 0; held->busy_count && i < HELD_THREADS && result == 0; i++) {
         struct held_thread *thread = &held->threads[i];

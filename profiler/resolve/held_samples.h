@@ -1,5 +1,6 @@
 /*
- * Holds back samples whose stacks were deeper than the copy, for a few seconds at most, since the
+ * Holds back samples whose stacks were deeper than the copy. Those of a running thread wait in
+ * pending_joins.c. Those from a file wait here, for up to three seconds of the recording, since the
  * thread's later stacks may supply their outer frames.
  */
 #ifndef PMC_RESOLVE_HELD_SAMPLES_H
@@ -36,6 +37,11 @@ int held_samples_pass(struct held_samples *held, struct sample *sample, struct e
 
 /* Passes on, as they are, those that have waited too long by `time`; all, for UINT64_MAX. */
 int held_samples_expire(struct held_samples *held, uint64_t time, struct error *error);
+
+/* Passes on those that refer to the catalog's stack table, so that it can be emptied. */
+int held_samples_release_stacks(struct held_samples *held, struct error *error);
+
+bool held_samples_are_none(const struct held_samples *held);
 
 void held_samples_free(struct held_samples *held);
 

@@ -3,6 +3,7 @@
 void process_table_init(struct process_table *table, struct unwinder *unwinder)
 {
     *table = (struct process_table){.unwinder = unwinder};
+    stack_watcher_init(&table->watcher);
 }
 
 static uint64_t hash_tid(int32_t tid)
@@ -34,6 +35,7 @@ static void forget_history(struct process_table *table, struct sampled_thread *t
     stack_history_free(table->unwinder, thread->history);
     thread->history = NULL;
     uncopied_pages_free(&table->uncopied, &thread->uncopied);
+    stack_watch_end(&table->watcher, &thread->watch);
 }
 
 static void release(struct process_table *table, struct sampled_thread *thread)
@@ -194,4 +196,5 @@ void process_table_free(struct process_table *table)
     vec_free(&table->free_slots);
     hash_index_free(&table->index);
     buffer_free(&table->uncopied.completed);
+    stack_watcher_free(&table->watcher);
 }

@@ -4,6 +4,8 @@
 
 #include "internal/hash.h"
 #include "profiler/model/sink.h"
+#include "profiler/resolve/caller_changes.h"
+#include "profiler/resolve/stack_watch.h"
 #include "profiler/resolve/uncopied_pages.h"
 #include "symbolize/unwind/unwinder.h"
 
@@ -35,6 +37,8 @@ struct sampled_thread {
     uint32_t catalog_id; /* NO_ID until it has a sample in the current recording */
     struct stack_history *history;
     struct uncopied_stack uncopied;
+    struct stack_watch *watch; /* NULL until a stack is deeper than its copy */
+    struct caller_changes caller_changes;
     bool in_exec; /* its new program has not been seen to run */
     bool exited;
     uint64_t birth_time;   /* of its fork record, or 0 */
@@ -51,6 +55,7 @@ struct sampled_thread {
 struct process_table {
     struct unwinder *unwinder; /* borrowed, to release histories */
     struct uncopied_pool uncopied;
+    struct stack_watcher watcher;
     VEC(struct sampled_thread *) threads; /* NULL where a slot is free */
     VEC(uint32_t) free_slots;
     struct hash_index index;

@@ -47,7 +47,7 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
     resolver->unwinder = unwinder_new(&file_rules);
     process_table_init(&resolver->processes, resolver->unwinder);
     stack_builder_init(&resolver->builder, resolver->modules, resolver->unwinder,
-                       options->search.targets_are_live ? &resolver->processes.uncopied : NULL,
+                       options->search.targets_are_live ? &resolver->processes : NULL,
                        options->kernel_arch);
     held_samples_init(&resolver->held, &resolver->builder);
     if (resolver->modules && resolver->unwinder && !resolver_continue(resolver, catalog, sink))
@@ -247,7 +247,9 @@ static int bound_stack_table(struct resolver *resolver, struct error *error)
     if (!limit || resolver->catalog->stacks.count < limit)
         return 0;
 
-    int result = flush_sink(resolver, error);
+    int result = held_samples_release_stacks(&resolver->held, error);
+    if (result == 0)
+        result = flush_sink(resolver, error);
     if (result == 0)
         catalog_start_stack_epoch(resolver->catalog);
     return result;
@@ -412,7 +414,7 @@ int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error)
 
 bool resolver_holds_samples(const struct resolver *resolver)
 {
-    return resolver->held.busy_count != 0;
+    return !held_samples_are_none(&resolver->held);
 }
 
 static int note_what_was_missed(struct resolver *resolver)

@@ -2,12 +2,19 @@
 
 #include "internal/cursor.h"
 
+/* What the unwinder's callback needs to find one sample's readings. */
+struct reading_request {
+    struct stack_watcher *watcher;
+    struct sampled_thread *thread;
+    const struct record *record;
+};
+
 void stack_builder_init(struct stack_builder *builder, struct module_set *modules,
-                        struct unwinder *unwinder, struct uncopied_pool *uncopied,
+                        struct unwinder *unwinder, struct process_table *live,
                         enum arch kernel_arch)
 {
     *builder = (struct stack_builder){
-        .modules = modules, .unwinder = unwinder, .uncopied = uncopied, .kernel_arch = kernel_arch};
+        .modules = modules, .unwinder = unwinder, .live = live, .kernel_arch = kernel_arch};
 }
 
 void stack_builder_begin(struct stack_builder *builder, struct catalog *catalog,
@@ -61,25 +68,66 @@ static int push_kernel_callers(struct stack_builder *builder, const struct recor
     return 0;
 }
 
+static void find_readings(void *argument, uint64_t needed, struct stack_reading *before,
+                          struct stack_reading *after)
+{
+    const struct reading_request *request = argument;
+    struct sampled_thread *thread = request->thread;
+
+    /* A copy that met a fault is mended by one reading, in uncopied_pages.c. */
+    if (!thread->exited && (thread->watch || !request->record->sample.stack_met_fault))
+        stack_watch_find(request->watcher, &thread->watch, request->record, needed, before, after);
+}
+
 /* Returns 0 or -ENOMEM. */
-static int walk_user_stack(struct stack_builder *builder, const struct record *record,
-                           struct sampled_thread *thread, struct unwind_input *input,
+static int walk_live_stack(struct stack_builder *builder, const struct record *record,
+                           struct sampled_thread *thread, struct unwind_input input,
                            struct unwind_result *walk)
 {
-    if (unwind(builder->unwinder, input, walk))
+    struct uncopied_pool *pool = &builder->live->uncopied;
+    struct reading_request request = {&builder->live->watcher, thread, record};
+
+    stack_watcher_advance(request.watcher, record->time);
+    input.read_stack = find_readings;
+    input.reader = &request;
+    if (unwind(builder->unwinder, &input, walk))
         return -ENOMEM;
-    if (!builder->uncopied || !walk->copy_start || thread->exited)
+    if (!walk->copy_start || thread->exited)
         return 0;
     uncopied_pages_note(&thread->uncopied, record, walk->copy_start);
     if (!walk->copy_ran_out ||
-        !uncopied_pages_complete(builder->uncopied, &thread->uncopied, record, walk->copy_start))
+        !uncopied_pages_complete(pool, &thread->uncopied, record, walk->copy_start))
         return 0;
-    input->stack = builder->uncopied->completed.bytes;
-    input->stack_size = builder->uncopied->completed.size;
+    input.stack = pool->completed.bytes;
+    input.stack_size = pool->completed.size;
 
-    int result = unwind(builder->unwinder, input, walk);
+    int result = unwind(builder->unwinder, &input, walk);
     walk->methods |= STACK_BY_JOINING;
     return result;
+}
+
+/* Takes back a join unless the thread's callers stay for long enough to be told by readings. */
+static void judge_join(struct stack_builder *builder, const struct record *record,
+                       struct sampled_thread *thread, uint32_t thread_id,
+                       struct unwind_result *walk)
+{
+    if (caller_changes_note(&thread->caller_changes, walk->evidence.change))
+        pending_joins_review(&builder->pending, thread_id, &thread->caller_changes);
+    if (!walk->joined_count)
+        return;
+    stack_watch_limit(&builder->live->watcher, thread->watch,
+                      walk->activations[walk->count - 1].sp);
+    if (caller_changes_allow(&thread->caller_changes, record->time, walk->evidence.unseen_for))
+        return;
+    walk->count -= walk->joined_count;
+    walk->joined_count = 0;
+    walk->methods = walk->own_methods;
+    walk->end = STACK_COPY_EXHAUSTED;
+}
+
+static enum stack_end why_copy_ended(const struct record_sample *sample)
+{
+    return sample->stack_shortened ? STACK_SHORTENED : STACK_COPY_EXHAUSTED;
 }
 
 static int push_user_frames(struct stack_builder *builder, const struct record *record,
@@ -88,14 +136,15 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
 {
     struct unwind_result walk;
 
-    if (walk_user_stack(builder, record, thread, input, &walk) ||
+    if ((builder->live ? walk_live_stack(builder, record, thread, *input, &walk)
+                       : unwind(builder->unwinder, input, &walk)) ||
         vec_reserve(&builder->frames, builder->frames.count + walk.count))
         return -ENOMEM;
+    judge_join(builder, record, thread, sample->thread, &walk);
     builder->walk = walk;
-    sample->end = walk.end;
+    builder->end_without_join = why_copy_ended(&record->sample);
+    sample->end = walk.end == STACK_COPY_EXHAUSTED ? builder->end_without_join : walk.end;
     sample->methods = (uint8_t)walk.methods;
-    if (walk.end == STACK_COPY_EXHAUSTED && record->sample.stack_shortened)
-        sample->end = STACK_SHORTENED;
 
     /*
      * During exec the registers are still those of the program that has just been unmapped. The new
@@ -132,10 +181,11 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
         .chain = taken->user_chain.entries,
         .chain_length = taken->user_chain.length,
         .history = thread->exited ? NULL : &thread->history,
+        .time = record->time,
     };
 
     builder->frames.count = 0;
-    builder->walk.count = 0;
+    builder->walk.count = builder->walk.joined_count = 0;
     sample->methods = 0;
     if (record->in_guest) {
         sample->end = STACK_NO_USER_STATE;
@@ -197,8 +247,29 @@ int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
                                   : builder->sink->add_sample(builder->sink, sample, error);
 }
 
+int stack_builder_emit_collected(struct stack_builder *builder, struct sample *sample,
+                                 struct error *error)
+{
+    const struct unwind_result *walk = &builder->walk;
+    size_t count = builder->frames.count;
+
+    if (!walk->joined_count)
+        return stack_builder_emit(builder, sample, builder->frames.items, count, error);
+    sample->stack = intern(builder, builder->frames.items, count);
+
+    struct pending_join join = {.sample = *sample,
+                                .unseen_for = walk->evidence.unseen_for,
+                                .own_frames = (uint32_t)(count - walk->joined_count),
+                                .own_end = builder->end_without_join,
+                                .own_methods = (uint8_t)walk->own_methods};
+    return sample->stack == NO_ID || pending_joins_add(&builder->pending, &join)
+               ? error_no_memory(error)
+               : 0;
+}
+
 void stack_builder_free(struct stack_builder *builder)
 {
+    pending_joins_free(&builder->pending);
     vec_free(&builder->frames);
     vec_free(&builder->previous);
 }

@@ -3,6 +3,7 @@
 #define PMC_RESOLVE_STACK_BUILDER_H
 
 #include "profiler/resolve/namer.h"
+#include "profiler/resolve/pending_joins.h"
 #include "profiler/resolve/processes.h"
 #include "ringbuf/record.h"
 
@@ -15,7 +16,7 @@ struct built_frame {
 struct stack_builder {
     struct module_set *modules;
     struct unwinder *unwinder;
-    struct uncopied_pool *uncopied; /* NULL unless the targets are live */
+    struct process_table *live; /* NULL unless the targets are running */
     enum arch kernel_arch;
 
     /* Of the current recording. */
@@ -27,10 +28,12 @@ struct stack_builder {
     struct unwind_result walk;        /* its user part, whose callers end `frames` */
     VEC(struct built_frame) previous; /* the last one built, outermost first */
     uint32_t previous_epoch;
+    struct pending_joins pending;
+    enum stack_end end_without_join; /* of the stack being built */
 };
 
 void stack_builder_init(struct stack_builder *builder, struct module_set *modules,
-                        struct unwinder *unwinder, struct uncopied_pool *uncopied,
+                        struct unwinder *unwinder, struct process_table *live,
                         enum arch kernel_arch);
 
 /* Call it before the first sample of each recording. */
@@ -44,6 +47,10 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
 /* Gives the sample the stack of these frames, innermost first, and passes it to the sink. */
 int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
                        const struct frame *frames, size_t count, struct error *error);
+
+/* The same for the stack just collected. If it rests on readings, it goes to `pending` first. */
+int stack_builder_emit_collected(struct stack_builder *builder, struct sample *sample,
+                                 struct error *error);
 
 void stack_builder_free(struct stack_builder *builder);
 

@@ -1,6 +1,6 @@
 #include "symbolize/unwind/history.h"
 
-#define MAX_TOTAL_BYTES (8 << 20)
+#define MAX_TOTAL_BYTES (16 << 20)
 #define MAX_START_FRAMES 4
 #define PROOFS_PER_CHANGE 4
 #define AMBIGUITY_BITS 2048
@@ -13,6 +13,7 @@ struct remembered_frame {
 struct stack_history {
     size_t count, capacity;
     unsigned methods;
+    uint64_t seen_at;
 
     /*
      * Hashed (address, sp) pairs that different callers reached with the same registers. A join
@@ -43,8 +44,7 @@ static size_t place_of(const struct remembered_frame *frame)
 
 static bool is_ambiguous(const struct stack_history *history, const struct remembered_frame *frame)
 {
-    return history->proofs < history->changes * PROOFS_PER_CHANGE &&
-           frame->activation.fingerprint &&
+    return history->proofs < history->changes * PROOFS_PER_CHANGE && frame->activation.sp &&
            (history->ambiguous[place_of(frame) / 8] >> place_of(frame) % 8 & 1);
 }
 
@@ -115,11 +115,17 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
         return;
     note_ambiguity(history, walk);
     history->methods = walk->methods;
+    history->seen_at = walk->seen_at;
     history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
     for (size_t old = 0, now = walk->count - 1; old < history->count; old++, now--)
         history->frames[old] = (struct remembered_frame){walk->frames[now], walk->activations[now]};
     if (!(walk->methods & STACK_BY_JOINING) && history_is_ambiguous(history))
         history->proofs++;
+}
+
+uint64_t history_seen_at(const struct stack_history *history)
+{
+    return history->seen_at;
 }
 
 void history_free(struct stack_history *history, size_t *total_bytes)
@@ -166,7 +172,7 @@ bool history_join(const struct stack_history *history, struct walk *walk, size_t
         return false;
     /* Frames that came from a chain are taken only by a stack whose own chain vouches for it. */
     for (size_t at = 0; !chained && at < above; at++)
-        if (!history->frames[at].activation.fingerprint)
+        if (!history->frames[at].activation.sp)
             return false;
     for (size_t i = 0; i < chained; i++)
         if (!same_frame(&walk->frames[copied + i], &history->frames[above - 1 - i].frame))

@@ -17,8 +17,13 @@ static inline bool same_frame(const struct frame *a, const struct frame *b)
 static inline bool is_same_call(const struct frame *frame, const struct activation *activation,
                                 const struct frame *other_frame, const struct activation *other)
 {
-    return activation->sp == other->sp && activation->fingerprint &&
-           activation->fingerprint == other->fingerprint && same_frame(frame, other_frame);
+    if (activation->sp != other->sp || !activation->sp || !same_frame(frame, other_frame))
+        return false;
+    for (size_t i = 0; i < ACTIVATION_REGISTERS; i++)
+        if (activation->registers[i] != other->registers[i] && activation->registers[i] &&
+            other->registers[i])
+            return false;
+    return true;
 }
 
 /* `total_bytes` counts all histories. Past its cap, or without memory, a thread has none. */
@@ -26,6 +31,9 @@ void history_remember(struct stack_history **history, const struct walk *walk, s
 
 /* Whether the last whole stack passes through a place that other callers reach alike. */
 bool history_is_ambiguous(const struct stack_history *history);
+
+/* When the last whole stack's outer frames were last seen in memory; 0 if only after its sample. */
+uint64_t history_seen_at(const struct stack_history *history);
 
 void history_free(struct stack_history *history, size_t *total_bytes);
 

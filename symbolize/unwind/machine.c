@@ -3,6 +3,22 @@
 #define PREFETCHED_BYTES 1024
 #define CACHE_LINE_BYTES 64
 
+/*
+ * An NMI that interrupts the kernel cannot tell where the task's bx and r12 to r15 were saved, and
+ * reports them as -1. Older kernels do the same with bp.
+ */
+static void forget_unsaved_registers(struct machine *machine,
+                                     const struct architecture *architecture)
+{
+    uint64_t certain = architecture->callee_saved & ~REGISTER_BIT(architecture->fp);
+
+    for (uint64_t left = certain & machine->known; left; left &= left - 1)
+        if (machine->registers[__builtin_ctzll(left)] != UINT64_MAX)
+            return;
+    machine->known &=
+        machine->registers[architecture->fp] == UINT64_MAX ? ~architecture->callee_saved : ~certain;
+}
+
 bool machine_start(struct machine *machine, const struct architecture *architecture,
                    const struct unwind_input *input)
 {
@@ -23,6 +39,8 @@ bool machine_start(struct machine *machine, const struct architecture *architect
             architecture->sampled_registers[bit] != REGISTER_NONE)
             machine_set(machine, architecture->sampled_registers[bit], value);
     }
+    if (architecture->id == ARCH_X86_64)
+        forget_unsaved_registers(machine, architecture);
     machine->stack = input->stack;
     machine->stack_start = machine->registers[architecture->sp];
     machine->stack_size = input->stack_size;

@@ -58,7 +58,8 @@ struct rule {
     uint8_t methods; /* enum stack_method bits; any of them implies RULE_DOUBTFUL */
     uint8_t return_register;
     uint16_t restored_count;
-    uint16_t plain_span; /* set by the cache; if not 0, it reads only these bytes below the CFA */
+    uint16_t plain_span;   /* set by the cache; if not 0, it reads only these bytes below the CFA */
+    int32_t return_offset; /* of such a rule: where from the CFA the return address is */
     struct saved_at cfa;
     struct saved_at restored[RULE_MAX_RESTORED];
 };

@@ -126,6 +126,8 @@ static struct rule_cache_entry *add(struct rule_cache *cache, const struct site 
         if (rule.methods)
             rule.flags |= RULE_DOUBTFUL;
         rule.plain_span = plain_span(site->architecture, &rule);
+        if (rule.plain_span)
+            rule.return_offset = rule_location(&rule, rule.return_register)->offset;
         id = intern(cache, &rule);
     }
     if (id < 0) {

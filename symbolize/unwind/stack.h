@@ -10,6 +10,13 @@ struct stack_history;
 /* Marks an entry of a chain as the address of a call that the processor itself recorded. */
 #define CHAIN_RECORDED_CALL (UINT64_C(1) << 63)
 
+/* Bytes that were read from a running thread's stack. A zeroed one stands for none. */
+struct stack_reading {
+    uint64_t time, start;
+    const uint8_t *bytes;
+    size_t size;
+};
+
 /* Arrays of 64-bit words may be misaligned. */
 struct unwind_input {
     const struct address_space *space;
@@ -27,6 +34,15 @@ struct unwind_input {
     size_t chain_length;
 
     struct stack_history **history; /* the thread's own, which the walk updates; or NULL */
+    uint64_t time;
+
+    /*
+     * For a running thread, or else NULL. Called when the copy runs out, to give the readings that
+     * are closest to `time` and hold the stack from the address `needed` upward.
+     */
+    void (*read_stack)(void *reader, uint64_t needed, struct stack_reading *before,
+                       struct stack_reading *after);
+    void *reader;
 };
 
 struct frame {
@@ -34,10 +50,27 @@ struct frame {
     uint64_t address;      /* the module's own; for a caller, inside its call instruction */
 };
 
-/* Tells one call in progress from another that returns to the same address. */
+#define ACTIVATION_REGISTERS 8
+
+/* Tells one call in progress from another. All 0 for a frame that was not found in memory. */
 struct activation {
     uint64_t sp;
-    uint64_t fingerprint; /* of its address and its callee-saved registers; 0 when not known */
+    uint64_t return_address;
+    uint64_t return_slot;                     /* where that was stored, or 0 for a register */
+    uint16_t registers[ACTIVATION_REGISTERS]; /* hashes of the callee-saved; 0 where not known */
+};
+
+struct time_range {
+    uint64_t start, end;
+};
+
+/* What the readings of a running thread showed about a sample's outer frames. */
+struct join_evidence {
+    /* Between the sightings of the joined frames before and after it. UINT64_MAX with only one. */
+    uint64_t unseen_for;
+
+    /* When one set of callers gave way to another above the same frames. Zeroed if none did. */
+    struct time_range change;
 };
 
 struct unwind_result {
@@ -50,6 +83,11 @@ struct unwind_result {
 
     const struct activation *activations; /* one for each frame, for joining */
     bool is_ambiguous; /* other callers have been seen to give the same activations */
+
+    /* Only with read_stack. */
+    struct join_evidence evidence;
+    size_t joined_count;  /* so many of the outermost frames rest on it */
+    unsigned own_methods; /* those of the other frames */
 };
 
 #endif

@@ -1,6 +1,6 @@
 #include "symbolize/unwind/unwinder.h"
 
-#include "symbolize/unwind/history.h"
+#include "symbolize/unwind/join.h"
 #include "symbolize/unwind/walk.h"
 
 /* A copy this small serves only to find the caller of a function that has no frame yet. */
@@ -63,42 +63,63 @@ static bool ends_in_main(struct walk *walk)
            rule_cache_ask(walk->rules, &walk->site, SITE_IS_IN_MAIN);
 }
 
+/* If it fails, the walk is as it was. */
+static bool join(struct walk *walk, const struct walk *copied, const struct stack_history *history,
+                 struct unwind_result *result)
+{
+    if (!walk->input->read_stack) {
+        if (!history_join(history, walk, copied->count))
+            return false;
+        walk->methods |= STACK_JOIN_UNCONFIRMED;
+        return true;
+    }
+
+    size_t own_count = walk->count;
+    result->own_methods = walk->methods;
+    if (join_to_readings(walk, copied, history, &result->evidence)) {
+        result->joined_count = walk->count - own_count;
+        return true;
+    }
+    *walk = *copied;
+    walk_continue_by_chain(walk);
+    return false;
+}
+
 /* The chain was read with this sample, so it is tried before joining, which must agree with it. */
-static enum stack_end go_past_copy(struct walk *walk, enum stack_end end)
+static enum stack_end go_past_copy(struct walk *walk, enum stack_end end,
+                                   struct unwind_result *result)
 {
     const struct stack_history *history = walk->input->history ? *walk->input->history : NULL;
-    size_t copied = walk->count;
 
     if (walk->left_signal_stack)
         return end;
     if (is_leaf_copy(walk->input))
         return walk_finish_by_chain(walk);
-    if (walk_continue_by_chain(walk)) {
+
+    const struct walk copied = *walk;
+    if (walk_continue_by_chain(walk) || (end == STACK_COPY_EXHAUSTED && ends_in_main(walk))) {
         history_add_thread_start(history, walk);
         return STACK_WHOLE;
     }
-    if (history_join(history, walk, copied))
+    if (end == STACK_COPY_EXHAUSTED && join(walk, &copied, history, result))
         return STACK_WHOLE;
-    if (end == STACK_COPY_EXHAUSTED && ends_in_main(walk)) {
-        history_add_thread_start(history, walk);
-        return STACK_WHOLE;
-    }
     /* The chain crossed to the other stack, and met the kernel's limit on its length. */
-    if (end == STACK_ALTERNATE_STACK && walk->count > copied)
+    if (end == STACK_ALTERNATE_STACK && walk->count > copied.count)
         return STACK_TOO_DEEP;
     /* The kernel could read none of the stack: it is gone, or its page is being faulted in. */
     return walk->input->stack_size ? end : STACK_NO_USER_STATE;
 }
 
-static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk)
+static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk,
+                                 struct unwind_result *result)
 {
     if (!walk->architecture || !walk->input->registers)
         return walk_chain(walk);
 
     enum stack_end end = walk_copy(walk);
-    walk->copy_ran_out = end == STACK_COPY_EXHAUSTED;
+    result->copy_ran_out = end == STACK_COPY_EXHAUSTED;
     if (end == STACK_COPY_EXHAUSTED || end == STACK_ALTERNATE_STACK)
-        end = go_past_copy(walk, end);
+        end = go_past_copy(walk, end, result);
     if (end == STACK_WHOLE && walk->input->history && !is_leaf_copy(walk->input))
         history_remember(walk->input->history, walk, &unwinder->history_bytes);
     return end;
@@ -111,21 +132,19 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
                         .architecture = unwinder->rules.source->architecture_of(task_arch(input)),
                         .rules = &unwinder->rules,
                         .frames = unwinder->frames,
-                        .activations = unwinder->activations};
+                        .activations = unwinder->activations,
+                        .seen_at = input->time};
 
     walk.site.architecture = walk.architecture;
     unwinder->rules.out_of_memory = false;
-    enum stack_end end = walk_stack(unwinder, &walk);
+    *result = (struct unwind_result){.frames = walk.frames, .activations = walk.activations};
+    result->end = walk_stack(unwinder, &walk, result);
+    result->count = walk.count;
+    result->methods = walk.methods;
+    result->copy_start = walk.machine.stack_start;
+    result->is_ambiguous =
+        result->end == STACK_WHOLE && input->history && history_is_ambiguous(*input->history);
     unwinder->frame_total += walk.count;
-    *result = (struct unwind_result){.frames = walk.frames,
-                                     .count = walk.count,
-                                     .end = end,
-                                     .methods = walk.methods,
-                                     .copy_start = walk.machine.stack_start,
-                                     .copy_ran_out = walk.copy_ran_out,
-                                     .activations = walk.activations,
-                                     .is_ambiguous = end == STACK_WHOLE && input->history &&
-                                                     history_is_ambiguous(*input->history)};
     return unwinder->rules.out_of_memory ? -ENOMEM : 0;
 }
 

@@ -7,6 +7,7 @@
 #define MAX_SIGNAL_FRAME_BYTES 16384
 #define MAX_GUESSED_FRAME_BYTES (1 << 20)
 #define MAX_SEARCHED_FRAME_BYTES 4096
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 /* The registers that a rule gives. The machine takes them only once the caller is vetted. */
 struct outcome {
@@ -14,7 +15,7 @@ struct outcome {
     uint8_t targets[RULE_MAX_RESTORED];
     size_t count;
     uint64_t lost;
-    uint64_t sp, return_address;
+    uint64_t sp, return_address, return_slot;
 };
 
 bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller)
@@ -112,6 +113,7 @@ static enum stack_end apply(struct walk *walk, const struct rule *rule, struct o
 
     enum fetch returns = machine_knows(machine, rule->return_register) ? FETCH_DONE : FETCH_UNKNOWN;
     outcome->return_address = machine->registers[rule->return_register];
+    outcome->return_slot = 0;
     outcome->count = 0;
     outcome->lost = 0;
     for (uint32_t i = 0; i < rule->restored_count; i++) {
@@ -124,6 +126,9 @@ static enum stack_end apply(struct walk *walk, const struct rule *rule, struct o
         if (location.target == rule->return_register) {
             outcome->return_address = value;
             returns = status;
+            if (location.kind == LOCATION_MEMORY)
+                outcome->return_slot =
+                    machine->registers[location.base] + (uint64_t)(int64_t)location.offset;
         }
         if (status != FETCH_DONE) {
             outcome->lost |= REGISTER_BIT(location.target);
@@ -159,14 +164,28 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     walk->last_step_was_doubtful = flags & RULE_DOUBTFUL;
 }
 
-static inline struct activation activation_of(const struct walk *walk)
+/* Adds the caller whose registers the machine now holds. */
+static inline enum stack_end push_caller(struct walk *walk, const struct site *caller,
+                                         uint64_t return_slot)
 {
+    const struct architecture *architecture = walk->architecture;
     const struct machine *machine = &walk->machine;
-    uint64_t sum = machine->registers[walk->architecture->pc];
 
-    for (uint64_t left = machine->known & walk->architecture->callee_saved; left; left &= left - 1)
-        sum = (sum << 7 | sum >> 57) + machine->registers[__builtin_ctzll(left)];
-    return (struct activation){.sp = sp_of(walk), .fingerprint = sum ? sum : 1};
+    if (!walk_push(walk, caller,
+                   (struct activation){.sp = sp_of(walk),
+                                       .return_address = machine->registers[architecture->pc],
+                                       .return_slot = return_slot}))
+        return STACK_TOO_DEEP;
+
+    uint16_t *hashes = walk->activations[walk->count - 1].registers;
+    uint64_t left = architecture->callee_saved;
+    for (size_t i = 0; left && i < ACTIVATION_REGISTERS; i++, left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(left);
+
+        if (machine->known & REGISTER_BIT(number))
+            hashes[i] = (uint16_t)(machine->registers[number] * HASH_MULTIPLIER >> 48 | 1);
+    }
+    return STEPPED;
 }
 
 /* The stack pointer must rise, unless the frame was interrupted or the step changes stacks. */
@@ -193,8 +212,8 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         !walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller))
         return STACK_BAD_FRAME;
     /* A guess can give the right caller and a wrong stack pointer, which shows a step later. */
-    if (((flags & RULE_DOUBTFUL) || walk->last_step_was_doubtful) && caller.is_caller &&
-        !walk_believes(walk, &caller))
+    if (((flags & RULE_DOUBTFUL) || walk->last_step_was_doubtful || walk->vets_every_caller) &&
+        caller.is_caller && !walk_believes(walk, &caller))
         return STACK_BAD_FRAME;
     /* A trampoline made no call: it is named by where the handler returns to. */
     if ((flags & RULE_SIGNAL_FRAME) && walk->site.is_caller)
@@ -203,7 +222,7 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         walk->left_signal_stack = outcome.sp - sp_of(walk) > MAX_SIGNAL_FRAME_BYTES;
     commit(walk, &outcome, flags);
     walk->methods |= methods;
-    return walk_push(walk, &caller, activation_of(walk)) ? STEPPED : STACK_TOO_DEEP;
+    return push_caller(walk, &caller, outcome.return_slot);
 }
 
 /* The CFA of a caller whose rule is plain and whose saved registers are in the copy, or 0. */
@@ -214,8 +233,9 @@ static uint64_t plain_cfa(const struct walk *walk, const struct rule *rule)
     uint64_t end = cfa - machine->stack_start;
 
     return rule->plain_span && walk->site.is_caller && !walk->last_step_was_doubtful &&
-                   !walk->sp_is_inexact && machine_knows(machine, rule->cfa.base) &&
-                   cfa > sp_of(walk) && end >= rule->plain_span && end <= machine->stack_size
+                   !walk->vets_every_caller && !walk->sp_is_inexact &&
+                   machine_knows(machine, rule->cfa.base) && cfa > sp_of(walk) &&
+                   end >= rule->plain_span && end <= machine->stack_size
                ? cfa
                : 0;
 }
@@ -244,7 +264,7 @@ static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, u
     machine_set(machine, architecture->pc, return_address);
     if (!walk_locate(walk, return_address, true, &caller))
         return STACK_BAD_FRAME;
-    return walk_push(walk, &caller, activation_of(walk)) ? STEPPED : STACK_TOO_DEEP;
+    return push_caller(walk, &caller, cfa + (uint64_t)(int64_t)rule->return_offset);
 }
 
 static enum stack_end without_rule(struct module *module)
@@ -368,6 +388,19 @@ static enum stack_end step(struct walk *walk)
     return ran_out ? STACK_COPY_EXHAUSTED : without_rule(site.module);
 }
 
+enum stack_end walk_resume(struct walk *walk)
+{
+    enum stack_end end = step(walk);
+
+    while (end == STEPPED) {
+        const struct rule *rule = walk_rule(walk);
+        uint64_t cfa = plain_cfa(walk, rule);
+
+        end = cfa ? follow_plain(walk, rule, cfa) : step(walk);
+    }
+    return end;
+}
+
 enum stack_end walk_copy(struct walk *walk)
 {
     struct site first;
@@ -386,14 +419,7 @@ enum stack_end walk_copy(struct walk *walk)
         return STACK_NO_FILE;
     }
     walk_push(walk, &first, (struct activation){0});
-    end = step(walk);
-    while (end == STEPPED) {
-        const struct rule *rule = walk_rule(walk);
-        uint64_t cfa = plain_cfa(walk, rule);
-
-        end = cfa ? follow_plain(walk, rule, cfa) : step(walk);
-    }
-
+    end = walk_resume(walk);
     if (end != STACK_WHOLE && walk->left_signal_stack &&
         sp_of(walk) - walk->machine.stack_start >= walk->machine.stack_size)
         return STACK_ALTERNATE_STACK;

@@ -15,7 +15,8 @@ struct walk {
     struct activation *activations;
     size_t count;
     unsigned methods;
-    bool copy_ran_out;
+    bool vets_every_caller; /* and not only those that a doubtful rule gave */
+    uint64_t seen_at;       /* when the outer frames were last seen in the thread's memory */
 
     /* The outermost frame so far. */
     struct site site;
@@ -81,6 +82,9 @@ static inline bool walk_push(struct walk *walk, const struct site *site,
 
 /* Follows rules through the sample's registers and its copy of the stack. */
 enum stack_end walk_copy(struct walk *walk);
+
+/* Goes on from the outermost frame, in whatever memory the machine now has. */
+enum stack_end walk_resume(struct walk *walk);
 
 /* Takes the whole stack from the chain. Only this can do without an architecture. */
 enum stack_end walk_chain(struct walk *walk);

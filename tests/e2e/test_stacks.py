@@ -1,41 +1,14 @@
-"""Stacks with known answers: hard kinds of frame, code without CFI, and very deep recursion."""
+"""Stacks with known answers: hard kinds of frame, and code without CFI."""
 
 import json
-import platform
 import re
 import subprocess
 
 import pytest
 
-from harness import BUILD, WORKLOADS, Stacks, need, need_toolchain
-
-TRUNCATED = "[truncated]"
-FRAME_POINTERS = "-fno-omit-frame-pointer"
-
-x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
-
-
-def profile(pmcprof, *arguments):
-    pmcprof.record("-F", "2000", *arguments)
-    return pmcprof.stacks("--no-inline")
-
-
-def whole(stacks):
-    return 100 - stacks.share(TRUNCATED)
-
-
-def assert_callers(stacks, function, *callers):
-    """The function was sampled, and always under exactly these callers, in a whole stack."""
-    holding = [stack for stack in stacks.weights if function in stack[1:]]
-    assert holding, stacks
-    for stack in holding:
-        at = stack.index(function, 1)
-        assert stack[1] != TRUNCATED and stack[at - len(callers):at] == callers, stack
-
-
-def build_32_bit(build, source, *flags):
-    need_toolchain("-m32")
-    return build(source, "-m32", WORKLOADS / "linger.c", *flags)
+from harness import BUILD, Stacks, need
+from unwinding import (FRAME_POINTERS, TRUNCATED, assert_callers, build_32_bit, profile, whole,
+                       x86_64)
 
 
 @pytest.fixture(params=["native", pytest.param("32-bit", marks=x86_64)])
@@ -202,58 +175,6 @@ def test_generated_code_without_a_frame_pointer_is_truncated(pmcprof, build):
             assert stack[1] == TRUNCATED and stack[3:5] == ("back", "work")
 
 
-def deep_share(stacks, levels):
-    """Checks the depth and side of each whole stack in deep.c, and returns their percentage."""
-    good = total = 0
-    for stack, weight in stacks.weights.items():
-        leaf = next((name for name in stack if name.startswith(("mark_", "bottom_"))), None)
-        total += weight if leaf else 0
-        if not leaf or stack[1] == TRUNCATED:
-            continue
-        good += weight
-        side, *calls = stack[stack.index("main") + 1:stack.index(leaf)]
-        assert side in ("left", "right") and set(calls) == {"descend"}
-        if leaf.startswith("mark_"):
-            assert leaf == f"mark_{len(calls) % 7}"
-        else:
-            assert (leaf, len(calls)) == (f"bottom_{side}", levels)
-    return 100 * good / total
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
-@pytest.mark.parametrize("levels", [40, 200])
-def test_deep_recursion_is_joined(pmcprof, build, levels, flags):
-    pause = 100000 // levels
-    stacks = profile(pmcprof, "--call-graph", "dwarf,32768", build("deep.c", *flags), levels,
-                     pause, pause)
-    assert deep_share(stacks, levels) > 95, stacks
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("levels, level_bytes", [(40, 1000), (100, 2000)])
-def test_frame_pointers_continue_a_stack_never_seen_before(pmcprof, either_width, levels,
-                                                           level_bytes):
-    program = either_width("deep.c", FRAME_POINTERS, f"-DLEVEL_BYTES={level_bytes}")
-    stacks = profile(pmcprof, "--call-graph", "dwarf,8192", program, levels, 0, 0)
-    assert deep_share(stacks, levels) > 95, stacks
-
-
-@pytest.mark.statistical
-def test_recursion_that_works_on_its_way_back_is_joined_to_later_stacks(pmcprof, build):
-    stacks = profile(pmcprof, "--", build("deep.c"), 200, -500, -400)
-    assert deep_share(stacks, 200) > 95, stacks
-
-
-def test_a_stack_is_not_joined_to_another_callers(pmcprof, build):
-    stacks = profile(pmcprof, build("deep.c"), 200, 500, 0)
-    assert deep_share(stacks, 200) > 50
-    assert stacks.weight(lambda stack: "bottom_right" in stack and stack[1] == TRUNCATED)
-    stacks = profile(pmcprof, "--", build("deep.c"), 200, 0, -500)
-    assert deep_share(stacks, 200) > 50
-    assert stacks.weight(lambda stack: "bottom_left" in stack and stack[1] == TRUNCATED)
-
-
 def test_fp_mode_is_whole_with_frame_pointers(anyone, build):
     program = build("frames.c", FRAME_POINTERS)
     assert_callers(profile(anyone, "--call-graph", "fp", program, "prologues"),
@@ -268,11 +189,6 @@ def test_a_chain_alone_shows_the_level_that_it_skips(pmcprof, build):
     stacks = pmcprof.stacks("-i", "perf.data", "--no-inline")
     assert stacks.share("main", "enter", "framed", "[unknown]", "work") > 80, stacks
     assert stacks.share(TRUNCATED) > 80
-
-
-def test_fp_mode_says_so_without_frame_pointers(pmcprof, build):
-    stacks = profile(pmcprof, "--call-graph", "fp", build("deep.c"), 5, 0, 0)
-    assert deep_share(stacks, 5) == 0
 
 
 @x86_64

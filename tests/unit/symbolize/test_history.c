@@ -20,7 +20,7 @@ static struct walk stack_under(uint64_t caller, uint64_t registers, size_t depth
 
         frames[i] = (struct frame){.address = level ? RECURSION : caller};
         activations[i] =
-            (struct activation){.sp = 0x7000000 - 64 * level, .fingerprint = registers};
+            (struct activation){.sp = 0x7000000 - 64 * level, .registers = {(uint16_t)registers}};
     }
     return (struct walk){.frames = frames, .activations = activations, .count = visible};
 }
@@ -120,7 +120,7 @@ TEST(memory_is_bounded_and_returned)
 
     for (size_t i = 0; i < ARRAY_COUNT(histories); i++)
         remember(&histories[i], LEFT, 1, STACK_MAX_FRAMES);
-    assert_in_range(total_bytes, 1, 8 << 20);
+    assert_in_range(total_bytes, 1, 16 << 20);
     assert_int_equal(join(&histories[0], 1, 500), LEFT);
     assert_int_equal(join(&histories[99], 1, 500), 0);
     for (size_t i = 0; i < ARRAY_COUNT(histories); i++)
