@@ -14,9 +14,9 @@ sysroot_packages=(
 )
 
 program_packages=(
-    bash bc brotli bzip2 coreutils cppcheck gawk gdbmtool gpg grep gzip jq libboost-context1.74.0
+    bash bc brotli bzip2 coreutils gawk gdb-minimal gdbmtool gpg grep gzip jq libboost-context1.74.0
     libjpeg-turbo-progs libopenblas0-serial lua5.4 lz4 musl musl-dev nettle-bin openssl perl-base
-    python3.11-minimal ripgrep sed shfmt sqlite3 xz-utils zstd
+    python3 ripgrep sed shfmt sqlite3 xz-utils zstd
 )
 
 # usage: fetch_sysroot ARCH

@@ -46,6 +46,7 @@ enum rule_flag {
     RULE_MAY_SWITCH_STACK = 1 << 4,    /* the frame pointer may lead to another stack */
     RULE_KEEPS_FRAME_POINTER = 1 << 5, /* it does, though the rule does not use it */
     RULE_MAY_BE_FRAMELESS = 1 << 6,    /* the frame pointer may still be the caller's */
+    RULE_MAY_BE_REWRITTEN = 1 << 7,    /* see is_rewritten in walk.c */
 };
 
 /*

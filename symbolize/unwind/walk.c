@@ -197,6 +197,19 @@ static bool moves_up(const struct walk *walk, uint64_t caller_sp, unsigned flags
            (caller_sp == sp && !walk->site.is_caller);
 }
 
+/*
+ * On ARM, libgcc unwinds an exception in the very words that hold its caller's sp and, twice, the
+ * return address. Once it has begun, they describe some frame further out.
+ */
+static bool is_rewritten(const struct walk *walk, const struct outcome *outcome)
+{
+    uint64_t sp, pc;
+
+    return machine_load(&walk->machine, outcome->sp - 12, 4, &sp) != FETCH_DONE ||
+           machine_load(&walk->machine, outcome->sp - 4, 4, &pc) != FETCH_DONE ||
+           sp != outcome->sp || pc != outcome->return_address;
+}
+
 static enum stack_end follow(struct walk *walk, const struct rule *rule)
 {
     /* Copied, since asking the cache about the caller invalidates `rule`. */
@@ -208,6 +221,8 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
 
     if (end != STEPPED)
         return (flags & RULE_MAY_SWITCH_STACK) ? STACK_ALTERNATE_STACK : end;
+    if ((flags & RULE_MAY_BE_REWRITTEN) && is_rewritten(walk, &outcome))
+        return STACK_ALTERNATE_STACK;
     if (!moves_up(walk, outcome.sp, flags) ||
         !walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller))
         return STACK_BAD_FRAME;
@@ -373,12 +388,14 @@ static enum stack_end step(struct walk *walk)
         if (rule->kind == RULE_NONE)
             break;
 
-        bool is_doubtful = rule->flags & RULE_DOUBTFUL;
+        unsigned rule_flags = rule->flags;
+        bool is_doubtful = rule_flags & RULE_DOUBTFUL;
         bool is_wild = is_doubtful && is_far_from_stack(walk, rule->cfa.base);
         enum stack_end end = follow(walk, rule);
         if (!is_doubtful && end == STACK_BAD_FRAME && step_by_hidden_cfa(walk))
             return STEPPED;
-        if (!is_doubtful || end == STEPPED || end == STACK_TOO_DEEP)
+        if (!is_doubtful || end == STEPPED || end == STACK_TOO_DEEP ||
+            ((rule_flags & RULE_MAY_BE_REWRITTEN) && end == STACK_ALTERNATE_STACK))
             return end;
         /* If the best guess needs more of the stack, a worse guess is not tried in its place. */
         ran_out = end == STACK_COPY_EXHAUSTED && !is_wild;

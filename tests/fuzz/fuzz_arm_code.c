@@ -1,6 +1,7 @@
 /* The first byte holds flags and the second a site; the rest is code. */
 #include "symbolize/unwind/arm/analysis.h"
 #include "symbolize/unwind/arm/function.h"
+#include "symbolize/unwind/arm/landmarks.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -29,14 +30,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint32_t length = input.left;
     uint32_t start = flags & AT_ZERO ? 0 : flags & AT_TOP ? (UINT32_MAX - length) & ~3U : 0x10000;
     uint32_t first = start | (flags & IS_THUMB);
-    struct arm_question question = {
-        .code = {input.at, start, length},
-        .site = {first + offset, flags & IS_CALLER},
-        .function = {first, flags & HAS_SYMBOL ? start + length : 0},
-    };
+    struct arm_question question = arm_question(
+        (struct arm_span){input.at, start, length},
+        (struct arm_site){first + offset, flags & IS_CALLER},
+        (struct arm_entry){.address = first, .end = flags & HAS_SYMBOL ? start + length : 0});
     struct arm_frame frame;
 
-    if (arm_derive_frame(&question, &frame) != ARM_DECLINED)
+    if (arm_derive_frame(&question, &frame) == ARM_FROM_INSTRUCTIONS)
+        check(&frame);
+    if (arm_derive_if_skipped(&question, &frame) == ARM_FROM_INSTRUCTIONS)
+        check(&frame);
+    if (arm_derive_in_other_set(&question, &frame) == ARM_FROM_INSTRUCTIONS)
         check(&frame);
     if (arm_recognize_landmark(&question, &frame) == ARM_SIGNAL_FRAME)
         check(&frame);

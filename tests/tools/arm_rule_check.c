@@ -112,7 +112,7 @@ static const char *verdict_on(const struct arm_frame *ours, const struct arm_fra
     }
     if (!is_same_place(ours->caller[ARM_PC], reference->caller[ARM_PC]))
         return "wrong";
-    if (ours->cfa_register != reference->cfa_register)
+    if (ours->cfa_register != reference->cfa_register || ours->is_indirect)
         return "other-base";
     if (ours->cfa_offset != reference->cfa_offset)
         return "wrong";
@@ -157,6 +157,8 @@ static void check_rule(const struct check *check, const struct site *site)
     }
     answer = check->uses_tables ? arm_consult_tables(&question, &tables, &ours)
                                 : arm_derive_frame(&question, &ours);
+    if (answer == ARM_OTHER_STACK)
+        answer = ARM_DECLINED;
     verdict = answer == ARM_DECLINED ? "declined" : verdict_on(&ours, &reference);
     fputs(verdict, stdout);
     if (check->is_reference_stale && !site->is_caller)

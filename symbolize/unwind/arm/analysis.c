@@ -1,16 +1,12 @@
 #include "symbolize/unwind/arm/analysis.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
-#define FARTHEST_CHANGE_OF_SP 8
-#define MOST_STEPS_FROM_ENTRY 64
+#include "symbolize/unwind/arm/function.h"
 
-enum {
-    SYSCALL_EXIT = 1,
-    SYSCALL_SIGRETURN = 119,
-    SYSCALL_CLONE = 120,
-    SYSCALL_RT_SIGRETURN = 173
-};
+#define FARTHEST_CHANGE_OF_SP 8
+#define FARTHEST_SWITCH_OF_STACKS 32
 
 enum certainty {
     NOT_FOUND,
@@ -18,104 +14,61 @@ enum certainty {
     TRACED /* a path joins the site to a return or a prologue */
 };
 
-/* Sets bit 0 of the site's address to the likelier set. Returns whether that one is clear. */
-static bool locate(const struct arm_question *question, struct arm_site *site)
+struct arm_question arm_question(struct arm_span code, struct arm_site site,
+                                 struct arm_entry function)
 {
+    struct arm_question question = {code, site, function, INT_MAX};
     int evidence;
 
-    *site = question->site;
-    if (site->is_caller)
-        return true;
-    site->address &= ~1U;
-    if (question->function.end) {
-        site->address |= question->function.address & 1;
-        return true;
+    if (site.is_caller)
+        return question;
+    question.site.address &= ~1U;
+    if (function.end) {
+        question.site.address |= function.address & 1;
+        return question;
     }
-    evidence = arm_instruction_set_evidence(&question->code, site->address);
-    site->address |= evidence <= 0;
-    return abs(evidence) >= ARM_CLEAR_EVIDENCE;
+    evidence = arm_instruction_set_evidence(&code, question.site.address);
+    question.site.address |= evidence <= 0;
+    question.set_evidence = abs(evidence);
+    return question;
 }
 
-/* The number of the system call that the two instructions at `address` make, or 0. */
-static uint32_t system_call_at(const struct arm_span *code, uint32_t address)
+/* Assembly that ends by switching stacks may save nothing, so no push marks its start. */
+static enum arm_arrival search_from_above(struct arm_paths *paths, struct arm_entry function,
+                                          struct arm_site site, bool switches_stack,
+                                          struct arm_frame *frame)
 {
-    struct arm_instruction first = arm_decode(code, address);
+    uint32_t head = site.address;
+    enum arm_arrival arrival;
 
-    if (first.operation != ARM_SET || first.rd != 7 || first.condition != ARM_ALWAYS ||
-        arm_decode(code, address + first.size).operation != ARM_SYSTEM_CALL)
-        return 0;
-    return first.constant;
+    function.ends_in_switch = switches_stack && !site.is_caller;
+    if (function.end)
+        return arm_search_from_prologue(paths, function, site, frame);
+    arrival = arm_search_from_pushes(paths, site, frame, &head);
+    /* Thumb code that is read as ARM often seems to load sp. */
+    if (!function.ends_in_switch ||
+        (!(head & 1) && arm_instruction_set_evidence(paths->code, head) < ARM_CLEAR_EVIDENCE))
+        return arrival;
+    function.address = arm_frameless_start(paths, arrival == ARM_ARRIVES ? head : site.address);
+    if (arm_follows_call(paths->code, function.address))
+        return arrival;
+    return arm_search_from_prologue(paths, function, site, frame);
 }
 
-struct arm_frame arm_signal_frame(bool has_siginfo)
+/* Padding before a literal pool never runs. What aligns a loop does, and code runs on into it. */
+static bool is_padding(struct arm_paths *paths, uint32_t address)
 {
-    const int32_t siginfo_size = 128, before_registers = 32, registers_size = 64;
-    struct arm_frame frame = {
-        .cfa_register = ARM_SP,
-        .cfa_offset = (has_siginfo ? siginfo_size : 0) + before_registers + registers_size,
-    };
+    const int longest = 4;
+    struct arm_instruction before = arm_decode(paths->code, address);
 
-    for (int number = 0; number < ARM_REGISTER_COUNT; number++)
-        frame.caller[number] = (struct arm_place){ARM_ON_STACK, 4 * number - registers_size};
-    return frame;
-}
-
-/* Entry code is straight, and ends in a jump, or in a call with its literals after it. */
-uint32_t arm_entry_code_size(const struct arm_span *code, uint32_t entry)
-{
-    uint32_t at = entry, first_literal = UINT32_MAX;
-
-    for (int i = 0; i < MOST_STEPS_FROM_ENTRY && at < first_literal; i++) {
-        struct arm_instruction instruction = arm_decode(code, at);
-
-        if (instruction.operation == ARM_TRAP ||
-            (arm_is_push(&instruction) && (instruction.list & ARM_BIT(ARM_LR))))
-            break;
-        if (instruction.operation == ARM_LOAD_LITERAL && instruction.constant > at &&
-            instruction.constant < first_literal)
-            first_literal = instruction.constant;
-        at += instruction.size;
-        if (arm_ends_flow(&instruction))
-            break;
-    }
-    return at - entry;
-}
-
-enum arm_answer arm_recognize_landmark(const struct arm_question *question, struct arm_frame *frame)
-{
-    const struct arm_span *code = &question->code;
-    struct arm_site site;
-    uint32_t call;
-
-    locate(question, &site);
-    call = system_call_at(code, site.address);
-    if (!call && !site.is_caller)
-        call = system_call_at(code, arm_previous_instruction(code, site.address));
-    if (call == SYSCALL_SIGRETURN || call == SYSCALL_RT_SIGRETURN) {
-        *frame = arm_signal_frame(call == SYSCALL_RT_SIGRETURN);
-        return ARM_SIGNAL_FRAME;
-    }
-    /* What clone runs in the new thread: a call, and then exit. */
-    if (call == SYSCALL_EXIT && site.is_caller && arm_follows_call(code, site.address))
-        return ARM_THREAD_START;
-    return ARM_DECLINED;
-}
-
-bool arm_follows_clone(const struct arm_question *question)
-{
-    const int farthest = 4; /* past the call's two instructions, a comparison and a branch */
-    struct arm_site site;
-
-    if (question->site.is_caller)
+    if (before.operation != ARM_NOTHING ||
+        !arm_literals_follow(&paths->literals, paths->code, address))
         return false;
-    locate(question, &site);
-    site.address = arm_previous_instruction(&question->code, site.address);
-    for (int i = 1; i < farthest; i++) {
-        site.address = arm_previous_instruction(&question->code, site.address);
-        if (system_call_at(&question->code, site.address) == SYSCALL_CLONE)
-            return true;
+    for (int i = 0; i < longest && before.operation == ARM_NOTHING; i++) {
+        address = arm_previous_instruction(paths->code, address);
+        before = arm_decode(paths->code, address);
     }
-    return false;
+    return before.operation == ARM_CALL || before.operation == ARM_TRAP || arm_ends_flow(&before);
 }
 
 static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry function,
@@ -123,61 +76,146 @@ static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry fu
 {
     struct arm_frame frame;
     enum arm_arrival arrival;
-    uint32_t push;
 
-    if (!site.is_caller && arm_decode(paths->code, site.address).operation == ARM_NOTHING &&
-        arm_literals_follow(&paths->literals, paths->code, site.address))
-        return NOT_FOUND; /* padding before a literal pool */
-    *path = arm_search_to_return(paths, site);
+    if (!site.is_caller && is_padding(paths, site.address))
+        return NOT_FOUND;
+    *path = arm_search_to_return(paths, site, false);
     if (path->exit >= ARM_EXIT_BY_PROLOGUE)
         return path->exit == ARM_EXIT_BY_RETURN ? TRACED : INFERRED;
-    arrival = function.end ? arm_search_from_prologue(paths, function, site, &frame)
-                           : arm_search_from_pushes(paths, site, &frame, &push);
-    if (arrival == ARM_NO_ARRIVAL)
-        return path->exit == ARM_EXIT_BY_JUMP ? INFERRED : NOT_FOUND;
+    if (path->loses_sp) {
+        struct arm_exit_path again = arm_search_to_return(paths, site, true);
+
+        if (again.exit == ARM_EXIT_BY_RETURN) {
+            *path = again;
+            return TRACED;
+        }
+    }
+    arrival = search_from_above(paths, function, site, path->loses_sp, &frame);
+    if (arrival == ARM_NO_ARRIVAL ||
+        (arrival == ARM_MAY_ARRIVE && path->exit == ARM_EXIT_OF_HELPER))
+        return path->exit == ARM_EXIT_OF_HELPER ? TRACED
+               : path->exit == ARM_NO_EXIT      ? NOT_FOUND
+                                                : INFERRED;
     *path = (struct arm_exit_path){.frame = frame};
     return arrival == ARM_ARRIVES ? TRACED : INFERRED;
 }
 
-static bool derive(const struct arm_question *question, struct arm_exit_path *path)
+/* Sets *site to the site in the instruction set that gave the answer. */
+static bool derive(const struct arm_question *question, struct arm_site *site,
+                   struct arm_exit_path *path)
 {
+    struct arm_site other_site = {question->site.address ^ 1, false};
     struct arm_paths paths;
-    struct arm_site site;
-    bool is_set_clear = locate(question, &site);
     enum certainty certainty;
     struct arm_exit_path other;
 
+    *site = question->site;
     arm_paths_open(&paths, &question->code);
-    certainty = derive_in_set(&paths, question->function, site, path);
-    if (certainty == TRACED || is_set_clear)
+    certainty = derive_in_set(&paths, question->function, *site, path);
+    if (certainty == TRACED || question->set_evidence == INT_MAX || (site->address & 2) ||
+        (certainty == INFERRED && question->set_evidence >= ARM_CLEAR_EVIDENCE))
         return certainty != NOT_FOUND;
 
     /* Bytes read in the wrong set seldom make a path that joins up. */
-    site.address ^= 1;
-    if (derive_in_set(&paths, question->function, site, &other) != TRACED)
+    if (derive_in_set(&paths, question->function, other_site, &other) != TRACED)
         return certainty == INFERRED;
     *path = other;
-    return certainty == NOT_FOUND;
+    *site = other_site;
+    return true;
+}
+
+/*
+ * Whether sp has just been set to another stack's, as in longjmp and in a switch of fibers. The
+ * code after that looks like an epilogue, but returns for another function. A real epilogue takes
+ * sp from its own frame or from a frame pointer, and pops what the prologue saved.
+ */
+static bool follows_switch_of_stacks(const struct arm_span *code, uint32_t address,
+                                     const struct arm_frame *frame)
+{
+    bool pops = frame->caller[4].kind == ARM_ON_STACK || frame->cfa_offset > 4;
+
+    for (int i = 0; i < FARTHEST_SWITCH_OF_STACKS; i++) {
+        struct arm_instruction before;
+
+        address = arm_previous_instruction(code, address);
+        before = arm_decode(code, address);
+        if (arm_ends_flow(&before) || before.operation == ARM_CALL || arm_is_push(&before) ||
+            !arm_span_read(code, address & ~1U, before.size))
+            return false;
+        if (!(arm_registers_written(&before) & ARM_BIT(ARM_SP)))
+            continue;
+        pops |= before.operation == ARM_LOAD && before.rn == ARM_SP;
+        if (before.rn == ARM_SP)
+            continue;
+        if (before.condition != ARM_ALWAYS || before.rn == ARM_FP || before.rn == ARM_THUMB_FP ||
+            (!(address & 1) && arm_instruction_set_evidence(code, address) < ARM_CLEAR_EVIDENCE))
+            return false;
+        return before.operation == ARM_LOAD ||
+               (before.operation == ARM_ADD_CONSTANT && (before.rn <= 1 || !pops));
+    }
+    return false;
 }
 
 enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame)
 {
     struct arm_exit_path path;
+    struct arm_site site;
 
-    if (!derive(question, &path))
+    if (!derive(question, &site, &path))
+        return ARM_DECLINED;
+    if (!site.is_caller && path.exit != ARM_NO_EXIT && path.frame.cfa_register == ARM_SP &&
+        !path.frame.is_indirect &&
+        follows_switch_of_stacks(&question->code, site.address, &path.frame))
+        return ARM_OTHER_STACK;
+    *frame = path.frame;
+    return ARM_FROM_INSTRUCTIONS;
+}
+
+enum arm_answer arm_derive_in_other_set(const struct arm_question *question,
+                                        struct arm_frame *frame)
+{
+    struct arm_site site = {question->site.address ^ 1, false};
+    struct arm_exit_path path;
+    struct arm_paths paths;
+
+    if (question->set_evidence == INT_MAX || (site.address & 2))
+        return ARM_DECLINED;
+    arm_paths_open(&paths, &question->code);
+    if (derive_in_set(&paths, question->function, site, &path) != TRACED ||
+        follows_switch_of_stacks(&question->code, site.address, &path.frame))
         return ARM_DECLINED;
     *frame = path.frame;
     return ARM_FROM_INSTRUCTIONS;
 }
 
+enum arm_answer arm_derive_if_skipped(const struct arm_question *question, struct arm_frame *frame)
+{
+    struct arm_question earlier = *question;
+
+    earlier.set_evidence = INT_MAX;
+    for (int i = 0; !question->site.is_caller && i < FARTHEST_CHANGE_OF_SP; i++) {
+        uint32_t at = earlier.site.address =
+            arm_previous_instruction(&question->code, earlier.site.address);
+        struct arm_instruction before = arm_decode(&question->code, at);
+
+        if (before.operation == ARM_BRANCH || before.operation == ARM_CALL)
+            break;
+        if (!(arm_registers_written(&before) & ARM_BIT(ARM_SP)))
+            continue;
+        if (before.condition == ARM_ALWAYS && !arm_is_in_it_block(&question->code, at))
+            break;
+        return arm_derive_frame(&earlier, frame);
+    }
+    return ARM_DECLINED;
+}
+
 /* Looks back for the start of an epilogue, or of a prologue that goes on with plain stores. */
 bool arm_frame_is_changing(const struct arm_question *question)
 {
-    struct arm_site site;
+    struct arm_site site = question->site;
 
-    if (question->site.is_caller)
+    if (site.is_caller)
         return false;
-    locate(question, &site);
     for (int i = 0; i < FARTHEST_CHANGE_OF_SP; i++) {
         struct arm_instruction before;
 
@@ -208,6 +246,8 @@ static bool confirms(const struct arm_question *question, const struct arm_exit_
             (place.kind != body->caller[number].kind || place.where != body->caller[number].where))
             return false;
     }
+    if (derived->is_indirect)
+        return body->cfa_register != ARM_SP;
     if (derived->cfa_register == body->cfa_register)
         return derived->cfa_offset == body->cfa_offset;
     /* A frame pointer may be there although the epilogue does not use it. */
@@ -226,7 +266,7 @@ enum arm_answer arm_consult_tables(const struct arm_question *question,
     /* A call is made from the body, with lr saved. An entry that says otherwise is a dummy. */
     if (site.is_caller)
         return frame->caller[ARM_PC].kind == ARM_ON_STACK ? ARM_FROM_TABLES : ARM_DECLINED;
-    if (!derive(question, &path) || confirms(question, &path, frame))
+    if (!derive(question, &site, &path) || confirms(question, &path, frame))
         return ARM_FROM_TABLES;
     *frame = path.frame;
     return ARM_FROM_INSTRUCTIONS;

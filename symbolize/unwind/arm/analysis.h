@@ -11,27 +11,24 @@
 /* Bit 0 of `site.address` and `function.address` means Thumb. */
 struct arm_question {
     struct arm_span code;
-    struct arm_site site;      /* only a caller's bit 0 is read: a sampled pc has none */
+    struct arm_site site;
     struct arm_entry function; /* its symbol's range, or zeros */
+    int set_evidence; /* for the set in `site`, as from arm_instruction_set_evidence; or INT_MAX */
 };
+
+/* A sampled pc has no Thumb bit: this gives it that of the symbol, or else the likelier one. */
+struct arm_question arm_question(struct arm_span code, struct arm_site site,
+                                 struct arm_entry function);
 
 enum arm_answer {
     ARM_DECLINED,
     ARM_FROM_TABLES,
     ARM_FROM_INSTRUCTIONS,
-    ARM_SIGNAL_FRAME, /* the frame holds every register of the interrupted code */
-    ARM_THREAD_START, /* there is no frame */
+    ARM_SIGNAL_FRAME,    /* the frame holds every register of the interrupted code */
+    ARM_EXCEPTION_FRAME, /* the frame is right only until the exception's unwinder changes it */
+    ARM_THREAD_START,    /* there is no frame */
+    ARM_OTHER_STACK,     /* sp already points into the stack that the code is about to jump to */
 };
-
-/* Code whose frame is the kernel's doing: a signal handler's return, and a thread's start. */
-enum arm_answer arm_recognize_landmark(const struct arm_question *question,
-                                       struct arm_frame *frame);
-
-/* The length of the code at a program's entry point. */
-uint32_t arm_entry_code_size(const struct arm_span *code, uint32_t entry);
-
-/* What the kernel pushes for a handler, with or without a siginfo_t. */
-struct arm_frame arm_signal_frame(bool has_siginfo);
 
 /* From the tables; from the instructions in a prologue or epilogue, where the tables mislead. */
 enum arm_answer arm_consult_tables(const struct arm_question *question,
@@ -40,10 +37,14 @@ enum arm_answer arm_consult_tables(const struct arm_question *question,
 /* From the instructions alone. */
 enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm_frame *frame);
 
+/* Second guesses at a sampled site, for when the first gives no caller. */
+enum arm_answer arm_derive_in_other_set(const struct arm_question *question,
+                                        struct arm_frame *frame);
+
+/* As if a conditional change of sp, just before the site, had not run. The flags are not known. */
+enum arm_answer arm_derive_if_skipped(const struct arm_question *question, struct arm_frame *frame);
+
 /* Whether an interrupted site lies where compilers' CFI is known to be out of step. */
 bool arm_frame_is_changing(const struct arm_question *question);
-
-/* Whether the site runs in both threads, just after the system call that makes the second. */
-bool arm_follows_clone(const struct arm_question *question);
 
 #endif

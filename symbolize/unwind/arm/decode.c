@@ -71,6 +71,25 @@ uint32_t arm_previous_instruction(const struct arm_span *code, uint32_t address)
                                                                             : address - 4;
 }
 
+bool arm_is_in_it_block(const struct arm_span *code, uint32_t address)
+{
+    for (int distance = 1; (address & 1) && distance <= 4; distance++) {
+        struct arm_instruction before;
+
+        address = arm_previous_instruction(code, address);
+        before = arm_decode(code, address);
+        if (before.operation == ARM_IF_THEN)
+            return distance <= 4 - __builtin_ctz(before.constant);
+    }
+    return false;
+}
+
+/* ldr pc, [ip, #N]! or add pc, ip, pc, in either order. */
+static bool is_jump_of_stub(uint32_t word)
+{
+    return word >> 12 == 0xe5bcf || word == 0xe08cf00f || word == 0xe08ff00c;
+}
+
 /*
  * Roughly the logarithm of how much more often an aligned word looks like this in ARM code than in
  * Thumb code. Most ARM instructions begin with the condition 0xe. In Thumb that is a rare far
@@ -81,9 +100,14 @@ static int word_evidence(const struct arm_span *code, uint32_t address)
     uint32_t word = arm_span_read(code, address, 4), previous = arm_span_read(code, address - 4, 4);
     unsigned top = field(word, 31, 24), next = field(word, 23, 16);
     bool is_near_branch = field(top, 3, 0) == 0xa && (next == 0 || next == 0xff);
+    bool is_thumb_vector = (field(word, 15, 8) & 0xef) == 0xef && field(top, 3, 1) != 5;
 
-    if (word == 0xe12fff1e) /* bx lr */
+    if (word == 0xe12fff1e || is_jump_of_stub(word)) /* the first is bx lr */
         return 10;
+    if ((word & 0xffffffd0) == 0xe12fff10) /* bx or blx */
+        return 4;
+    if (is_thumb_vector && top >> 4 != 0xf)
+        return -3;
     if (top >= 0xe1 && top <= 0xe6)
         return 4;
     /* Under cs and ls, a short forward branch is Thumb's cmp with 0, or its load from sp. */
@@ -117,6 +141,12 @@ static bool holds_thumb_return(uint32_t word)
            (high >> 9 != 0x75 && (low >> 8 == 0xbd || low == 0x4770));
 }
 
+/* Linkers let Thumb code branch to an ARM stub through a bx pc, with a nop or a branch after it. */
+static bool is_thumb_entry_of_stub(uint32_t word)
+{
+    return word == 0x46c04778 || word == 0xe7fd4778;
+}
+
 /* A push of the pc is an APCS prologue, whose first instruction is the mov ip, sp before it. */
 static bool may_begin_function(const struct arm_instruction *instruction, uint32_t word)
 {
@@ -136,8 +166,10 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
     uint32_t at = address;
     int evidence = 0, behind = 0;
 
-    if (address & 2)
+    if ((address & 2) || is_thumb_entry_of_stub(arm_span_read(code, address, 4)))
         return -certain;
+    if (is_thumb_entry_of_stub(arm_span_read(code, address - 4, 4)))
+        return certain;
     for (int i = 0; i < words_ahead && evidence > -certain && evidence < certain; i++) {
         struct arm_instruction instruction = arm_decode(code, at);
 

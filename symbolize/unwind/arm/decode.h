@@ -16,6 +16,9 @@ bool arm_starts_thumb_instruction(const struct arm_span *code, uint32_t address)
 /* The address of the instruction that seems to end at `address`. */
 uint32_t arm_previous_instruction(const struct arm_span *code, uint32_t address);
 
+/* Whether an IT instruction makes the one at `address` conditional. */
+bool arm_is_in_it_block(const struct arm_span *code, uint32_t address);
+
 #define ARM_CLEAR_EVIDENCE 8
 
 /* The log of the odds that the instruction at `address` is ARM: below 0, Thumb is likelier. */

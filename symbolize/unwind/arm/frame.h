@@ -17,6 +17,7 @@ enum {
 #define ARM_BIT(number) (1U << (number))
 #define ARM_ARGUMENTS 0x000fU    /* r0-r3 */
 #define ARM_CALLEE_SAVED 0x0ff0U /* r4-r11 */
+#define ARM_SCRATCH 0x100cU      /* r2, r3 and ip */
 #define ARM_CALL_CLOBBERED (ARM_ARGUMENTS | ARM_BIT(ARM_IP) | ARM_BIT(ARM_LR))
 
 /* Bytes of a file, and the address that the first one has there. */
@@ -56,7 +57,8 @@ struct arm_place {
 /* How to find the caller's registers. Its sp is the CFA, unless that too is on the stack. */
 struct arm_frame {
     uint8_t cfa_register;
-    int32_t cfa_offset;
+    bool is_indirect; /* the CFA counts not from the register, but from the word at it + cfa_slot */
+    int32_t cfa_slot, cfa_offset;
     struct arm_place caller[ARM_REGISTER_COUNT]; /* [ARM_PC] is the return address */
 };
 

@@ -18,6 +18,7 @@ struct prologue_run {
     bool sp_varies;             /* the body moves sp, so only a frame pointer will do */
     bool saves_lr;
     bool returns;
+    bool calls;
     int32_t spilled; /* how far above the entry's sp it returns */
     uint32_t changed;
 };
@@ -116,7 +117,7 @@ static void note_jump(const struct arm_paths *paths, struct prologue_run *run)
 
 static void follow_paths(struct arm_paths *paths, struct prologue_run *run)
 {
-    arm_paths_start(paths, run->entry.address, false, MOST_STEPS);
+    arm_paths_start(paths, run->entry.address, false, ARM_CALL_CLOBBERED, MOST_STEPS);
     while (arm_paths_fetch(paths)) {
         if (run->arrival != ARM_ARRIVES && is_at_site(paths, run->site)) {
             run->arrival = ARM_ARRIVES;
@@ -130,6 +131,7 @@ static void follow_paths(struct arm_paths *paths, struct prologue_run *run)
             continue;
         }
         run->saves_lr |= saves_lr(paths);
+        run->calls |= paths->instruction.operation == ARM_CALL;
         run->sp_varies |= moves_sp_in_body(paths);
         run->changed |= arm_registers_written(&paths->instruction);
         if (arm_paths_step(paths) == ARM_JUMPED)
@@ -158,7 +160,8 @@ static struct arm_place place_of(const struct prologue_run *run, unsigned number
     if (slot && is_on_stack(slot->address))
         return (struct arm_place){ARM_ON_STACK, (int32_t)(slot->address.offset - run->spilled)};
     if (arm_values_equal(run->machine.registers[number], arm_initial_value(number)) &&
-        (run->returns || !(run->changed & ARM_BIT(number))))
+        (run->returns || (number == ARM_LR && run->entry.ends_in_switch) ||
+         !(run->changed & ARM_BIT(number))))
         return (struct arm_place){ARM_IN_REGISTER, (int32_t)number};
     return (struct arm_place){ARM_LOST, 0};
 }
@@ -178,9 +181,13 @@ static bool describe(const struct prologue_run *run, struct arm_frame *frame)
             frame->caller[number] = place_of(run, number);
     frame->caller[ARM_PC] = place_of(run, ARM_LR);
 
-    /* Without a symbol, lr is known to be a return address only if some path saves it. */
+    /*
+     * Without a symbol, lr is known to be a return address only if some path saves it. setcontext
+     * makes a call without doing so, and at the end of a fiber it is entered with a stale lr.
+     */
     if (frame->caller[ARM_PC].kind == ARM_IN_REGISTER)
-        return (run->entry.end || run->saves_lr) && !run->site.is_caller;
+        return (run->saves_lr || (run->entry.ends_in_switch ? !run->calls : run->entry.end)) &&
+               !run->site.is_caller;
     return frame->caller[ARM_PC].kind == ARM_ON_STACK;
 }
 
@@ -193,7 +200,7 @@ enum arm_arrival arm_search_from_prologue(struct arm_paths *paths, struct arm_en
     follow_paths(paths, &run);
     if (run.arrival == ARM_NO_ARRIVAL)
         return ARM_NO_ARRIVAL;
-    if (!run.returns && !entry.end)
+    if (!run.returns && !entry.end && !entry.ends_in_switch)
         run.spilled = (int32_t)arm_spilled_arguments(paths->code, entry.address);
     return describe(&run, frame ? frame : &unwanted) ? run.arrival : ARM_NO_ARRIVAL;
 }

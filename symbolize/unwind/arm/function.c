@@ -19,20 +19,6 @@ static struct arm_site site_of(const struct arm_span *code, uint32_t address)
     return (struct arm_site){next | 1, true};
 }
 
-/* Whether an IT instruction makes the one at `address` conditional. */
-static bool is_in_it_block(const struct arm_span *code, uint32_t address)
-{
-    for (int distance = 1; (address & 1) && distance <= 4; distance++) {
-        struct arm_instruction before;
-
-        address = arm_previous_instruction(code, address);
-        before = arm_decode(code, address);
-        if (before.operation == ARM_IF_THEN)
-            return distance <= 4 - __builtin_ctz(before.constant);
-    }
-    return false;
-}
-
 static bool is_data(struct arm_paths *paths, uint32_t address, unsigned size)
 {
     const uint32_t lld_filler = 0xd4d4;
@@ -50,7 +36,8 @@ static bool step_back(struct arm_paths *paths, uint32_t *head)
     struct arm_instruction before = arm_decode(code, at);
 
     if (before.operation == ARM_TRAP || before.operation == ARM_CALL ||
-        (arm_ends_flow(&before) && !is_in_it_block(code, at)) || is_data(paths, at, before.size) ||
+        (arm_ends_flow(&before) && !arm_is_in_it_block(code, at)) ||
+        is_data(paths, at, before.size) ||
         (!(at & 1) && arm_instruction_set_evidence(code, at) <= 0))
         return false;
     *head = at;
@@ -90,20 +77,26 @@ static uint32_t past_padding(const struct arm_span *code, uint32_t head, uint32_
     }
 }
 
+uint32_t arm_frameless_start(struct arm_paths *paths, uint32_t address)
+{
+    uint32_t head = address;
+
+    for (int i = 0; i < MOST_STEPS_BACK; i++)
+        if (!step_back(paths, &head) && !jump_back(paths, address, &head))
+            break;
+    return past_padding(paths->code, head, address);
+}
+
 uint32_t arm_function_start(const struct arm_span *code, uint32_t address)
 {
     struct arm_site site = site_of(code, address);
     struct arm_paths paths;
-    uint32_t last, head;
+    uint32_t last;
 
     arm_paths_open(&paths, code);
     if (arm_search_from_pushes(&paths, site, NULL, &last) == ARM_NO_ARRIVAL)
         last = site.is_caller ? arm_previous_instruction(code, site.address) : site.address;
 
     /* What is left is a leaf, or what a function does before its prologue. */
-    head = last;
-    for (int i = 0; i < MOST_STEPS_BACK; i++)
-        if (!step_back(&paths, &head) && !jump_back(&paths, last, &head))
-            break;
-    return past_padding(code, head, last) & ~1U;
+    return arm_frameless_start(&paths, last) & ~1U;
 }

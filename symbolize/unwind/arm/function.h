@@ -5,12 +5,15 @@
 #ifndef PMC_SYMBOLIZE_UNWIND_ARM_FUNCTION_H
 #define PMC_SYMBOLIZE_UNWIND_ARM_FUNCTION_H
 
-#include "symbolize/unwind/arm/frame.h"
+#include "symbolize/unwind/arm/paths.h"
 
 /*
  * `address` is an instruction's, or odd for the last byte of a call. In doubt the answer is too
  * high, which splits a function, and not too low, which would merge two.
  */
 uint32_t arm_function_start(const struct arm_span *code, uint32_t address);
+
+/* The first of the instructions that lead to `address` with no call. Bit 0 means Thumb. */
+uint32_t arm_frameless_start(struct arm_paths *paths, uint32_t address);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "symbolize/unwind/arm/frame.h"
 
+#define ARM_NOT_EQUAL 1
 #define ARM_ALWAYS 14      /* a condition; flipping bit 0 of any other gives its opposite */
 #define ARM_IF_REGISTER 15 /* the condition of cbz and cbnz, which ignore the flags */
 

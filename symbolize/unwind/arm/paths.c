@@ -7,13 +7,14 @@ void arm_paths_open(struct arm_paths *paths, const struct arm_span *code)
 }
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
-                     unsigned most_steps)
+                     uint32_t call_clobbers, unsigned most_steps)
 {
     paths->path = (struct arm_path){
         .address = address, .assumed = ARM_ALWAYS, .is_after_call = is_after_call};
     arm_machine_start(&paths->path.machine);
     if (is_after_call)
-        arm_machine_forget(&paths->path.machine, ARM_CALL_CLOBBERED);
+        arm_machine_forget(&paths->path.machine, call_clobbers);
+    paths->call_clobbers = call_clobbers;
     paths->is_running = true;
     paths->steps_left = most_steps;
     paths->waiting_count = paths->visited_count = 0;
@@ -76,7 +77,7 @@ static bool resume(struct arm_paths *paths)
         unsigned last = --paths->waiting_count, best = last;
 
         for (unsigned i = last; i-- > 0;)
-            if (paths->waiting[i].calls < paths->waiting[best].calls)
+            if (paths->waiting[i].delays < paths->waiting[best].delays)
                 best = i;
         paths->path = paths->waiting[best];
         if (best != last)
@@ -134,10 +135,9 @@ static void branch_both_ways(struct arm_paths *paths)
     paths->is_running = visit(paths, paths->path.address);
 }
 
-static void call(struct arm_paths *paths)
+static void delay(struct arm_paths *paths)
 {
-    paths->path.calls++;
-    paths->path.is_after_call = true;
+    paths->path.delays++;
     /* Let other paths go first, but keep half the queue for branches: those would be lost. */
     if (paths->waiting_count && paths->waiting_count < ARM_MAX_WAITING_PATHS / 2) {
         set_aside(paths);
@@ -177,9 +177,11 @@ static enum arm_step execute(struct arm_paths *paths, uint32_t written)
         (jumps && !(path->address & 1) && arm_follows_call(paths->code, path->address + 4));
 
     if (calls) {
-        arm_machine_forget(&path->machine, ARM_CALL_CLOBBERED);
+        arm_machine_forget(&path->machine, paths->call_clobbers);
         advance(path, instruction);
-        call(paths);
+        path->calls++;
+        path->is_after_call = true;
+        delay(paths);
         return ARM_STEPPED;
     }
     arm_machine_run(&path->machine, paths->code, instruction);
@@ -196,6 +198,8 @@ static enum arm_step execute(struct arm_paths *paths, uint32_t written)
         paths->is_running = visit(paths, path->address);
     } else {
         advance(path, instruction);
+        if (instruction->operation == ARM_SYSTEM_CALL)
+            delay(paths);
     }
     return ARM_STEPPED;
 }
@@ -238,7 +242,7 @@ enum arm_step arm_paths_step(struct arm_paths *paths)
         return execute(paths, written);
     } else {
         arm_machine_forget(&path->machine,
-                           instruction->operation == ARM_CALL ? ARM_CALL_CLOBBERED : written);
+                           instruction->operation == ARM_CALL ? paths->call_clobbers : written);
         advance(path, instruction);
     }
     return ARM_STEPPED;

@@ -14,6 +14,7 @@
 struct arm_path {
     uint32_t address; /* of its next instruction; bit 0 means Thumb */
     uint16_t calls;
+    uint16_t delays;       /* its calls and system calls */
     uint16_t copies_of_sp; /* registers that it has set from sp */
     uint8_t if_then;       /* the state of its IT block */
     uint8_t assumed;       /* a condition that holds on it */
@@ -29,6 +30,7 @@ struct arm_paths {
     struct arm_instruction instruction; /* its next, with the condition of its IT block */
 
     const struct arm_span *code;
+    uint32_t call_clobbers;
     bool is_running;
     unsigned steps_left, waiting_count, visited_count;
     struct arm_path waiting[ARM_MAX_WAITING_PATHS];
@@ -45,7 +47,7 @@ enum arm_step {
 void arm_paths_open(struct arm_paths *paths, const struct arm_span *code);
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
-                     unsigned most_steps);
+                     uint32_t call_clobbers, unsigned most_steps);
 
 /* Sets `path` and `instruction`. False when no path or no step is left. */
 bool arm_paths_fetch(struct arm_paths *paths);

@@ -15,6 +15,7 @@ struct arm_site {
 enum arm_exit {
     ARM_NO_EXIT,
     ARM_EXIT_BY_JUMP,     /* through a register: a tail call, or else a computed goto */
+    ARM_EXIT_OF_HELPER,   /* a return that leaves r4-r11 changed, as assembly's subroutines may */
     ARM_EXIT_BY_PROLOGUE, /* the path saves lr and never returns */
     ARM_EXIT_BY_RETURN,
 };
@@ -23,9 +24,12 @@ struct arm_exit_path {
     enum arm_exit exit;
     struct arm_frame frame;
     uint32_t copies_of_sp; /* registers that the path sets from sp, as a prologue does */
+    bool loses_sp;         /* some path jumps away with an sp that it cannot trace to this stack */
 };
 
-struct arm_exit_path arm_search_to_return(struct arm_paths *paths, struct arm_site site);
+/* Assembly may keep its frame pointer in r2, r3 or ip, if `calls_keep_scratch` registers intact. */
+struct arm_exit_path arm_search_to_return(struct arm_paths *paths, struct arm_site site,
+                                          bool calls_keep_scratch);
 
 enum arm_arrival {
     ARM_NO_ARRIVAL,
@@ -36,7 +40,8 @@ enum arm_arrival {
 /* Where a search from a prologue begins. */
 struct arm_entry {
     uint32_t address;
-    uint32_t end; /* of the function; 0 if the address is only that of a push */
+    uint32_t end;        /* of the function; 0 if the address is only that of a push */
+    bool ends_in_switch; /* of stacks; then the address is the function's first, even with no end */
 };
 
 /* `frame` may be NULL, which lets the search stop as soon as it reaches the site. */

@@ -28,7 +28,7 @@ void arm_machine_start(struct arm_machine *machine)
         machine->registers[number] = arm_initial_value(number);
     machine->registers[ARM_PC] = unknown;
     machine->slot_count = 0;
-    machine->last_push = unknown;
+    machine->last_push = machine->reloaded_sp = unknown;
 }
 
 void arm_machine_forget(struct arm_machine *machine, uint32_t registers)
@@ -128,6 +128,18 @@ static void drop_popped_slots(struct arm_machine *machine)
     machine->slot_count = kept;
 }
 
+/* Code that aligns its stack keeps the old sp in the frame. Later values count from that word. */
+static void reload_sp(struct arm_machine *machine, struct arm_value loaded, uint32_t offset)
+{
+    if (loaded.base == ARM_RELOADED_SP)
+        return;
+    for (unsigned number = 0; number < ARM_PC; number++)
+        if (machine->registers[number].base == ARM_RELOADED_SP)
+            machine->registers[number] = unknown;
+    machine->reloaded_sp = loaded;
+    machine->registers[ARM_SP] = plus(arm_initial_value(ARM_RELOADED_SP), offset);
+}
+
 static struct arm_value result_of(const struct arm_machine *machine,
                                   const struct arm_instruction *instruction)
 {
@@ -155,6 +167,7 @@ void arm_machine_run(struct arm_machine *machine, const struct arm_span *code,
                      const struct arm_instruction *instruction)
 {
     uint32_t written = arm_registers_written(instruction);
+    struct arm_value source = machine->registers[instruction->rn];
 
     machine->registers[ARM_PC] = unknown;
     switch (instruction->operation) {
@@ -175,9 +188,6 @@ void arm_machine_run(struct arm_machine *machine, const struct arm_span *code,
     case ARM_STORE:
         transfer(machine, instruction);
         break;
-    case ARM_CALL:
-        arm_machine_forget(machine, ARM_CALL_CLOBBERED);
-        break;
     case ARM_SYSTEM_CALL:
         arm_machine_forget(machine, ARM_BIT(0));
         break;
@@ -185,6 +195,11 @@ void arm_machine_run(struct arm_machine *machine, const struct arm_span *code,
         break;
     }
     arm_machine_forget(machine, instruction->clobbers);
-    if (written & ARM_BIT(ARM_SP))
-        drop_popped_slots(machine);
+    if (!(written & ARM_BIT(ARM_SP)))
+        return;
+    if (instruction->operation == ARM_ADD_CONSTANT && source.kind == ARM_LOADED)
+        reload_sp(machine, source, instruction->constant);
+    else if (instruction->list == ARM_BIT(ARM_SP) && machine->registers[ARM_SP].kind == ARM_LOADED)
+        reload_sp(machine, machine->registers[ARM_SP], 0);
+    drop_popped_slots(machine);
 }

@@ -24,11 +24,15 @@ struct arm_slot {
 
 #define ARM_MAX_SLOTS 12
 
+/* As a base: the word that the path has last loaded sp from. */
+#define ARM_RELOADED_SP ARM_PC
+
 struct arm_machine {
     struct arm_value registers[ARM_REGISTER_COUNT]; /* [ARM_PC] is the last jump's target */
     struct arm_slot slots[ARM_MAX_SLOTS];
     uint8_t slot_count;
-    struct arm_value last_push; /* sp after it; unknown before the first */
+    struct arm_value last_push;   /* sp after it; unknown before the first */
+    struct arm_value reloaded_sp; /* what ARM_RELOADED_SP stands for */
 };
 
 static inline struct arm_value arm_initial_value(unsigned number)

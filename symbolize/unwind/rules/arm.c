@@ -2,6 +2,7 @@
 #include <gelf.h>
 
 #include "symbolize/unwind/architecture.h"
+#include "symbolize/unwind/arm/landmarks.h"
 #include "symbolize/unwind/rules/arm_file.h"
 
 /* An AArch64 kernel gives a 32-bit task's registers in the same order. */
@@ -26,14 +27,21 @@ static bool keeps_frame_pointer(const struct architecture *architecture, const s
 static void make_rule(const struct arm_frame *frame, struct rule *rule)
 {
     bool restores_lr = frame->caller[ARM_LR].kind != ARM_LOST;
+    int32_t above = frame->is_indirect ? frame->cfa_offset : 0;
 
     *rule = rule_step(frame->cfa_register, frame->cfa_offset, restores_lr ? ARM_PC : ARM_LR);
+    /* A rule cannot add to a word that it loads, so its CFA is then the saved sp itself. */
+    if (frame->is_indirect) {
+        rule->cfa.kind = LOCATION_MEMORY;
+        rule->cfa.offset = frame->cfa_slot;
+        rule_restore(rule, ARM_SP, LOCATION_VALUE, REGISTER_CFA, above);
+    }
     for (unsigned number = 0; number < ARM_REGISTER_COUNT; number++) {
         struct arm_place place = frame->caller[number];
         unsigned target = number == ARM_PC ? rule->return_register : number;
 
         if (place.kind == ARM_ON_STACK)
-            rule_saved_at(rule, target, place.where);
+            rule_saved_at(rule, target, above + place.where);
         else if (place.kind == ARM_IN_REGISTER && (unsigned)place.where != target)
             rule_restore(rule, target, LOCATION_VALUE, (unsigned)place.where, 0);
         else if (place.kind == ARM_LOST && (ARM_BIT(number) & ARM_CALLEE_SAVED))
@@ -45,12 +53,13 @@ static bool adopt(enum arm_answer answer, const struct arm_frame *frame, struct 
 {
     if (answer == ARM_DECLINED)
         return false;
-    if (answer == ARM_THREAD_START) {
-        rule->kind = RULE_THREAD_START;
+    if (answer == ARM_THREAD_START || answer == ARM_OTHER_STACK) {
+        rule->kind = answer == ARM_THREAD_START ? RULE_THREAD_START : RULE_STACK_SWITCH;
         return true;
     }
     make_rule(frame, rule);
-    rule->flags = answer == ARM_SIGNAL_FRAME ? RULE_SIGNAL_FRAME | RULE_DOUBTFUL : RULE_DOUBTFUL;
+    rule->flags = RULE_DOUBTFUL | (answer == ARM_SIGNAL_FRAME ? RULE_SIGNAL_FRAME : 0) |
+                  (answer == ARM_EXCEPTION_FRAME ? RULE_MAY_BE_REWRITTEN : 0);
     rule->methods = answer == ARM_FROM_INSTRUCTIONS ? STACK_BY_INSTRUCTIONS : 0;
     return true;
 }
@@ -85,19 +94,37 @@ static bool rule_before_cfi(const struct site *site, struct rule *rule)
            adopt(arm_recognize_landmark(&question, &frame), &frame, rule);
 }
 
+/* Each attempt takes the next of the ways that give an answer. */
+static enum arm_answer find_frame(const struct site *site, const struct arm_question *question,
+                                  struct arm_frame *frame)
+{
+    static enum arm_answer (*const ways[])(const struct arm_question *, struct arm_frame *) = {
+        arm_derive_frame, arm_derive_if_skipped, arm_derive_in_other_set};
+    struct arm_ehabi tables = arm_tables_of(site->module);
+    enum arm_answer answer = arm_consult_tables(question, &tables, frame);
+    unsigned passed = 0;
+
+    for (size_t i = 0; answer == ARM_DECLINED || passed++ < site->attempt; i++) {
+        if (i == ARRAY_COUNT(ways))
+            return ARM_DECLINED;
+        answer = ways[i](question, frame);
+    }
+    return answer;
+}
+
 static bool rule_without_cfi(const struct site *site, struct rule *rule)
 {
     struct arm_question question;
-    struct arm_ehabi tables;
     struct arm_frame frame;
 
     if (!arm_question_about(site, &question))
         return rule_in_kernel_page(site, rule);
-    tables = arm_tables_of(site->module);
-    if (!site->attempt && adopt(arm_consult_tables(&question, &tables, &frame), &frame, rule))
-        return true;
-    if (site->attempt > 1 || !adopt(arm_derive_frame(&question, &frame), &frame, rule))
+    if (!adopt(find_frame(site, &question, &frame), &frame, rule))
         return false;
+    /* A subroutine in assembly may leave its caller's frame pointer in a scratch register. */
+    for (unsigned number = 0; rule->kind == RULE_STEP && number < ARM_SP; number++)
+        if (!site->is_caller && (ARM_BIT(number) & ARM_SCRATCH))
+            rule_restore(rule, number, LOCATION_VALUE, number, 0);
     if (arm_follows_clone(&question))
         rule->flags |= RULE_AFTER_CLONE;
     return true;
@@ -108,7 +135,8 @@ static bool agrees(const struct rule *rule, const struct arm_frame *frame)
     const struct saved_at *lr = rule_location(rule, rule->return_register);
     bool is_lr_saved = lr && lr->kind == LOCATION_MEMORY;
 
-    return frame->cfa_register == rule->cfa.base && frame->cfa_offset == rule->cfa.offset &&
+    return !frame->is_indirect && frame->cfa_register == rule->cfa.base &&
+           frame->cfa_offset == rule->cfa.offset &&
            is_lr_saved == (frame->caller[ARM_PC].kind == ARM_ON_STACK);
 }
 
@@ -122,7 +150,8 @@ static void correct_cfi(const struct site *site, struct rule *rule)
     struct arm_frame frame;
 
     if (rule->kind != RULE_STEP || site->is_caller || !arm_question_about(site, &question) ||
-        !arm_frame_is_changing(&question) || arm_derive_frame(&question, &frame) == ARM_DECLINED)
+        !arm_frame_is_changing(&question) ||
+        arm_derive_frame(&question, &frame) != ARM_FROM_INSTRUCTIONS)
         return;
     if (!agrees(rule, &frame))
         adopt(ARM_FROM_INSTRUCTIONS, &frame, rule);

@@ -32,16 +32,16 @@ struct arm_span arm_segment_at(struct module *module, uint64_t address)
 
 bool arm_question_about(const struct site *site, struct arm_question *question)
 {
+    struct arm_span code = arm_segment_at(site->module, site->address);
+    struct arm_site place = {site->address + site->is_caller + site->is_thumb, site->is_caller};
+    struct arm_entry function = {0};
     struct code_range symbol;
 
-    *question = (struct arm_question){
-        .code = arm_segment_at(site->module, site->address),
-        .site = {site->address + site->is_caller + site->is_thumb, site->is_caller},
-    };
-    if (!question->code.size)
+    if (!code.size)
         return false;
     if (module_symbol_range(site->module, site->address, &symbol))
-        question->function = (struct arm_entry){symbol.start | symbol.is_thumb, symbol.end};
+        function = (struct arm_entry){.address = symbol.start | symbol.is_thumb, .end = symbol.end};
+    *question = arm_question(code, place, function);
     return true;
 }
 

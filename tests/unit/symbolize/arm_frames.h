@@ -15,8 +15,11 @@ static inline const char *arm_frame_text(const struct arm_frame *frame)
     static char text[256];
     char *end = text;
 
+    end += sprintf(end, "%s", frame->is_indirect ? "[" : "");
     end += frame->cfa_register == ARM_SP ? sprintf(end, "sp")
                                          : sprintf(end, "r%d", frame->cfa_register);
+    if (frame->is_indirect)
+        end += sprintf(end, "%+d]", frame->cfa_slot);
     end += sprintf(end, "%+d", frame->cfa_offset);
     for (int number = 0; number < ARM_PC; number++) {
         struct arm_place place = frame->caller[number];

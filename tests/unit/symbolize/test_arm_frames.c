@@ -11,10 +11,12 @@ struct line {
 
 static void check_site(struct arm_span code, struct arm_site site, const char *expected)
 {
-    struct arm_question question = {.code = code, .site = site};
+    struct arm_question question = arm_question(code, site, (struct arm_entry){0});
     struct arm_frame frame;
-    const char *found =
-        arm_derive_frame(&question, &frame) == ARM_DECLINED ? "declined" : arm_frame_text(&frame);
+    enum arm_answer answer = arm_derive_frame(&question, &frame);
+    const char *found = answer == ARM_DECLINED      ? "declined"
+                        : answer == ARM_OTHER_STACK ? "other stack"
+                                                    : arm_frame_text(&frame);
 
     if (strcmp(found, expected) != 0)
         fail_msg("at %#x: %s, not %s", site.address, found, expected);
@@ -408,6 +410,53 @@ TEST(knows_the_inside_of_an_apcs_prologue_as_arm)
     assert_true(arm_instruction_set_evidence(&code, 0x1004) >= ARM_CLEAR_EVIDENCE);
 }
 
+TEST(finds_an_old_stack_pointer_in_the_frame)
+{
+    static const struct line lines[] = {
+        {0xf8cdc008, "r12+8 r4@-8 pc@-4"},    /* str.w ip, [sp, #8] */
+        {0x4798, "[sp+8]+8 r4@-8 pc@-4"},     /* blx r3 */
+        {0xf8ddd008, "[sp+8]+8 r4@-8 pc@-4"}, /* ldr.w sp, [sp, #8] */
+        {0xbd10, "sp+8 r4@-8 pc@-4"},         /* pop {r4, pc} */
+    };
+
+    check_thumb(lines, ARRAY_COUNT(lines));
+}
+
+TEST(follows_a_subroutine_that_breaks_the_calling_convention)
+{
+    static const struct line lines[] = {
+        {0xf8cde010, "sp+0 r4? lr"}, /* str.w lr, [sp, #16] */
+        {0x2401, "sp+0 r4? pc@16"},  /* movs r4, #1 */
+        {0xf8ddf010, "sp+0 pc@16"},  /* ldr.w pc, [sp, #16] */
+    };
+
+    check_thumb(lines, ARRAY_COUNT(lines));
+}
+
+TEST(does_not_take_a_switch_of_fibers_for_an_epilogue)
+{
+    static const struct line lines[] = {
+        {0xb510, "sp+0 lr"},          /* push {r4, lr} */
+        {0x4668, "sp+8 r4@-8 pc@-4"}, /* mov r0, sp */
+        {0x468d, "sp+8 r4@-8 pc@-4"}, /* mov sp, r1 */
+        {0xbd10, "other stack"},      /* pop {r4, pc} */
+    };
+
+    check_thumb(lines, ARRAY_COUNT(lines));
+}
+
+TEST(enters_a_stub_in_thumb)
+{
+    static const struct line lines[] = {
+        {0xe7fd4778, "sp+0 lr"}, /* bx pc; b .-2 */
+        {0xe28fc600, "sp+0 lr"}, /* add ip, pc, #0, 12 */
+        {0xe28cca11, "sp+0 lr"}, /* add ip, ip, #0x11000 */
+        {0xe5bcffe8, "sp+0 lr"}, /* ldr pc, [ip, #0xfe8]! */
+    };
+
+    check_arm(lines, ARRAY_COUNT(lines));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -435,6 +484,10 @@ int main(void)
         cmocka_unit_test(knows_a_conditional_run_as_arm),
         cmocka_unit_test(knows_vector_code_as_arm),
         cmocka_unit_test(knows_the_inside_of_an_apcs_prologue_as_arm),
+        cmocka_unit_test(finds_an_old_stack_pointer_in_the_frame),
+        cmocka_unit_test(follows_a_subroutine_that_breaks_the_calling_convention),
+        cmocka_unit_test(does_not_take_a_switch_of_fibers_for_an_epilogue),
+        cmocka_unit_test(enters_a_stub_in_thumb),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,13 +1,20 @@
 /* Calls, signal returns, thread starts and epilogues, each known by a few instructions. */
-#include "symbolize/unwind/arm/analysis.h"
+#include "symbolize/unwind/arm/landmarks.h"
 #include "tests/unit/symbolize/arm_frames.h"
 
 #define START 0x8000U
 #define THUMB 1U
 #define SPAN(array) ((struct arm_span){(const uint8_t *)(array), START, sizeof(array)})
-#define SAMPLED(array, offset) (&(struct arm_question){SPAN(array), {START + (offset), false}, {0}})
-#define RETURNING(array, offset) \
-    (&(struct arm_question){SPAN(array), {START + (offset), true}, {0}})
+#define SAMPLED(array, offset) ask(SPAN(array), START + (offset), false)
+#define RETURNING(array, offset) ask(SPAN(array), START + (offset), true)
+
+static const struct arm_question *ask(struct arm_span code, uint32_t address, bool is_caller)
+{
+    static struct arm_question question;
+
+    question = arm_question(code, (struct arm_site){address, is_caller}, (struct arm_entry){0});
+    return &question;
+}
 
 TEST(a_return_address_follows_a_call_in_its_own_set)
 {
@@ -49,9 +56,30 @@ TEST(clone_starts_a_thread)
     assert_int_equal(arm_recognize_landmark(RETURNING(clone, 14 + THUMB), &frame),
                      ARM_THREAD_START);
     assert_int_equal(arm_recognize_landmark(SAMPLED(clone, 4), &frame), ARM_DECLINED);
+    assert_int_equal(arm_recognize_landmark(SAMPLED(clone, 12), &frame), ARM_THREAD_START);
     assert_false(arm_follows_clone(SAMPLED(clone, 4)));
     assert_true(arm_follows_clone(SAMPLED(clone, 6)));
     assert_true(arm_follows_clone(SAMPLED(clone, 8)));
+}
+
+TEST(a_call_before_exit_starts_no_thread_outside_clone)
+{
+    static const uint16_t code[] = {0xb508, 0x4798, 0xf04f, 0x0701, 0xdf00};
+    struct arm_frame frame;
+
+    assert_int_equal(arm_recognize_landmark(RETURNING(code, 4 + THUMB), &frame), ARM_DECLINED);
+}
+
+TEST(a_planted_return_address_starts_a_fiber)
+{
+    /* adr r1, 1f; str r1, [r0]; bx lr; 1: mov r0, #0; bl exit; push {r4, lr} */
+    static const uint32_t code[] = {0xe28f1004, 0xe5801000, 0xe12fff1e,
+                                    0xe3a00000, 0xebfffff0, 0xe92d4010};
+    struct arm_frame frame;
+
+    for (uint32_t offset = 0; offset < sizeof(code); offset += 4)
+        assert_int_equal(arm_recognize_landmark(RETURNING(code, offset), &frame),
+                         offset == 12 ? ARM_THREAD_START : ARM_DECLINED);
 }
 
 TEST(entry_code_stops_at_its_literals)
@@ -77,6 +105,8 @@ int main(void)
         cmocka_unit_test(a_return_address_follows_a_call_in_its_own_set),
         cmocka_unit_test(a_restorer_has_the_kernels_frame),
         cmocka_unit_test(clone_starts_a_thread),
+        cmocka_unit_test(a_call_before_exit_starts_no_thread_outside_clone),
+        cmocka_unit_test(a_planted_return_address_starts_a_fiber),
         cmocka_unit_test(entry_code_stops_at_its_literals),
         cmocka_unit_test(an_epilogue_begins_when_sp_rises),
     };
