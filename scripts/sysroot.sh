@@ -112,7 +112,10 @@ unpack_sysroot() {
 }
 
 unpack_programs() {
-    unpack_sysroot "$@"
+    unpack_sysroot "$@" || return
+    # The package's own script would do this; without it, python3 compiles each module that it loads.
+    /usr/bin/python3 -m compileall -q "$1"/usr/lib/python3.*/ || true
+    rm -f "$1"/usr/lib/python3.*/sitecustomize.py
 }
 
 unpack_kernel() {
