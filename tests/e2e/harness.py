@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import platform
 import pwd
 import re
 import shutil
@@ -12,6 +13,8 @@ import time
 from pathlib import Path
 
 import pytest
+
+from referee import edges, recording
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
@@ -165,6 +168,13 @@ class Pmcprof:
 
     def json(self, *arguments):
         return json.loads(self.run("report", "--format", "json", *arguments).stdout)
+
+    def referee(self, name="pmcprof.data"):
+        """The referee's tally for a recording whose programs are still at hand."""
+        need("objdump", "readelf")
+        if platform.machine() != "x86_64":
+            pytest.skip("the referee judges native programs only on x86-64")
+        return edges.judge_samples(recording.read_any(self.directory / name, self.binary))
 
     def stacks(self, *arguments):
         return Stacks(self.run("report", "--format", "folded", *arguments).stdout)

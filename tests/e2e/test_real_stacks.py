@@ -1,4 +1,4 @@
-"""Real programs, with default options: at least 99% of stacks are whole."""
+"""Real programs, with default options: the referee finds 99% of stacks whole and true."""
 
 import os
 import shutil
@@ -7,8 +7,15 @@ import subprocess
 import pytest
 
 from harness import WORKLOADS, need
+from referee.tally import FALSE, WHOLE
 
-pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized, pytest.mark.statistical]
+
+
+def assert_whole_and_true(tally):
+    """The aim is 1 false sample in 10,000, so runs this short may have one, but not two."""
+    assert tally.samples > 100
+    assert tally.share(WHOLE) >= 0.99 and tally.counts[FALSE] <= 1, tally.explain()
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +43,12 @@ COMMANDS = {
 @pytest.mark.parametrize("program", COMMANDS)
 def test_stacks_are_whole(anyone, sources, program):
     anyone.record("--", *COMMANDS[program](sources))
-    event, = anyone.json()["events"]
-    assert event["samples"] > 100
-    assert event["whole_stacks"] >= 0.99, anyone.run("report").stdout
+    assert_whole_and_true(anyone.referee())
 
 
 def test_stripped_go_has_its_callers(pmcprof, sources):
     pmcprof.record(*compiled(sources, "bare", "go", "build", "-ldflags=-s -w", "-o", "bare",
                              "work.go"))
-    assert pmcprof.json()["events"][0]["whole_stacks"] >= 0.99
+    assert_whole_and_true(pmcprof.referee())
     stacks = pmcprof.stacks("--no-inline")
     assert stacks.share("runtime.goexit", "main.main.func1", "main.work", "main.grow") > 2, stacks

@@ -236,7 +236,7 @@ def test_real_programs_agree_with_perf(pmcprof, command):
     pmcprof.record("-e", "cpu-clock:u", "-F", 4000, *command)
     event = pmcprof.json("--no-inline")["events"][0]
     ours = self_shares(event)
-    assert event["whole_stacks"] >= 0.99
+    assert pmcprof.referee().share("whole") >= 0.99
 
     # perf splits stripped code by address, so only named functions compare. These are two runs.
     named = [name for name in theirs if not name.startswith("0x")][:3]

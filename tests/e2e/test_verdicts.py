@@ -26,7 +26,7 @@ def second_tries(work, tests):
     (work / "test_it.py").write_text(HEAD + tests)
     run = subprocess.run([sys.executable, "-m", "pytest", "-p", "verdicts", "test_it.py"],
                          cwd=work, capture_output=True, text=True,
-                         env={**os.environ, "PYTHONPATH": str(ROOT / "tests" / "e2e"),
+                         env={**os.environ, "PYTHONPATH": f"{ROOT}/tests/e2e:{ROOT}/tests",
                               "PMCPROF_SECOND_TRIES": "list"})
     assert run.returncode == 1, run.stdout + run.stderr
     return (work / "list").read_text().split()

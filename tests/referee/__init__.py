@@ -1,0 +1,1 @@
+"""Judges pmcprof's stacks without trusting pmcprof. docs/referee.md has the method."""

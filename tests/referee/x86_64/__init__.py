@@ -1,0 +1,1 @@
+"""The referee's parts for x86-64."""

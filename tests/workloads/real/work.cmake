@@ -1,0 +1,10 @@
+# Varied work for CMake's interpreter: functions, lists and regular expressions.
+function(name i)
+  math(EXPR key "${i} * 7919 % 10007")
+  string(REGEX REPLACE "([0-9])([0-9])" "\\2\\1" swapped "row ${key}")
+  set(result "${swapped}" PARENT_SCOPE)
+endfunction()
+foreach(i RANGE 40000)
+  name(${i})
+  string(SHA1 digest "${result}")
+endforeach()
