@@ -2,19 +2,19 @@
 #ifndef PMC_FORMAT_OUTPUT_FILE_H
 #define PMC_FORMAT_OUTPUT_FILE_H
 
-#include <stdbool.h>
-
-#include "internal/error.h"
+#include "profiler/format/output_place.h"
 
 struct output_file {
     int fd;
     char *path;
-    char *temporary_path; /* NULL once published, and for a pipe or device */
+    struct output_place place;
+    char *temporary_path; /* in the place's directory; NULL once published, and for a stream */
 };
 
 /*
  * Opens a new file of mode 0600 beside `path`, under a temporary name. A pipe or device, and "-"
- * for standard output, are written to directly. Fails if another recorder is writing to `path`.
+ * for standard output, are written to directly. A link to a file is replaced, not
+ * followed. Fails if another recorder is writing to `path`.
  */
 int output_file_create(const char *path, struct output_file *file, struct error *error);
 

@@ -191,6 +191,14 @@ uint64_t catalog_start_time(const struct catalog *catalog)
     return (uint64_t)timegm(&utc) * NS_PER_SECOND;
 }
 
+bool catalog_has_kernel_addresses(const struct catalog *catalog)
+{
+    vec_for_each(location, &catalog->locations)
+        if (location->address && catalog->modules.items[location->module].kind == MODULE_KERNEL)
+            return true;
+    return false;
+}
+
 void catalog_start_stack_epoch(struct catalog *catalog)
 {
     catalog->stacks.count = 0;

@@ -146,6 +146,9 @@ const char *catalog_fact(const struct catalog *catalog, const char *key);
 /* When the recording began, in nanoseconds since 1970; 0 when unknown. */
 uint64_t catalog_start_time(const struct catalog *catalog);
 
+/* Those give away where the kernel lies in memory, which it keeps from ordinary users. */
+bool catalog_has_kernel_addresses(const struct catalog *catalog);
+
 /* Empties the stack table to bound memory. The sink must have been flushed. */
 void catalog_start_stack_epoch(struct catalog *catalog);
 

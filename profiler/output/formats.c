@@ -10,7 +10,7 @@ const struct output_format output_formats[] = {
     {"html", ".html .htm ", write_html, .every_event = true, .with_wall_clock = true,
      .needs_threads = true, .time_buckets = 512},
     {"pprof", ".pprof .pb.gz .pprof.gz .pb ", write_pprof, .every_event = true, .is_binary = true,
-     .needs_threads = true},
+     .needs_threads = true, .has_addresses = true},
     {"json", ".json ", write_json, .every_event = true},
     {"recording", ".pmcprof ", NULL, .every_event = true, .is_binary = true},
 };

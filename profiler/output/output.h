@@ -24,6 +24,7 @@ struct output_format {
     bool prints_notices; /* in plain sight, so that a terminal need not show them twice */
     bool is_binary;
     bool needs_threads;
+    bool has_addresses;
     uint32_t time_buckets;
 };
 

@@ -7,10 +7,12 @@
 
 /*
  * A result goes to `path`, or to standard output when that is NULL or "-". These report a failure
- * themselves. result_check touches nothing, so it can come before long work.
+ * themselves. result_check changes nothing, and only serves to fail before long work: result_open
+ * judges the file anew, by the descriptor that it writes to.
  */
 bool result_check(const char *path, bool is_binary);
 FILE *result_open(const char *path);
+FILE *result_open_private(const char *path); /* only its owner can read a file made so */
 bool result_close(FILE *out, const char *path, int writer_result);
 
 bool result_is_standard_output(const char *path);

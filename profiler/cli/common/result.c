@@ -1,13 +1,12 @@
 /* Where a command's result goes. */
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "profiler/cli/common/reporting.h"
+#include "profiler/format/output_place.h"
 #include "profiler/format/recording.h"
 
 #define COLUMNS_OF_A_FILE 132
@@ -19,40 +18,46 @@ bool result_is_standard_output(const char *path)
     return !path || strcmp(path, "-") == 0;
 }
 
-static bool holds_a_recording(const char *path)
+/* Opens a regular file that is to be overwritten, unless it is a recording. */
+static int open_existing(const struct output_place *place, const char *path, struct error *error)
 {
     char head[RECORDING_MAGIC_SIZE];
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = output_place_open(place, path, O_RDWR, false, error);
 
-    if (fd < 0)
-        return false;
-
-    bool is_whole = read(fd, head, sizeof(head)) == (ssize_t)sizeof(head);
+    if (fd == -EACCES)
+        return output_place_open(place, path, O_WRONLY, false, error);
+    if (fd < 0 || pread(fd, head, sizeof(head), 0) != (ssize_t)sizeof(head) ||
+        (memcmp(head, RECORDING_MAGIC, sizeof(head)) != 0 &&
+         memcmp(head, "PERFILE2", sizeof(head)) != 0))
+        return fd;
     close(fd);
-    return is_whole && (memcmp(head, RECORDING_MAGIC, sizeof(head)) == 0 ||
-                        memcmp(head, "PERFILE2", sizeof(head)) == 0);
+    return error_set(error, EEXIST,
+                     "%s is a recording, and a report would destroy it; choose another name (-i "
+                     "names the recording to read)",
+                     path);
 }
 
-static bool reject_path(const char *path, int cause)
+static int check_place(const struct output_place *place, const char *path, struct error *error)
 {
-    cli_error("cannot write %s: %s; %s", path, strerror(cause),
-              cause == ENOENT   ? "create its directory, or choose another"
-              : cause == EISDIR ? "give the name of a file"
-                                : "choose a place that you can write to");
-    return false;
-}
+    mode_t mode = place->status.st_mode;
 
-static bool check_new_file(const char *path)
-{
-    char copy[PATH_MAX];
+    if (!mode)
+        return faccessat(place->directory, ".", W_OK | X_OK, 0) ? output_failure(path, errno, error)
+                                                                : 0;
+    /* Opening a pipe would wait for its reader, and closing it would end the reader's input. */
+    if (S_ISFIFO(mode) || S_ISCHR(mode))
+        return faccessat(place->directory, place->name, W_OK, 0)
+                   ? output_failure(path, errno, error)
+                   : 0;
 
-    snprintf(copy, sizeof(copy), "%s", path);
-    return access(dirname(copy), W_OK | X_OK) == 0 || reject_path(path, errno);
+    int fd = open_existing(place, path, error);
+    return fd < 0 ? fd : close(fd);
 }
 
 bool result_check(const char *path, bool is_binary)
 {
-    struct stat status;
+    struct output_place place;
+    struct error error;
 
     if (result_is_standard_output(path)) {
         if (!is_binary || !isatty(STDOUT_FILENO))
@@ -60,29 +65,86 @@ bool result_check(const char *path, bool is_binary)
         cli_error("this format is binary and would garble the terminal; name a file with -o");
         return false;
     }
-    if (stat(path, &status))
-        return errno == ENOENT && *path ? check_new_file(path) : reject_path(path, errno);
-    if (S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode))
-        return reject_path(path, S_ISDIR(status.st_mode) ? EISDIR : EPERM);
-    if (S_ISREG(status.st_mode) && holds_a_recording(path)) {
-        cli_error("%s is a recording, and a report would destroy it; choose another name (-i "
-                  "names the recording to read)",
-                  path);
-        return false;
-    }
-    return access(path, W_OK) == 0 || reject_path(path, errno);
+
+    int result = output_place_find(path, true, &place, &error);
+    if (!result)
+        result = check_place(&place, path, &error);
+    output_place_close(&place);
+    return cli_succeeded(result, &error);
 }
 
-FILE *result_open(const char *path)
+/*
+ * A second name may be another user's hard link to a file that is not theirs. Looking the name up
+ * shows the count and the identity at one moment, which the descriptor would not.
+ */
+static bool has_one_name(const struct output_place *place)
 {
+    struct stat named;
+
+    return fstatat(place->directory, place->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           is_same_file(&named, &place->status) && named.st_nlink == 1;
+}
+
+/* Others may have an existing file open already, so a private result gets a new one. */
+static int open_place(const struct output_place *place, const char *path, bool is_private,
+                      struct error *error)
+{
+    const struct stat *status = &place->status;
+
+    if (status->st_mode && !S_ISREG(status->st_mode))
+        return output_place_open(place, path, O_WRONLY, is_private, error);
+    if (status->st_mode) {
+        bool is_exposed = is_private && (status->st_uid != geteuid() || (status->st_mode & 077));
+        int fd = open_existing(place, path, error);
+
+        if (fd < 0)
+            return fd;
+
+        bool in_place = place->is_descriptor || (!is_exposed && has_one_name(place));
+        int cause =
+            (in_place ? ftruncate(fd, 0) : unlinkat(place->directory, place->name, 0)) ? errno : 0;
+        if (in_place && !cause)
+            return fd;
+        close(fd);
+        if (cause)
+            return output_failure(path, cause, error);
+    }
+
+    int fd = openat(place->directory, place->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                    is_private ? 0600 : 0666);
+    return fd < 0 ? output_failure(path, errno, error) : fd;
+}
+
+static FILE *open_result(const char *path, bool is_private)
+{
+    struct output_place place;
+    struct error error;
+
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
     if (result_is_standard_output(path))
         return stdout;
 
-    FILE *out = fopen(path, "we");
-    if (!out)
-        reject_path(path, errno);
+    int fd = output_place_find(path, true, &place, &error);
+    if (!fd)
+        fd = open_place(&place, path, is_private, &error);
+    output_place_close(&place);
+    if (!cli_succeeded(fd < 0, &error))
+        return NULL;
+
+    FILE *out = fdopen(fd, "w");
+    if (!cli_have_memory(!out))
+        close(fd);
     return out;
+}
+
+FILE *result_open(const char *path)
+{
+    return open_result(path, false);
+}
+
+FILE *result_open_private(const char *path)
+{
+    return open_result(path, true);
 }
 
 bool result_close(FILE *out, const char *path, int writer_result)

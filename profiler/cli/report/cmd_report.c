@@ -146,7 +146,8 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
 
 static bool write_view(const struct report_request *request, const struct view *view)
 {
-    FILE *out = result_open(request->common.out);
+    bool is_private = request->format->has_addresses && catalog_has_kernel_addresses(view->catalog);
+    FILE *out = (is_private ? result_open_private : result_open)(request->common.out);
     size_t shown = 0;
 
     if (!out)
