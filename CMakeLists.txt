@@ -19,7 +19,7 @@ include(cmake/layers.cmake)
 
 # Dependencies point one way; tests/CMakeLists.txt links each layer alone to keep it so.
 pmcprof_layer(notice DIRECTORIES notice)
-pmcprof_layer(os DIRECTORIES os)
+pmcprof_layer(os DIRECTORIES os USES Threads::Threads)
 pmcprof_layer(ringbuf DIRECTORIES ringbuf USES Threads::Threads)
 pmcprof_layer(symbolize DIRECTORIES symbolize
               USES pmc_notice pmc_os dep_elfutils dep_iberty dep_zlib dep_deflate dep_lzma dep_zstd

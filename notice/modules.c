@@ -57,3 +57,46 @@ const struct notice_kind notice_module_unusable = {
     .wording = "no names for {subject}: {detail}",
     .topic = TOPIC_MODULE_UNUSABLE,
 };
+
+const struct notice_kind notice_jit_map_of_two_programs = {
+    .wording = "process {0} generated code in two programs, before and after exec, and "
+               "perf-{0}.map does not say which it describes: some names may be those of the other",
+};
+
+const struct notice_kind notice_jitdump_too_large = {
+    .wording = "only the first {0} MB of {subject} were read",
+};
+
+const struct notice_kind notice_jitdump_damaged = {
+    .wording =
+        "{subject} is damaged after byte {0}, so later code has no names or those of earlier code",
+};
+
+const struct notice_kind notice_jitdump_records_skipped = {
+    .wording = "{0} records of {subject} were skipped: they do not fit their layout",
+};
+
+const struct notice_kind notice_jitdump_unflushed = {
+    .wording = "the runtime has not written out the end of jit-{0}.dump, so its newest code may "
+               "lack names; record until the process exits",
+};
+
+const struct notice_kind notice_jitdump_counts_cycles = {
+    .wording = "jit-{0}.dump gives some sampled addresses several names in turn, and its times are "
+               "cycle counts: the last is shown; run it without JITDUMP_USE_ARCH_TIMESTAMP",
+};
+
+const struct notice_kind notice_jitdump_other_clock = {
+    .wording = "jit-{0}.dump gives some sampled addresses several names in turn, and the recording "
+               "has another clock: the last is shown; record with 'perf record -k mono'",
+};
+
+const struct notice_kind notice_jit_code_replaced_unseen = {
+    .wording = "{0} addresses in generated code held two functions within moments, and their "
+               "jitdump came too late to tell those samples apart: the first is shown",
+};
+
+const struct notice_kind notice_jit_map_came_late = {
+    .wording = "generated code is named from perf-{0}.map, which was written after the recording: "
+               "code that was replaced in between has the name of its successor",
+};

@@ -16,5 +16,14 @@ extern const struct notice_kind notice_file_unverified;
 extern const struct notice_kind notice_file_read_from_process;
 extern const struct notice_kind notice_more_modules_unusable;
 extern const struct notice_kind notice_module_unusable;
+extern const struct notice_kind notice_jit_map_of_two_programs;
+extern const struct notice_kind notice_jitdump_too_large;
+extern const struct notice_kind notice_jitdump_damaged;
+extern const struct notice_kind notice_jitdump_records_skipped;
+extern const struct notice_kind notice_jitdump_unflushed;
+extern const struct notice_kind notice_jitdump_counts_cycles;
+extern const struct notice_kind notice_jitdump_other_clock;
+extern const struct notice_kind notice_jit_code_replaced_unseen;
+extern const struct notice_kind notice_jit_map_came_late;
 
 #endif

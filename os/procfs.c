@@ -4,11 +4,50 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <strings.h>
 #include <unistd.h>
 
+static bool is_foreign;
+
+/* NSpid has one number for each namespace from that of /proc down to ours. */
+static void compare_namespaces(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    char line[256];
+
+    /* To the /proc of a namespace below ours, we do not exist. */
+    if (!status) {
+        is_foreign = errno == ENOENT && access("/proc/1", F_OK) == 0;
+        return;
+    }
+    while (fgets(line, sizeof(line), status))
+        if (strncmp(line, "NSpid:", 6) == 0)
+            is_foreign |= strchr(line, '\t') != strrchr(line, '\t');
+        else if (strncmp(line, "Tgid:", 5) == 0)
+            is_foreign |= strtol(line + 5, NULL, 10) != getpid();
+    fclose(status);
+}
+
+bool procfs_is_foreign(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, compare_namespaces);
+    return is_foreign;
+}
+
+static bool is_of_wrong_process(const char *path)
+{
+    return strncmp(path, "/proc/", 6) == 0 && isdigit((unsigned char)path[6]) &&
+           procfs_is_foreign();
+}
+
 static int real_read_file(const char *path, char *bytes, size_t size)
 {
+    if (is_of_wrong_process(path))
+        return -ENXIO;
+
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     size_t done = 0;
     ssize_t got = 0;
@@ -25,6 +64,9 @@ static int real_read_file(const char *path, char *bytes, size_t size)
 
 static int real_list(const char *path, struct names *names)
 {
+    if (is_of_wrong_process(path))
+        return -ENXIO;
+
     DIR *directory = opendir(path);
     int result = 0;
 
@@ -109,7 +151,10 @@ FILE *procfs_open(const char *path_format, ...)
     va_start(arguments, path_format);
     vsnprintf(path, sizeof(path), path_format, arguments);
     va_end(arguments);
-    return fopen(path, "re");
+    if (!is_of_wrong_process(path))
+        return fopen(path, "re");
+    errno = ENXIO;
+    return NULL;
 }
 
 static int compare_names(const void *a, const void *b)

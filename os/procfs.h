@@ -22,6 +22,16 @@ struct procfs {
 
 extern const struct procfs *procfs;
 
+/*
+ * Whether /proc was mounted for another pid namespace than ours, so that its numbers mean other
+ * processes. The functions below then find nothing under /proc/PID.
+ */
+bool procfs_is_foreign(void);
+
+#define PROCFS_FOREIGN_MESSAGE                                                           \
+    "/proc shows the processes of another pid namespace; mount this one's, as 'unshare " \
+    "--mount-proc' or 'nsenter --mount' does"
+
 /* A small file as a string, cut to fit and without trailing white space. Returns 0 or -errno. */
 PRINTF_LIKE(3) int procfs_text(char *text, size_t size, const char *path_format, ...);
 

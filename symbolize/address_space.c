@@ -64,6 +64,16 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return &space->mappings.items[position];
 }
 
+uint64_t address_space_next_file(const struct address_space *space, uint64_t address,
+                                 uint64_t limit)
+{
+    for (size_t i = first_ending_after(space, address);
+         i < space->mappings.count && space->mappings.items[i].start < limit; i++)
+        if (space->mappings.items[i].start > address && module_elf(space->mappings.items[i].module))
+            return space->mappings.items[i].start;
+    return limit;
+}
+
 void address_space_free(struct address_space *space)
 {
     vec_free(&space->mappings);

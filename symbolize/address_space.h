@@ -24,6 +24,10 @@ int address_space_copy(struct address_space *space, const struct address_space *
 /* Valid until the space next changes. NULL when nothing is mapped there. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 
+/* The start of the first mapping of an ELF file that starts after `address`; at most `limit`. */
+uint64_t address_space_next_file(const struct address_space *space, uint64_t address,
+                                 uint64_t limit);
+
 void address_space_free(struct address_space *space);
 
 static inline uint64_t mapping_module_address(const struct mapping *mapping, uint64_t address)

@@ -32,7 +32,8 @@ struct binary *binary_get(struct binary_store *store, const struct wanted_file *
                           struct image *image)
 {
     struct binary **known =
-        image ? tfind(&(struct binary){.image = image}, &store->tree, compare_layouts) : NULL;
+        image && store ? tfind(&(struct binary){.image = image}, &store->tree, compare_layouts)
+                       : NULL;
 
     if (known && !(*known)->has_changed && image_is_intact((*known)->image) &&
         is_same_build((*known)->image, image)) {
@@ -52,7 +53,8 @@ struct binary *binary_get(struct binary_store *store, const struct wanted_file *
     binary->log =
         (struct module_log){file_base_name(path), .out_of_memory = file->log->out_of_memory};
     binary->locator->copied_bytes += image_copied_bytes(image);
-    if (image && !known && log_check(&binary->log, !tsearch(binary, &store->tree, compare_layouts)))
+    if (image && store && !known &&
+        log_check(&binary->log, !tsearch(binary, &store->tree, compare_layouts)))
         binary->store = store;
     return binary;
 }

@@ -7,6 +7,7 @@
 
 #include "symbolize/binary.h"
 #include "symbolize/elf/go_table.h"
+#include "symbolize/jit/jit.h"
 
 struct kernel;
 struct module;
@@ -24,7 +25,7 @@ const char *module_name(const struct module *module);
 /* Lower-case hex, or "". */
 const char *module_build_id(const struct module *module);
 
-/* Stands in for a missing build id, and is 0 otherwise. */
+/* Stands in for a missing build id, and is 0 otherwise. Of generated code, jit_identity. */
 uint64_t module_code_checksum(const struct module *module);
 
 /* Why its file could not be used and what would help, or "". */
@@ -48,6 +49,21 @@ uint64_t module_address(const struct module *module, uint64_t runtime_address,
 
 /* The mapped file, or NULL when it is not at hand. */
 Elf *module_elf(struct module *module);
+
+/* The same file, or NULL. */
+const struct image *module_image(const struct module *module);
+
+/* What turns the file offset of one of its mappings into the one that module_address takes. */
+uint64_t module_offset_shift(const struct module *module);
+
+/* What is known of its code if that was generated, or else NULL. */
+struct jit *module_jit(const struct module *module);
+
+/* The language runtime that its file holds, if any. */
+enum runtime module_runtime(struct module *module);
+
+/* Whether its file, or the debug file, has a full symbol table. */
+bool module_has_symbol_table(struct module *module);
 
 /* Its contents, with the debug files that can be found. NULL for the kernel and JIT code. */
 struct binary *module_binary(struct module *module);
@@ -91,17 +107,36 @@ struct module *module_new(struct locator *locator, uint32_t index, const char *p
                           const struct file_identity *identity);
 void module_free(struct module *module);
 
-/* Each of these gives a new module its contents, and returns 0 or -ENOMEM. */
+/*
+ * Each of these gives a new module its contents, and returns 0 or -ENOMEM. `earlier` is what the
+ * same path and inode held before, or NULL. A member is the library inside the file that holds the
+ * mapping.
+ */
 int module_open(struct module *module, struct binary_store *store,
-                const struct module_request *request);
+                const struct module_request *request, const struct module *earlier);
+int module_open_member(struct module *module, struct binary_store *store,
+                       const struct module_request *request);
 int module_reopen(struct module *module, struct binary_store *store, const char *build_id,
                   uint64_t code_checksum);
-int module_open_jit(struct module *module, int32_t pid);
+
+/* Takes over one hold of `jit`. */
+void module_open_jit(struct module *module, struct jit *jit);
+
+/* Whether its file was reached, and is of another format than ELF. */
+bool module_is_other_format(const struct module *module);
+
+/* Whether the mapping may be of a library inside its file. Asking in vain too often ends that. */
+bool module_may_hold_member(const struct module *module, const struct module_request *request);
+void module_note_no_member(struct module *module);
+
+/* If `fresh` opened the same contents again, `module` takes over what it saw, and stays in use. */
+bool module_absorb(struct module *module, const struct module *fresh);
 
 /* Borrows the kernel. */
 void module_open_kernel(struct module *module, struct kernel *kernel);
 
-/* Whether this new mapping is of other code: its file was overwritten, or its pid was reused. */
+/* Whether this new mapping is of other code: its file was overwritten, or its process is another.
+ */
 bool module_is_outdated(struct module *module, const struct module_request *request);
 
 #endif

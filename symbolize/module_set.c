@@ -1,9 +1,11 @@
 #include "symbolize/module_set.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "internal/hash.h"
+#include "symbolize/jit/dump_follower.h"
 #include "symbolize/kernel/kernel.h"
 
 struct module_set {
@@ -65,8 +67,14 @@ void module_set_free(struct module_set *set)
 
 void module_set_advance(struct module_set *set, uint64_t time)
 {
-    if (set->locator.search.targets_are_live)
+    set->locator.record_time = time;
+    if (module_set_is_live(set))
         set->locator.now = time;
+}
+
+bool module_set_is_live(const struct module_set *set)
+{
+    return set->locator.search.targets_are_live;
 }
 
 bool module_set_failed(const struct module_set *set)
@@ -95,16 +103,17 @@ static bool has_key(const struct module *module, const struct module_key *key)
     const struct file_identity *a = &module_file(module)->identity;
     const struct file_identity *b = &key->identity;
 
-    return a->inode == b->inode && a->inode_generation == b->inode_generation &&
-           a->device_major == b->device_major && a->device_minor == b->device_minor &&
-           a->build_id_size == b->build_id_size &&
+    return a->inode == b->inode && a->part == b->part &&
+           a->inode_generation == b->inode_generation && a->device_major == b->device_major &&
+           a->device_minor == b->device_minor && a->build_id_size == b->build_id_size &&
            memcmp(a->build_id, b->build_id, a->build_id_size) == 0 &&
-           strcmp(module_path(module), key->path) == 0;
+           strcmp(module_file(module)->path, key->path) == 0;
 }
 
 static uint64_t hash_key(const struct module_key *key)
 {
-    return hash_mix(hash_bytes(key->path, strlen(key->path)) ^ key->identity.inode,
+    return hash_mix(hash_bytes(key->path, strlen(key->path)) ^ key->identity.inode ^
+                        key->identity.part << 20,
                     hash_bytes(key->identity.build_id, key->identity.build_id_size));
 }
 
@@ -129,19 +138,64 @@ static struct module *enter_module(struct module_set *set, struct module *module
     return hash_index_add(&set->index, hash_key(key), module_index(module)) ? NULL : module;
 }
 
-static struct module *get_anonymous(struct module_set *set, const struct module_request *request)
+static struct module_key anonymous_key(int32_t pid)
 {
-    struct module_key key = {.path = "[jit]", .identity.inode = (uint32_t)request->pid};
-    struct hash_probe probe;
-    struct module *module = find_module(set, &key, &probe);
-
-    if (module && !module_is_outdated(module, request))
-        return module;
-    module = add_module(set, &key);
-    return module && !module_open_jit(module, request->pid) ? enter_module(set, module, &key)
-                                                            : NULL;
+    return (struct module_key){.path = "[jit]", .identity.inode = (uint32_t)pid};
 }
 
+/* Takes over one hold of `jit`, which may be NULL. */
+static struct module *add_jit_module(struct module_set *set, const struct module_key *key,
+                                     struct jit *jit)
+{
+    struct module *module = jit ? add_module(set, key) : NULL;
+
+    if (!module) {
+        jit_release(jit);
+        return NULL;
+    }
+    module_open_jit(module, jit);
+    return enter_module(set, module, key);
+}
+
+static struct module *get_anonymous(struct module_set *set, const struct module_request *request)
+{
+    struct module_key key = anonymous_key(request->pid);
+    struct hash_probe probe;
+    struct module *known = find_module(set, &key, &probe);
+
+    if (known && !module_is_outdated(known, request))
+        return known;
+    return add_jit_module(set, &key,
+                          jit_new(&set->locator, request->pid, known ? module_jit(known) : NULL));
+}
+
+void module_set_note_exec(struct module_set *set, int32_t pid)
+{
+    struct module_key key = anonymous_key(pid);
+    struct hash_probe probe;
+    struct module *known = find_module(set, &key, &probe);
+
+    if (known)
+        jit_note_exec(module_jit(known));
+}
+
+/* Code in a file that is not ELF is treated as generated code, but keeps the file's name. */
+static struct module *get_other_format(struct module_set *set, struct module_key key,
+                                       const struct module_request *request)
+{
+    struct module *anonymous = get_anonymous(set, request);
+    struct hash_probe probe;
+
+    /* Odd, so that it differs from the offset of any member. */
+    key.identity.part = (uint64_t)request->pid << 1 | 1;
+
+    struct module *known = find_module(set, &key, &probe);
+    if (!anonymous || (known && module_jit(known) == module_jit(anonymous)))
+        return anonymous ? known : NULL;
+    return add_jit_module(set, &key, jit_hold(module_jit(anonymous)));
+}
+
+/* The file's own module, or with a `part` in the key that of the library inside it. */
 static struct module *get_file(struct module_set *set, const struct module_key *key,
                                const struct module_request *request)
 {
@@ -152,13 +206,44 @@ static struct module *get_file(struct module_set *set, const struct module_key *
         return known;
 
     struct module *module = add_module(set, key);
-    if (!module || module_open(module, &set->binaries, request))
+    if (!module || (key->identity.part ? module_open_member(module, &set->binaries, request)
+                                       : module_open(module, &set->binaries, request, known)))
         return NULL;
-    if (known && !module_elf(known) && !module_elf(module)) {
+    if (known && module_absorb(known, module)) {
         module_free(set->modules.items[--set->modules.count]);
         return known;
     }
     return enter_module(set, module, key);
+}
+
+/* Gives `outer` itself if the mapping is of no library inside it. */
+static struct module *get_member(struct module_set *set, struct module *outer,
+                                 struct module_key key, const struct module_request *request)
+{
+    key.identity.part = request->file_offset & ~UINT64_C(1);
+    key.identity.build_id_size = 0;
+
+    size_t count = set->modules.count;
+    struct module *member = get_file(set, &key, request);
+    if (!member || module_elf(member))
+        return member;
+    if (set->modules.count > count)
+        module_note_no_member(outer);
+    return outer;
+}
+
+/* These files are no ELF files even if they cannot be checked. */
+static bool is_named_as_pe(const char *path)
+{
+    return fnmatch("*.dll", path, FNM_CASEFOLD) == 0 || fnmatch("*.exe", path, FNM_CASEFOLD) == 0;
+}
+
+static struct module *get_jitdump(struct module_set *set, const char *path,
+                                  const struct module_request *request)
+{
+    struct module *module = get_anonymous(set, request);
+
+    return module && !jit_add_dump(module_jit(module), path, request) ? module : NULL;
 }
 
 struct module *module_set_get(struct module_set *set, const struct module_request *request)
@@ -173,6 +258,8 @@ struct module *module_set_get(struct module_set *set, const struct module_reques
     if (length > strlen(deleted) && strcmp(request->path + length - strlen(deleted), deleted) == 0)
         length -= strlen(deleted);
     snprintf(path, sizeof(path), "%.*s", (int)length, request->path);
+    if (is_jitdump_path(path))
+        return get_jitdump(set, path, request);
     if (key.identity.build_id_size > sizeof(key.identity.build_id))
         key.identity.build_id_size = sizeof(key.identity.build_id);
     /* 32-bit and 64-bit processes have a vDSO each. */
@@ -180,10 +267,22 @@ struct module *module_set_get(struct module_set *set, const struct module_reques
         key.identity.device_minor = request->end > UINT32_MAX;
 
     struct module *module = get_file(set, &key, request);
+    if (module && module_may_hold_member(module, request))
+        module = get_member(set, module, key, request);
+    if (!module || module_elf(module))
+        return module;
     /* Some JIT compilers map their code twice, through a memory file. */
-    if (module && !module_elf(module) && strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
+    if (strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
         return get_anonymous(set, request);
+    if (module_is_other_format(module) || (is_named_as_pe(path) && !module_build_id(module)[0]))
+        return get_other_format(set, key, request);
     return module;
+}
+
+struct module *module_set_reopen_jit(struct module_set *set, const char *path, uint64_t identity)
+{
+    return add_jit_module(set, &(struct module_key){path, .identity.part = identity},
+                          jit_reopen(&set->locator, identity));
 }
 
 struct module *module_set_reopen(struct module_set *set, const char *path, const char *build_id,
@@ -197,7 +296,7 @@ struct module *module_set_reopen(struct module_set *set, const char *path, const
 
 void module_set_evict(struct module_set *set, struct module *module)
 {
-    struct module_key key = {module_path(module), module_file(module)->identity};
+    struct module_key key = {module_file(module)->path, module_file(module)->identity};
     struct hash_probe probe;
 
     if (find_module(set, &key, &probe) == module)

@@ -13,10 +13,16 @@ struct module_set *module_set_new(const struct module_search *search);
 void module_set_free(struct module_set *set);
 
 /*
- * With live targets, gives the time (of monotonic_ns) of the record that is being handled. It shows
+ * Gives the time of the record that is being handled; with live targets, of monotonic_ns. It shows
  * that a file was overwritten after it was mapped, and which JIT code an address held at the time.
  */
 void module_set_advance(struct module_set *set, uint64_t time);
+
+/* The process calls exec at that time, so the code that it has generated is gone. */
+void module_set_note_exec(struct module_set *set, int32_t pid);
+
+/* Whether the processes still run, so that their memory may be read. */
+bool module_set_is_live(const struct module_set *set);
 
 /*
  * The module behind a mapping, opened now, while its file can still be reached. A file that is
@@ -27,6 +33,9 @@ struct module *module_set_get(struct module_set *set, const struct module_reques
 /* The module of an earlier recording, as module_set_get. With no build id, the checksum decides. */
 struct module *module_set_reopen(struct module_set *set, const char *path, const char *build_id,
                                  uint64_t code_checksum);
+
+/* The generated code of an earlier recording, by what module_code_checksum gave for it. */
+struct module *module_set_reopen_jit(struct module_set *set, const char *path, uint64_t identity);
 
 /* The module for a kernel address, which is also its address there. */
 struct module *module_set_kernel(struct module_set *set, uint64_t address);

@@ -36,7 +36,9 @@ static int read_own(FILE *file, const char *name, const struct input_options *op
     const struct module_search *search = &options->search;
     int result = recording_read(file, name, catalog, sink, options->progress, error);
 
-    /* A recording stands alone: no other file is opened unless the user pointed to some. */
+    if (result == 0)
+        result = namer_apply_late_maps(catalog, search, error);
+    /* Otherwise a recording stands alone: no file is opened unless the user pointed to some. */
     if (result == 0 && (search->symfs || search->debug_dir_count || search->use_debuginfod))
         result = namer_improve(catalog, search, options->progress, error);
     return result;

@@ -1,5 +1,6 @@
 #include "profiler/capture/perf_import.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -66,6 +67,9 @@ static int start_resolver(struct import *import)
     options.search.targets_are_live = false;
     if (fstat(fileno(import->file.stream), &status) == 0 && S_ISREG(status.st_mode))
         options.search.recorded_until = (uint64_t)status.st_mtime;
+    options.search.times_are_monotonic =
+        import->header.events.count && import->header.events.items[0].attr.use_clockid &&
+        import->header.events.items[0].attr.clockid == CLOCK_MONOTONIC;
     perf_machine_identify(&import->kernel, &import->header, &options.search);
     import->resolver = resolver_new(import->catalog, import->sink, &options);
     return import->resolver ? 0 : -ENOMEM;
@@ -87,6 +91,12 @@ static uint64_t statx_time_ns(struct statx_timestamp time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
+/* `perf inject --jit` writes a file for each function, and makes up a mapping of it. */
+static bool is_injected(const char *path)
+{
+    return fnmatch("jitted-*.so", file_base_name(path), 0) == 0;
+}
+
 /*
  * perf reads build ids when it has finished recording, from whatever is at each path by then. Where
  * that changed in the meantime, the mappings' inodes are better evidence.
@@ -102,7 +112,7 @@ static void drop_outdated_build_ids(struct import *import)
         !perf_machine_is_this_host(&import->header))
         return;
     vec_for_each(entry, &import->header.build_ids)
-        if (stat(entry->path, &file) == 0 &&
+        if (!is_injected(entry->path) && stat(entry->path, &file) == 0 &&
             timespec_ns(file.st_mtim) > statx_time_ns(recording.stx_btime) &&
             timespec_ns(file.st_mtim) < statx_time_ns(recording.stx_mtime))
             entry->size = 0;
@@ -132,6 +142,8 @@ static int add_build_id(struct import *import, struct record_map *map)
     const struct perf_build_id *listed =
         perf_header_build_id(&import->header, is_compat_vdso ? "[vdso32]" : map->path);
 
+    if (is_injected(map->path))
+        map->inode_generation = 0;
     if (!listed || map->build_id_size)
         return 0;
     memcpy(map->build_id, listed->bytes, listed->size);

@@ -1,13 +1,15 @@
 #include "profiler/resolve/namer.h"
 
 #include "internal/map.h"
+#include "profiler/resolve/namer_jit.h"
 #include "profiler/resolve/namer_revise.h"
 
 struct named_module {
-    struct module *module; /* NULL until one of its addresses is located */
-    uint32_t id;           /* in the catalog */
-    bool is_jit;
-    struct id_map locations; /* by address */
+    struct module *module;              /* NULL until one of its addresses is located */
+    uint32_t id;                        /* in the catalog */
+    struct jit *jit;                    /* the module's, or NULL */
+    struct id_map locations;            /* by address */
+    struct jit_locations jit_locations; /* in their place, for generated code */
 };
 
 struct namer {
@@ -29,8 +31,10 @@ void namer_free(struct namer *namer)
 {
     if (!namer)
         return;
-    vec_for_each(named, &namer->modules)
+    vec_for_each(named, &namer->modules) {
         id_map_free(&named->locations);
+        jit_locations_free(&named->jit_locations);
+    }
     vec_free(&namer->modules);
     free(namer);
 }
@@ -58,22 +62,8 @@ static struct named_module *enter_module(struct namer *namer, struct module *mod
     if (named->id == NO_ID)
         return NULL;
     named->module = module;
-    named->is_jit = info.kind == MODULE_JIT;
+    named->jit = module_jit(module);
     return named;
-}
-
-/* JIT code gets its name late, or gives way to other code at the same address. */
-static uint32_t check_jit_location(struct catalog *catalog, struct module *module, uint32_t id)
-{
-    const struct location *location = &catalog->locations.items[id];
-    const char *known = catalog_function_name(catalog, location->function);
-    const char *name = module_function_name(module, location->address);
-
-    if (!name || strncmp(name, known, NAME_MAX_BYTES) == 0)
-        return id;
-    if (!catalog_is_unnamed(catalog, location))
-        return NO_ID;
-    return namer_rename(catalog, id, module, location->address) ? NO_ID : id;
 }
 
 uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t address)
@@ -86,9 +76,10 @@ uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t addre
 
     if (!named)
         return NO_ID;
+    if (named->jit)
+        return jit_locations_find(&named->jit_locations, catalog, module, named->id, address);
+
     uint32_t location = id_map_get(&named->locations, address);
-    if (location != NO_ID && named->is_jit)
-        location = check_jit_location(catalog, module, location);
     if (location != NO_ID)
         return location;
 
@@ -100,6 +91,16 @@ uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t addre
     return location;
 }
 
+static int finish_jit(struct revision *revision, const struct named_module *named)
+{
+    module_finish_names(named->module, revision->progress);
+    if (jit_locations_finish(&named->jit_locations, revision->catalog, named->module,
+                             revision->with_lines))
+        return -ENOMEM;
+    revision->catalog->modules.items[named->id].code_checksum = jit_identity(named->jit);
+    return namer_pass_notices(revision, named->module);
+}
+
 static int finish_module(struct revision *revision, const struct named_module *named)
 {
     struct catalog *catalog = revision->catalog;
@@ -108,7 +109,7 @@ static int finish_module(struct revision *revision, const struct named_module *n
     vec_for_each(entry, &named->locations.entries)
         if (vec_push(&revision->places, (struct place){entry->key, entry->id}))
             return -ENOMEM;
-    if (namer_revise(revision, named->module))
+    if (named->jit ? finish_jit(revision, named) : namer_revise(revision, named->module))
         return -ENOMEM;
 
     string_id problem = catalog_string(catalog, module_problem(named->module));

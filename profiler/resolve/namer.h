@@ -31,6 +31,13 @@ int namer_improve(struct catalog *catalog, const struct module_search *search,
                   struct progress *progress, struct error *error);
 
 /*
+ * Names the generated code of a loaded recording from perf maps that were written after it: those
+ * in --symfs, and on the machine that made it those in /tmp.
+ */
+int namer_apply_late_maps(struct catalog *catalog, const struct module_search *search,
+                          struct error *error);
+
+/*
  * Opens the file of a catalog's module again, by its identity, for module_bytes and
  * module_function_range. If it is not found, module_problem says why. NULL when memory runs out.
  */

@@ -131,7 +131,7 @@ static int revise_lines(struct revision *revision, struct module *module)
     return revision->was_stopped ? 0 : result;
 }
 
-static int pass_notices(struct revision *revision, struct module *module)
+int namer_pass_notices(struct revision *revision, struct module *module)
 {
     struct notices *notices = &revision->catalog->notices;
 
@@ -155,7 +155,7 @@ int namer_revise(struct revision *revision, struct module *module)
         return -ENOMEM;
     if (revision->with_lines && !revision->was_stopped && revise_lines(revision, module))
         return -ENOMEM;
-    return pass_notices(revision, module);
+    return namer_pass_notices(revision, module);
 }
 
 /* Lists the modules with the most addresses first. `weights` counts those, and is used up. */

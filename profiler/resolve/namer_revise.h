@@ -35,6 +35,9 @@ uint32_t namer_function_at(struct catalog *catalog, struct module *module, uint3
 int namer_rename(struct catalog *catalog, uint32_t location, struct module *module,
                  uint64_t address);
 
+/* Copies the module's notices to the catalog, up to a limit. Returns 0 or -ENOMEM. */
+int namer_pass_notices(struct revision *revision, struct module *module);
+
 /* Revises `places`, and passes on the module's notices. Returns 0 or -ENOMEM. */
 int namer_revise(struct revision *revision, struct module *module);
 

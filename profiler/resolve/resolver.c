@@ -9,6 +9,7 @@
 #include "profiler/resolve/stack_builder.h"
 #include "profiler/resolve/waits.h"
 #include "profiler/source/proc/proc_scan.h"
+#include "symbolize/mappings.h"
 #include "symbolize/unwind/rules/file_rules.h"
 
 #define RESCAN_INTERVAL (250 * NS_PER_MS)
@@ -167,18 +168,14 @@ static int handle_map(struct resolver *resolver, const struct record *record, st
         .pid = record->pid,
         .start = map->start,
         .end = map->start + map->length,
+        .file_offset = map->file_offset,
+        .is_from_proc = !record->time && resolver->options.search.targets_are_live,
     };
     memcpy(request.identity.build_id, map->build_id, sizeof(map->build_id));
 
-    struct mapping mapping = {
-        .start = request.start,
-        .end = request.end,
-        .file_offset = map->file_offset,
-        .module = module_set_get(resolver->modules, &request),
-    };
     struct sampled_thread *thread =
         process_table_get(&resolver->processes, record->pid, record->pid);
-    if (!mapping.module || !thread || address_space_map(&thread->process->space, &mapping))
+    if (!thread || mappings_add(resolver->modules, &thread->process->space, &request))
         return error_no_memory(error);
     /* This record is older than our reading of /proc, and may have replaced a newer mapping. */
     if (record->time && record->time < thread->process->mappings_time)
@@ -193,8 +190,10 @@ static int handle_name(struct resolver *resolver, const struct record *record, s
 
     if (!thread)
         return error_no_memory(error);
-    if (record->name.by_exec)
+    if (record->name.by_exec) {
         process_table_exec(&resolver->processes, thread, record->time);
+        module_set_note_exec(resolver->modules, record->pid);
+    }
     /* Only a running thread execs. */
     if (record->name.by_exec && since_start(resolver, record->time))
         waits_note_running(&resolver->waits, thread);

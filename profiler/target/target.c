@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "internal/clock.h"
+#include "os/procfs.h"
 #include "os/status.h"
 #include "profiler/perf/counters.h"
 #include "profiler/perf/diagnosis.h"
@@ -92,6 +93,9 @@ static int prepare(struct target *target, struct error *error)
         .tid_count = spec->tids.count,
         .whole_cpus = spec->system_wide,
     };
+    if ((spec->pids.count || spec->tids.count) && procfs_is_foreign())
+        return error_set(error, ENXIO, PROCFS_FOREIGN_MESSAGE);
+
     int result = cpus_choose(spec->cpu_list, &scope->cpus, error);
     for (size_t i = 0; !result && i < spec->pids.count; i++)
         result = watch_task(target, spec->pids.items[i], true, error);

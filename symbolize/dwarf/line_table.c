@@ -152,13 +152,13 @@ size_t addresses_below(const uint64_t *addresses, size_t count, uint64_t limit)
     return low;
 }
 
-struct registers {
+struct line_registers {
     uint64_t address, file;
     uint32_t line;
 };
 
 struct line_state {
-    struct registers now, row; /* `row` is the last one emitted */
+    struct line_registers now, row; /* `row` is the last one emitted */
     bool in_sequence;
 
     const uint64_t *addresses;
@@ -192,7 +192,7 @@ static inline void emit_row(struct line_state *machine)
 
 static void start_sequence(struct line_state *machine)
 {
-    machine->now = (struct registers){.file = 1, .line = 1};
+    machine->now = (struct line_registers){.file = 1, .line = 1};
     machine->in_sequence = false;
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "internal/error.h"
+#include "os/procfs.h"
 
 #define MAX_LINKS 40
 
@@ -177,7 +177,8 @@ int file_foreign_root(int32_t pid)
 {
     char path[32];
 
-    if (!differs_from_ours(pid, "ns/mnt") && !differs_from_ours(pid, "root"))
+    if (procfs_is_foreign() ||
+        (!differs_from_ours(pid, "ns/mnt") && !differs_from_ours(pid, "root")))
         return -ENOENT;
     snprintf(path, sizeof(path), "/proc/%d/root", pid);
     return file_reach(AT_FDCWD, path, LINKS_FOLLOWED);

@@ -8,7 +8,7 @@
 #include "internal/error.h"
 #include "internal/hash.h"
 
-#define HEAD_BYTES 1024 /* holds the ELF header, the program headers and usually the build id */
+#define HEAD_BYTES 1024 /* holds the ELF header and the program headers */
 #define CHECKSUM_BLOCKS 64
 #define CHECKSUM_BLOCK_BYTES 65536
 
@@ -65,6 +65,13 @@ void build_id_from_notes(struct cursor notes, char text[BUILD_ID_TEXT_BYTES])
     }
 }
 
+static void read_build_id(struct image *image, struct cursor notes)
+{
+    if (!image->build_id[0])
+        image->build_id_note = notes;
+    build_id_from_notes(notes, image->build_id);
+}
+
 static int read_program_headers(struct image *image)
 {
     GElf_Phdr header;
@@ -75,17 +82,22 @@ static int read_program_headers(struct image *image)
                                   header.p_flags & PF_X};
 
         if (header.p_type == PT_NOTE)
-            build_id_from_notes(bytes, image->build_id);
+            read_build_id(image, bytes);
         if (header.p_type == PT_LOAD && bytes.left && vec_push(&image->segments, segment))
             return -ENOMEM;
     }
     return 0;
 }
 
+static uint64_t hash_start(struct cursor bytes)
+{
+    return hash_bytes(bytes.at, bytes.left < HEAD_BYTES ? bytes.left : HEAD_BYTES);
+}
+
 static uint64_t hash_head(const struct image *image)
 {
-    return hash_bytes(image->file.bytes,
-                      image->file.size < HEAD_BYTES ? image->file.size : HEAD_BYTES);
+    return hash_mix(hash_start(cursor_over(image->file.bytes, image->file.size)),
+                    hash_start(image->build_id_note));
 }
 
 static int parse(struct image *image)
@@ -94,14 +106,15 @@ static int parse(struct image *image)
     GElf_Ehdr header;
 
     pthread_once(&once, start_libelf);
-    image->head_hash = hash_head(image);
     image->elf = elf_memory((char *)image->file.bytes, image->file.size);
     if (!image->elf || !gelf_getehdr(image->elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return -ENOEXEC;
     image->arch = arch_of(header.e_machine);
     /* The section comes first, since a debug file's program headers may point at nothing. */
-    build_id_from_notes(image_section_bytes(image, ".note.gnu.build-id"), image->build_id);
-    return read_program_headers(image);
+    read_build_id(image, image_section_bytes(image, ".note.gnu.build-id"));
+    int result = read_program_headers(image);
+    image->head_hash = hash_head(image);
+    return result;
 }
 
 static int finish_opening(struct image *image, int result, struct image **opened)
@@ -114,33 +127,35 @@ static int finish_opening(struct image *image, int result, struct image **opened
     return result;
 }
 
-static int load_file(struct image *image, int fd, uint64_t copy_limit)
+static int load_file(struct image *image, int fd, uint64_t offset, uint64_t copy_limit)
 {
     struct stat after;
 
     if (fstat(fd, &image->status))
         return error_code(errno);
-    uint64_t size = (uint64_t)image->status.st_size;
-    if (size < sizeof(Elf64_Ehdr))
+    uint64_t size = (uint64_t)image->status.st_size - offset;
+    if (size < sizeof(Elf64_Ehdr) || offset > (uint64_t)image->status.st_size)
         return -ENOEXEC;
     if (size > copy_limit)
-        return mapped_open(&image->file, fd, size);
+        return mapped_open(&image->file, fd, offset, size);
 
-    int result = mapped_copy(&image->file, fd, 0, size);
+    int result = mapped_copy(&image->file, fd, offset, size);
     if (!result && fstat(fd, &after) == 0 &&
         timespec_ns(after.st_mtim) != timespec_ns(image->status.st_mtim))
         return -ESTALE;
     return result;
 }
 
-int image_from_fd(int fd, const char *path, uint64_t copy_limit, struct image **opened)
+int image_from_fd(int fd, uint64_t offset, const char *path, uint64_t copy_limit,
+                  struct image **opened)
 {
     struct image *image = calloc(1, sizeof(*image));
 
     if (!image)
         return -ENOMEM;
     image->path = strdup(path);
-    return finish_opening(image, image->path ? load_file(image, fd, copy_limit) : -ENOMEM, opened);
+    return finish_opening(image, image->path ? load_file(image, fd, offset, copy_limit) : -ENOMEM,
+                          opened);
 }
 
 int image_open(int root, const char *path, enum link_policy links, uint64_t copy_limit,
@@ -151,7 +166,7 @@ int image_open(int root, const char *path, enum link_policy links, uint64_t copy
 
     if (fd < 0)
         return fd;
-    int result = image_from_fd(fd, path, copy_limit, image);
+    int result = image_from_fd(fd, 0, path, copy_limit, image);
     close(fd);
     return result;
 }
@@ -190,9 +205,11 @@ bool image_is_intact(const struct image *image)
         return false;
     if (stat(image->path, &now) || !same_inode(&now, &image->status))
         return true;
-    /* With a build id, which is among the bytes hashed above, the date does not matter. */
+    /* The build id is unchanged, so a new date or added bytes do not matter. */
+    if (image->build_id[0])
+        return now.st_size >= image->status.st_size;
     return now.st_size == image->status.st_size &&
-           (image->build_id[0] || timespec_ns(now.st_mtim) == timespec_ns(image->status.st_mtim));
+           timespec_ns(now.st_mtim) == timespec_ns(image->status.st_mtim);
 }
 
 Elf_Scn *image_next_section(const struct image *image, Elf_Scn *previous, GElf_Shdr *header,
@@ -324,9 +341,14 @@ static uint64_t value_in_table(const struct image *image, const char *table, con
     return 0;
 }
 
+uint64_t image_exported_value(const struct image *image, const char *name)
+{
+    return value_in_table(image, ".dynsym", name);
+}
+
 uint64_t image_symbol_value(const struct image *image, const char *name)
 {
-    uint64_t value = value_in_table(image, ".dynsym", name);
+    uint64_t value = image_exported_value(image, name);
 
     return value ? value : value_in_table(image, ".symtab", name);
 }

@@ -30,7 +30,8 @@ struct image {
     /* To notice that the file is written to. NULL and zeros for an image made in memory. */
     char *path;
     struct stat status;
-    uint64_t head_hash;
+    struct cursor build_id_note;
+    uint64_t head_hash; /* of the headers and that note */
 };
 
 /*
@@ -39,7 +40,9 @@ struct image {
  */
 int image_open(int root, const char *path, enum link_policy links, uint64_t copy_limit,
                struct image **image);
-int image_from_fd(int fd, const char *path, uint64_t copy_limit, struct image **image);
+/* The image begins at `offset`, a multiple of the page size, and runs to the end of the file. */
+int image_from_fd(int fd, uint64_t offset, const char *path, uint64_t copy_limit,
+                  struct image **image);
 /* Takes over the memory, which has no file behind it, even when it fails. */
 int image_from_memory(struct mapped *memory, struct image **image);
 
@@ -60,6 +63,9 @@ struct cursor image_section_bytes(const struct image *image, const char *name);
 
 /* The value of a symbol that it defines, or 0. This reads through its symbol tables. */
 uint64_t image_symbol_value(const struct image *image, const char *name);
+
+/* The same, among its dynamic symbols alone. */
+uint64_t image_exported_value(const struct image *image, const char *name);
 
 bool image_program_header(const struct image *image, uint32_t type, GElf_Phdr *header);
 

@@ -81,14 +81,14 @@ int mapped_zeros(struct mapped *mapped, uint64_t size)
     return 0;
 }
 
-int mapped_open(struct mapped *mapped, int fd, uint64_t size)
+int mapped_open(struct mapped *mapped, int fd, uint64_t offset, uint64_t size)
 {
     int result = mapped_zeros(mapped, size);
 
     if (result)
         return result;
     if (mmap(mapped->bytes, mapped->size, READ_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd,
-             0) == MAP_FAILED) {
+             (off_t)offset) == MAP_FAILED) {
         result = error_code(errno);
         mapped_close(mapped);
         return result;

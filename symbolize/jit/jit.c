@@ -1,301 +1,266 @@
 #include "symbolize/jit/jit.h"
 
-#include <inttypes.h>
-#include <limits.h>
-#include <unistd.h>
-
-#include "internal/hash.h"
 #include "notice/modules.h"
-#include "os/procfs.h"
-#include "os/status.h"
-#include "symbolize/jit/jit_map.h"
+#include "symbolize/jit/dump_follower.h"
+#include "symbolize/jit/map_follower.h"
 
-#define MAX_MAP_BYTES (256 << 20)
-#define TAIL_BYTES 64
 #define UNTIMED_POLL_INTERVAL (50 * NS_PER_MS)
-#define START_TIME_FIELD 22 /* in /proc/PID/stat */
-/* File times and start times are both a clock tick coarse. */
-#define CLOCK_SLACK (30 * NS_PER_MS)
 
 struct jit {
+    unsigned users;
     struct locator *locator;
-    struct module_log *log;
-    int32_t pid, inner_pid; /* the second is the one in its own namespace */
-    uid_t owner;
-    uint64_t start_ticks;
-    uint64_t started;    /* as a file time: an older map is a leftover */
-    bool is_foreign;     /* its /tmp is not ours */
-    int directory;       /* that /tmp, borrowed from the locator, or negative */
-    uint64_t checked_at; /* monotonic, like the next */
-    uint64_t polled_at;
+    struct module_log log;
+    struct jit_process process;
+    enum runtime runtime;
+    uint64_t exec_time; /* when it went on to another program, or 0 */
 
-    struct jit_map map;
-    uint64_t consumed;
-    uint64_t tail_hash; /* of the last bytes consumed, to notice a map that is written anew */
-    int failure;        /* of the last try to open it */
-    bool is_finished;
+    struct map_follower perf_map;
+    struct dump_follower *dump; /* or NULL */
+    uint64_t polled_at;         /* of monotonic_ns, or 0 */
 };
 
-static uint64_t read_start_ticks(int32_t pid)
+static struct jit *create(struct locator *locator, struct jit_process process)
 {
-    char text[1024];
-    const char *at =
-        procfs_text(text, sizeof(text), "/proc/%d/stat", pid) ? NULL : strrchr(text, ')');
+    struct jit *jit = malloc(sizeof(*jit));
 
-    for (int field = 2; at && field < START_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
-}
-
-static void read_status(struct jit *jit)
-{
-    struct task_status status;
-
-    if (task_status_read(jit->pid, &status))
-        return;
-    jit->owner = status.filesystem_user;
-    jit->inner_pid = status.inner_pid ? status.inner_pid : jit->pid;
-}
-
-/* Holds a container's /tmp open, since some maps are written as the process exits. */
-static int hold_directory(struct locator *locator, int root)
-{
-    int fd = file_reach(root, "/tmp", LINKS_FOLLOWED);
-
-    for (size_t i = 0; fd >= 0 && i < locator->held_count; i++) {
-        if (file_is_same(fd, locator->held[i])) {
-            close(fd);
-            return locator->held[i];
-        }
-    }
-    if (fd >= 0 && locator->held_count < ARRAY_COUNT(locator->held))
-        return locator->held[locator->held_count++] = fd;
-    if (fd >= 0)
-        close(fd);
-    return -1;
-}
-
-static void inspect_process(struct jit *jit)
-{
-    struct locator *locator = jit->locator;
-    struct timespec uptime;
-
-    jit->checked_at = monotonic_ns();
-    jit->start_ticks = read_start_ticks(jit->pid);
-    jit->started = file_time_of(locator->created_at);
-    if (jit->start_ticks && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0)
-        jit->started = file_time_of(monotonic_ns()) - timespec_ns(uptime) +
-                       jit->start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    read_status(jit);
-
-    int root = file_foreign_root(jit->pid);
-    jit->is_foreign = root >= 0;
-    if (root >= 0) {
-        jit->directory = hold_directory(locator, root);
-        close(root);
-    }
-}
-
-struct jit *jit_new(struct locator *locator, struct module_log *log, int32_t pid)
-{
-    struct jit *jit = calloc(1, sizeof(*jit));
-
-    if (!jit)
-        return NULL;
-    *jit = (struct jit){locator,        log, .pid = pid, .inner_pid = pid, .owner = geteuid(),
-                        .directory = -1};
-    if (locator->search.targets_are_live)
-        inspect_process(jit);
+    if (jit)
+        *jit = (struct jit){.users = 1,
+                            .locator = locator,
+                            .log = {"[jit]", .out_of_memory = &locator->out_of_memory},
+                            .process = process};
     return jit;
 }
 
-void jit_free(struct jit *jit)
+static bool is_live(const struct jit *jit)
 {
-    if (jit)
-        jit_map_free(&jit->map);
+    return jit->locator->search.targets_are_live;
+}
+
+struct jit *jit_new(struct locator *locator, int32_t pid, const struct jit *earlier)
+{
+    struct jit *jit = create(locator, jit_process_of(locator, pid));
+
+    if (!jit || !earlier || !earlier->exec_time)
+        return jit;
+    /* The map outlives exec, but its lines so far describe code that is gone. */
+    if (is_live(jit))
+        jit->perf_map.position = map_follower_position_at(&earlier->perf_map, earlier->exec_time);
+    else if (earlier->perf_map.position.consumed)
+        log_notice(&jit->log, NOTICE(notice_jit_map_of_two_programs, .figures = {pid}));
+    return jit;
+}
+
+struct jit *jit_reopen(struct locator *locator, uint64_t identity)
+{
+    return create(locator,
+                  jit_process_recorded(locator, (int32_t)identity, (int32_t)(identity >> 32)));
+}
+
+struct jit *jit_hold(struct jit *jit)
+{
+    jit->users++;
+    return jit;
+}
+
+void jit_release(struct jit *jit)
+{
+    if (!jit || --jit->users)
+        return;
+    jit_map_free(&jit->perf_map.map);
+    dump_follower_free(jit->dump);
+    log_free(&jit->log);
     free(jit);
+}
+
+uint64_t jit_identity(const struct jit *jit)
+{
+    if (jit->exec_time || (jit->polled_at && jit->perf_map.failure != -ENOENT))
+        return 0;
+    return (uint64_t)jit->process.inner_pid << 32 | (uint32_t)jit->process.pid;
+}
+
+const struct module_log *jit_log(const struct jit *jit)
+{
+    return &jit->log;
 }
 
 bool jit_is_outdated(struct jit *jit)
 {
-    const struct locator *locator = jit->locator;
-
-    /* What was mapped before the last look was mapped by the process that we saw. */
-    if (!locator->search.targets_are_live || (locator->now && locator->now < jit->checked_at))
-        return false;
-    jit->checked_at = monotonic_ns();
-    uint64_t start_ticks = read_start_ticks(jit->pid);
-    if (start_ticks && start_ticks == jit->start_ticks)
-        read_status(jit);
-    return start_ticks && start_ticks != jit->start_ticks;
+    return jit->exec_time || jit_process_is_replaced(&jit->process);
 }
 
-static int open_in(int root, const char *directory, int32_t pid, struct stat *status)
+static void poll_files(struct jit *jit)
 {
-    int parent = file_reach(root, directory, LINKS_FOLLOWED);
-    char name[32];
-
-    if (parent < 0)
-        return parent;
-    snprintf(name, sizeof(name), "perf-%d.map", pid);
-    int fd = file_open_regular(parent, name, LINKS_REFUSED, status);
-    close(parent);
-    return fd;
-}
-
-/*
- * Anyone can put anything in /tmp, so only a plain file of the process's own user will do.
- * perf.data does not say who that was: there it is the reader, or root.
- */
-static int open_checked(const struct jit *jit, int root, const char *directory, int32_t pid,
-                        struct stat *status)
-{
-    int fd = open_in(root, directory, pid, status);
-
-    if (fd < 0)
-        return fd;
-
-    int failure = 0;
-    if (status->st_nlink > 1)
-        failure = -EMLINK;
-    else if (status->st_uid != jit->owner &&
-             (status->st_uid || jit->locator->search.targets_are_live))
-        failure = -EUSERS;
-    else if (timespec_ns(status->st_mtim) + CLOCK_SLACK < jit->started)
-        failure = -ESTALE;
-    if (failure)
-        close(fd);
-    return failure ? failure : fd;
-}
-
-static int open_foreign_map(const struct jit *jit, struct stat *status)
-{
-    if (jit->directory >= 0)
-        return open_checked(jit, jit->directory, ".", jit->inner_pid, status);
-
-    int root = file_foreign_root(jit->pid);
-    if (root < 0)
-        return -ENOENT;
-    int fd = open_checked(jit, root, "/tmp", jit->inner_pid, status);
-    close(root);
-    return fd;
-}
-
-static int open_map(struct jit *jit, struct stat *status)
-{
-    const struct module_search *search = &jit->locator->search;
-    int fd = -ENOENT;
-
-    if (!search->targets_are_live && search->symfs) {
-        char path[PATH_MAX];
-
-        snprintf(path, sizeof(path), "%s/tmp", search->symfs);
-        fd = open_in(AT_FDCWD, path, jit->pid, status);
-    } else if (search->targets_are_live) {
-        fd = jit->is_foreign ? open_foreign_map(jit, status)
-                             : open_checked(jit, AT_FDCWD, "/tmp", jit->inner_pid, status);
-    }
-    /* Tools that write the map from outside a container put it here too. */
-    if (fd == -ENOENT && (search->kernel_is_ours || search->targets_are_live))
-        fd = open_checked(jit, AT_FDCWD, "/tmp", jit->pid, status);
-    return fd;
-}
-
-static uint64_t hash_tail(int fd, uint64_t end)
-{
-    uint8_t tail[TAIL_BYTES];
-    size_t size = end < sizeof(tail) ? (size_t)end : sizeof(tail);
-    ssize_t got = pread(fd, tail, size, (off_t)(end - size));
-
-    return hash_bytes(tail, got > 0 ? (size_t)got : 0);
-}
-
-static void read_new_lines(struct jit *jit, int fd, const struct stat *status)
-{
-    uint64_t written_at = timespec_ns(status->st_mtim) - file_time_of(0);
-    uint8_t piece[16384];
-
-    if (jit->consumed && hash_tail(fd, jit->consumed) != jit->tail_hash)
-        jit->consumed = jit->map.line.size = 0;
-    while (jit->consumed < (uint64_t)status->st_size) {
-        uint64_t left = (uint64_t)status->st_size - jit->consumed;
-
-        if (jit->consumed >= MAX_MAP_BYTES || jit->map.names.size >= MAX_MAP_BYTES) {
-            log_notice(jit->log, NOTICE(notice_jit_map_too_large,
-                                        .figures = {MAX_MAP_BYTES >> 20, jit->inner_pid}));
-            break;
-        }
-        ssize_t got = pread(fd, piece, left < sizeof(piece) ? (size_t)left : sizeof(piece),
-                            (off_t)jit->consumed);
-        if (got <= 0 ||
-            !log_check(jit->log, jit_map_feed(&jit->map, piece, (size_t)got, written_at)))
-            break;
-        jit->consumed += (uint64_t)got;
-    }
-    jit->tail_hash = hash_tail(fd, jit->consumed);
-}
-
-static void poll_map(struct jit *jit)
-{
-    struct stat status;
-
     jit->polled_at = monotonic_ns();
-    int fd = open_map(jit, &status);
-    jit->failure = fd < 0 ? fd : 0;
-    if (fd >= 0) {
-        read_new_lines(jit, fd, &status);
-        close(fd);
-    }
+    map_follower_poll(&jit->perf_map, &jit->process,
+                      jit->exec_time && is_live(jit) ? jit->exec_time : UINT64_MAX, &jit->log);
+    if (jit->dump)
+        log_check(&jit->log, dump_follower_poll(jit->dump));
 }
 
-const char *jit_name(struct jit *jit, uint64_t address)
+void jit_note_exec(struct jit *jit)
 {
-    const struct locator *locator = jit->locator;
-    bool is_timed = locator->now && !jit->is_finished;
+    if (jit->exec_time)
+        return;
+    jit->exec_time = jit_now(jit) ? jit_now(jit) : 1;
+    poll_files(jit);
+}
 
-    if (!locator->search.targets_are_live && !jit->is_finished)
+enum runtime jit_runtime(const struct jit *jit)
+{
+    return jit->runtime;
+}
+
+void jit_set_runtime(struct jit *jit, enum runtime runtime)
+{
+    jit->runtime = runtime;
+}
+
+int jit_add_dump(struct jit *jit, const char *path, const struct module_request *request)
+{
+    if (jit->dump)
+        return 0;
+    jit->dump = dump_follower_new(jit->locator, path, request);
+    jit->polled_at = 0;
+    return jit->dump ? 0 : -ENOMEM;
+}
+
+uint64_t jit_now(const struct jit *jit)
+{
+    return jit->locator->record_time;
+}
+
+/* Files that were read after the sample was taken hold all that has been written about it. */
+static void catch_up(struct jit *jit)
+{
+    uint64_t now = jit->locator->now;
+
+    if (!is_live(jit) && !jit->polled_at)
         jit_finish(jit);
-    /* A map that was read after the sample was taken has all there is to know about it. */
-    if (!jit->is_finished &&
-        (is_timed ? locator->now : monotonic_ns() - UNTIMED_POLL_INTERVAL) > jit->polled_at)
-        poll_map(jit);
-    log_check(jit->log, jit_map_advance(&jit->map, is_timed ? locator->now : UINT64_MAX));
-
-    const struct jit_code *code = jit_map_find(&jit->map, address);
-    if (code && code->is_reuse && !is_timed &&
-        !notices_have(&jit->log->notices, &notice_jit_addresses_reused))
-        log_notice(jit->log, NOTICE(notice_jit_addresses_reused, .figures = {jit->inner_pid}));
-    return code ? jit_map_name(&jit->map, code) : NULL;
+    if (!is_live(jit))
+        return;
+    if ((now ? now : monotonic_ns() - UNTIMED_POLL_INTERVAL) > jit->polled_at)
+        poll_files(jit);
+    log_check(&jit->log, jit_map_advance(&jit->perf_map.map, now ? now : UINT64_MAX));
 }
 
-static const char *describe_failure(int failure)
+static void notice_once(struct jit *jit, const struct notice_kind *kind)
 {
-    switch (-failure) {
-    case EMLINK:
-        return "is a hard link";
-    case EUSERS:
-        return "belongs to another user";
-    case ESTALE:
-        return "is older than the process";
-    default:
-        return file_failure(failure);
-    }
+    if (!notices_have(&jit->log.notices, kind))
+        log_notice(&jit->log, NOTICE(*kind, .figures = {jit->process.inner_pid}));
+}
+
+static const struct jitdump_code *find_dumped(struct jit *jit, uint64_t address, uint64_t time)
+{
+    if (!jit->dump)
+        return NULL;
+
+    const struct jitdump *dump = &jit->dump->dump;
+    if (time && !dump->counts_cycles && (is_live(jit) || jit->locator->search.times_are_monotonic))
+        return jitdump_find(dump, address, time);
+
+    const struct jitdump_code *first = jitdump_find(dump, address, 0);
+    const struct jitdump_code *last = jitdump_find(dump, address, UINT64_MAX);
+    if (first && strcmp(jitdump_name(dump, first), jitdump_name(dump, last)) != 0)
+        notice_once(jit, dump->counts_cycles ? &notice_jitdump_counts_cycles
+                                             : &notice_jitdump_other_clock);
+    return last;
+}
+
+static struct jit_place find(struct jit *jit, uint64_t address, const struct jitdump_code *dumped,
+                             bool map_is_timed)
+{
+    if (dumped)
+        return (struct jit_place){jitdump_name(&jit->dump->dump, dumped),
+                                  .code = (uint32_t)(dumped - jit->dump->dump.codes.items) + 1};
+
+    const struct jit_code *code = jit_map_find(&jit->perf_map.map, address);
+    if (code && code->is_reuse && !map_is_timed)
+        notice_once(jit, &notice_jit_addresses_reused);
+    return (struct jit_place){.name = code ? jit_map_name(&jit->perf_map.map, code) : NULL};
+}
+
+struct jit_place jit_find(struct jit *jit, uint64_t address)
+{
+    catch_up(jit);
+
+    struct jit_place place =
+        find(jit, address, find_dumped(jit, address, jit_now(jit)), jit->locator->now);
+    place.is_provisional =
+        jit->dump && is_live(jit) && (!place.name || jitdump_is_partial(&jit->dump->dump));
+    return place;
+}
+
+bool jit_has_dumped(const struct jit *jit, uint64_t address)
+{
+    return jit->dump && jitdump_find(&jit->dump->dump, address, UINT64_MAX);
+}
+
+struct jit_place jit_find_at(struct jit *jit, uint64_t address, uint64_t time)
+{
+    const struct jitdump_code *dumped = find_dumped(jit, address, time);
+    struct jit_place place = find(jit, address, dumped, false);
+
+    if (dumped)
+        place.line = jitdump_line(&jit->dump->dump, dumped, address, &place.file);
+    return place;
+}
+
+static void explain_missing_map(struct jit *jit)
+{
+    const char *name = runtime_name(jit->runtime);
+
+    if (jit->runtime == RUNTIME_NONE)
+        log_set_problem(&jit->log, "/tmp/perf-PID.map is missing; have the program write a perf "
+                                   "map or a jitdump file, as most JIT compilers can");
+    else
+        log_set_problem(&jit->log, "the process is %s, which wrote no perf map; start it as '%s'",
+                        name, runtime_invocation(jit->runtime));
+}
+
+static void set_problem(struct jit *jit)
+{
+    const struct dump_follower *dump = jit->dump;
+    int failure = jit->perf_map.failure;
+
+    free(jit->log.problem);
+    jit->log.problem = NULL;
+    if (jit->perf_map.map.names.size || (dump && dump->dump.codes.count))
+        return;
+    if (dump && dump->failure)
+        log_set_problem(&jit->log, "%s %s%s", dump->path, file_failure(dump->failure),
+                        is_live(jit) ? "" : "; pass report its directory with --debug-dir");
+    else if (dump && !dump->dump.is_damaged)
+        log_set_problem(&jit->log,
+                        "%s is empty: the runtime has not written it out; record until "
+                        "the process exits, or have it write a perf map",
+                        dump->path);
+    else if (failure == -ENOENT ||
+             (!failure && jit->perf_map.position.consumed && !jit->perf_map.map.bad_lines))
+        explain_missing_map(jit);
+    else if (failure)
+        log_set_problem(&jit->log,
+                        "/tmp/perf-PID.map %s; only a plain file that the process wrote is read",
+                        jit_map_failure(failure));
 }
 
 void jit_finish(struct jit *jit)
 {
-    if (jit->is_finished)
-        return;
-    jit->is_finished = true;
-    poll_map(jit);
-    log_check(jit->log, jit_map_end_line(&jit->map, 0));
-    if (jit->map.bad_lines)
-        log_notice(jit->log, NOTICE(notice_jit_lines_skipped,
-                                    .figures = {jit->map.bad_lines, jit->inner_pid}));
-    if (jit->failure && !jit->consumed)
-        log_set_problem(jit->log, "/tmp/perf-PID.map %s; %s", describe_failure(jit->failure),
-                        jit->failure == -ENOENT
-                            ? "run node with --perf-basic-prof, or java with "
-                              "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
-                            : "only a plain file that the process wrote is read");
+    struct jit_map *map = &jit->perf_map.map;
+    bool may_write_more = jit_process_is_alive(&jit->process) && !jit->exec_time;
+
+    poll_files(jit);
+    if (!may_write_more)
+        log_check(&jit->log, jit_map_end_line(map, 0));
+    log_check(&jit->log,
+              jit_map_advance(map, jit->exec_time && is_live(jit) ? jit->exec_time : UINT64_MAX));
+    if (map->bad_lines)
+        log_notice(&jit->log, NOTICE(notice_jit_lines_skipped,
+                                     .figures = {map->bad_lines, jit->process.inner_pid}));
+    if (jit->dump)
+        dump_follower_report(jit->dump, &jit->log);
+    if (jit->dump && is_live(jit) && jit->dump->dump.codes.count &&
+        jitdump_is_partial(&jit->dump->dump))
+        notice_once(jit, &notice_jitdump_unflushed);
+    set_problem(jit);
 }

@@ -4,6 +4,7 @@
 #include <search.h>
 
 #include "internal/terms.h"
+#include "symbolize/jit/tiers.h"
 
 #define MAX_LINE_BYTES (NAME_MAX_BYTES + 64)
 
@@ -39,6 +40,7 @@ int jit_map_end_line(struct jit_map *map, uint64_t written_at)
     if (!size)
         return 0;
     code.end = code.start + size;
+    jit_name_drop_tier(text);
     buffer_append(&map->names, text, strlen(text) + 1);
     return map->names.failed ? -ENOMEM : vec_push(&map->waiting, code);
 }

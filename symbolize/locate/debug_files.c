@@ -24,6 +24,7 @@ struct hunt {
     uint32_t link_crc;
 
     struct image *best; /* it may have symbols alone, and then the hunt goes on */
+    uint64_t worth_to_beat;
     bool is_over;
     char mismatch[PATH_MAX]; /* a file with the right name from another build, or "" */
 };
@@ -65,17 +66,27 @@ static bool is_wanted(const struct hunt *hunt, const struct image *image)
            image_code_checksum(image) == image_code_checksum(hunt->code);
 }
 
+/* Among files without DWARF units, the one with the most symbols is the best. */
+static uint64_t worth_of(const struct image *image)
+{
+    GElf_Shdr header;
+
+    if (!image)
+        return 0;
+    return (image_section(image, ".symtab", &header) ? header.sh_size : 0) +
+           debug_has_section(image, "frame");
+}
+
 static void consider(struct hunt *hunt, struct image *image)
 {
     bool has_dwarf = hunt->wants_supplement || debug_has_section(image, "info");
-    GElf_Shdr header;
 
-    if (!has_dwarf && (hunt->best || (!image_section(image, ".symtab", &header) &&
-                                      !debug_has_section(image, "frame")))) {
+    if (!has_dwarf && worth_of(image) <= hunt->worth_to_beat) {
         image_free(image);
     } else if (is_wanted(hunt, image)) {
         image_free(hunt->best);
         hunt->best = image;
+        hunt->worth_to_beat = worth_of(image);
         hunt->is_over = has_dwarf;
     } else {
         snprintf(hunt->mismatch, sizeof(hunt->mismatch), "%s", image->path);
@@ -98,10 +109,10 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root, const char *for
         consider(hunt, image);
 }
 
-/* The first is the usual name; the others are those of perf's cache and archives. */
+/* The first two are the usual names; the others are those of perf's cache and archives. */
 static void try_cache(struct hunt *hunt, const char *directory, const char *below)
 {
-    static const char *const endings[] = {".debug", "/debug", "/elf"};
+    static const char *const endings[] = {".debug", "", "/debug", "/elf"};
 
     for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
         try_path(hunt, AT_FDCWD, "%s%s/.build-id/%.2s/%s%s", directory, below, hunt->id,
@@ -160,6 +171,17 @@ static void try_server(struct hunt *hunt, struct progress *progress)
         try_path(hunt, AT_FDCWD, "%s", path);
 }
 
+/* The file at hand may be a stripped copy, with the unstripped one at the path that ran. */
+static void try_own_path(struct hunt *hunt)
+{
+    if (hunt->file->locator->search.targets_are_live)
+        return;
+    for (size_t i = 0; i < hunt->root_count; i++)
+        try_path(hunt, hunt->roots[i], "%s", hunt->file->path);
+    /* A program that was built again since is not worth a notice. */
+    hunt->mismatch[0] = 0;
+}
+
 static void begin_hunt(struct hunt *hunt, const struct wanted_file *file, int target_root)
 {
     const char *symfs = file->locator->search.symfs;
@@ -191,6 +213,7 @@ struct image *locate_debug_file(const struct wanted_file *file, const struct ima
 
     begin_hunt(&hunt, file, target_root);
     hunt.code = code;
+    hunt.worth_to_beat = worth_of(code);
     if (code) {
         struct cursor link = image_section_bytes(code, ".gnu_debuglink");
         const char *name = cursor_string(&link);
@@ -199,6 +222,7 @@ struct image *locate_debug_file(const struct wanted_file *file, const struct ima
         hunt.link_crc = cursor_u32(&link);
         hunt.link = link.failed || strchr(name, '/') ? NULL : name;
     }
+    try_own_path(&hunt);
     try_build_id(&hunt);
     if (hunt.link)
         try_debug_link(&hunt);

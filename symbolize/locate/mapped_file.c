@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "notice/modules.h"
+#include "os/procfs.h"
+#include "symbolize/elf/placement.h"
 #include "symbolize/locate/debuginfod.h"
 #include "symbolize/locate/process_image.h"
 
@@ -19,17 +21,19 @@
  */
 #define MAX_COPIED_FILE (8 << 20)
 #define MAX_COPIED_IN_ALL (24 << 20)
+#define MAX_DESCRIPTORS_TRIED 4096
 
 enum place {
     AT_ITS_PATH, /* where the kernel said, so the inode must agree */
-    BEHIND_PROC, /* one of the kernel's own links to a mapped file */
+    BEHIND_PROC, /* one of the kernel's own links to a mapped or open file */
     IN_SYMFS,    /* a copy that the user vouches for */
     BY_IDENTITY, /* anywhere else */
 };
 
 struct attempt {
     const struct wanted_file *file;
-    struct image *found;
+    const struct module_request *request; /* or NULL */
+    struct located_file found;
     uint64_t mapped_at; /* in nanoseconds since 1970, or 0 */
     int failure;        /* the most telling one so far */
     bool was_overwritten;
@@ -40,12 +44,16 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool is_of_the_system(const char *path)
+{
+    return starts_with(path, "/usr/") || starts_with(path, "/lib");
+}
+
 static uint64_t copy_limit(const struct wanted_file *file)
 {
     uint64_t room = MAX_COPIED_IN_ALL - file->locator->copied_bytes;
 
-    if (!file->locator->search.targets_are_live || starts_with(file->path, "/usr/") ||
-        starts_with(file->path, "/lib"))
+    if (!file->locator->search.targets_are_live || is_of_the_system(file->path))
         return 0;
     return room < MAX_COPIED_FILE ? room : MAX_COPIED_FILE;
 }
@@ -59,11 +67,43 @@ static uint64_t mapping_time(const struct locator *locator)
 }
 
 /* A date in the future was set by another machine's clock, so it is ignored. */
-static bool written_after(const struct stat *status, uint64_t time)
+static bool is_after(struct timespec date, uint64_t time)
 {
-    uint64_t written = timespec_ns(status->st_mtim);
+    return time && timespec_ns(date) > time && timespec_ns(date) <= file_time_of(monotonic_ns());
+}
 
-    return time && written > time && written <= file_time_of(monotonic_ns());
+/* The kernel lets nobody write to a program while it runs. */
+static bool is_running_program(const struct attempt *attempt, const struct stat *status)
+{
+    char path[32];
+    struct stat program;
+
+    if (!attempt->request || procfs_is_foreign())
+        return false;
+    snprintf(path, sizeof(path), "/proc/%d/exe", attempt->request->pid);
+    return stat(path, &program) == 0 && same_inode(&program, status);
+}
+
+/*
+ * `cp -p` sets the date of writing back, but not the date of the inode's last change. That one also
+ * moves when the file is renamed, linked or deleted, and so it counts only where none of these
+ * fits.
+ */
+static bool may_be_rewritten(const struct attempt *attempt, enum place place,
+                             const struct image *image)
+{
+    const struct wanted_file *file = attempt->file;
+    const struct stat *status = &image->status;
+    bool is_live = file->locator->search.targets_are_live;
+    bool has_changed = is_live && status->st_nlink == 1 && !is_of_the_system(file->path) &&
+                       (place == AT_ITS_PATH || attempt->was_overwritten) &&
+                       is_after(status->st_ctim, attempt->mapped_at);
+
+    if (!has_changed && !is_after(status->st_mtim, attempt->mapped_at))
+        return false;
+    if (file->earlier && image->build_id[0] && image->head_hash == file->earlier->head_hash)
+        return false;
+    return !is_live || !is_running_program(attempt, status);
 }
 
 static bool inode_matches(const struct attempt *attempt, int fd, const struct stat *status)
@@ -79,8 +119,7 @@ static bool inode_matches(const struct attempt *attempt, int fd, const struct st
         return true;
     if (fstatfs(fd, &system))
         return false;
-    /* On these, stat and the mapping record differ in the device; on an overlay, in the inode too.
-     */
+    /* Here stat and the mapping record differ in the device; on an overlay, also in the inode. */
     if ((uint32_t)system.f_type == BTRFS_SUPER_MAGIC)
         return same_number;
     return system.f_type == OVERLAYFS_SUPER_MAGIC &&
@@ -95,8 +134,15 @@ static bool is_at_own_path(const struct wanted_file *file, const struct stat *st
     return stat(file->path, &own) == 0 && same_inode(&own, status);
 }
 
-static bool accept_unverified(const struct wanted_file *file, const struct image *image)
+/* Nothing identifies the build, but a file that lacks the mapped part is surely another. */
+static bool accept_unverified(const struct attempt *attempt, const struct image *image)
 {
+    const struct wanted_file *file = attempt->file;
+    const struct module_request *request = attempt->request;
+
+    if (request && request->end > request->start &&
+        !image_loads_offset(image, request->file_offset - attempt->found.member.offset))
+        return false;
     log_notice(file->log,
                NOTICE(notice_file_unverified, .subject = file->log->name, .detail = image->path));
     return true;
@@ -113,13 +159,38 @@ static bool is_the_file(const struct attempt *attempt, enum place place, int fd,
     if (file->code_checksum)
         return image_code_checksum(image) == file->code_checksum;
     if (place == IN_SYMFS && !is_at_own_path(file, &image->status))
-        return accept_unverified(file, image);
-    if (place == BY_IDENTITY || written_after(&image->status, attempt->mapped_at))
+        return accept_unverified(attempt, image);
+    if (place == BY_IDENTITY || may_be_rewritten(attempt, place, image))
         return false;
     if (file->identity.inode)
         return inode_matches(attempt, fd, &image->status);
     return (place == IN_SYMFS || (place == AT_ITS_PATH && search->kernel_is_ours)) &&
-           accept_unverified(file, image);
+           accept_unverified(attempt, image);
+}
+
+/* Only an archive has the wanted library past its start; any other candidate is a copy of that. */
+static int open_image(struct attempt *attempt, int fd, const char *path, struct image **image)
+{
+    const struct wanted_file *file = attempt->file;
+    struct archive_member *member = &attempt->found.member;
+    bool is_member = file->member_offset && file_has_elf_magic(fd, file->member_offset);
+
+    member->offset = is_member ? file->member_offset : 0;
+    if (file->seeks_member && !archive_find_member(fd, attempt->request->file_offset, member))
+        return -ENOEXEC;
+    return image_from_fd(fd, member->offset, path, copy_limit(file), image);
+}
+
+/* Whether this is the file that ran, and no ELF file. Compilers write to such files at any time. */
+static bool is_other_format(const struct attempt *attempt, enum place place, int fd,
+                            const struct stat *status)
+{
+    const struct wanted_file *file = attempt->file;
+
+    if (!attempt->request || file->build_id[0] || place == BY_IDENTITY || !status->st_size ||
+        file_has_elf_magic(fd, 0))
+        return false;
+    return place == IN_SYMFS || !file->identity.inode || inode_matches(attempt, fd, status);
 }
 
 PRINTF_LIKE(4)
@@ -133,24 +204,27 @@ static void try_file(struct attempt *attempt, enum place place, int root, const 
     struct stat status;
     va_list arguments;
 
-    if (attempt->found)
+    if (attempt->found.image || attempt->found.is_not_elf)
         return;
     va_start(arguments, format);
     vsnprintf(path, sizeof(path), format, arguments);
     va_end(arguments);
 
     int fd = file_open_regular(root, path, as_reported ? LINKS_REFUSED : LINKS_FOLLOWED, &status);
-    int result = fd < 0 ? fd : image_from_fd(fd, path, copy_limit(file), &image);
+    int result = fd < 0 ? fd : open_image(attempt, fd, path, &image);
     if (!result && !image_has_code(image))
         result = place == BY_IDENTITY ? -ENOENT : -ENOEXEC;
     if (!result && !is_the_file(attempt, place, fd, image))
         result = -ESTALE;
     if (fd >= 0) {
+        attempt->found.is_not_elf =
+            result == -ENOEXEC && is_other_format(attempt, place, fd, &status);
         attempt->was_overwritten |= result && status.st_ino == file->identity.inode;
         close(fd);
     }
     if (!result) {
-        attempt->found = image;
+        attempt->found.image = image;
+        attempt->found.is_copy = file->build_id[0] || place == IN_SYMFS;
         return;
     }
     image_free(image);
@@ -198,12 +272,40 @@ static void try_copies(struct attempt *attempt)
         try_build_id(attempt, home, "/.debug");
 }
 
+/* Any file of the same name may lie at the top of --symfs, so without an id it comes last. */
+static void try_top_of_symfs(struct attempt *attempt)
+{
+    const struct wanted_file *file = attempt->file;
+
+    if (file->locator->search.symfs)
+        try_file(attempt, IN_SYMFS, AT_FDCWD, "%s/%s", file->locator->search.symfs,
+                 file->log->name);
+}
+
+/* Reaches a memory file, or a deleted one, that the process still has open. */
+static void try_descriptors(struct attempt *attempt, int32_t pid)
+{
+    struct names descriptors = {0};
+    struct stat status;
+    char path[64];
+
+    if (!attempt->found.image && !attempt->found.is_not_elf)
+        log_check(attempt->file->log, procfs_list(&descriptors, "/proc/%d/fd", pid) == -ENOMEM);
+    for (size_t i = 0; i < descriptors.list.count && i < MAX_DESCRIPTORS_TRIED; i++) {
+        snprintf(path, sizeof(path), "/proc/%d/fd/%s", pid, descriptors.list.items[i]);
+        if (stat(path, &status) == 0 && status.st_ino == attempt->file->identity.inode)
+            try_file(attempt, BEHIND_PROC, AT_FDCWD, "%s", path);
+    }
+    names_free(&descriptors);
+}
+
 /* A file that was overwritten in place shows its new contents in the process too. */
 static void try_process_memory(struct attempt *attempt, const struct module_request *request)
 {
     const struct wanted_file *file = attempt->file;
 
-    if (attempt->found || attempt->was_overwritten || process_library(request, &attempt->found))
+    if (attempt->found.image || attempt->was_overwritten || file->seeks_member ||
+        process_library(request, &attempt->found.image))
         return;
     log_notice(file->log, NOTICE(notice_file_read_from_process, .subject = file->log->name,
                                  .detail = file_failure(attempt->failure)));
@@ -217,11 +319,15 @@ static void try_live_process(struct attempt *attempt, const struct module_reques
     if (root >= 0)
         try_file(attempt, AT_ITS_PATH, root, "%s", file->path);
     try_file(attempt, AT_ITS_PATH, AT_FDCWD, "%s", file->path);
-    /* Both reach deleted files. The first needs privileges; the second is the program alone. */
-    try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-             request->pid, request->start, request->end);
-    try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/exe", request->pid);
+    if (!procfs_is_foreign()) {
+        /* Both reach deleted files. The first needs privileges; the second is the program alone. */
+        try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                 request->pid, request->start, request->end);
+        try_file(attempt, BEHIND_PROC, AT_FDCWD, "/proc/%d/exe", request->pid);
+        try_descriptors(attempt, request->pid);
+    }
     try_copies(attempt);
+    try_top_of_symfs(attempt);
     try_process_memory(attempt, request);
 }
 
@@ -243,7 +349,7 @@ static void try_vdso(struct attempt *attempt, const struct module_request *reque
     if (file->build_id[0] && !image_has_build_id(image, file->build_id))
         image_free(image);
     else
-        attempt->found = image;
+        attempt->found.image = image;
 }
 
 static void describe_failure(const struct wanted_file *file, int failure)
@@ -255,15 +361,19 @@ static void describe_failure(const struct wanted_file *file, int failure)
 
     if (file->path[0] == '[' && file->locator->search.targets_are_live)
         log_set_problem(file->log, "it could not be read from the process");
+    else if (file->path[0] == '[')
+        log_set_problem(file->log, "it is that of another kernel; pass report what 'perf archive' "
+                                   "packs on that machine, with --debug-dir");
     else
         log_set_problem(file->log, "the file %s; pass report a copy of it with --symfs%s%s", cause,
                         file->build_id[0] ? " or --debug-dir: build id " : "", file->build_id);
 }
 
-struct image *locate_mapped_file(const struct wanted_file *file,
-                                 const struct module_request *request, int target_root)
+struct located_file locate_mapped_file(const struct wanted_file *file,
+                                       const struct module_request *request, int target_root)
 {
-    struct attempt attempt = {file, .mapped_at = mapping_time(file->locator), .failure = -ENOENT};
+    struct attempt attempt = {file, request, .mapped_at = mapping_time(file->locator),
+                              .failure = -ENOENT};
     bool is_live = request && file->locator->search.targets_are_live;
     bool is_vdso = strcmp(file->path, "[vdso]") == 0;
     char downloaded[PATH_MAX];
@@ -276,10 +386,12 @@ struct image *locate_mapped_file(const struct wanted_file *file,
         try_copies(&attempt);
     if (!is_live && !is_vdso)
         try_file(&attempt, AT_ITS_PATH, AT_FDCWD, "%s", file->path);
-    if (!is_live && !attempt.found && file->build_id[0] &&
+    if (!is_live && !is_vdso)
+        try_top_of_symfs(&attempt);
+    if (!is_live && !attempt.found.image && file->build_id[0] &&
         debuginfod_download(file, DOWNLOAD_EXECUTABLE, file->build_id, NULL, downloaded))
         try_file(&attempt, BY_IDENTITY, AT_FDCWD, "%s", downloaded);
-    if (!attempt.found)
+    if (!attempt.found.image)
         describe_failure(file, attempt.failure);
     return attempt.found;
 }
@@ -290,13 +402,13 @@ bool mapped_file_was_rewritten(const struct wanted_file *file, const struct stat
     char path[PATH_MAX];
     struct stat now;
 
-    if (request->identity.build_id_size || !opened->st_ino)
+    if (!opened->st_ino)
         return false;
     if (stat(file->path, &now) || !same_inode(&now, opened)) {
         snprintf(path, sizeof(path), "/proc/%d/root%s", request->pid, file->path);
-        if (stat(path, &now) || !same_inode(&now, opened))
+        if (procfs_is_foreign() || stat(path, &now) || !same_inode(&now, opened))
             return false;
     }
     return now.st_size != opened->st_size ||
-           timespec_ns(now.st_mtim) != timespec_ns(opened->st_mtim);
+           timespec_ns(now.st_ctim) != timespec_ns(opened->st_ctim);
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "os/maps.h"
@@ -50,6 +51,15 @@ static int copy_pieces(int32_t pid, const struct pieces *pieces, struct mapped *
     if (result)
         mapped_close(copy);
     return result;
+}
+
+size_t process_read(int32_t pid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size};
+    struct iovec there = {(void *)(uintptr_t)address, size};
+    ssize_t got = address <= UINTPTR_MAX ? process_vm_readv(pid, &here, 1, &there, 1, 0) : 0;
+
+    return got > 0 ? (size_t)got : 0;
 }
 
 int process_own_vdso(struct image **image)

@@ -19,6 +19,13 @@ def tool(program, *arguments, **options):
                           stdout=subprocess.PIPE, **options).stdout
 
 
+def perf_record(work, *arguments):
+    """Records with perf, leaving its cache alone. Returns report's options for the result."""
+    tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "999",
+         "--call-graph", "dwarf,1024", "-o", "perf.data", *arguments, cwd=work)
+    return "-i", "perf.data"
+
+
 def place(program, destination):
     """Copies a file, as cp does: an existing one keeps its inode."""
     destination.parent.mkdir(parents=True, exist_ok=True)

@@ -48,7 +48,7 @@ def test_an_address_that_is_used_again(pmcprof, host, map_of):
             announce(map_of(session.pid), address, "second")
             session.tell("jit 50")
     stacks = pmcprof.stacks()
-    assert stacks.share("JS:*first file.js:1") == approx(75, abs=12), stacks
+    assert stacks.share("JS:first file.js:1") == approx(75, abs=12), stacks
     assert stacks.share("second") == approx(25, abs=12), stacks
 
 
@@ -62,6 +62,65 @@ def test_a_map_that_is_written_late_and_then_anew(pmcprof, host, map_of):
         path.write_text(f"not a line\n0x{address:016x} 0x10 int Late.method(int)")
     assert pmcprof.stacks().share("int Late.method(int)") > 80
     assert re.search(r"1 lines of perf-\d+.map were skipped", notices(pmcprof))
+
+
+def test_the_tiers_of_a_function_are_one(pmcprof, host, map_of):
+    with steered(pmcprof, host) as session:
+        address = session.tell("jit 0")
+        for name in "JS:~f a.js:1:2", "JS:^f a.js:1:2", "LazyCompile:*f a.js:1:2":
+            announce(map_of(session.pid), address, name)
+            session.tell("jit 30")
+    assert pmcprof.stacks().share("JS:f a.js:1:2") > 70
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("second", ["[jit]", "appended", "rewritten"])
+def test_a_map_does_not_outlive_exec(pmcprof, host, map_of, second):
+    with steered(pmcprof, host) as session:
+        path = map_of(session.pid)
+        address = session.tell("jit 0")
+        announce(path, address, "first")
+        session.tell("jit 120")
+        session.await_frame("first")
+        session.tell("exec")
+        assert session.tell("jit 0") == address
+        if second == "rewritten":
+            path.unlink()
+        if second != "[jit]":
+            announce(path, address, second)
+        session.tell("jit 120")
+    stacks = pmcprof.stacks()
+    assert stacks.share("first") == approx(50, abs=15), stacks
+    assert stacks.share(second) == approx(50, abs=15), stacks
+
+
+def test_a_map_that_is_written_after_the_recording(pmcprof, host, map_of, work):
+    with steered(pmcprof, host) as session:
+        address = session.tell("jit 60")
+    assert "no names for [jit]" in notices(pmcprof)
+
+    announce(work / f"perf-{session.pid}.map", address, "copied")
+    assert pmcprof.stacks("--symfs", work).share("copied") > 70
+    announce(map_of(session.pid), address, "late")
+    assert pmcprof.stacks().share("late") > 70
+    assert "no names for" not in notices(pmcprof) and "after the recording" in notices(pmcprof)
+    os.utime(map_of(session.pid), (time.time() - 3600,) * 2)
+    assert pmcprof.stacks().share("[jit]") > 70
+
+
+@pytest.mark.parametrize("name", ["Library.dll", "mapped method"])
+def test_code_in_a_file_that_is_not_elf(anyone, host, map_of, work, name):
+    # push %rbp; mov %rsp, %rbp; mov $200000, %ecx; 1: dec %ecx; jnz 1b; pop %rbp; ret
+    code = bytes.fromhex("55 4889e5 b9400d0300 ffc9 75fc 5d c3")
+    (work / "Library.dll").write_bytes(b"MZ".ljust(4096, b"\0") + code)
+    with steered(anyone, host) as session:
+        session.tell(f"map {work}/Library.dll")
+        address = session.tell("jit 80")
+        if name != "Library.dll":
+            announce(map_of(session.pid), address, name)
+            os.chown(map_of(session.pid), anyone.identity.get("user", -1), -1)
+    stacks = anyone.stacks()
+    assert stacks.share("main", name) > 70, stacks
 
 
 def test_a_map_in_the_targets_own_namespaces(pmcprof, host, work):
@@ -107,7 +166,7 @@ def leftover(path, real):
 
 
 @pytest.mark.parametrize("plant, cause", [
-    (missing, "is missing; run node with --perf-basic-prof"), (fifo, "is not a regular file"),
+    (missing, "is missing; have the program write a perf map"), (fifo, "is not a regular file"),
     (link, "is behind a symbolic link"), (hard_link, "is a hard link"),
     (foreign, "belongs to another user"), (leftover, "is older than the process")])
 def test_a_map_that_the_process_did_not_write(pmcprof, host, map_of, work, plant, cause):
@@ -133,7 +192,7 @@ def test_node(pmcprof, map_of):
         function churn(v) { for (let i = 0; i < 2e8; i++) v = (v ^ v >>> 3) + i | 0; return v }
         console.log(churn(1))"""
     stacks = record_runtime(pmcprof, map_of, need("node"), "--perf-basic-prof", "-e", script)
-    assert share_of(stacks, r"\w+:\*churn .*") > 40, stacks
+    assert share_of(stacks, r"JS:churn .*") > 40, stacks
 
 
 @pytest.mark.statistical

@@ -108,6 +108,8 @@ int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, str
     struct names entries = {0};
     int result = 0;
 
+    if (spec->system_wide && procfs_is_foreign())
+        return error_set(error, ENXIO, PROCFS_FOREIGN_MESSAGE);
     if (spec->system_wide && procfs_list(&entries, "/proc") == -ENOMEM)
         result = error_no_memory(error);
     vec_for_each(entry, &entries.list)
