@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "internal/clock.h"
 #include "profiler/model/text.h"
 
 /* Risks are rounded down to a grid, so that each critical value is computed once. */
@@ -9,6 +10,11 @@
 #define GRID_SIZE (GRID_STEPS_PER_HALVING * 40)
 /* A function is listed with its callees only if they cause at least this part of its change. */
 #define NOTABLE_CALLEE_PART 0.05
+/* A wait is timed, not sampled. It is given the noise that a 1000 Hz clock would have. */
+#define PERIOD_OF_WAITS ((double)NS_PER_MS)
+/* A recording that lost more of its samples than this seems cheaper than it was. */
+#define TOLERABLE_LOSS 0.01
+#define ROUNDING_PERCENT 1e-9
 
 struct renaming {
     const char *from, *to; /* a root; NULL for none */
@@ -173,6 +179,24 @@ static int describe_run(struct comparison *comparison, const char *label, const 
                             "share; record both sides as the same user");
 }
 
+static void find_cost_flaw(struct comparison *comparison, const char *label,
+                           const struct view *view)
+{
+    const struct view_event *event = &view->events.items[0];
+    double taken = (double)event->quality.recorded.samples + (double)event->lost;
+    struct error *flaw = &comparison->cost_flaw;
+
+    if (view->catalog->incomplete)
+        error_describe(flaw, "%s is cut short or damaged; record it again", label);
+    else if ((double)event->lost > TOLERABLE_LOSS * taken)
+        error_describe(flaw, "%s lost %s of its samples; record it again at a lower rate", label,
+                       text_percent((double)event->lost, taken).text);
+    else if (view->catalog->events.items[event->source].user_only != comparison->user_only)
+        error_describe(
+            flaw,
+            "only some of the recordings include kernel mode; record both sides as the same user");
+}
+
 int comparison_add(struct comparison *comparison, enum side side, const char *label,
                    const struct view *view, struct error *error)
 {
@@ -184,6 +208,9 @@ int comparison_add(struct comparison *comparison, enum side side, const char *la
                          label, event->name);
     if (describe_run(comparison, label, view) || add_stacks(comparison, side, view))
         return error_no_memory(error);
+    find_cost_flaw(comparison, label, view);
+    if (view_event_has_waits(view, event))
+        comparison->runs[side].longest_period = PERIOD_OF_WAITS;
     add_cut_stacks(&comparison->without_callers[side], view);
     return 0;
 }
@@ -346,10 +373,40 @@ int comparison_changed_callers(const struct comparison *comparison, difference_l
     return 0;
 }
 
+static int compare_costs(const void *left, const void *right)
+{
+    const struct difference *a = left, *b = right;
+    int order = COMPARE(change_is_significant(&b->cost), change_is_significant(&a->cost));
+
+    if (!order)
+        order = COMPARE(fabs(b->cost.after - b->cost.before), fabs(a->cost.after - a->cost.before));
+    return order ? order : COMPARE(a->id, b->id);
+}
+
+int comparison_by_cost(const struct comparison *comparison, difference_list *list)
+{
+    if (comparison_differences(comparison, FAMILY_FUNCTIONS, list))
+        return -ENOMEM;
+    vec_sort(list, compare_costs);
+    return 0;
+}
+
 struct change comparison_total(const struct comparison *comparison)
 {
     const struct runs *runs = comparison->runs;
     struct series wholes[SIDE_COUNT] = {runs[SIDE_OLD].whole, runs[SIDE_NEW].whole};
 
     return change_in_cost(wholes, runs, critical_values_for(COMPARISON_RISK, runs));
+}
+
+enum slowdown comparison_slowdown(const struct comparison *comparison, double percent_allowed)
+{
+    struct change total = comparison_total(comparison);
+    double allowed = total.before * (percent_allowed + ROUNDING_PERCENT) / 100;
+
+    if (comparison->cost_flaw.message[0])
+        return SLOWDOWN_UNKNOWABLE;
+    if (total.low > 0 && total.after - total.before > allowed)
+        return SLOWDOWN_FOUND;
+    return total.high > allowed ? SLOWDOWN_NOT_SHOWN : SLOWDOWN_RULED_OUT;
 }

@@ -39,6 +39,8 @@ struct comparison {
     VEC(struct run_notice) run_notices;
     struct notices notices; /* with the runs' own, once it is finished */
 
+    struct error cost_flaw; /* why the sides' costs cannot be compared; empty when they can */
+
     /* From the first run. */
     char *event, *unit;
     bool user_only;
@@ -75,7 +77,22 @@ int comparison_differences(const struct comparison *comparison, enum family fami
  */
 int comparison_changed_callers(const struct comparison *comparison, difference_list *list);
 
-/* Of all weight a run. */
+/*
+ * Fills an empty list with the functions by the change in their own cost: significant changes
+ * first, and the largest first within those and the rest. Returns 0 or -ENOMEM.
+ */
+int comparison_by_cost(const struct comparison *comparison, difference_list *list);
+
+/* The change in the weight of a whole run. */
 struct change comparison_total(const struct comparison *comparison);
+
+enum slowdown {
+    SLOWDOWN_RULED_OUT,  /* the whole interval is within the limit */
+    SLOWDOWN_NOT_SHOWN,  /* the interval allows for one */
+    SLOWDOWN_FOUND,      /* the total rose significantly, and by more than the limit */
+    SLOWDOWN_UNKNOWABLE, /* see `cost_flaw` */
+};
+
+enum slowdown comparison_slowdown(const struct comparison *comparison, double percent_allowed);
 
 #endif

@@ -127,6 +127,8 @@ static struct estimate estimate_cost(const struct series *series, const struct r
     double period = typical->squares / (double)typical->weight;
     double weight = (double)series->sum.weight;
 
+    if (runs->longest_period > 0)
+        period = fmin(period, runs->longest_period);
     return (struct estimate){
         .value = weight / runs->count,
         .low = square(fmax(0, sqrt(weight / period) - critical / 2)) * period / runs->count,

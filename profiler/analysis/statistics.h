@@ -25,6 +25,7 @@ void series_add(struct series *series, const struct cost *part, const struct cos
 struct runs {
     unsigned count;
     struct series whole;
+    double longest_period; /* for the noise of a cost, a heavier sample counts as several; or 0 */
 };
 
 struct change {

@@ -10,7 +10,8 @@
 typedef int diff_writer(FILE *out, const struct comparison *comparison,
                         const struct output_options *options);
 
-diff_writer write_diff_text, write_diff_folded, write_diff_svg, write_diff_json;
+diff_writer write_diff_text, write_diff_folded, write_diff_svg, write_diff_json,
+    write_diff_markdown;
 
 /* The words that they share. "+10.2", in percentage points. */
 struct figure diff_points(double share);
@@ -20,6 +21,9 @@ struct figure diff_interval(const struct change *share);
 
 /* "+33%", "new" or "gone"; "~" when it is within the noise. */
 struct figure diff_growth(const struct change *cost);
+
+/* "+12.0% (+5.5% to +18.5%)" */
+struct figure diff_total(const struct change *total);
 
 /* Appends "2.00 s a run in 4,000 samples from 2 recordings". */
 void describe_side(struct buffer *text, const struct comparison *comparison, enum side side);

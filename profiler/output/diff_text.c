@@ -66,6 +66,16 @@ struct figure diff_growth(const struct change *cost)
     return figure;
 }
 
+struct figure diff_total(const struct change *total)
+{
+    struct figure figure;
+
+    snprintf(figure.text, sizeof(figure.text), "%+.1f%% (%+.1f%% to %+.1f%%)",
+             100 * (total->after / total->before - 1), 100 * fmax(-1, total->low / total->before),
+             100 * total->high / total->before);
+    return figure;
+}
+
 void describe_side(struct buffer *text, const struct comparison *comparison, enum side side)
 {
     const struct runs *runs = &comparison->runs[side];
@@ -233,9 +243,7 @@ static void put_sides(struct diff_printer *printer)
     put_text(printer, "old:   ");
     describe_side(&printer->text, comparison, SIDE_NEW);
     put_text(printer, "new:   ");
-    buffer_printf(&printer->text, "%+.1f%% (%+.1f%% to %+.1f%%)%s",
-                  100 * (total.after / total.before - 1), 100 * fmax(-1, total.low / total.before),
-                  100 * total.high / total.before,
+    buffer_printf(&printer->text, "%s%s", diff_total(&total).text,
                   change_is_significant(&total) ? "" : ", within the noise");
     put_text(printer, "total: ");
 }

@@ -1,5 +1,6 @@
 """diff's outputs and exit status. tests/unit/model/test_comparison.c tests its statistics."""
 
+import html
 import json
 import re
 
@@ -84,6 +85,63 @@ def test_the_gate_passes_a_new_wrapper_and_better_stacks(pmcprof, stack, end):
     pmcprof.run("diff", "--fail-above", 0, old, new)
 
 
+def costs(pmcprof, name, parse, rest, **totals):
+    return (Recording().event("cpu-clock", **totals).add("main parse", parse)
+            .add("main rest", rest).save(pmcprof, name))
+
+
+def test_the_gate_on_cost_fails_a_program_that_is_slower_all_over(pmcprof):
+    sides = costs(pmcprof, "old", 600, 1400), costs(pmcprof, "new", 1200, 2800)
+    pmcprof.run("diff", "--fail-above", 0, *sides)
+    total, *paid = pmcprof.run("diff", "--fail-slower", "10%", *sides, status=1).stderr.splitlines()
+    assert "cpu-clock rose from 2.00 s to 4.00 s, +100.0%" in total
+    assert paid == ["pmcprof:   +1.40 s in rest, from 1.40 s to 2.80 s",
+                    "pmcprof:   +600 ms in parse, from 600 ms to 1.20 s"]
+    pmcprof.run("diff", "--fail-slower", 100, *sides)
+
+
+def test_the_gate_on_cost_passes_a_faster_program(pmcprof):
+    sides = costs(pmcprof, "old", 600, 1400), costs(pmcprof, "new", 600, 720)
+    pmcprof.run("diff", "--fail-above", 5, *sides, status=1)
+    assert pmcprof.run("diff", "--fail-slower", 0, *sides).stderr == ""
+    pmcprof.run("diff", "--fail-slower", 0, "--fail-above", 5, *sides, status=1)
+
+
+def test_the_gate_on_cost_says_what_it_cannot_see(pmcprof, work):
+    old, new = costs(pmcprof, "old", 60, 140), costs(pmcprof, "new", 60, 160)
+    assert "could hide a rise" in pmcprof.run("diff", "--fail-slower", 5, old, new).stderr
+    (work / "cut").write_bytes((work / "new").read_bytes()[:-5])
+    for side, words in ((costs(pmcprof, "lossy", 60, 140, lost=200), "lost 50.0%"),
+                        (costs(pmcprof, "user", 60, 140, user_only=1), "kernel mode"),
+                        ("cut", "cut short")):
+        result = pmcprof.run("diff", "--fail-slower", 5, old, side, status=2)
+        assert words in result.stderr.splitlines()[-1]
+
+
+def test_the_gate_on_wall_clock_sees_one_longer_wait(pmcprof):
+    sides = [Recording().event("cpu-clock").event("off-cpu", frequency=0).add("main", 200)
+             .add("main nap", period=nap * MS, event="off-cpu").save(pmcprof, str(nap))
+             for nap in (1000, 2000)]
+    result = pmcprof.run("diff", "-e", "wall-clock", "--fail-slower", 50, *sides, status=1)
+    assert "+1.00 s in nap" in result.stderr
+
+
+def test_markdown_keeps_names_as_text(pmcprof, work):
+    markdown = pytest.importorskip("markdown_it", reason="python3-markdown-it is not installed")
+    names = ["operator|(a, b)", "`x``y", "<img src=x> @all [a](b) **c**", "a\\|b"]
+    for side, samples in ("old", 100), ("new", 400):
+        recording = Recording().add([Frame("f", "/x/<b>.so")], 100, end="no_rule")
+        for name in names:
+            recording.add([Frame(name)], samples)
+        recording.save(pmcprof, side)
+    pmcprof.run("diff", "--fail-slower", 5, "-o", "pr.md", "old", "new", status=1)
+    page = markdown.MarkdownIt().enable("table").render((work / "pr.md").read_text())
+    assert "<strong>Failed: the cost rose by more than 5%.</strong>" in page and "+240.0%" in page
+    cells = re.findall(r"<td><code>(.*)</code></td>\n<td.*>100 ms</td>\n<td.*>400 ms", page)
+    assert sorted(map(html.unescape, cells)) == sorted(names)
+    assert "<img" not in page and "<b>" not in page and "truncated in &lt;b&gt;.so" in page
+
+
 def test_a_shared_warning_is_given_once_and_other_events_are_named(pmcprof):
     for name in "abc":
         Recording().event("cpu-clock").event("page-faults").add("f", 50).save(pmcprof, name)
@@ -116,7 +174,8 @@ def test_runs_that_disagree_widen_the_interval(pmcprof, spread, significant):
     ("good empty", "empty has no samples"),
     ("good cycles", "cycles: the recording has no event 'cpu-clock'; it has cycles"),
     ("--fail-above lots good good", "percentage points"),
-    ("-o change.html good good", "text, folded, svg or json"),
+    ("-o change.html good good", "text, folded, svg, json or markdown"),
+    ("--fail-slower -3 good good", "takes a percentage"),
     ("--focus nothing good good", "the hottest are rest"),
 ])
 def test_its_own_failures_exit_2(pmcprof, arguments, words):

@@ -1,34 +1,31 @@
 #include <unistd.h>
 
 #include "profiler/cli/common/commands.h"
+#include "profiler/cli/report/gate.h"
 #include "profiler/cli/report/request.h"
 #include "profiler/output/diff.h"
 
-/* As with diff(1). */
-enum {
-    EXIT_REGRESSED = 1,
-    EXIT_TROUBLE = 2,
-};
-
 #define DIFF_LIMIT 15
-#define ROUNDING_POINTS 1e-9
+#define LARGEST_PERCENT 1e6
 
 static const char help[] =
     "usage: pmcprof diff [OPTION]... OLD[,OLD]... NEW[,NEW]...\n"
     "\n"
     "Compares recordings by function and by stack, in share and in cost, and tells change\n"
     "from sampling noise. With several recordings a side, it allows for the spread between\n"
-    "runs too. It exits 1 for a rise beyond --fail-above, and 2 when it fails itself.\n"
+    "runs too. It exits 1 when a gate fails, and 2 when it fails itself.\n"
     "\n"
     "Options:\n"
     "  -o, --output OUT      write to OUT, whose extension picks the format\n"
-    "  --format FORMAT       text (the default), folded, svg or json\n"
+    "  --format FORMAT       text (the default), folded, svg, json or markdown\n"
     "  -e, --event EVENT     the event to compare (the first that has samples)\n"
+    "  --fail-slower PERCENT exit 1 if the total cost rose significantly, and by more than\n"
+    "                        this; name the functions that paid\n"
     "  --fail-above POINTS   exit 1 if a function's share, own or with callees, rose\n"
     "                        significantly, and by more than this many percentage points\n"
     "  --by WHAT             function (the default), line or module\n"
     "  --no-inline           charge inlined calls to the function that holds them\n"
-    "  -n, --limit N         list N functions in text (15); 0 for all\n"
+    "  -n, --limit N         list N functions in text and markdown (15); 0 for all\n"
     /* clang-format off */
     FILTER_OPTIONS_HELP
     SEARCH_OPTIONS_HELP
@@ -37,10 +34,11 @@ static const char help[] =
     "Examples:\n"
     "  pmcprof diff before.data after.data\n"
     "  pmcprof diff -o change.svg before.data after.data\n"
-    "  pmcprof diff --fail-above 2 a1.data,a2.data,a3.data b1.data,b2.data,b3.data\n";
+    "  pmcprof diff --fail-slower 5 -o pr.md a1.data,a2.data,a3.data b1.data,b2.data,b3.data\n";
 
 enum {
     OPTION_FORMAT = 0x100,
+    OPTION_FAIL_SLOWER,
     OPTION_FAIL_ABOVE,
     OPTION_BY,
 };
@@ -50,6 +48,7 @@ static const struct option long_options[] = {
     {"event", required_argument, NULL, 'e'},
     {"limit", required_argument, NULL, 'n'},
     {"format", required_argument, NULL, OPTION_FORMAT},
+    {"fail-slower", required_argument, NULL, OPTION_FAIL_SLOWER},
     {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
     {"by", required_argument, NULL, OPTION_BY},
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
@@ -58,26 +57,25 @@ static const struct option long_options[] = {
     {0},
 };
 
-static const char *const format_names[] = {"text", "folded", "svg", "json"};
+static const char *const format_names[] = {"text", "folded", "svg", "json", "markdown"};
 static diff_writer *const writers[] = {write_diff_text, write_diff_folded, write_diff_svg,
-                                       write_diff_json};
+                                       write_diff_json, write_diff_markdown};
 
 struct diff_request {
     struct request common; /* with one input at a time */
     const char *format_name;
     int format;
-    double fail_above; /* in points; negative for no gate */
+    struct gate gate;
 };
 
-static bool take_points(struct diff_request *request, const char *text)
+static bool take_limit(const char *rule, const char *text, double largest, double *limit)
 {
     char *end;
 
-    request->fail_above = strtod(text, &end);
-    if (end != text && !*end && request->fail_above >= 0 && request->fail_above <= 100)
+    *limit = strtod(text, &end);
+    if (end != text && (!*end || strcmp(end, "%") == 0) && *limit >= 0 && *limit <= largest)
         return true;
-    cli_error("--fail-above takes percentage points from 0 to 100, such as 2 or 0.5, not '%s'",
-              text);
+    cli_error("%s, not '%s'", rule, text);
     return false;
 }
 
@@ -89,8 +87,12 @@ static bool take_option(struct diff_request *request, int option, const char *va
     case OPTION_FORMAT:
         request->format_name = value;
         return true;
+    case OPTION_FAIL_SLOWER:
+        return take_limit("--fail-slower takes a percentage, such as 5 or 2.5", value,
+                          LARGEST_PERCENT, &request->gate.slower_percent);
     case OPTION_FAIL_ABOVE:
-        return take_points(request, value);
+        return take_limit("--fail-above takes percentage points from 0 to 100, such as 2 or 0.5",
+                          value, 100, &request->gate.above_points);
     case OPTION_BY:
         /* Thread and process ids do not carry over from run to run. */
         if (!cli_parse_choice("--by", value, grouping_names, BY_MODULE + 1, &by))
@@ -112,6 +114,8 @@ static bool choose_format(struct diff_request *request)
 
         option = "for diff, the extension of -o";
         name = format ? format->name : strrchr(request->common.out, '.') + 1;
+        if (strcasecmp(name, "md") == 0)
+            name = "markdown";
     }
     return !name || cli_parse_choice(option, name, format_names, ARRAY_COUNT(format_names),
                                      &request->format);
@@ -183,8 +187,10 @@ static bool write_comparison(const struct diff_request *request,
 
     struct output_options options = result_options(out);
     bool is_seen = write == write_diff_text && isatty(fileno(out));
+    char verdict[128];
 
     options.limit = (size_t)request->common.limit;
+    options.verdict = gate_verdict(&request->gate, comparison, verdict, sizeof(verdict));
     if (!result_close(out, request->common.out, write(out, comparison, &options)))
         return false;
     if (!is_seen)
@@ -192,47 +198,9 @@ static bool write_comparison(const struct diff_request *request,
     return true;
 }
 
-/* Names each that rose too far, and returns whether any did. */
-static bool name_rises(const struct comparison *comparison, const difference_list *list,
-                       const char *measure, double points)
-{
-    bool any_rose = false;
-
-    vec_for_each(function, list) {
-        const struct change *share = &function->share;
-
-        if (share->low <= 0 || 100 * (share->after - share->before) <= points + ROUNDING_POINTS)
-            continue;
-        cli_note("%.200s rose from %s to %s%s, by more than --fail-above %g",
-                 comparison->tree.frames.items[function->id].name,
-                 text_percent(share->before, 1).text, text_percent(share->after, 1).text, measure,
-                 points);
-        any_rose = true;
-    }
-    return any_rose;
-}
-
-/* Only rises count, which halves each table's risk, so the two tables add up to COMPARISON_RISK. */
-static int judge(const struct comparison *comparison, double points)
-{
-    difference_list functions = {0}, callers = {0};
-    int status = EXIT_TROUBLE;
-
-    if (cli_have_memory(comparison_differences(comparison, FAMILY_FUNCTIONS, &functions) ||
-                        comparison_changed_callers(comparison, &callers))) {
-        bool any_rose = name_rises(comparison, &functions, "", points);
-
-        any_rose |= name_rises(comparison, &callers, " with its callees", points);
-        status = any_rose ? EXIT_REGRESSED : EXIT_SUCCESS;
-    }
-    vec_free(&functions);
-    vec_free(&callers);
-    return status;
-}
-
 static int run(int argc, char **argv)
 {
-    struct diff_request request = {.common.limit = DIFF_LIMIT, .fail_above = -1};
+    struct diff_request request = {.common.limit = DIFF_LIMIT, .gate = {-1, -1}};
     struct comparison comparison = {0};
     int status = EXIT_TROUBLE;
 
@@ -240,7 +208,7 @@ static int run(int argc, char **argv)
         add_side(&request, &comparison, SIDE_OLD, argv[optind]) &&
         add_side(&request, &comparison, SIDE_NEW, argv[optind + 1]) &&
         cli_have_memory(comparison_finish(&comparison)) && write_comparison(&request, &comparison))
-        status = request.fail_above < 0 ? EXIT_SUCCESS : judge(&comparison, request.fail_above);
+        status = gate_judge(&request.gate, &comparison);
     comparison_free(&comparison);
     request_free(&request.common);
     return status;

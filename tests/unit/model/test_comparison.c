@@ -161,7 +161,51 @@ TEST(a_rise_from_30_to_40_percent_in_2000_samples_is_found)
     }
 }
 
-TEST(reaches_agree_with_the_printed_tables)
+/* A run's length is normal around its side's, with this relative deviation. */
+static double slowdown_rate(unsigned runs, double spread, double growth, double percent_allowed)
+{
+    uint64_t seed = 2026;
+    unsigned failures = 0;
+
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct comparison comparison = {0};
+
+        for (enum side side = 0; side < SIDE_COUNT; side++) {
+            for (unsigned run = 0; run < runs; run++) {
+                double length =
+                    2000 * (side == SIDE_NEW ? growth : 1) * (1 + spread * normal(&seed));
+                unsigned samples = (unsigned)(length + sqrt(length) * normal(&seed));
+
+                add_run(&comparison,
+                        &(struct experiment){2, {0}, {samples, samples}, {0.3, 0.3}, 0, false},
+                        side, &seed);
+            }
+        }
+        assert_int_equal(comparison_finish(&comparison), 0);
+        failures += comparison_slowdown(&comparison, percent_allowed) == SLOWDOWN_FOUND;
+        comparison_free(&comparison);
+    }
+    print_message("%u runs a side that vary by %g%%, growth %g: --fail-slower %g fails %.2f%%\n",
+                  runs, 100 * spread, growth, percent_allowed, 100.0 * failures / TRIALS);
+    return (double)failures / TRIALS;
+}
+
+TEST(the_gate_on_cost_rarely_fails_an_equal_program)
+{
+    assert_true(slowdown_rate(1, 0, 1, 0) <= COMPARISON_RISK);
+    assert_true(slowdown_rate(1, 0.05, 1, 0) > 2 * COMPARISON_RISK);
+    assert_true(slowdown_rate(3, 0.05, 1, 0) <= COMPARISON_RISK);
+    assert_true(slowdown_rate(5, 0.05, 1, 5) <= COMPARISON_RISK);
+}
+
+TEST(the_gate_on_cost_fails_a_slower_program_and_no_faster_one)
+{
+    assert_true(slowdown_rate(1, 0, 1.15, 5) >= 0.95);
+    assert_true(slowdown_rate(3, 0.05, 1.25, 5) >= 0.9);
+    assert_true(slowdown_rate(3, 0.05, 0.66, 0) == 0);
+}
+
+TEST(critical_values_agree_with_the_printed_tables)
 {
     static const struct {
         unsigned freedom;
@@ -189,7 +233,9 @@ int main(void)
         cmocka_unit_test(nor_when_periods_vary_widely),
         cmocka_unit_test(several_runs_allow_for_a_spread_that_fools_single_ones),
         cmocka_unit_test(a_rise_from_30_to_40_percent_in_2000_samples_is_found),
-        cmocka_unit_test(reaches_agree_with_the_printed_tables),
+        cmocka_unit_test(the_gate_on_cost_rarely_fails_an_equal_program),
+        cmocka_unit_test(the_gate_on_cost_fails_a_slower_program_and_no_faster_one),
+        cmocka_unit_test(critical_values_agree_with_the_printed_tables),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
