@@ -3,6 +3,10 @@
 #include "internal/spelling.h"
 #include "internal/twins.h"
 #include "profiler/model/text.h"
+#include "profiler/output/terminal.h"
+
+#define MAX_CANDIDATES 8
+#define CANDIDATE_COLUMNS 64
 
 enum likeness {
     LIKE_EXACTLY,
@@ -151,19 +155,14 @@ static int add_subjects(const struct view *view, const char *typed, enum likenes
     return result;
 }
 
-static int reject_name(const struct view *view, const char *typed, struct error *error)
+static int reject_name(const struct view *view, const hot_table *table, const char *typed,
+                       struct error *error)
 {
-    const struct view_event *event = &view->events.items[0];
     struct spelling spelling = {.typed = typed};
     struct buffer advice = {0};
-    hot_table table = {0};
     const char *containing = NULL;
 
-    if (view_hot_table(view, event, &table)) {
-        vec_free(&table);
-        return error_no_memory(error);
-    }
-    vec_for_each(entry, &table) {
+    vec_for_each(entry, table) {
         const char *name = view->tree.frames.items[entry->frame].name;
 
         spelling_offer(&spelling, name);
@@ -173,13 +172,60 @@ static int reject_name(const struct view *view, const char *typed, struct error 
     if (spelling.nearest || containing)
         buffer_printf(&advice, "the nearest is '%.120s', and ",
                       spelling.nearest ? spelling.nearest : containing);
-    buffer_append_text(&advice, table.count ? "the hottest are " : "that event has none at all");
+    buffer_append_text(&advice, table->count ? "the hottest are " : "that event has none at all");
     view_list_hottest(view, &advice);
-    error_describe(error, "no function '%.100s' has %s samples; %s", typed, event->name,
-                   buffer_text(&advice));
+    error_describe(error, "no function '%.100s' has %s samples; %s", typed,
+                   view->events.items[0].name, buffer_text(&advice));
     buffer_free(&advice);
-    vec_free(&table);
     return -ENOENT;
+}
+
+static int list_candidates(const struct view *view, const hot_table *table, const char *typed,
+                           struct error *error)
+{
+    struct buffer list = {0}, room = {0};
+    size_t count = 0;
+
+    vec_for_each(entry, table) {
+        const char *name = view->tree.frames.items[entry->frame].name;
+
+        if (strstr(name, typed) && count++ < MAX_CANDIDATES)
+            buffer_printf(
+                &list, "%s%s (%s)", count > 1 ? ", " : "", fit_name(&room, name, CANDIDATE_COLUMNS),
+                text_percent(cost_share(&entry->cost.self, &view->events.items[0].total), 1).text);
+    }
+    error_describe(error, "'%.60s' is part of %zu functions' names; give more of one: %s%s", typed,
+                   count, buffer_text(&list), count > MAX_CANDIDATES ? ", ..." : "");
+    buffer_free(&list);
+    buffer_free(&room);
+    return -ENOENT;
+}
+
+/* Takes `typed` as a part of a name, which must be the only one to have that part. */
+static int add_by_part(const struct view *view, const char *typed, subject_list *subjects,
+                       struct error *error)
+{
+    hot_table table = {0};
+    const char *found = NULL;
+    bool is_unique = true;
+    int result = view_hot_table(view, &view->events.items[0], &table) ? error_no_memory(error) : 0;
+
+    vec_for_each(entry, &table) {
+        const char *name = view->tree.frames.items[entry->frame].name;
+
+        if (*typed && strstr(name, typed)) {
+            is_unique &= !found || strcmp(found, name) == 0;
+            found = name;
+        }
+    }
+    if (!result && !is_unique)
+        result = list_candidates(view, &table, typed, error);
+    else if (!result && found && add_subjects(view, found, LIKE_EXACTLY, subjects))
+        result = error_no_memory(error);
+    if (!result && !subjects->count)
+        result = reject_name(view, &table, typed, error);
+    vec_free(&table);
+    return result;
 }
 
 static int compare_subjects(const void *left, const void *right)
@@ -196,8 +242,10 @@ int subjects_find(const struct view *view, const char *name, subject_list *subje
     if (add_subjects(view, name, LIKE_EXACTLY, subjects) ||
         (!subjects->count && add_subjects(view, name, LIKE_IN_SHORT, subjects)))
         return error_no_memory(error);
+
+    int result = subjects->count ? 0 : add_by_part(view, name, subjects, error);
     vec_sort(subjects, compare_subjects);
-    return subjects->count ? 0 : reject_name(view, name, error);
+    return result;
 }
 
 void subjects_free(subject_list *subjects)

@@ -32,8 +32,8 @@ typedef VEC(struct subject) subject_list;
 
 /*
  * Fills an empty list with the functions of that name in the view's first event, heaviest first.
- * Failing an exact name, it may lack its scope, parameters or clone suffix. Fails with -ENOENT,
- * and says what there is, when none has samples.
+ * Failing an exact name, it may lack its scope, parameters or clone suffix; failing that, it may be
+ * any part of a single name. Fails with -ENOENT, and says what there is, when none has samples.
  */
 int subjects_find(const struct view *view, const char *name, subject_list *subjects,
                   struct error *error);

@@ -10,6 +10,7 @@ import pytest
 import hostile
 from guest import in_guest
 from harness import WORKLOADS, need
+from invented import Frame, Recording
 
 SOURCE_LINE = re.compile(r"^ *([\d.]+)% +(?:([\d.]+)% +)?(\d+)(?:  (.*))?$", re.M)
 INSTRUCTION = re.compile(r"^ +(?:([\d.]+)% +(?:[\d.]+% +)?)?([0-9a-f]+):  (\S+) *(.*)$", re.M)
@@ -161,6 +162,13 @@ def test_unknown_names_show_what_there_is(pmcprof, build):
     assert "hottest are work" in pmcprof.run("annotate", "zzzzzz", status=1).stderr
     assert "it has cpu-clock" in pmcprof.run("annotate", "-e", "cycles", "work", status=1).stderr
     assert "needs a function" in pmcprof.run("annotate", status=2).stderr
+
+
+def test_a_part_of_a_name_must_be_unique(pmcprof):
+    Recording().add([Frame("parse_header", line=3)], 300).add("parse_body", 100).save(pmcprof)
+    assert pmcprof.run("annotate", "_head").stdout.startswith("parse_header in app\n")
+    assert pmcprof.run("annotate", "pars", status=1).stderr.endswith(
+        "give more of one: parse_header (75.0%), parse_body (25.0%)\n")
 
 
 def test_another_event(pmcprof, build):

@@ -7,7 +7,7 @@ static const char help[] =
     "\n"
     "Shows a function's source, each line with its share of the function's weight, and then the\n"
     "code that was inlined into it. Lines need a program built with -g. FUNCTION may be an\n"
-    "inlined one, and may leave out its scope and parameters.\n"
+    "inlined one, and may leave out its scope and parameters, or be any part of one name.\n"
     "\n"
     "Options:\n"
     "  -i, --input FILE      the recording (" DEFAULT_RECORDING "), or - for standard input\n"
