@@ -1,6 +1,7 @@
 #include "os/cpus.h"
 
 #include <ctype.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "os/procfs.h"
@@ -14,6 +15,20 @@ int cpus_next(const struct cpus *cpus, int after)
             return cpu + __builtin_ctzll(rest);
     }
     return -1;
+}
+
+void cpus_add_all(struct cpus *cpus, const struct cpus *more)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(cpus->bits); i++)
+        cpus->bits[i] |= more->bits[i];
+}
+
+bool cpus_include(const struct cpus *cpus, const struct cpus *part)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(cpus->bits); i++)
+        if (part->bits[i] & ~cpus->bits[i])
+            return false;
+    return true;
 }
 
 unsigned cpus_count(const struct cpus *cpus)
@@ -102,4 +117,18 @@ int cpus_choose(const char *list, struct cpus *cpus, struct error *error)
                              cpu, cpus_format(&online).text);
     }
     return 0;
+}
+
+/* On a little-endian machine, our bits lie as those of a cpu_set_t do. */
+void cpus_get_affinity(struct cpus *cpus)
+{
+    if (sched_getaffinity(0, sizeof(cpus->bits), (cpu_set_t *)cpus->bits))
+        cpus_online(cpus);
+}
+
+int cpus_set_affinity(const struct cpus *cpus)
+{
+    return sched_setaffinity(0, sizeof(cpus->bits), (const cpu_set_t *)cpus->bits)
+               ? error_code(errno)
+               : 0;
 }

@@ -33,6 +33,9 @@ int cpus_next(const struct cpus *cpus, int after);
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `cpu` is a declarator
 #define cpus_for_each(cpu, set) for (int cpu = -1; (cpu = cpus_next(set, cpu)) >= 0;)
 
+void cpus_add_all(struct cpus *cpus, const struct cpus *more);
+bool cpus_include(const struct cpus *cpus, const struct cpus *part);
+
 unsigned cpus_count(const struct cpus *cpus);
 
 /* Both use the kernel's list syntax, "0,2-3". */
@@ -43,5 +46,9 @@ void cpus_online(struct cpus *cpus);
 
 /* The CPUs in `list`, which must all be online; with NULL, every online one. */
 int cpus_choose(const char *list, struct cpus *cpus, struct error *error);
+
+/* The CPUs that the calling thread may run on. Setting them returns 0 or a negative errno. */
+void cpus_get_affinity(struct cpus *cpus);
+int cpus_set_affinity(const struct cpus *cpus);
 
 #endif

@@ -24,7 +24,9 @@ static int add_pmu(struct pmus *pmus, const char *name, const struct cpus *onlin
     struct pmu pmu = {.type = (uint32_t)type, .cpus = *online};
 
     snprintf(pmu.name, sizeof(pmu.name), "%s", name);
-    pmu.is_core = read_cpus(&pmu, "cpus", online) || strcmp(name, "cpu") == 0;
+    pmu.lists_cpus = read_cpus(&pmu, "cpus", online);
+    /* x86 has no list unless it is hybrid, and ARM none before Linux 4.9. */
+    pmu.is_core = pmu.lists_cpus || strcmp(name, "cpu") == 0 || strncasecmp(name, "armv", 4) == 0;
     pmu.is_uncore = !pmu.is_core && read_cpus(&pmu, "cpumask", online);
     if (type < 0 || !cpus_count(&pmu.cpus))
         return 0;
@@ -35,7 +37,7 @@ static int add_pmu(struct pmus *pmus, const char *name, const struct cpus *onlin
 int pmus_load(struct pmus *pmus)
 {
     struct names names;
-    struct cpus online;
+    struct cpus online, covered;
     int result = procfs_list(&names, PMU_DIRECTORY) == -ENOMEM ? -ENOMEM : 0;
 
     *pmus = (struct pmus){0};
@@ -43,9 +45,20 @@ int pmus_load(struct pmus *pmus)
     for (size_t i = 0; !result && i < names.list.count; i++)
         result = add_pmu(pmus, names.list.items[i], &online);
     names_free(&names);
+    pmus_core_cpus(pmus, &covered);
+    pmus->misses_cpus = pmus->core_count && !cpus_include(&covered, &online);
     if (result)
         pmus_free(pmus);
     return result;
+}
+
+void pmus_core_cpus(const struct pmus *pmus, struct cpus *cpus)
+{
+    *cpus = (struct cpus){0};
+    vec_for_each(pmu, &pmus->list) {
+        if (pmu->is_core)
+            cpus_add_all(cpus, &pmu->cpus);
+    }
 }
 
 void pmus_free(struct pmus *pmus)

@@ -14,12 +14,14 @@ struct pmu {
     uint32_t type;
     struct cpus cpus; /* the online CPUs to open it on */
     bool is_core;     /* takes generic hardware events and raw codes */
+    bool lists_cpus;  /* false where `cpus` is only assumed to be all of them */
     bool is_uncore;   /* shared by several CPUs, so it cannot follow a task */
 };
 
 struct pmus {
     VEC(struct pmu) list;
     size_t core_count; /* 0 without a hardware PMU, above 1 on a hybrid machine */
+    bool misses_cpus;  /* there are core PMUs, but some online CPU has none */
 };
 
 /* What sysfs says of a named event besides its code. */
@@ -35,6 +37,9 @@ void pmus_free(struct pmus *pmus);
 
 /* For a machine without a core PMU: fails with the likely cause and its remedy. */
 int pmus_explain_absence(struct error *error);
+
+/* The CPUs that have a core PMU. */
+void pmus_core_cpus(const struct pmus *pmus, struct cpus *cpus);
 
 /* In any letter case; NULL when there is none. */
 const struct pmu *pmus_find(const struct pmus *pmus, const char *name);

@@ -33,6 +33,8 @@ struct layout {
 struct record_decoder {
     VEC(struct layout) layouts;
     struct id_map events_by_id;
+    uint32_t assumed_event;
+    bool assumes_event;
     /* All events must agree on where the id is, or it could not be found. */
     size_t sample_id_offset;  /* from the start of the body */
     size_t trailer_id_offset; /* back from the end */
@@ -101,6 +103,12 @@ int record_decoder_add_id(struct record_decoder *decoder, uint32_t event, uint64
     return id_map_put(&decoder->events_by_id, id, event);
 }
 
+void record_decoder_assume_event(struct record_decoder *decoder, uint32_t event)
+{
+    decoder->assumed_event = event;
+    decoder->assumes_event = true;
+}
+
 uint32_t record_decoder_event_count(const struct record_decoder *decoder)
 {
     return (uint32_t)decoder->layouts.count;
@@ -112,6 +120,8 @@ uint32_t record_decoder_event_of(const struct record_decoder *decoder, uint64_t 
     uint32_t event =
         decoder->layouts.count == 1 || !id ? 0 : id_map_get(&decoder->events_by_id, id);
 
+    if (event == NO_ID && decoder->assumes_event)
+        event = decoder->assumed_event;
     return event < decoder->layouts.count ? event : NO_ID;
 }
 

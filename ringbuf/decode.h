@@ -16,6 +16,9 @@ void record_decoder_free(struct record_decoder *decoder);
 int record_decoder_add_event(struct record_decoder *decoder, const struct perf_event_attr *attr);
 int record_decoder_add_id(struct record_decoder *decoder, uint32_t event, uint64_t id);
 
+/* Takes every unknown id for this event's. */
+void record_decoder_assume_event(struct record_decoder *decoder, uint32_t event);
+
 uint32_t record_decoder_event_count(const struct record_decoder *decoder);
 
 /* The event that owns `id`, or NO_ID. */

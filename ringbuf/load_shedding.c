@@ -70,10 +70,12 @@ static bool push_sample(struct load_shedder *shedder, const struct record *recor
     size_t stack_size = sample->stack_size < allowance ? sample->stack_size : allowance;
     size_t kernel_size = sample->kernel_chain.length * sizeof(uint64_t);
     size_t user_size = sample->user_chain.length * sizeof(uint64_t);
+    size_t counts_size = (size_t)sample->counts.length * sample->counts.entry_size;
     size_t registers_size = (size_t)__builtin_popcountll(sample->register_mask) * sizeof(uint64_t);
-    struct record *copy = queue_reserve(
-        shedder->queue, sizeof(*copy) + kernel_size + user_size + registers_size + stack_size,
-        blocks_at(shedder, LOAD_NO_SAMPLES));
+    struct record *copy = queue_reserve(shedder->queue,
+                                        sizeof(*copy) + kernel_size + user_size + registers_size +
+                                            stack_size + counts_size,
+                                        blocks_at(shedder, LOAD_NO_SAMPLES));
 
     if (!copy)
         return false;
@@ -86,7 +88,7 @@ static bool push_sample(struct load_shedder *shedder, const struct record *recor
     copy->sample.stack = place(&room, sample->stack, stack_size);
     copy->sample.stack_size = stack_size;
     copy->sample.stack_shortened = stack_size < sample->stack_size;
-    copy->sample.counts = (struct record_counts){0};
+    copy->sample.counts.entries = place(&room, sample->counts.entries, counts_size);
     copy->sample.branches = NULL;
     copy->sample.branch_count = 0;
     queue_push(shedder->queue);

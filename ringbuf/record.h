@@ -50,8 +50,9 @@ struct record_sample {
     size_t stack_size;
     bool stack_met_fault; /* the kernel had room for more, but could not read on */
     bool stack_shortened; /* the queue cut it under load */
-    /* The live source passes on neither of these. */
+    bool repeats_stack;   /* it is another event's share of the sample just before it */
     struct record_counts counts;
+    /* The live source does not pass these on. */
     const uint8_t *branches; /* three words each: from, to, flags; the newest first */
     size_t branch_count;
 };

@@ -14,12 +14,21 @@ struct ratio {
     size_t numerator, denominator; /* positions in the caller's list of events */
 };
 
-/* The length of what precedes `ending` in the name, modifiers aside; -1 when it ends otherwise. */
+/* The length of what precedes `ending` in the name, terms and modifiers aside; -1 when it ends
+ * otherwise. */
 static inline int ratio_stem_length(const char *name, const char *ending)
 {
-    int length = (int)strcspn(name, ":") - (int)strlen(ending);
+    int length = (int)strcspn(name, ":/") - (int)strlen(ending);
 
     return length >= 0 && strncasecmp(name + length, ending, strlen(ending)) == 0 ? length : -1;
+}
+
+/* "u" for both "cycles:u" and "cycles/period=1000/u". */
+static inline const char *ratio_modifiers(const char *name)
+{
+    const char *at = strrchr(name, '/') ? strrchr(name, '/') + 1 : strchrnul(name, ':');
+
+    return at + (*at == ':');
 }
 
 /* If the two events have a ratio, sets its name, unit and is_rate. */
@@ -44,7 +53,7 @@ static inline bool ratio_between(const char *numerator, const char *denominator,
         {"-misses", "es", "-miss", "% of accesses"},
         {"_refill", "", "-miss", "% of accesses"},
     };
-    const char *modifiers = strchrnul(numerator, ':');
+    const char *modifiers = ratio_modifiers(numerator);
 
     for (size_t i = 0; i < sizeof(pairs) / sizeof(pairs[0]); i++) {
         int stem = ratio_stem_length(numerator, pairs[i].numerator);
@@ -52,10 +61,10 @@ static inline bool ratio_between(const char *numerator, const char *denominator,
         if (stem < 0 || (stem && pairs[i].name[0] != '-') ||
             stem != ratio_stem_length(denominator, pairs[i].denominator) ||
             strncasecmp(numerator, denominator, (size_t)stem) != 0 ||
-            strcasecmp(modifiers, strchrnul(denominator, ':')) != 0)
+            strcasecmp(modifiers, ratio_modifiers(denominator)) != 0)
             continue;
-        snprintf(ratio->name, sizeof(ratio->name), "%.*s%s%s", stem, numerator, pairs[i].name,
-                 modifiers);
+        snprintf(ratio->name, sizeof(ratio->name), "%.*s%s%s%s", stem, numerator, pairs[i].name,
+                 *modifiers ? ":" : "", modifiers);
         ratio->unit = pairs[i].unit;
         ratio->is_rate = pairs[i].unit[0] == '%';
         return true;

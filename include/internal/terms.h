@@ -64,4 +64,11 @@ enum stack_method {
 #define STACK_MAX_FRAMES 16384
 #define NAME_MAX_BYTES 65535
 
+/* Nanoseconds of the target's CPU time. All 0 for an event that always counts, as a clock does. */
+struct counter_times {
+    uint64_t enabled;   /* it had a counter there */
+    uint64_t running;   /* and that counter was on the PMU, rather than waiting for its turn */
+    uint64_t uncovered; /* it had none: on that CPU, or in that thread so far */
+};
+
 #endif

@@ -13,6 +13,7 @@
 #define NOTABLE_TRUNCATION 0.005
 /* Every process lacks a user stack during exec and exit, so a small share of those is normal. */
 #define NOTABLE_WITHOUT_USER_STATE 0.05
+#define NOTABLE_UNCOVERED 0.005
 #define MAX_TRUNCATIONS_EXPLAINED 4
 
 struct judged_event {
@@ -34,9 +35,9 @@ static double usual_period(const struct judged_event *subject)
 {
     const struct cost *recorded = &subject->quality->recorded;
 
-    if (!subject->event->frequency)
+    if (subject->event->period)
         return (double)subject->event->period;
-    if (is_clock(subject))
+    if (subject->event->frequency && is_clock(subject))
         return (double)NS_PER_SECOND / (double)subject->event->frequency;
     return recorded->samples ? (double)recorded->weight / (double)recorded->samples : 0;
 }
@@ -76,6 +77,7 @@ static bool seems_asleep(const struct judged_event *subject)
 
     /* No core runs slower than a cycle in 10 ns, so the same test serves for cycles. */
     return totals->has_counted && duration >= 50 * NS_PER_MS && totals->counted < duration / 10 &&
+           totals->times.enabled + totals->times.uncovered < duration / 10 &&
            (is_clock(subject) || strcmp(subject->unit, "cycles") == 0);
 }
 
@@ -101,7 +103,10 @@ static void describe_gap(const struct judged_event *subject, struct buffer *text
         buffer_printf(text,
                       "the likely cause is threads that end within their first period (%s, or "
                       "record with -a), or a host that paused this virtual machine",
-                      sample_faster(subject));
+                      subject->event->frequency && !is_clock(subject) &&
+                              strcmp(subject->unit, "cycles") != 0
+                          ? "give the event a fixed period"
+                          : sample_faster(subject));
 }
 
 static void describe_silence(const struct judged_event *subject, struct buffer *text)
@@ -123,6 +128,13 @@ static void describe_silence(const struct judged_event *subject, struct buffer *
         buffer_printf(text, "the recording ends before the first");
     } else if (recorder_found(subject, TOPIC_WORK_ELSEWHERE)) {
         buffer_printf(text, "the work was done by child processes, which were left out");
+    } else if (totals->times.enabled && !totals->times.running) {
+        buffer_printf(
+            text,
+            "it never got a counter of the PMU; split its group, sample fewer events, or stop "
+            "other profilers (on x86, 'sudo sysctl kernel.nmi_watchdog=0' frees one counter)");
+    } else if (!totals->counted && totals->times.uncovered > totals->times.enabled) {
+        buffer_printf(text, "the target ran where the event had no counter");
     } else if (seems_asleep(subject)) {
         buffer_printf(text,
                       "the target was asleep, using %s in %s; record --off-cpu shows where it "
@@ -169,6 +181,27 @@ static int explain_coverage(const struct judged_event *subject)
         return 0;
     }
     return notices_take_text(subject->notices, &text);
+}
+
+static int explain_counter_times(const struct judged_event *subject)
+{
+    const struct counter_times *times = &subject->event->totals.times;
+    double all = (double)times->enabled + (double)times->uncovered;
+
+    if (event_scale(subject->event) != 1 &&
+        notices_add_text(subject->notices,
+                         "%s is multiplexed: it had a counter for %s of the time, so its weights "
+                         "are scaled up by %.2f and are estimates; sample fewer events at once",
+                         subject->name,
+                         text_percent((double)times->running, (double)times->enabled).text,
+                         event_scale(subject->event)))
+        return -ENOMEM;
+    if ((double)times->uncovered <= NOTABLE_UNCOVERED * all)
+        return 0;
+    return notices_add_text(
+        subject->notices,
+        "%s leaves out %s of the CPU time, which was spent where it had no counter", subject->name,
+        text_percent((double)times->uncovered, all).text);
 }
 
 static int explain_losses(const struct judged_event *subject)
@@ -326,6 +359,8 @@ static int explain_truncations(const struct judged_event *subject)
 
     if (is_usual(quality, STACK_NO_USER_STATE))
         left -= quality->ends[STACK_NO_USER_STATE];
+    if (sample_quality_whole_share(quality) >= 1 - NOTABLE_TRUNCATION)
+        return 0;
     for (int told = 0; (double)left > NOTABLE_TRUNCATION * samples; told++) {
         struct buffer text = {0};
 
@@ -361,8 +396,8 @@ int sample_quality_explain(const struct sample_quality *quality, const struct ca
 
     if (catalog_event_only_tracks(catalog, event))
         return 0;
-    if (explain_losses(&subject) || explain_throttling(&subject) || explain_coverage(&subject) ||
-        explain_truncations(&subject))
+    if (explain_counter_times(&subject) || explain_losses(&subject) ||
+        explain_throttling(&subject) || explain_coverage(&subject) || explain_truncations(&subject))
         return -ENOMEM;
     return 0;
 }

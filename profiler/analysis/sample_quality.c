@@ -34,6 +34,11 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
     if (sample->preempted)
         cost_add(&quality->preempted, cost);
     quality->ends[sample->end] += cost->samples;
+    quality->whole_weight += sample->end == STACK_WHOLE ? cost->weight : 0;
+    if (quality->shown.samples == cost->samples)
+        quality->weighs_stacks =
+            strcmp(catalog_text(catalog, catalog->events.items[sample->event].unit),
+                   "nanoseconds") != 0;
     if (sample->methods & STACK_BY_FRAME_POINTER)
         quality->by_frame_pointer += cost->samples;
     if (sample->methods & STACK_BY_JOINING)
@@ -57,6 +62,8 @@ double sample_quality_whole_share(const struct sample_quality *quality)
 {
     uint64_t samples = quality->shown.samples;
 
+    if (quality->weighs_stacks && quality->shown.weight)
+        return (double)quality->whole_weight / (double)quality->shown.weight;
     return samples ? (double)quality->ends[STACK_WHOLE] / (double)samples : 0;
 }
 

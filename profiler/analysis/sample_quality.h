@@ -18,6 +18,8 @@ struct sample_quality {
     struct cost shown;    /* the samples that the fields below describe */
     struct cost recorded; /* the same, and what filters left out */
     struct cost preempted;
+    uint64_t whole_weight;
+    bool weighs_stacks;             /* see sample_quality_whole_share */
     uint64_t ends[STACK_END_COUNT]; /* in samples, as are the next three */
     uint64_t by_frame_pointer, by_joining, by_instructions;
     VEC(struct truncation) truncations;
@@ -28,7 +30,11 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
                        const struct sample *sample, const struct cost *cost);
 void sample_quality_free(struct sample_quality *quality);
 
-/* The share of samples whose stack reached its thread's start. */
+/*
+ * The share of samples whose stack reached its thread's start. Except for times, they count by
+ * their weight: at a frequency, the first samples of a counter have a period of 1, and stand for
+ * nothing.
+ */
 double sample_quality_whole_share(const struct sample_quality *quality);
 
 /* The share of the counter's own total that samples explain. Negative when unknown. */

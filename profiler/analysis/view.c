@@ -9,11 +9,12 @@ const char *const grouping_names[GROUPING_COUNT] = {
 
 struct cost view_row_cost(const struct view *view, const struct view_row *row)
 {
-    struct cost cost = view->profile->tallies.items[row->tally].cost;
+    const struct tally *tally = &view->profile->tallies.items[row->tally];
+    struct cost cost = tally->cost;
 
     if (view->options.count_samples)
         return (struct cost){cost.samples, cost.samples, (double)cost.samples};
-    return cost;
+    return cost_scaled(cost, event_scale(&view->catalog->events.items[tally->key.event]));
 }
 
 struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)

@@ -69,7 +69,8 @@ static int reject_event(const struct catalog *catalog, const char *name, size_t 
     return -ENOENT;
 }
 
-/* "cycles" also finds "cycles:u", unless another event has the very name. */
+/* "cycles" also finds "cycles:u" and "cycles/period=1000/", unless another event has the very name.
+ */
 static int add_named_event(struct view *view, const char *name, size_t length, struct error *error)
 {
     uint32_t found = NO_ID;
@@ -78,7 +79,7 @@ static int add_named_event(struct view *view, const char *name, size_t length, s
         const char *known = event_name(view->catalog, i);
 
         if (strncasecmp(known, name, length) == 0 &&
-            (!known[length] || (known[length] == ':' && found == NO_ID)))
+            (!known[length] || (strchr(":/", known[length]) && found == NO_ID)))
             found = i;
     }
     if (found != NO_ID)

@@ -14,6 +14,7 @@
 
 /* Together with the source's latency, this keeps what a killed recorder loses under a second. */
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
+#define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
 #define STEP_WAIT_MS 100
 #define BYTES_PER_STACK_NODE 32 /* with its index, just after that has grown */
@@ -45,7 +46,7 @@ struct capture {
     uint64_t cut_time;   /* 0 unless a cut is under way */
     struct record record;
     bool holds_record; /* it came after the cut, and waits for the next recording */
-    uint64_t next_flush;
+    uint64_t next_flush, next_times;
     bool has_unflushed;
 };
 
@@ -213,6 +214,42 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
     return result ? result : watcher_start(capture->target, source, &capture->watcher, error);
 }
 
+static uint64_t rise(uint64_t from, uint64_t to)
+{
+    return to > from ? to - from : 0;
+}
+
+static struct counter_times times_since_start(const struct captured_event *event,
+                                              const struct counter_times *now)
+{
+    const struct counter_times *start = &event->at_start.times;
+
+    return (struct counter_times){rise(start->enabled, now->enabled),
+                                  rise(start->running, now->running),
+                                  rise(start->uncovered, now->uncovered)};
+}
+
+/* So that a multiplexed event is also scaled in `top`, and in the file of a killed recorder. */
+static void refresh_times(struct capture *capture, uint64_t now)
+{
+    struct source *source = capture->source;
+    uint64_t interval = rise(capture->start_time, now);
+    struct source_totals totals;
+    struct error ignored;
+
+    if (now < capture->next_times || capture->cut_time)
+        return;
+    capture->next_times = now + (interval < TIMES_INTERVAL_MAX ? interval : TIMES_INTERVAL_MAX);
+    for (uint32_t i = 0; i < capture->events.count; i++) {
+        const struct captured_event *event = &capture->events.items[i];
+
+        if (source->events.items[i].may_take_turns &&
+            !source->ops->read_totals(source, i, &totals, &ignored))
+            capture->catalog->events.items[event->id].totals.times =
+                times_since_start(event, &totals.times);
+    }
+}
+
 static int flush_if_due(struct capture *capture, struct error *error)
 {
     uint64_t now = monotonic_ns();
@@ -227,6 +264,7 @@ static int flush_if_due(struct capture *capture, struct error *error)
         return 0;
     capture->has_unflushed = false;
     capture->next_flush = now + FLUSH_INTERVAL;
+    refresh_times(capture, now);
     return resolver_flush(capture->resolver, now, error);
 }
 
@@ -319,6 +357,7 @@ static int enter_totals(struct capture *capture, uint32_t index, struct error *e
         excess = excess < totals->lost ? excess : totals->lost;
         totals->lost -= excess;
         event->known_loss -= excess;
+        totals->times = times_since_start(event, &end->times);
         totals->has_counted = end->has_counted;
         totals->counted = end->counted - event->at_start.counted;
     }
@@ -385,7 +424,7 @@ int capture_continue(struct capture *capture, struct catalog *catalog, struct si
                      struct error *error)
 {
     capture->catalog = catalog;
-    capture->cut_time = 0;
+    capture->cut_time = capture->next_times = 0;
     capture->has_unflushed = true;
     return resolver_continue(capture->resolver, catalog, sink) ? error_no_memory(error) : 0;
 }

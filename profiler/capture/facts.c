@@ -5,29 +5,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "internal/shell.h"
 #include "os/procfs.h"
-
-static void append_ids(struct buffer *line, const char *option, const int32_t *ids, size_t count)
-{
-    if (count)
-        shell_append_word(line, option);
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(line, "%c%" PRId32, i ? ',' : ' ', ids[i]);
-}
+#include "profiler/target/target_text.h"
 
 static int describe_command(struct catalog *catalog, const struct target_spec *spec)
 {
     struct buffer line = {0};
 
-    append_ids(&line, "-p", spec->pids.items, spec->pids.count);
-    append_ids(&line, "-t", spec->tids.items, spec->tids.count);
-    if (spec->system_wide)
-        shell_append_word(&line, "-a");
-    if (spec->cpu_list)
-        buffer_printf(&line, " -C %s", spec->cpu_list);
-    for (char *const *word = spec->command; word && *word; word++)
-        shell_append_word(&line, *word);
+    target_spec_describe(spec, &line);
 
     int result = line.failed ? -ENOMEM : catalog_add_fact(catalog, "command", buffer_text(&line));
     buffer_free(&line);

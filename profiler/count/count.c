@@ -83,9 +83,7 @@ static void explain_unscheduled(const struct event *event, const struct event_li
     bool watchdog = procfs_number(0, SYSCTL_DIRECTORY "nmi_watchdog") > 0;
     const char *also = watchdog ? "; 'sudo sysctl kernel.nmi_watchdog=0' frees one counter" : "";
 
-    if (event->partial)
-        error_describe(reason, "the target never ran where the event counts; pin it with taskset");
-    else if (event->group)
+    if (event->group)
         error_describe(
             reason, "its group never fitted on the PMU's free counters; split the group%s", also);
     else if (rivals_of(event, list))
@@ -148,6 +146,13 @@ static void judge_reading(const struct count *count, const struct circumstances 
     const struct event *event = &circumstances->events->events.items[count->event];
     const struct reading *reading = &count->reading;
 
+    if (event->partial && !reading->enabled && !reading->value && count->cpu < 0 &&
+        circumstances->was_started) {
+        verdict->status = PMC_NOT_SCHEDULED;
+        error_describe(&verdict->reason,
+                       "the target never ran where the event counts; pin it with taskset");
+        return;
+    }
     if (!reading->enabled && !reading->value) {
         verdict->status = PMC_IDLE;
         verdict->has_value = true;
@@ -160,8 +165,7 @@ static void judge_reading(const struct count *count, const struct circumstances 
         return;
     }
 
-    /* Time on cores that do not count the event looks like multiplexing, but is not. */
-    bool took_turns = reading->running && reading->running < reading->enabled && !event->partial;
+    bool took_turns = reading->running && reading->running < reading->enabled;
     verdict->status = took_turns ? PMC_SCALED : PMC_COUNTED;
     verdict->has_value = true;
     verdict->value = took_turns ? reading_estimate(reading) : reading->value;

@@ -14,20 +14,50 @@
 /* Counters are started and read one after another, so times pieced together differ a little. */
 #define PIECING_TOLERANCE 0.02
 
-/*
- * A thread's counter on one CPU is "enabled" wherever the thread runs. This dummy, which is never
- * multiplexed, runs for just as long as the thread is on that CPU.
- */
-static int add_presence(struct event_list *events)
-{
-    struct perf_event_attr attr = attr_dummy();
-
-    return event_list_add(events, "presence", &attr) ? 0 : -ENOMEM;
-}
-
 static bool needs_presence(const struct counting *counting)
 {
     return counting->split.per_cpu && !counting->scope.whole_cpus;
+}
+
+static bool has_partial_event(const struct counting *counting)
+{
+    vec_for_each(event, &counting->events.events) {
+        if (event->partial && !event->problem)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A thread's counter is "enabled" wherever the thread runs, even on a CPU that it does not count
+ * on. A presence event is a dummy, which is never multiplexed, and so runs for just as long as the
+ * thread is on the dummy's CPUs: those of `pmu`, or with NULL each one.
+ */
+static int add_presence(struct event_list *events, const struct pmu *pmu, bool by_exits)
+{
+    struct perf_event_attr attr = attr_dummy();
+
+    attr.read_format = FORMAT_TIMES;
+    attr.inherit_stat = by_exits;
+    struct event *event = event_list_add(events, "presence", &attr);
+    if (!event)
+        return -ENOMEM;
+    event->parts.items[0].pmu = pmu;
+    event->parts.items[0].needs_cpu = true;
+    return 0;
+}
+
+static int add_presences(struct counting *counting, bool by_exits)
+{
+    if (needs_presence(counting))
+        return add_presence(&counting->events, NULL, by_exits);
+    if (counting->scope.whole_cpus || !has_partial_event(counting))
+        return 0;
+    vec_for_each(pmu, &counting->events.pmus.list) {
+        if (pmu->is_core && add_presence(&counting->events, pmu, by_exits))
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 static int settle(struct counting *counting, bool by_exits)
@@ -35,8 +65,6 @@ static int settle(struct counting *counting, bool by_exits)
     const struct scope *scope = &counting->scope;
 
     counting->is_settled = true;
-    if (needs_presence(counting) && add_presence(&counting->events))
-        return -ENOMEM;
     vec_for_each(event, &counting->events.events) {
         vec_for_each(part, &event->parts) {
             part->attr.read_format = FORMAT_TIMES;
@@ -44,7 +72,9 @@ static int settle(struct counting *counting, bool by_exits)
             part->attr.precise_ip = 0; /* it concerns samples, and x86 refuses it without */
         }
     }
-    return event_check_settle(&counting->events, scope->whole_cpus ? &scope->cpus : NULL);
+    if (event_check_settle(&counting->events, scope->whole_cpus ? &scope->cpus : NULL))
+        return -ENOMEM;
+    return add_presences(counting, by_exits);
 }
 
 static int remember_names(struct counting *counting)
@@ -242,13 +272,34 @@ static void confine_to_cpu(const struct counting *counting, const struct count *
             sums[ran_throughout(&whole[i].reading) ? i : counting->asked_count].reading.running;
 }
 
+/* Leaves out of `enabled` the time that a thread spent on CPUs that do not count the event. */
+static void confine_to_pmus(const struct counting *counting, struct count *sums)
+{
+    const struct event *events = counting->events.events.items;
+
+    for (size_t i = 0; i < counting->asked_count; i++) {
+        uint64_t present = 0;
+
+        for (size_t presence = counting->asked_count; presence < counting->events.events.count;
+             presence++) {
+            vec_for_each(part, &events[i].parts) {
+                if (part->pmu == events[presence].parts.items[0].pmu)
+                    present += sums[presence].reading.running;
+            }
+        }
+        if (events[i].partial && present < sums[i].reading.enabled)
+            sums[i].reading.enabled = present;
+    }
+}
+
 /* Makes `enabled` exact where it was pieced together and nothing was really multiplexed. */
 static void reconcile(const struct counting *counting, struct count *row)
 {
     const struct event *event = &counting->events.events.items[row->event];
     struct reading *reading = &row->reading;
-    bool is_pieced =
-        !counting->scope.whole_cpus && (counting->scope.on_each_cpu || event->parts.count > 1);
+    bool is_pieced = !counting->scope.whole_cpus &&
+                     (counting->scope.on_each_cpu || event->partial || event->parts.count > 1 ||
+                      (event->parts.count && event->parts.items[0].needs_cpu));
 
     if (reading->running > reading->enabled || (!event_takes_counter(event) && !event->group) ||
         (is_pieced && ran_throughout(reading)))
@@ -314,6 +365,8 @@ static int fold(const struct counting *counting, const struct counts *pieces, st
         sum_pieces(counting, first, end, sums);
         if (needs_presence(counting))
             confine_to_cpu(counting, whole, sums);
+        else if (!counting->scope.whole_cpus)
+            confine_to_pmus(counting, sums);
         next += (size_t)(end - first);
 
         struct count *rows = rows_at(counting, counts, &places, first->tid, first->cpu);

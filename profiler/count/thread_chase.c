@@ -60,13 +60,8 @@ static void catch_thread(struct thread_chase *chase, int32_t tid)
 
     if (counters_open(&caught, chase->events, &scope, &ignored) ||
         (chase->is_running && counters_enable(&caught, &scope, &ignored)) ||
-        vec_reserve(&chase->counters->list, chase->counters->list.count + caught.list.count)) {
+        counters_take(chase->counters, &caught))
         counters_close(&caught);
-        return;
-    }
-    vec_for_each(counter, &caught.list)
-        chase->counters->list.items[chase->counters->list.count++] = *counter;
-    vec_free(&caught.list);
 }
 
 static void release_thread(struct thread_chase *chase, int32_t tid)

@@ -81,6 +81,7 @@ int arm_pmus_describe(struct error *description)
 
     if (pmus_load(&pmus))
         return error_no_memory(description);
+    arm_pmus_find_cpus(&pmus);
     vec_for_each(pmu, &pmus.list) {
         if (arm_pmu_identify(pmu, &arm)) {
             describe_pmu(&arm, &text);

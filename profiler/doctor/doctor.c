@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
+#include "notice/events.h"
 #include "os/kallsyms.h"
+#include "os/kernel.h"
 #include "profiler/doctor/arm_cores.h"
 #include "profiler/perf/probe.h"
 #include "profiler/source/rings/sample_rings.h"
@@ -70,7 +72,73 @@ static int check_hardware_counting(struct error *detail)
 
 static int check_hardware_sampling(struct error *detail)
 {
-    return check_sampling("cycles", detail);
+    int result = check_sampling("cycles", detail);
+    struct error cause = *detail;
+
+    if (result == -NO_INTERRUPT)
+        error_describe(detail, "%s; record -e '{cpu-clock,cycles,instructions}:S' needs none",
+                       cause.message);
+    return result;
+}
+
+static bool pmu_misses_cpus(void)
+{
+    struct pmus pmus;
+    bool misses = !pmus_load(&pmus) && pmus.misses_cpus;
+
+    pmus_free(&pmus);
+    return misses;
+}
+
+static int explain_missed_cpus(struct error *detail)
+{
+    struct cpus covered, online;
+    struct pmus pmus;
+
+    if (pmus_load(&pmus))
+        return error_no_memory(detail);
+    pmus_core_cpus(&pmus, &covered);
+    pmus_free(&pmus);
+    cpus_online(&online);
+    return error_set(detail, ENODEV,
+                     "of the online CPUs, %s, only %s can count hardware events, so record samples "
+                     "cpu-clock by default; "
+                     "to count a whole program, run it under 'taskset -c %s'",
+                     cpus_format(&online).text, cpus_format(&covered).text,
+                     cpus_format(&covered).text);
+}
+
+static bool kernel_is_old(void)
+{
+    return kernel_is_older_than(4, 17);
+}
+
+static int explain_old_kernel(struct error *detail)
+{
+    return error_set(detail, ENOSYS,
+                     "%s%s--off-cpu needs Linux 4.17 to tell preempted threads from blocked ones",
+                     kernel_is_older_than(4, 1) ? "record and top need Linux 4.1; " : "",
+                     kernel_is_older_than(4, 3) ? "--off-cpu needs Linux 4.3 at all; " : "");
+}
+
+static int check_stack_copies(struct error *detail)
+{
+    const char *setting = kernel_panics_on_warning();
+
+    if (setting)
+        return error_set(
+            detail, EPERM,
+            "copying a stack can make a 32-bit kernel warn, and %s would turn that into a panic, "
+            "so record "
+            "copies almost nothing and stacks are truncated; switch it off to get whole stacks",
+            setting);
+    return pass_unless(0, detail,
+                       "copying a stack can make a 32-bit kernel log one harmless warning in "
+                       "perf_event_output_forward, and mark itself "
+                       "tainted; that is %s, and '--call-graph fp' avoids it",
+                       procfs_number(2, SYSCTL_DIRECTORY "randomize_va_space")
+                           ? "rare"
+                           : "likely here, without address randomisation");
 }
 
 static int check_kernel_mode(struct error *detail)
@@ -136,7 +204,7 @@ static int check_locked_memory(struct error *detail)
     cpus_online(&online);
     int result = sample_rings_open(&rings, &(struct sampler_options){0}, &online, USUAL_RATE,
                                    &notices, detail);
-    if (!result && notices.list.count)
+    if (!result && notices.list.count && notices.list.items[0].kind != &notice_stack_copy_unsafe)
         result = error_set(detail, EPERM, "%s", notices.list.items[0].text);
     if (!result)
         error_describe(detail, "each CPU gets a ring of %zu KB, and stack copies of %u bytes",
@@ -148,14 +216,14 @@ static int check_locked_memory(struct error *detail)
 
 static int check_sample_rate(struct error *detail)
 {
-    int64_t limit = procfs_number(INT32_MAX, SYSCTL_DIRECTORY "perf_event_max_sample_rate");
+    uint64_t limit = kernel_max_sample_rate();
 
     if (limit < USUAL_RATE)
         return error_set(detail, EINVAL,
-                         "the kernel allows only %" PRId64 " samples a second; run "
+                         "the kernel allows only %" PRIu64 " samples a second; run "
                          "'sudo sysctl kernel.perf_event_max_sample_rate=10000'",
                          limit);
-    return pass_unless(0, detail, "the kernel allows %" PRId64 " samples a second", limit);
+    return pass_unless(0, detail, "the kernel allows %" PRIu64 " samples a second", limit);
 }
 
 static int check_descriptors(struct error *detail)
@@ -178,19 +246,23 @@ static const struct {
     const char *name;
     int (*run)(struct error *detail);
     enum check_status on_failure;
+    bool (*applies)(void); /* NULL for always */
 } checks[] = {
-    {"access", check_access, CHECK_FAILED},
-    {"software-counting", check_software_counting, CHECK_FAILED},
-    {"software-sampling", check_software_sampling, CHECK_FAILED},
-    {"hardware-counting", check_hardware_counting, CHECK_LIMITED},
-    {"hardware-sampling", check_hardware_sampling, CHECK_LIMITED},
-    {"kernel-mode", check_kernel_mode, CHECK_LIMITED},
-    {"kernel-symbols", check_kernel_symbols, CHECK_LIMITED},
-    {"whole-system", check_whole_system, CHECK_LIMITED},
-    {"tracepoints", check_tracepoints, CHECK_LIMITED},
-    {"locked-memory", check_locked_memory, CHECK_LIMITED},
-    {"sample-rate", check_sample_rate, CHECK_LIMITED},
-    {"descriptors", check_descriptors, CHECK_LIMITED},
+    {"access", check_access, CHECK_FAILED, NULL},
+    {"software-counting", check_software_counting, CHECK_FAILED, NULL},
+    {"software-sampling", check_software_sampling, CHECK_FAILED, NULL},
+    {"hardware-counting", check_hardware_counting, CHECK_LIMITED, NULL},
+    {"hardware-sampling", check_hardware_sampling, CHECK_LIMITED, NULL},
+    {"hardware-cpus", explain_missed_cpus, CHECK_LIMITED, pmu_misses_cpus},
+    {"kernel-version", explain_old_kernel, CHECK_LIMITED, kernel_is_old},
+    {"kernel-mode", check_kernel_mode, CHECK_LIMITED, NULL},
+    {"kernel-symbols", check_kernel_symbols, CHECK_LIMITED, NULL},
+    {"whole-system", check_whole_system, CHECK_LIMITED, NULL},
+    {"tracepoints", check_tracepoints, CHECK_LIMITED, NULL},
+    {"locked-memory", check_locked_memory, CHECK_LIMITED, NULL},
+    {"stack-copies", check_stack_copies, CHECK_LIMITED, sample_rings_may_warn},
+    {"sample-rate", check_sample_rate, CHECK_LIMITED, NULL},
+    {"descriptors", check_descriptors, CHECK_LIMITED, NULL},
 };
 
 /* Comes last, and only on ARM. */
@@ -199,16 +271,20 @@ static bool check_arm_cores(struct check *check)
     int result = arm_pmus_describe(&check->detail);
 
     check->name = "arm-core";
+    check->pmu = NULL;
     check->status = result ? CHECK_LIMITED : CHECK_OK;
     return result != -ENODEV;
 }
 
 bool doctor_run(size_t index, struct check *check)
 {
-    if (index >= ARRAY_COUNT(checks))
-        return index == ARRAY_COUNT(checks) && check_arm_cores(check);
-    *check = (struct check){.name = checks[index].name};
-    if (checks[index].run(&check->detail))
-        check->status = checks[index].on_failure;
-    return true;
+    for (size_t i = 0; i < ARRAY_COUNT(checks); i++) {
+        if ((checks[i].applies && !checks[i].applies()) || index--)
+            continue;
+        *check = (struct check){.name = checks[i].name};
+        if (checks[i].run(&check->detail))
+            check->status = checks[i].on_failure;
+        return true;
+    }
+    return index == 0 && check_arm_cores(check);
 }

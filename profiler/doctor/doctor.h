@@ -10,11 +10,12 @@
 enum check_status {
     CHECK_OK,
     CHECK_LIMITED, /* profiling works, without this */
-    CHECK_FAILED,  /* profiling does not work */
+    CHECK_FAILED,  /* profiling does not work, or gives a wrong answer */
 };
 
 struct check {
     const char *name;
+    const char *pmu; /* the kind of core that it ran on, where that matters; else NULL */
     enum check_status status;
     struct error detail; /* what was seen, or the cause and the remedy */
 };

@@ -186,7 +186,7 @@ static bool is_generic(const struct perf_event_attr *attr)
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
-/* A part names its PMU only where there are several. */
+/* A part names its PMU only where that does not cover every CPU. */
 static const struct pmu *pmu_of(const struct event_list *list, const struct event_part *part)
 {
     vec_for_each(pmu, &list->pmus.list) {
@@ -207,6 +207,9 @@ static int review_part(const struct event_list *list, struct event_part *part, s
     remark->message[0] = 0;
     if (!pmu || !arm_pmu_identify(pmu, &arm))
         return 0;
+    if (part->attr.exclude_host && arm_pmu_is_32_bit(pmu))
+        return error_set(remark, EOPNOTSUPP,
+                         "its driver cannot tell guests from the host; leave out G");
     /* The driver of a later core takes the exclude bits, which this hardware then ignores. */
     if (arm.core && !arm.core->filters_modes && arm.driver && arm.driver->filters_modes &&
         (part->attr.exclude_user || part->attr.exclude_kernel))

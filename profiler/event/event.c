@@ -1,9 +1,19 @@
 #include "profiler/event/event.h"
 
+#include "profiler/event/arm/pmu.h"
+
 int event_add_part(const struct event_list *list, struct event *event, const struct pmu *pmu,
                    const struct perf_event_attr *attr)
 {
-    bool is_bound = pmu && (pmu->is_uncore || (pmu->is_core && list->pmus.core_count > 1));
+    const struct pmus *pmus = &list->pmus;
+
+    vec_for_each(core, &pmus->list) {
+        if (!pmu && core->is_core && pmus->core_count == 1 && attr_is_for_cores(attr))
+            pmu = core;
+    }
+
+    bool is_bound =
+        pmu && (pmu->is_uncore || (pmu->is_core && (pmus->core_count > 1 || pmus->misses_cpus)));
 
     return vec_push(&event->parts,
                     (struct event_part){.attr = *attr, .pmu = is_bound ? pmu : NULL});
@@ -40,6 +50,15 @@ int event_add_core_parts(const struct event_list *list, struct event *event, con
     return 0;
 }
 
+void event_cpus(const struct event *event, struct cpus *cpus)
+{
+    *cpus = (struct cpus){0};
+    vec_for_each(part, &event->parts) {
+        if (part->pmu)
+            cpus_add_all(cpus, &part->pmu->cpus);
+    }
+}
+
 void event_free(struct event *event)
 {
     free(event->name);
@@ -48,8 +67,11 @@ void event_free(struct event *event)
 
 int event_list_load_pmus(struct event_list *list)
 {
-    if (!list->has_pmus && pmus_load(&list->pmus))
+    if (list->has_pmus)
+        return 0;
+    if (pmus_load(&list->pmus))
         return -ENOMEM;
+    arm_pmus_find_cpus(&list->pmus);
     list->has_pmus = true;
     return 0;
 }

@@ -10,7 +10,7 @@
 struct event_part {
     struct perf_event_attr attr;
     const struct pmu *pmu; /* set when it counts on that PMU's CPUs only */
-    bool needs_cpu;        /* the kernel tells the PMU from the CPU, so "any CPU" will not do */
+    bool needs_cpu;        /* it or its group needs a counter on each CPU, to reach the right PMU */
 };
 
 struct event {
@@ -19,13 +19,18 @@ struct event {
     char unit[32];
     double scale; /* turns a count into `unit`; 0 when the count is in that unit already */
     VEC(struct event_part) parts;
-    unsigned group;      /* shared by the members of a group; 0 outside any */
-    bool modes_chosen;   /* it has a u, k or h modifier */
-    bool kernel_only;    /* it never happens in user mode */
-    bool partial;        /* some kinds of core do not count it */
-    bool always_on;      /* runs from the start, whenever the others are enabled */
-    int problem;         /* a negative errno when it cannot be counted here, else 0 */
-    struct error reason; /* the problem, or else a caveat on its count, or "" */
+    unsigned group;             /* shared by the members of a group; 0 outside any */
+    uint64_t period, frequency; /* from its own period= or freq=, or 0 */
+    bool is_rare;               /* worth sampling at every occurrence */
+    bool most_precise;          /* it has the P modifier */
+    bool reads_group;           /* its group has the S modifier */
+    bool modes_chosen;          /* it has a u, k or h modifier */
+    bool kernel_only;           /* it never happens in user mode */
+    bool partial;               /* some online CPUs do not count it */
+    bool always_on;             /* runs from the start, whenever the others are enabled */
+    bool not_inherited;         /* the caller opens it on each new thread */
+    int problem;                /* a negative errno when it cannot be counted here, else 0 */
+    struct error reason;        /* the problem, or else a caveat on its count, or "" */
 };
 
 /* A zeroed one is empty. */
@@ -65,6 +70,9 @@ int event_add_part(const struct event_list *list, struct event *event, const str
 int event_add_core_parts(const struct event_list *list, struct event *event, const struct pmu *pmu,
                          uint32_t type, uint64_t config);
 
+/* The CPUs on which the event counts, if it is `partial`. */
+void event_cpus(const struct event *event, struct cpus *cpus);
+
 #define event_refuse(event, errnum, ...) \
     ((event)->problem = error_set(&(event)->reason, errnum, __VA_ARGS__))
 
@@ -83,6 +91,12 @@ static inline bool attr_is_for_cores(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
            attr->type == PERF_TYPE_RAW;
+}
+
+/* On a hybrid machine, the top half of `config` may name a PMU. */
+static inline bool attr_is_hardware(const struct perf_event_attr *attr, uint32_t config)
+{
+    return attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == config;
 }
 
 /* It needs one of a PMU's few counters, and so may have to take turns. */

@@ -29,6 +29,9 @@ static int lookup_generic(struct event_list *list, const struct pmu *pmu, const 
                             error);
 
     struct perf_event_attr attr = {.type = generic.type, .config = generic.config};
+    /* A program can take half a million minor faults a second, too many to copy a stack for. */
+    event->is_rare = !attr_is_clock(&attr) && attr.config != PERF_COUNT_SW_PAGE_FAULTS &&
+                     attr.config != PERF_COUNT_SW_PAGE_FAULTS_MIN;
     return known_unless(event_add_part(list, event, NULL, &attr), error);
 }
 
@@ -131,9 +134,7 @@ static int reject_modifier(const char *name, struct error *error)
     snprintf(head, sizeof(head), "%.*s", (int)length, name);
     if (!name[length] || !generic_event_find(head, &generic))
         return 0;
-    return error_set(error, EINVAL,
-                     "'%s' is not a modifier of %s; use u (user mode), k (kernel), "
-                     "h (hypervisor) or p, pp, ppp (precise)",
+    return error_set(error, EINVAL, "'%s' is not a modifier of %s; use " MODIFIERS_IN_WORDS,
                      name + length + 1, head);
 }
 
@@ -195,6 +196,14 @@ int lookup_terms(struct event_list *list, const char *pmu_name, const char *term
     bool means_cores = !named && strcasecmp(pmu_name, "cpu") == 0;
     int result = 0;
 
+    if (!*terms && (means_cores || (named && named->is_core)))
+        return error_set(error, EINVAL, "'%s//' names no event; write it as in %s/event=0x3c/",
+                         pmu_name, pmu_name);
+    if (!named && !means_cores && !*terms)
+        return lookup_name(list, pmu_name, event, error);
+    if (!named && !means_cores && generic_event_find(pmu_name, &(struct generic_event){0}))
+        return error_set(error, EINVAL, "%s takes only period= or freq= between slashes, not '%s'",
+                         pmu_name, terms);
     if (!named && !means_cores)
         return reject_pmu(list, pmu_name, error);
     if (means_cores && !list->pmus.core_count)

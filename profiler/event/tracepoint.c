@@ -63,6 +63,7 @@ int tracepoint_lookup(struct event_list *list, const char *name, struct event *e
     if (id < 0)
         return id == -EACCES;
 
+    event->is_rare = true;
     /* System-call tracepoints report the user's registers, and so pass for user mode. */
     event->kernel_only = strcasecmp(typed, "syscalls") != 0;
     struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = (uint64_t)id};

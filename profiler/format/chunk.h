@@ -33,6 +33,7 @@ enum chunk_type {
     CHUNK_SAMPLES,
     CHUNK_TOPICS,
     CHUNK_FUNCTION_FLAGS,
+    CHUNK_COUNTER_TIMES,
     CHUNK_TYPE_LIMIT,
 };
 

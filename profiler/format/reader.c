@@ -66,9 +66,24 @@ static int read_events(struct reader *reader, struct cursor *body, struct error 
                 return error_no_memory(error);
         }
         reader->events.items[index].info.user_only |= info.user_only;
+        totals.times = reader->events.items[index].info.totals.times;
         reader->events.items[index].info.totals = totals;
     }
     return 0;
+}
+
+static void read_counter_times(struct reader *reader, struct cursor *body)
+{
+    while (body->left) {
+        uint64_t index = cursor_varint(body);
+        struct counter_times times;
+
+        times.enabled = cursor_varint(body);
+        times.running = cursor_varint(body);
+        times.uncovered = cursor_varint(body);
+        if (!body->failed && index < reader->events.count)
+            reader->events.items[index].info.totals.times = times;
+    }
 }
 
 static void decode_quality(uint64_t quality, struct sample *sample)
@@ -176,6 +191,9 @@ static int read_chunk(struct reader *reader, uint32_t type, struct cursor *body,
         return 0;
     case CHUNK_EVENTS:
         return read_events(reader, body, error);
+    case CHUNK_COUNTER_TIMES:
+        read_counter_times(reader, body);
+        return 0;
     case CHUNK_SAMPLES:
         return read_samples(reader, body, error);
     default:

@@ -216,6 +216,19 @@ static void put_events(struct recording_writer *writer)
         buffer_varint(body, event->totals.counted);
     }
     end_chunk(writer, CHUNK_EVENTS);
+
+    vec_for_each(event, &catalog->events) {
+        const struct counter_times *times = &event->totals.times;
+
+        if (!times->enabled && !times->uncovered)
+            continue;
+        buffer_varint(body, (uint64_t)(event - catalog->events.items));
+        buffer_varint(body, times->enabled);
+        buffer_varint(body, times->running);
+        buffer_varint(body, times->uncovered);
+    }
+    if (body->size)
+        end_chunk(writer, CHUNK_COUNTER_TIMES);
 }
 
 /*

@@ -110,6 +110,17 @@ uint32_t catalog_thread(struct catalog *catalog, const struct thread_info *threa
     return ADD_INDEXED(&catalog->threads, &catalog->thread_index, hash, *thread);
 }
 
+/* Counters are switched and read one after another, so their times always differ a little. */
+double event_scale(const struct event_info *event)
+{
+    const struct counter_times *times = &event->totals.times;
+    const double least_scale = 1.02, least_gap = 1e6;
+    double scale = times->running ? (double)times->enabled / (double)times->running : 1;
+
+    return scale >= least_scale && (double)(times->enabled - times->running) >= least_gap ? scale
+                                                                                          : 1;
+}
+
 uint32_t catalog_event(struct catalog *catalog, const struct event_info *event)
 {
     if (event->name == NO_ID || event->unit == NO_ID)
@@ -121,6 +132,9 @@ uint32_t catalog_event(struct catalog *catalog, const struct event_info *event)
         known->totals.lost += event->totals.lost;
         known->totals.throttled += event->totals.throttled;
         known->totals.counted += event->totals.counted;
+        known->totals.times.enabled += event->totals.times.enabled;
+        known->totals.times.running += event->totals.times.running;
+        known->totals.times.uncovered += event->totals.times.uncovered;
         known->totals.has_counted &= event->totals.has_counted;
         return (uint32_t)(known - catalog->events.items);
     }

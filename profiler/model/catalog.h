@@ -29,6 +29,7 @@ struct event_totals {
     uint64_t lost;      /* samples that the kernel or the recorder had no room for */
     uint64_t throttled; /* times the kernel paused sampling */
     uint64_t counted;   /* the counter's own total, in the event's unit */
+    struct counter_times times;
     bool has_counted;
 };
 
@@ -41,6 +42,12 @@ struct event_info {
     bool is_off_cpu; /* a period is time spent waiting */
     struct event_totals totals;
 };
+
+/*
+ * An event that takes turns on the PMU is sampled only during its turns. Reports multiply its
+ * weights by this, which is 1 for any other event.
+ */
+double event_scale(const struct event_info *event);
 
 struct module_info {
     string_id path;     /* as the target saw it */

@@ -24,6 +24,16 @@ static inline void cost_add(struct cost *sum, const struct cost *more)
     sum->squares += more->squares;
 }
 
+static inline struct cost cost_scaled(struct cost cost, double scale)
+{
+    double weight = (double)cost.weight * scale + 0.5;
+
+    if (scale == 1)
+        return cost;
+    return (struct cost){cost.samples, weight < 0x1p64 ? (uint64_t)weight : UINT64_MAX,
+                         cost.squares * scale * scale};
+}
+
 static inline double cost_share(const struct cost *part, const struct cost *whole)
 {
     return whole->weight ? (double)part->weight / (double)whole->weight : 0;

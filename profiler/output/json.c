@@ -74,6 +74,12 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
             event->total.samples, event->total.weight, event->lost, source->totals.throttled,
             sample_quality_whole_share(&event->quality));
     fprintf(out, event->coverage < 0 ? "null" : "%.9g", event->coverage);
+    if (source->totals.times.enabled || source->totals.times.uncovered)
+        fprintf(out,
+                ",\n   \"scale\": %.9g, \"time_enabled\": %" PRIu64 ", \"time_running\": %" PRIu64
+                ", \"time_uncovered\": %" PRIu64,
+                event_scale(source), source->totals.times.enabled, source->totals.times.running,
+                source->totals.times.uncovered);
     if (view_event_has_waits(view, event))
         fprintf(out, ", \"preempted\": %" PRIu64,
                 view->options.count_samples ? preempted->samples : preempted->weight);

@@ -12,11 +12,13 @@ static void describe_rate(const struct live_profile *profile, uint32_t event, st
     const char *unit = catalog_text(profile->catalog, profile->catalog->events.items[event].unit);
     const struct live_event *live = &profile->events.items[event];
     double seconds = profile->span > 0 ? profile->span / (double)NS_PER_SECOND : 1;
+    double scale = event_scale(&profile->catalog->events.items[event]);
 
     if (strcmp(unit, "nanoseconds") == 0)
-        buffer_printf(line, "%.2f CPUs busy", live->weight / (double)NS_PER_SECOND / seconds);
+        buffer_printf(line, "%.2f CPUs busy",
+                      live->weight * scale / (double)NS_PER_SECOND / seconds);
     else
-        buffer_printf(line, "%s/s", text_amount(live->weight / seconds, unit).text);
+        buffer_printf(line, "%s/s", text_amount(live->weight * scale / seconds, unit).text);
     buffer_printf(line, ", %s/s", text_amount(live->samples / seconds, "samples").text);
 }
 

@@ -125,6 +125,8 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
         return;
     }
     describe_cost(text, view, event, &event->total);
+    if (event_scale(source) != 1 && !view->options.count_samples)
+        buffer_printf(text, " (scaled by %.2f)", event_scale(source));
     if (event->total.samples < recorded->samples)
         buffer_printf(text, " (filtered from %s)", text_count(recorded->samples).text);
     if (view_event_has_waits(view, event))

@@ -25,7 +25,8 @@ static int find_leader(const struct opener *opener, const struct counter *member
 
         if (other->tid != member->tid || events[other->event].group != group)
             break;
-        if (!other->is_member && other->cpu == member->cpu && other->pmu == member->pmu)
+        if (!other->is_member && other->cpu == member->cpu &&
+            (other->pmu == member->pmu || (member->cpu >= 0 && (!other->pmu || !member->pmu))))
             return other->fd;
     }
     return -1;
@@ -37,6 +38,7 @@ static int open_counter(struct opener *opener, struct counter counter,
     struct open_request request = {*attr, counter.tid, counter.cpu, find_leader(opener, &counter)};
 
     counter.is_member = request.group_fd >= 0;
+    counter.reads_group = attr->read_format & PERF_FORMAT_GROUP;
     if (counter.is_member)
         request.attr.disabled = request.attr.enable_on_exec = 0;
     counter.fd = open_request(&request);
@@ -57,7 +59,7 @@ static int open_part(struct opener *opener, uint32_t event, const struct event_p
     struct counter counter = {.event = event, .tid = tid, .cpu = -1, .pmu = part->pmu};
     struct perf_event_attr attr = part->attr;
 
-    attr.inherit = inherit;
+    attr.inherit = inherit && !opener->events->events.items[event].not_inherited;
     attr.disabled = !always_on || scope->before_exec;
     attr.enable_on_exec = scope->from_exec || (always_on && scope->before_exec);
     if (!scope->whole_cpus && !scope->on_each_cpu && !part->needs_cpu)
@@ -71,6 +73,16 @@ static int open_part(struct opener *opener, uint32_t event, const struct event_p
         if (result)
             return result;
     }
+    return 0;
+}
+
+int counters_take(struct counters *counters, struct counters *more)
+{
+    if (vec_reserve(&counters->list, counters->list.count + more->list.count))
+        return -ENOMEM;
+    vec_for_each(counter, &more->list)
+        counters->list.items[counters->list.count++] = *counter;
+    vec_free(&more->list);
     return 0;
 }
 
@@ -92,6 +104,8 @@ static int open_events(struct opener *opener, int32_t tid, bool inherit, struct 
     for (uint32_t i = 0; i < opener->events->events.count; i++) {
         const struct event *event = &opener->events->events.items[i];
 
+        if (opener->scope->only_not_inherited && !event->not_inherited)
+            continue;
         for (size_t j = 0; !event->problem && j < event->parts.count; j++) {
             int result = open_part(opener, i, &event->parts.items[j], tid, inherit, error);
 
@@ -197,7 +211,7 @@ int counters_disable(const struct counters *counters, struct error *error)
 
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error)
 {
-    uint64_t words[4] = {0};
+    uint64_t words[3 + 3 * GROUP_READ_MAX] = {0};
     int size = perf_syscalls->read(counter->fd, words, sizeof(words));
 
     if (size < 0)
@@ -206,7 +220,13 @@ int counter_read(const struct counter *counter, struct reading *reading, struct 
                          strerror(-size));
     if ((size_t)size < 3 * sizeof(words[0]))
         return error_set(error, EIO, "a counter lost its place on the PMU; stop other profilers");
-    *reading = (struct reading){words[0], words[1], words[2], words[3]};
+    /* A group gives its size and the times, then a value, an id and the losses for each member. */
+    if (counter->reads_group)
+        *reading =
+            (struct reading){words[3], words[1], words[2],
+                             size > (int)((3 + 2 * words[0]) * sizeof(words[0])) ? words[5] : 0};
+    else
+        *reading = (struct reading){words[0], words[1], words[2], words[3]};
     return 0;
 }
 

@@ -10,10 +10,11 @@ struct scope {
     size_t pid_count;
     const int32_t *tids;
     size_t tid_count;
-    bool tids_inherit;    /* also count what those threads start */
-    bool before_exec;     /* the one tid is a command that is still held back */
-    bool from_exec;       /* and its exec enables every counter */
-    const char *obstacle; /* from launch_obstacle */
+    bool tids_inherit;       /* also count what those threads start */
+    bool before_exec;        /* the one tid is a command that is still held back */
+    bool from_exec;          /* and its exec enables every counter */
+    const char *obstacle;    /* from launch_obstacle */
+    bool only_not_inherited; /* the threads have inherited the other events */
     bool whole_cpus;
     bool on_each_cpu; /* a thread gets a counter on each CPU, not one that follows it */
     struct cpus cpus;
@@ -21,11 +22,13 @@ struct scope {
 
 struct counter {
     int fd;
+    uint64_t id; /* as records give it; the sampler fills it in */
     uint32_t event;
     int32_t tid; /* -1 on a whole CPU */
     int cpu;     /* -1 when it follows its thread */
     const struct pmu *pmu;
     bool is_member; /* of a group that another counter leads */
+    bool reads_group;
 };
 
 /* A thread's counters are adjacent, and in the order of the events. A zeroed set is empty. */
@@ -39,6 +42,8 @@ struct reading {
 };
 
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+#define FORMAT_GROUP (PERF_FORMAT_GROUP | PERF_FORMAT_ID)
+#define GROUP_READ_MAX 32 /* members */
 
 /* Opens, disabled, every event that has no problem. Call event_check_settle first. */
 int counters_open(struct counters *counters, struct event_list *events, const struct scope *scope,
@@ -49,8 +54,11 @@ int counters_enable(const struct counters *counters, const struct scope *scope,
                     struct error *error);
 int counters_disable(const struct counters *counters, struct error *error);
 
-/* For a counter whose read_format is FORMAT_TIMES, with or without FORMAT_LOST. */
+/* Its read_format is FORMAT_TIMES, and perhaps FORMAT_GROUP or FORMAT_LOST. */
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error);
+
+/* Moves all of `more` to the end of `counters`. Returns 0, or -ENOMEM with nothing moved. */
+int counters_take(struct counters *counters, struct counters *more);
 
 void counters_close_thread(struct counters *counters, int32_t tid);
 void counters_close(struct counters *counters);

@@ -1,9 +1,11 @@
 #include "profiler/perf/diagnosis.h"
 
+#include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <sys/resource.h>
 
+#include "os/kernel.h"
 #include "os/status.h"
 
 #ifndef CAP_PERFMON
@@ -122,18 +124,62 @@ static bool lacks_core_pmu(void)
     return lacks;
 }
 
+/* As AMD's IBS does before Linux 6.2. */
+static bool opens_on_whole_cpu(struct open_request request)
+{
+    struct cpus online;
+
+    cpus_online(&online);
+    request.tid = -1;
+    request.cpu = request.cpu < 0 ? cpus_next(&online, -1) : request.cpu;
+    request.attr.disabled = 1;
+    request.attr.inherit = request.attr.enable_on_exec = 0;
+    return opens(&request);
+}
+
 /* Retries with one feature after another left out, to find the one that the kernel refuses. */
 static int diagnose_refusal(struct open_request request, int failure, struct error *error)
 {
     struct perf_event_attr *attr = &request.attr;
     bool was_grouped = request.group_fd >= 0;
 
+    if (attr->freq && attr->sample_freq > kernel_max_sample_rate())
+        return error_set(error, ERANGE,
+                         "the kernel has just lowered its limit to %" PRIu64
+                         " samples a second; ask for no more, or run 'sudo sysctl "
+                         "kernel.perf_event_max_sample_rate=%" PRIu64 "'",
+                         kernel_max_sample_rate(), (uint64_t)attr->sample_freq);
     request.group_fd = -1;
     if (was_grouped && opens(&request))
         return error_set(
             error, EINVAL,
             "its group is too large for the PMU's counters, or spans two "
             "PMUs; split the group, or leave out the braces so that the events take turns");
+    if (request.tid != -1 && attr->sample_period && opens_on_whole_cpu(request))
+        return error_set(
+            error, EOPNOTSUPP,
+            "on this kernel its PMU cannot follow a process; measure the whole system with -a%s",
+            attr->precise_ip ? ", or leave out the p modifiers" : "");
+    if (attr->context_switch) {
+        attr->context_switch = 0;
+        if (opens(&request))
+            return error_set(
+                error, EOPNOTSUPP,
+                "this kernel does not report context switches; use Linux 4.3 or later");
+    }
+    if (attr->use_clockid) {
+        attr->use_clockid = attr->clockid = 0;
+        if (opens(&request))
+            return error_set(error, EOPNOTSUPP,
+                             "this kernel cannot stamp samples with the monotonic clock; use Linux "
+                             "4.1 or later, or count with 'pmcprof stat'");
+    }
+    if (attr->exclude_guest || attr->exclude_host) {
+        attr->exclude_guest = attr->exclude_host = 0;
+        if (opens(&request))
+            return error_set(error, EOPNOTSUPP,
+                             "its PMU cannot tell guests from the host; leave out H and G");
+    }
     if (attr->precise_ip) {
         attr->precise_ip = 0;
         if (opens(&request))
@@ -150,13 +196,10 @@ static int diagnose_refusal(struct open_request request, int failure, struct err
                              "'--call-graph fp'");
     }
     if (attr->sample_period) {
-        attr->sample_period = attr->sample_type = attr->freq = attr->use_clockid = attr->clockid =
-            0;
+        attr->sample_period = attr->sample_type = attr->freq = 0;
         if (opens(&request))
-            return error_set(
-                error, EOPNOTSUPP,
-                "its PMU counts but cannot sample: it has no "
-                "overflow interrupt; count it with 'pmcprof stat', or sample cpu-clock");
+            return error_set(error, NO_INTERRUPT,
+                             "its PMU counts but cannot sample: it has no overflow interrupt");
     }
     if (attr_is_for_cores(attr) && lacks_core_pmu())
         return pmus_explain_absence(error);

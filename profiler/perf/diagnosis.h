@@ -9,6 +9,9 @@
 #include "profiler/event/event.h"
 #include "profiler/perf/syscalls.h"
 
+/* The errno of an event that counts but cannot interrupt. The caller adds its own remedy. */
+#define NO_INTERRUPT ENOSR
+
 struct open_request {
     struct perf_event_attr attr;
     int32_t tid; /* 0 for the caller, -1 for a whole CPU */

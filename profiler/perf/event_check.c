@@ -137,6 +137,24 @@ static bool cannot_exclude(const struct open_request *request)
     return is_refusal(fd);
 }
 
+static bool may_measure_kernel(void)
+{
+    struct open_request request = {attr_dummy(), 0, -1, -1};
+
+    exclude_kernel(&request.attr, false);
+    return try_request(&request) == 0;
+}
+
+/* On AMD, the kernel hands precise events to Instruction-Based Sampling. */
+static bool goes_to_ibs(const struct event_list *list, const struct perf_event_attr *attr)
+{
+    const struct pmu *op = pmus_find(&list->pmus, "ibs_op"),
+                     *fetch = pmus_find(&list->pmus, "ibs_fetch");
+
+    return (op && (attr->precise_ip || attr->type == op->type)) ||
+           (fetch && attr->type == fetch->type);
+}
+
 /* Returns a descriptor, or a negative errno with `error` set. */
 static int open_with_fallbacks(struct event_check *check, struct event *event,
                                struct open_request *request, struct error *error)
@@ -156,9 +174,52 @@ static int open_with_fallbacks(struct event_check *check, struct event *event,
         fd = retry_in_user_mode(check, event, request);
     else if (is_refusal(fd) && event->modes_chosen)
         fd = retry_in_all_modes(check, event, request, fd);
+    if (is_refusal(fd) && request->attr.exclude_kernel && !may_measure_kernel() &&
+        goes_to_ibs(check->list, &request->attr))
+        return diagnose_privilege(
+            "AMD's precise sampling (IBS) cannot leave out kernel mode, which needs", 1, error);
     if (is_refusal(fd) && cannot_exclude(request))
         return diagnose_privilege("its PMU cannot leave out kernel mode, which needs", 1, error);
     return fd < 0 ? diagnose_open(request, fd, error) : fd;
+}
+
+/* With the P modifier, takes the highest precision that opens. */
+static int open_most_precise(struct event_check *check, struct event *event,
+                             struct open_request *request, struct error *error)
+{
+    bool may_be_precise =
+        event->most_precise && request->attr.sample_period && event_takes_counter(event);
+
+    for (unsigned level = may_be_precise ? 3 : 0; level > 0; level--) {
+        struct open_request precise = *request;
+
+        precise.attr.precise_ip = level;
+        int fd = open_with_fallbacks(check, event, &precise, error);
+        if (fd >= 0) {
+            *request = precise;
+            return fd;
+        }
+    }
+    return open_with_fallbacks(check, event, request, error);
+}
+
+/* From Ice Lake on, Intel's topdown-* events are not counters but shares of the event "slots". */
+static int explain_topdown(const struct event_list *list, const struct event *event,
+                           const struct open_request *request, int failure, struct error *error)
+{
+    const struct perf_event_attr *attr = &request->attr;
+    bool is_metric = (attr->config & ~UINT64_C(0x700)) == 0x8000;
+    struct pmu_alias alias;
+
+    vec_for_each(pmu, &list->pmus.list) {
+        if (is_metric && is_refusal(failure) && pmu->type == attr->type &&
+            pmu_find_alias(pmu, "slots", &alias))
+            return error_set(error, EINVAL,
+                             "it can only be counted, in a group that slots leads; run \"pmcprof "
+                             "stat -e '{slots,%s}'\"",
+                             event->name);
+    }
+    return failure;
 }
 
 static int first_cpu(const struct event_check *check, const struct event_part *part)
@@ -186,9 +247,9 @@ static int settle_part(struct event_check *check, struct event *event, struct ev
     /* ARM leaves a disabled leader out of its check of a group, unless exec will enable it. */
     request.attr.disabled = request.attr.enable_on_exec = request.group_fd < 0;
 
-    int fd = open_with_fallbacks(check, event, &request, error);
+    int fd = open_most_precise(check, event, &request, error);
     if (fd < 0)
-        return fd;
+        return explain_topdown(check->list, event, &request, fd, error);
     part->attr = request.attr;
     part->attr.size = sizeof(part->attr);
     part->attr.disabled = part->attr.enable_on_exec = 0;
@@ -201,13 +262,12 @@ static int settle_part(struct event_check *check, struct event *event, struct ev
 
 static void note_partial(struct event_check *check, struct event *event)
 {
-    struct cpus cpus = {0};
+    struct cpus cpus;
     struct error caveat, notice;
 
-    vec_for_each(part, &event->parts) {
-        cpus_for_each(cpu, &part->pmu->cpus)
-            cpus_add(&cpus, cpu);
-    }
+    event_cpus(event, &cpus);
+    if (check->whole_cpus && cpus_include(&cpus, check->whole_cpus))
+        return;
     error_describe(&caveat, "counts only on CPUs %s", cpus_format(&cpus).text);
     error_describe(&notice, "%s %s; time on the others is left out", event->name, caveat.message);
     announce(check, event, caveat.message, notice.message);

@@ -1,8 +1,5 @@
 #include "profiler/perf/probe.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "internal/clock.h"
 #include "profiler/perf/counters.h"
 #include "profiler/perf/event_check.h"
@@ -17,163 +14,190 @@
 #define PATIENCE (40 * NS_PER_MS)
 #define LEAST_ROUNDS 100
 
+/* A core may still be raising its clock, so the fastest of several spans is taken. */
+#define RATE_SPANS 3
+#define RATE_SPAN (300 * UINT64_C(1000))
+
 struct probe {
-    struct event_list events;
-    struct counters counters;
-    struct scope scope;
-    int32_t tid;
-    VEC(struct side_ring) rings;
+    struct counter counter;
+    struct side_ring ring; /* mapped if the event samples */
+    struct cpus usual_cpus;
+    bool has_moved;
+    bool is_out_of_reach; /* this thread may not run on the PMU's CPUs */
     uint64_t deadline;
     unsigned rounds;
 };
-
-static uint64_t thread_time(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
 
 /* Runs one round of a busy loop, or returns false when there have been enough. */
 static bool spin(struct probe *probe)
 {
     if (!probe->rounds++)
-        probe->deadline = thread_time() + PATIENCE;
-    if (probe->rounds > LEAST_ROUNDS && thread_time() > probe->deadline)
+        probe->deadline = thread_cpu_ns() + PATIENCE;
+    if (probe->rounds > LEAST_ROUNDS && thread_cpu_ns() > probe->deadline)
         return false;
     for (volatile unsigned i = 0; i < 50000; i++) {
     }
     return true;
 }
 
-static int open_probe(struct probe *probe, const char *name, uint64_t period, struct error *error)
-{
-    int result = event_list_parse(&probe->events, name, error);
-
-    if (result)
-        return result;
-    struct event *event = &probe->events.events.items[0];
-    vec_for_each(part, &event->parts) {
-        part->attr.sample_period = period;
-        part->attr.read_format = FORMAT_TIMES;
-    }
-    if (event_check_settle(&probe->events, NULL))
-        return error_no_memory(error);
-    if (event->problem)
-        return error_set(error, -event->problem, "%s", event->reason.message);
-    probe->tid = (int32_t)syscall(SYS_gettid);
-    probe->scope = (struct scope){.tids = &probe->tid, .tid_count = 1};
-    cpus_online(&probe->scope.cpus);
-    return counters_open(&probe->counters, &probe->events, &probe->scope, error);
-}
-
 static void close_probe(struct probe *probe)
 {
-    vec_for_each(ring, &probe->rings)
-        side_ring_close(ring);
-    vec_free(&probe->rings);
-    counters_close(&probe->counters);
-    event_list_free(&probe->events);
+    if (probe->ring.base)
+        side_ring_close(&probe->ring);
+    else if (probe->counter.fd >= 0)
+        perf_syscalls->close(probe->counter.fd);
+    if (probe->has_moved)
+        cpus_set_affinity(&probe->usual_cpus);
 }
 
-static int read_total(const struct probe *probe, struct reading *total, struct error *error)
+/* Returns the CPU to count on. */
+static int move_to_one_of(struct probe *probe, const struct cpus *cpus)
 {
-    *total = (struct reading){0};
-    vec_for_each(counter, &probe->counters.list) {
-        struct reading reading;
-        int result = counter_read(counter, &reading, error);
+    cpus_get_affinity(&probe->usual_cpus);
+    cpus_for_each(cpu, cpus) {
+        struct cpus one = {0};
 
-        if (result)
-            return result;
-        total->value += reading.value;
-        total->running += reading.running;
+        cpus_add(&one, cpu);
+        probe->has_moved = cpus_set_affinity(&one) == 0;
+        if (probe->has_moved)
+            return cpu;
     }
-    return 0;
+    probe->is_out_of_reach = true;
+    return cpus_next(cpus, -1);
 }
 
-static int explain_standstill(const struct reading *total, struct error *error)
+/* The ring is the event's own: before Linux 6.2, a thread's hardware event cannot use a dummy's. */
+static int open_probe(struct probe *probe, const struct event_part *part, struct error *error)
 {
-    if (!total->running)
-        return error_set(error, ENODATA, "other programs held every counter of the PMU; stop them");
-    return error_set(error, ENODATA,
-                     "it opens, but a busy loop does not move it: the PMU is switched "
-                     "off or only emulated; check the firmware, or the hypervisor's settings");
-}
+    struct open_request request = {part->attr, 0, -1, -1};
+    int result = 0;
 
-int probe_counting(const char *event, uint64_t *count, struct error *error)
-{
-    struct probe probe = {0};
-    struct reading total = {0};
-    int result = open_probe(&probe, event, 0, error);
-
+    *probe = (struct probe){.counter.fd = -1};
+    if (part->pmu)
+        request.cpu = move_to_one_of(probe, &part->pmu->cpus);
+    request.attr.read_format = FORMAT_TIMES;
+    request.attr.disabled = 1;
+    if (request.attr.sample_period) {
+        result = side_ring_open(&probe->ring, &request, page_size(), NULL, error);
+        probe->counter.fd = result ? -1 : probe->ring.fd;
+    } else if ((probe->counter.fd = open_request(&request)) < 0) {
+        result = diagnose_open(&request, probe->counter.fd, error);
+    }
     if (!result)
-        result = counters_enable(&probe.counters, &probe.scope, error);
-    while (!result && !total.value)
-        result =
-            spin(&probe) ? read_total(&probe, &total, error) : explain_standstill(&total, error);
-    *count = total.value;
-    close_probe(&probe);
+        perf_syscalls->control(probe->counter.fd, PERF_EVENT_IOC_ENABLE, 0);
     return result;
-}
-
-static int connect_rings(struct probe *probe, struct error *error)
-{
-    if (vec_reserve(&probe->rings, probe->counters.list.count))
-        return error_no_memory(error);
-    vec_for_each(counter, &probe->counters.list) {
-        struct open_request owner = {attr_dummy(), counter->tid, counter->cpu, -1};
-        struct side_ring *ring = &probe->rings.items[probe->rings.count];
-        int result = side_ring_open(ring, &owner, page_size(), NULL, error);
-
-        if (result)
-            return result;
-        probe->rings.count++;
-        result = side_ring_connect(ring, counter->fd, error);
-        if (result)
-            return result;
-    }
-    return 0;
 }
 
 static bool has_sample(const struct probe *probe)
 {
     struct side_record record;
 
-    vec_for_each(ring, &probe->rings) {
-        while (side_ring_next(ring, &record))
-            if (record.header.type == PERF_RECORD_SAMPLE)
-                return true;
-    }
+    while (side_ring_next(&probe->ring, &record))
+        if (record.header.type == PERF_RECORD_SAMPLE)
+            return true;
     return false;
 }
 
-static int explain_silence(struct probe *probe, struct error *error)
+static int explain_failure(const struct event_part *part, const struct reading *reading,
+                           struct error *error)
 {
-    struct reading total;
-    int result = read_total(probe, &total, error);
+    char where[160] = "";
 
-    if (result)
-        return result;
-    if (!total.value)
-        return explain_standstill(&total, error);
+    if (part->pmu)
+        snprintf(where, sizeof(where), "on CPUs %s, ", cpus_format(&part->pmu->cpus).text);
+    if (!reading->running)
+        return error_set(error, EBUSY, "%sother programs held every counter of the PMU; stop them",
+                         where);
+    if (!reading->value)
+        return error_set(error, ENODATA,
+                         "%sit opens, but a busy loop does not move it: the PMU is switched "
+                         "off or only emulated; check the firmware, or the hypervisor's settings",
+                         where);
     return error_set(
-        error, ENODATA,
-        "it counts, but a busy loop yields no sample: its overflow "
-        "interrupt never arrives; check the PMU's interrupts in the device tree or firmware");
+        error, NO_INTERRUPT,
+        "%sit counts, but a busy loop yields no sample: its overflow "
+        "interrupt never arrives; check the PMU's interrupts in the device tree or firmware",
+        where);
+}
+
+/* A PMU that we cannot reach passes: our children, with the same cpuset, will not run there either.
+ */
+static int probe_part(const struct event_part *part, uint64_t *count, struct error *error)
+{
+    struct reading reading = {0};
+    struct probe probe;
+    int result = open_probe(&probe, part, error);
+
+    for (bool works = probe.is_out_of_reach; !result && !works;) {
+        result = spin(&probe) ? counter_read(&probe.counter, &reading, error)
+                              : explain_failure(part, &reading, error);
+        works = probe.ring.base ? has_sample(&probe) : reading.value > 0;
+    }
+    *count += reading.value;
+    close_probe(&probe);
+    return result;
+}
+
+static int probe_event(const char *name, uint64_t period, uint64_t *count, struct error *error)
+{
+    struct event_list list = {0};
+    int result = event_list_parse(&list, name, error);
+
+    vec_for_each(event, &list.events) {
+        vec_for_each(part, &event->parts)
+            part->attr.sample_period = period;
+    }
+    if (!result && event_check_settle(&list, NULL))
+        result = error_no_memory(error);
+    *count = 0;
+    vec_for_each(event, &list.events) {
+        if (!result && event->problem)
+            result = error_set(error, -event->problem, "%s", event->reason.message);
+        for (size_t i = 0; !result && i < event->parts.count; i++)
+            result = probe_part(&event->parts.items[i], count, error);
+    }
+    event_list_free(&list);
+    return result;
+}
+
+int probe_counting(const char *event, uint64_t *count, struct error *error)
+{
+    return probe_event(event, 0, count, error);
 }
 
 int probe_sampling(const char *event, struct error *error)
 {
-    struct probe probe = {0};
-    int result = open_probe(&probe, event, PROBE_PERIOD, error);
+    uint64_t count;
 
-    if (!result)
-        result = connect_rings(&probe, error);
-    if (!result)
-        result = counters_enable(&probe.counters, &probe.scope, error);
-    while (!result && !has_sample(&probe))
-        result = spin(&probe) ? 0 : explain_silence(&probe, error);
+    return probe_event(event, PROBE_PERIOD, &count, error);
+}
+
+uint64_t probe_cycle_rate(const struct event_part *part)
+{
+    const struct perf_event_attr *attr = &part->attr;
+    struct event_part plain = {
+        .attr = {.type = attr->type,
+                 .config = attr->config,
+                 .exclude_kernel = attr->exclude_kernel,
+                 .exclude_hv = attr->exclude_hv,
+                 .exclude_guest = attr->exclude_guest},
+        .pmu = part->pmu,
+    };
+    struct reading earlier = {0}, now;
+    struct probe probe;
+    struct error ignored;
+    double fastest = 0;
+    int spans = open_probe(&probe, &plain, &ignored) || probe.is_out_of_reach ? 0 : RATE_SPANS;
+
+    while (spans && spin(&probe) && !counter_read(&probe.counter, &now, &ignored)) {
+        if (now.running < earlier.running + RATE_SPAN)
+            continue;
+
+        double rate = (double)(now.value - earlier.value) / (double)(now.running - earlier.running);
+        fastest = rate > fastest ? rate : fastest;
+        earlier = now;
+        spans--;
+    }
     close_probe(&probe);
-    return result;
+    return (uint64_t)(fastest * NS_PER_SECOND);
 }

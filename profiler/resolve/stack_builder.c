@@ -166,8 +166,8 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
     return 0;
 }
 
-int stack_builder_collect(struct stack_builder *builder, const struct record *record,
-                          struct sampled_thread *thread, struct sample *sample)
+static int collect(struct stack_builder *builder, const struct record *record,
+                   struct sampled_thread *thread, struct sample *sample)
 {
     const struct record_sample *taken = &record->sample;
     struct unwind_input input = {
@@ -203,6 +203,22 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
     else
         sample->end = STACK_NO_USER_STATE;
     return 0;
+}
+
+int stack_builder_collect(struct stack_builder *builder, const struct record *record,
+                          struct sampled_thread *thread, struct sample *sample)
+{
+    int result = 0;
+
+    if (record->sample.repeats_stack) {
+        sample->end = builder->end;
+        sample->methods = builder->methods;
+    } else {
+        result = collect(builder, record, thread, sample);
+        builder->end = sample->end;
+        builder->methods = sample->methods;
+    }
+    return result;
 }
 
 /* Successive stacks mostly share their outer frames, whose nodes need no second look-up. */

@@ -30,6 +30,7 @@ struct stack_builder {
     uint32_t previous_epoch;
     struct pending_joins pending;
     enum stack_end end_without_join; /* of the stack being built */
+    uint8_t end, methods; /* of the same, for the other events of a sample that read a group */
 };
 
 void stack_builder_init(struct stack_builder *builder, struct module_set *modules,

@@ -29,15 +29,17 @@ struct source_event {
     const char *unit;   /* of a period */
     uint64_t frequency; /* samples a second, or 0 with a fixed period */
     uint64_t period;
-    bool user_only;   /* its samples have no kernel frames */
-    bool is_off_cpu;  /* a sample starts a wait, and the thread's next switch-in record ends it */
-    bool only_tracks; /* it has no samples: its records are mappings, names, forks and exits */
+    bool user_only;  /* its samples have no kernel frames */
+    bool is_off_cpu; /* a sample starts a wait, and the thread's next switch-in record ends it */
+    bool may_take_turns; /* on a PMU, so that its totals have `times` */
+    bool only_tracks;    /* it has no samples: its records are mappings, names, forks and exits */
 };
 
 /* Of one event, since the source was opened. */
 struct source_totals {
     uint64_t counted; /* in the event's unit, while it was enabled */
     uint64_t lost;    /* whether a RECORD_LOST told of them or not, but without those `by_queue` */
+    struct counter_times times;
     bool has_counted, has_lost;
 };
 

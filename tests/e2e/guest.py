@@ -15,6 +15,7 @@ PROGRAMS = [
     ("split", "split.c", ()),
     ("split-debug", "split.c", ("-g",)),
     ("known_loop", "known_loop.c", ()),
+    ("compute_and_touch", "compute_and_touch.c", ()),
     ("forked_worker", "forked_worker.c", ()),
     ("herd", "herd.c", ()),
     ("peak_memory", "peak_memory.c", ()),
@@ -91,6 +92,6 @@ def assert_split(folded, points=3):
     assert stacks.share("main", "second", "light") == pytest.approx(25, abs=points), stacks
 
 
-def checks(job):
+def checks(job, name="doctor"):
     """The entries of `doctor --json >doctor`, by name."""
-    return {check["name"]: check for check in job.json("doctor")["checks"]}
+    return {check["name"]: check for check in job.json(name)["checks"]}

@@ -48,6 +48,7 @@ class Setup:
     pmu: str = None  # the core that the device tree's PMU node names; None leaves the stock tree
     interrupt: int = 7  # the PMU's private interrupt; 7 is the wired one, None declares none
     cpus: int = 1
+    pmu_by_cpu: tuple = ()  # in place of `pmu`: a node for each CPU, or None; needs a GICv3
     board: str = "virt,highmem=off"
     dtb: str = None
     console: str = "ttyAMA0"
@@ -55,12 +56,16 @@ class Setup:
     architecture: Architecture = ARMHF
 
 
+GIC_V3 = "virt,highmem=off,gic-version=3"
+
 SETUPS = {
     "a15": Setup(pmu="cortex-a15"),
     "a7": Setup(cpu="cortex-a7", pmu="cortex-a7"),
     "a9-driver": Setup(pmu="cortex-a9"),
     "a8-driver": Setup(pmu="cortex-a8"),
     "two-cpus": Setup(pmu="cortex-a15", cpus=2),
+    "one-pmu-of-two": Setup(pmu_by_cpu=("cortex-a15", None), cpus=2, board=GIC_V3),
+    "two-pmus": Setup(pmu_by_cpu=("cortex-a15", "cortex-a7"), cpus=2, board=GIC_V3),
     "no-interrupt": Setup(pmu="cortex-a15", interrupt=None),
     "wrong-interrupt": Setup(pmu="cortex-a15", interrupt=6),
     "no-pmu": Setup(),
@@ -153,15 +158,42 @@ def root_files(architecture, programs, jobs):
     return files
 
 
+def partition_pmus(setup, tree):
+    """Gives each CPU its own PMU node, as on big.LITTLE: the GIC splits the interrupt by CPU."""
+    def dtc(source, target, text):
+        return subprocess.run(["dtc", "-q", "-I", source, "-O", target], input=text, check=True,
+                              stdout=subprocess.PIPE).stdout
+
+    def add_partition_cell(match):
+        return re.sub(r"(\w+ \w+ \w+)", r"\1 0", match[0])
+
+    text = dtc("dtb", "dts", tree.read_bytes()).decode()
+    text = re.sub(r"(?<=\tinterrupts = <).*", add_partition_cell, text)
+    gic = re.search(r"intc@\w+", text)[0]
+    text += f"/ {{ /delete-node/ pmu; /delete-node/ {re.search(r'pcie@[0-9a-f]+', text)[0]}; }};"
+    for cpu, core in enumerate(setup.pmu_by_cpu):
+        text += f"""/ {{ {gic} {{ #interrupt-cells = <4>; ppi-partitions {{
+            part{cpu}: interrupt-partition-{cpu} {{ affinity = <&{{/cpus/cpu@{cpu}}}>; }};
+        }}; }}; }};"""
+        if core:
+            text += f"""/ {{ pmu{cpu} {{
+                compatible = "arm,{core}-pmu"; interrupts = <1 {setup.interrupt} 4 &part{cpu}>;
+            }}; }};"""
+    tree.write_bytes(dtc("dts", "dtb", text.encode()))
+
+
 def device_tree(setup, command, directory):
     """The options that choose the device tree. QEMU leaves the PMU node of 32-bit virt empty."""
     if setup.dtb:
         return ["-dtb", prepare(setup.architecture) / "kernel/dtbs" / setup.dtb]
-    if not setup.pmu:
+    if not setup.pmu and not setup.pmu_by_cpu:
         return []
 
     tree = directory / "board.dtb"
     subprocess.run([*command, "-M", f"dumpdtb={tree}"], check=True, capture_output=True)
+    if setup.pmu_by_cpu:
+        partition_pmus(setup, tree)
+        return ["-dtb", tree]
     subprocess.run(["fdtput", "-ts", tree, "/pmu", "compatible", f"arm,{setup.pmu}-pmu"],
                    check=True)
     if setup.interrupt is not None:

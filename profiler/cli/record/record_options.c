@@ -18,7 +18,9 @@ const char record_help[] =
     "\n"
     "Options:\n"
     "  -e, --event EVENTS      what to sample; may repeat (default: cycles, else cpu-clock)\n"
-    "  -F, --freq HZ           samples a second (default: 999)\n"
+    "                          NAME/freq=99/ or NAME/period=N/ gives one its own rate;\n"
+    "                          '{A,B}:S' samples A, and reads B at each sample\n"
+    "  -F, --freq HZ           samples a second (default: 999; tracepoints: all)\n"
     "  -c, --count PERIOD      instead, one sample every PERIOD events\n" SAMPLER_HELP
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
     "  -g                      accepted, and means the default\n"

@@ -1,10 +1,17 @@
 #include "profiler/event/arm/pmu.h"
 
+#include <strings.h>
+
 #define CPUINFO_MAX ((size_t)256 * 1024)
 
 static bool is_32_bit_driver(const char *name)
 {
-    return strncmp(name, "armv6", 5) == 0 || strncmp(name, "armv7", 5) == 0;
+    return strncasecmp(name, "armv6", 5) == 0 || strncasecmp(name, "armv7", 5) == 0;
+}
+
+bool arm_pmu_is_32_bit(const struct pmu *pmu)
+{
+    return is_32_bit_driver(pmu->name);
 }
 
 bool pmus_may_wrap(const struct pmus *pmus)
@@ -58,11 +65,11 @@ static unsigned code_bits_of(const char *name)
 
 bool arm_pmu_identify(const struct pmu *pmu, struct arm_pmu *arm)
 {
-    if (!pmu->is_core || strncmp(pmu->name, "armv", 4) != 0)
+    if (!pmu->is_core || strncasecmp(pmu->name, "armv", 4) != 0)
         return false;
     *arm = (struct arm_pmu){.pmu = pmu, .code_bits = code_bits_of(pmu->name)};
 
-    const char *driver = strstr(pmu->name, "cortex_");
+    const char *driver = strcasestr(pmu->name, "cortex");
     arm->driver = driver ? arm_core_by_name(driver) : NULL;
 
     char *cpuinfo = malloc(CPUINFO_MAX);
@@ -81,4 +88,28 @@ bool arm_pmu_identify(const struct pmu *pmu, struct arm_pmu *arm)
 bool arm_pmu_has_wrong_driver(const struct arm_pmu *arm)
 {
     return arm->driver && arm->driver != arm->core;
+}
+
+static void keep_own_cpus(struct pmu *pmu)
+{
+    struct pmu one_cpu = *pmu;
+    struct cpus own = {0};
+    struct arm_pmu arm;
+
+    cpus_for_each(cpu, &pmu->cpus) {
+        one_cpu.cpus = (struct cpus){0};
+        cpus_add(&one_cpu.cpus, cpu);
+        if (arm_pmu_identify(&one_cpu, &arm) && arm.driver && arm.core == arm.driver)
+            cpus_add(&own, cpu);
+    }
+    if (cpus_count(&own))
+        pmu->cpus = own;
+}
+
+void arm_pmus_find_cpus(struct pmus *pmus)
+{
+    vec_for_each(pmu, &pmus->list) {
+        if (pmus->core_count > 1 && pmu->is_core && !pmu->lists_cpus)
+            keep_own_cpus(pmu);
+    }
 }

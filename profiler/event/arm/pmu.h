@@ -20,6 +20,11 @@ struct arm_pmu {
 /* ARMv7 counters have 32 bits, and wrap unseen if the overflow interrupt is missing or dead. */
 bool pmus_may_wrap(const struct pmus *pmus);
 
+bool arm_pmu_is_32_bit(const struct pmu *pmu);
+
+/* Before Linux 4.9, sysfs does not say which CPUs each PMU of a big.LITTLE machine has. */
+void arm_pmus_find_cpus(struct pmus *pmus);
+
 /* False unless this is the core PMU of an ARM CPU. */
 bool arm_pmu_identify(const struct pmu *pmu, struct arm_pmu *arm);
 

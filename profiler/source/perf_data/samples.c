@@ -60,42 +60,20 @@ static int complete_sample(struct perf_samples *samples, struct record *record, 
     return sample->is_deferred && !sample->registers ? defer(samples, record) : SOURCE_RECORD;
 }
 
-/* NULL when memory runs out. */
-static uint64_t *last_count_of(struct perf_samples *samples, uint64_t key)
+static uint32_t event_of(const void *header, uint64_t id)
 {
-    uint32_t at = id_map_get(&samples->counter_index, key);
-
-    if (at == NO_ID) {
-        at = (uint32_t)samples->last_counts.count;
-        if (vec_push(&samples->last_counts, 0) || id_map_put(&samples->counter_index, key, at))
-            return NULL;
-    }
-    return &samples->last_counts.items[at];
+    return record_decoder_event_of(((const struct perf_header *)header)->decoder, id);
 }
 
-/* A member's period is what it has counted since the group's previous sample. */
 static int next_member(struct perf_samples *samples, struct record *record)
 {
     const struct record *group = &samples->current;
-    const struct record_counts *counts = &group->sample.counts;
-    const uint8_t *entry = counts->entries + (size_t)samples->next_member * counts->entry_size;
-    uint64_t count = word_at(entry, 0);
-    uint64_t id = word_at(entry, counts->id_offset / WORD);
+    bool per_thread = samples->header->events.items[group->event].attr.inherit;
 
-    samples->has_current = ++samples->next_member < counts->length;
-    *record = *group;
-    record->event = record_decoder_event_of(samples->header->decoder, id);
-    if (record->event == NO_ID)
-        return NOTHING_YET;
-
-    /* Inherited counters share an id, and each thread's counts for itself. */
-    bool per_thread = samples->header->events.items[record->event].attr.inherit;
-    uint64_t *last = last_count_of(samples, per_thread ? id ^ (uint64_t)record->tid << 32 : id);
-    if (!last)
+    if (group_counts_member(&samples->group_counts, group, samples->next_member++, per_thread,
+                            record))
         return -ENOMEM;
-    /* A count that fell belongs to a new thread with an old thread's id. */
-    record->sample.period = count >= *last ? count - *last : count;
-    *last = count;
+    samples->has_current = samples->next_member < group->sample.counts.length;
     return record->sample.period ? complete_sample(samples, record, group->event) : NOTHING_YET;
 }
 
@@ -139,6 +117,8 @@ static int admit(struct perf_samples *samples, struct record *record)
 {
     bool is_sample = record->kind == RECORD_SAMPLE;
 
+    if (!is_sample)
+        group_counts_follow(&samples->group_counts, record);
     if (is_sample ? record->sample.counts.length != 0 : settles_deferred(record)) {
         samples->current = *record;
         samples->has_current = true;
@@ -177,8 +157,10 @@ static int next_record(struct record_source *source, struct record *record, stru
 void perf_samples_init(struct perf_samples *samples, struct record_source *upstream,
                        const struct perf_header *header)
 {
-    *samples =
-        (struct perf_samples){.source.next = next_record, .upstream = upstream, .header = header};
+    *samples = (struct perf_samples){.source.next = next_record,
+                                     .upstream = upstream,
+                                     .header = header,
+                                     .group_counts = group_counts_new(event_of, header)};
 }
 
 void perf_samples_destroy(struct perf_samples *samples)
@@ -186,7 +168,6 @@ void perf_samples_destroy(struct perf_samples *samples)
     vec_for_each(deferred, &samples->deferred)
         buffer_free(&deferred->kernel_chain);
     vec_free(&samples->deferred);
-    id_map_free(&samples->counter_index);
-    vec_free(&samples->last_counts);
+    group_counts_free(&samples->group_counts);
     buffer_free(&samples->chain);
 }

@@ -6,7 +6,7 @@
 #define PMC_SOURCE_PERF_DATA_SAMPLES_H
 
 #include "internal/buffer.h"
-#include "internal/map.h"
+#include "profiler/source/groups/group_counts.h"
 #include "profiler/source/perf_data/header.h"
 
 /* Beyond this many samples that wait for their user part, the oldest goes on without it. */
@@ -25,8 +25,7 @@ struct perf_samples {
     struct record current; /* upstream's last record, while more has to be made of it */
     bool has_current;
     uint16_t next_member;
-    struct id_map counter_index;
-    VEC(uint64_t) last_counts;
+    struct group_counts group_counts;
     VEC(struct perf_deferred) deferred; /* the oldest first */
     struct buffer chain;                /* of the sample that the caller has */
     bool has_ended;

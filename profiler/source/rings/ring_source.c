@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 
 #include "os/procfs.h"
+#include "profiler/event/event.h"
+#include "profiler/source/groups/group_counts.h"
 #include "profiler/source/rings/sampler.h"
 #include "ringbuf/drain.h"
 
@@ -14,6 +16,12 @@ struct ring_source {
     struct drain *drain;
     size_t queue_bytes;
     uint64_t clock_offset; /* from a record's time to ours; it may wrap around */
+
+    struct group_counts group_counts;
+    bool counts_per_thread;
+    struct record group; /* the latest sample that read a group */
+    size_t next_member;
+    bool has_passed_member;
 };
 
 static struct ring_source *rings_of(struct source *source)
@@ -55,14 +63,65 @@ static void stop(struct source *source)
     drain_finish(rings_of(source)->drain);
 }
 
+static uint32_t event_of(const void *rings, uint64_t id)
+{
+    return sampler_event_of(((const struct ring_source *)rings)->sampler, id);
+}
+
+/* Returns SOURCE_IDLE when the group's sample has no more members that rose. */
+static int next_member(struct ring_source *rings, struct record *record)
+{
+    while (rings->next_member < rings->group.sample.counts.length) {
+        bool is_leader = rings->next_member == 0;
+
+        if (group_counts_member(&rings->group_counts, &rings->group, rings->next_member++,
+                                rings->counts_per_thread, record))
+            return -ENOMEM;
+        if (!record->sample.period)
+            continue;
+
+        /* A clock also rises in a mode that it does not sample; that time is not this stack's. */
+        const struct perf_event_attr *attr = &rings->sampler->events.items[record->event].attr;
+        if (is_leader && attr_is_clock(attr) && (attr->exclude_kernel || attr->exclude_user))
+            record->sample.period = rings->group.sample.period;
+        record->sample.repeats_stack = rings->has_passed_member;
+        rings->has_passed_member = true;
+        return SOURCE_RECORD;
+    }
+    return SOURCE_IDLE;
+}
+
+static int follow_threads(struct ring_source *rings, const struct record *record)
+{
+    group_counts_follow(&rings->group_counts, record);
+    if (record->kind == RECORD_EXIT)
+        sampler_release_thread(rings->sampler, record->tid);
+    if (record->kind == RECORD_FORK)
+        return sampler_follow_thread(rings->sampler, record->pid, record->tid,
+                                     &rings->source.notices);
+    return 0;
+}
+
 static int next(struct source *source, struct record *record, struct error *error)
 {
-    enum source_status status = drain_next(rings_of(source)->drain, record, 0);
+    struct ring_source *rings = rings_of(source);
+    int status;
 
-    (void)error;
-    if (status == SOURCE_RECORD && record->time)
-        record->time += rings_of(source)->clock_offset;
-    return (int)status;
+    while ((status = next_member(rings, record)) == SOURCE_IDLE) {
+        status = (int)drain_next(rings->drain, record, 0);
+        if (status != SOURCE_RECORD)
+            return status;
+        if (record->time)
+            record->time += rings->clock_offset;
+        if (record->kind != RECORD_SAMPLE)
+            return follow_threads(rings, record) ? error_no_memory(error) : status;
+        if (!record->sample.counts.length)
+            return status;
+        rings->group = *record;
+        rings->next_member = 0;
+        rings->has_passed_member = false;
+    }
+    return status < 0 ? error_no_memory(error) : status;
 }
 
 static int read_totals(struct source *source, uint32_t event, struct source_totals *totals,
@@ -76,6 +135,7 @@ static int read_totals(struct source *source, uint32_t event, struct source_tota
     totals->counted = totals->has_counted ? read.counted : 0;
     totals->has_lost = read.has_lost;
     totals->lost = read.lost;
+    totals->times = read.times;
     return result;
 }
 
@@ -83,6 +143,7 @@ static void free_source(struct source *source)
 {
     struct ring_source *rings = rings_of(source);
 
+    group_counts_free(&rings->group_counts);
     drain_free(rings->drain);
     sampler_free(rings->sampler);
     record_decoder_free(rings->decoder);
@@ -97,16 +158,20 @@ static int add_events(struct ring_source *rings)
         struct source_event described = {
             .name = event->name,
             .unit = event->unit,
-            .frequency = event->attr.freq ? event->attr.sample_freq : 0,
-            .period = event->attr.freq ? 0 : event->attr.sample_period,
+            .frequency = event->frequency,
+            .period = event->period,
             .user_only = event->attr.exclude_kernel,
             .is_off_cpu = event->role == SAMPLER_OFF_CPU,
+            .may_take_turns = event->may_take_turns,
             .only_tracks = event->role == SAMPLER_TRACKING,
         };
 
         if (vec_push(&rings->source.events, described) ||
             record_decoder_add_event(rings->decoder, &event->attr))
             return -ENOMEM;
+        /* The counters that are opened on new threads have ids that the decoder never learns. */
+        if (event->attr.sample_type & PERF_SAMPLE_READ)
+            record_decoder_assume_event(rings->decoder, index);
         vec_for_each(id, &event->ids)
             if (record_decoder_add_id(rings->decoder, index, *id))
                 return -ENOMEM;
@@ -156,6 +221,8 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
                             .every_switch = !spec->cpu_list && !spec->tids.count},
         .decoder = record_decoder_new(),
         .queue_bytes = queue_bytes,
+        .group_counts = group_counts_new(event_of, rings),
+        .counts_per_thread = !spec->system_wide,
         .clock_offset = time_namespace_offset(),
     };
 

@@ -2,7 +2,10 @@
 
 #include <time.h>
 
+#include "internal/terms.h"
+#include "notice/events.h"
 #include "notice/sampling.h"
+#include "os/kernel.h"
 
 #define KB ((size_t)1024)
 #define MB (1024 * KB)
@@ -16,13 +19,18 @@
 #define SAMPLE_BYTES_WITHOUT_STACK 512
 #define STACK_COPY_USUAL (32 * KB)
 #define STACK_COPY_MIN (8 * KB)
-#define STACK_COPY_FOR_LEAF                                               \
-    128 /* frame pointers skip the caller of a function that has no frame \
-         */
+/* Frame pointers skip the caller of a function that has no frame. */
+#define STACK_COPY_FOR_LEAF 128
+
+/* The auxiliary vector alone, which lies above every main thread's stack, is larger. */
+#define STACK_COPY_SAFE 128
+/* On AArch64, the stack of a 32-bit process ends this far below the top of its memory. */
+#define STACK_COPY_SAFE_AARCH64 (60 * KB)
 
 /* How long the reader may be kept off the CPU before samples are lost. */
 #define SLACK_WANTED_MS 125
 #define SLACK_FOR_LARGEST_COPY_MS 60
+#define SLACK_WORTH_A_NOTICE_MS 25
 #define SLACK_LEAST_MS 15
 
 static uint64_t bytes_for(uint64_t rate, uint64_t record_size, unsigned milliseconds)
@@ -116,25 +124,55 @@ static int map_all(struct sample_rings *rings, const struct cpus *cpus, size_t s
     return 0;
 }
 
-/* Returns 0 or -ENOMEM. A default ring that is smaller but still ample is no fallback. */
-static int announce(const struct sample_rings *rings, const struct sampler_options *options,
-                    size_t wanted, size_t size, int map_failure, struct notices *notices)
+/*
+ * The kernel cuts a copy short at the top of user memory, without rounding its size. A 32-bit stack
+ * pointer need not be a multiple of 8, and the kernel then warns of its own misaligned record.
+ * Where a stack lies is chosen at each exec, so only a copy that can never reach the top avoids
+ * this.
+ */
+bool sample_rings_may_warn(void)
 {
-    size_t wanted_copy = options->stack_bytes ? options->stack_bytes : STACK_COPY_USUAL;
+    return ARCH_HOST == ARCH_ARM || ARCH_HOST == ARCH_X86_32;
+}
+
+static int avoid_panic(struct sample_rings *rings, struct notices *notices)
+{
+    const char *setting = kernel_panics_on_warning();
+
+    if (setting && ARCH_HOST == ARCH_AARCH64)
+        rings->stack_bytes = (uint32_t)at_most(rings->stack_bytes, STACK_COPY_SAFE_AARCH64);
+    if (!setting || !sample_rings_may_warn() || rings->stack_bytes <= STACK_COPY_SAFE)
+        return 0;
+    rings->stack_bytes = STACK_COPY_SAFE;
+    return notices_add(notices, NOTICE(notice_stack_copy_unsafe, .subject = setting,
+                                       .figures = {STACK_COPY_SAFE}));
+}
+
+/* Returns 0 or -ENOMEM. A default ring that is smaller, but costs nothing, is no fallback. */
+static int announce(const struct sample_rings *rings, const struct sampler_options *options,
+                    size_t wanted, uint64_t rate, int map_failure, struct notices *notices)
+{
+    size_t size = rings->list.items[0].data_size;
+    size_t least_copy =
+        at_most(options->stack_bytes ? options->stack_bytes : STACK_COPY_USUAL, STACK_COPY_MAX);
     bool copy_is_cut = options->call_graph == CALL_GRAPH_DWARF &&
-                       rings->stack_bytes < at_most(wanted_copy, STACK_COPY_MAX);
+                       (rings->stack_bytes < least_copy ||
+                        rings->stack_bytes < affordable_copy(options, wanted, rate));
+    uint64_t slack = 1000 * (uint64_t)size /
+                     bytes_for(rate, SAMPLE_BYTES_WITHOUT_STACK + rings->stack_bytes, 1000);
+    bool is_short = size < wanted && slack < SLACK_WORTH_A_NOTICE_MS;
     struct error cause;
 
-    if (size < wanted && (options->ring_pages || copy_is_cut || size < RING_MIN)) {
+    if (size < wanted && (options->ring_pages || copy_is_cut || is_short || size < RING_MIN)) {
         diagnose_map(map_failure, wanted + TRACKING_RING_MAX, &cause);
         if (notices_add(notices, NOTICE(notice_smaller_ring, .detail = cause.message,
                                         .figures = {size / KB, wanted / KB})))
             return -ENOMEM;
     }
-    if (copy_is_cut)
-        return notices_add(
-            notices, NOTICE(notice_smaller_stack_copy, .figures = {rings->stack_bytes, size / KB}));
-    return 0;
+    if (copy_is_cut && notices_add(notices, NOTICE(notice_smaller_stack_copy,
+                                                   .figures = {rings->stack_bytes, size / KB})))
+        return -ENOMEM;
+    return is_short ? notices_add(notices, NOTICE(notice_short_ring, .figures = {slack})) : 0;
 }
 
 int sample_rings_open(struct sample_rings *rings, const struct sampler_options *options,
@@ -162,8 +200,10 @@ int sample_rings_open(struct sample_rings *rings, const struct sampler_options *
             return diagnose_map(map_failure, wanted + TRACKING_RING_MAX, error);
     }
     rings->stack_bytes = affordable_copy(options, size, rate);
-    return announce(rings, options, wanted, size, last_failure, notices) ? error_no_memory(error)
-                                                                         : 0;
+    if (announce(rings, options, wanted, rate, last_failure, notices) ||
+        avoid_panic(rings, notices))
+        return error_no_memory(error);
+    return 0;
 }
 
 void sample_rings_close(struct sample_rings *rings)

@@ -3,7 +3,7 @@
 #define PMC_SOURCE_RINGS_SAMPLE_RINGS_H
 
 #include "profiler/perf/side_ring.h"
-#include "profiler/source/rings/sampler.h"
+#include "profiler/source/sampler_options.h"
 
 #define STACK_COPY_MAX 65528
 
@@ -17,6 +17,10 @@ struct sample_rings {
 int sample_rings_open(struct sample_rings *rings, const struct sampler_options *options,
                       const struct cpus *cpus, uint64_t rate, struct notices *notices,
                       struct error *error);
+
+/* Whether a stack copy can make this kernel log a warning. Where that would be fatal, the copy is
+ * cut. */
+bool sample_rings_may_warn(void);
 
 void sample_rings_close(struct sample_rings *rings);
 

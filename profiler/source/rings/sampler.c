@@ -1,230 +1,36 @@
 #include "profiler/source/rings/sampler.h"
 
-#include <inttypes.h>
-#include <strings.h>
+#include <pthread.h>
 
-#include "internal/clock.h"
-#include "internal/terms.h"
-#include "notice/sampling.h"
-#include "profiler/perf/counters.h"
+#include "internal/hash.h"
+#include "notice/events.h"
+#include "os/status.h"
 #include "profiler/perf/event_check.h"
-#include "profiler/perf/probe.h"
+#include "profiler/source/rings/counter_sums.h"
 #include "profiler/source/rings/sample_rings.h"
 
-#define DEFAULT_FREQUENCY 999
-#define GUESSED_RATE 4000      /* samples a second, where a period does not tell */
-#define CLOCK_PERIOD_MIN 10000 /* the kernel's timer goes no lower, whatever the samples claim */
+#define OPEN_ATTEMPTS 3
 
 struct sampler_counters {
-    struct event_list events; /* parallel to the sampler's */
-    struct counters counters;
+    struct sampled_events events; /* its list starts with the sampler's events */
     struct sample_rings rings;
     struct scope scope;
+    struct counter_sums *released; /* for each event: of the followed threads that have exited */
+
+    /* The reader adds and removes counters, while another thread may switch them on or off. */
+    pthread_mutex_t lock;
+    struct counters counters;
+    struct counters followed;
+    bool is_enabled;
 };
 
-static uint64_t register_mask(void)
+static enum sampler_role role_of(const struct event_list *list, const struct event *event)
 {
-    switch (ARCH_HOST) {
-    case ARCH_X86_64:
-        return 0xff0fff; /* the kernel refuses ds, es, fs and gs */
-    case ARCH_X86_32:
-        return 0xfff;
-    case ARCH_ARM:
-        return 0xffff;
-    case ARCH_AARCH64:
-        return (UINT64_C(1) << 33) - 1;
-    default:
-        return 0;
-    }
-}
-
-static void stamp_records(struct perf_event_attr *attr)
-{
-    attr->sample_type =
-        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-    attr->read_format = FORMAT_TIMES | FORMAT_LOST;
-    attr->sample_id_all = attr->use_clockid = 1;
-    attr->clockid = CLOCK_MONOTONIC;
-}
-
-static void ask_for_samples(struct event *event, const struct sampler_options *options)
-{
-    vec_for_each(part, &event->parts) {
-        struct perf_event_attr *attr = &part->attr;
-
-        stamp_records(attr);
-        attr->sample_type |= PERF_SAMPLE_IP;
-        attr->freq = !options->period;
-        attr->sample_period = options->period ? options->period : options->frequency;
-        /* With a fixed period, this flag makes software events sample every occurrence. */
-        if (attr->freq)
-            attr->sample_type |= PERF_SAMPLE_PERIOD;
-        if (options->call_graph != CALL_GRAPH_NONE)
-            attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-        if (options->call_graph != CALL_GRAPH_NONE && register_mask()) {
-            attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-            attr->sample_regs_user = register_mask();
-            attr->sample_stack_user = STACK_COPY_MAX;
-        }
-    }
-}
-
-/* The kernel lowers its limit by itself when sampling is slow, so it is read on every run. */
-static int choose_frequency(struct sampler_options *options, struct notices *notices)
-{
-    int64_t limit = procfs_number(0, SYSCTL_DIRECTORY "perf_event_max_sample_rate");
-    uint64_t asked = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
-
-    options->frequency = limit > 0 && asked > (uint64_t)limit ? (uint64_t)limit : asked;
-    if (options->period || options->frequency == asked)
-        return 0;
-    return notices_add(notices,
-                       NOTICE(notice_rate_limited, .figures = {options->frequency, asked}));
-}
-
-static int respect_timer(struct event *event, struct notices *notices)
-{
-    struct perf_event_attr *attr = event->parts.count ? &event->parts.items[0].attr : NULL;
-    uint64_t fastest = attr && attr->freq ? NS_PER_SECOND / CLOCK_PERIOD_MIN : CLOCK_PERIOD_MIN;
-
-    if (!attr || !attr_is_clock(attr) ||
-        (attr->freq ? attr->sample_freq <= fastest : attr->sample_period >= fastest))
-        return 0;
-    attr->sample_period = fastest;
-    return notices_add(notices, NOTICE(notice_period_raised, .subject = event->name,
-                                       .figures = {CLOCK_PERIOD_MIN}));
-}
-
-static int add_sampled(struct event_list *list, const char *text,
-                       const struct sampler_options *options, struct error *error)
-{
-    size_t first = list->events.count;
-    int result = event_list_parse(list, text, error);
-
-    for (size_t i = first; !result && i < list->events.count; i++) {
-        struct event *event = &list->events.items[i];
-
-        for (size_t j = 0; j < i; j++)
-            if (strcasecmp(list->events.items[j].name, event->name) == 0)
-                return error_set(error, EINVAL, "%s is named twice; give each event once",
-                                 event->name);
-        ask_for_samples(event, options);
-        if (respect_timer(event, &list->notices))
-            return error_no_memory(error);
-    }
-    return result;
-}
-
-static int settle(struct event_list *list, const struct scope *scope, struct error *error)
-{
-    return event_check_settle(list, scope->whole_cpus ? &scope->cpus : NULL)
-               ? error_no_memory(error)
-               : 0;
-}
-
-/* Fails with the reason why cycles would yield no samples. */
-static int try_cycles(const struct sampler_options *options, const struct scope *scope,
-                      struct error *error)
-{
-    struct event_list attempt = {0};
-    int result = add_sampled(&attempt, "cycles", options, error);
-
-    if (!result)
-        result = settle(&attempt, scope, error);
-    if (!result && attempt.events.items[0].problem)
-        result = error_set(error, ENOENT, "%s", attempt.events.items[0].reason.message);
-    event_list_free(&attempt);
-    return result || probe_sampling("cycles", error) != -ENODATA ? result : -ENODATA;
-}
-
-static int add_default(struct event_list *list, const struct sampler_options *options,
-                       const struct scope *scope, struct error *error)
-{
-    struct error cause;
-
-    if (!try_cycles(options, scope, &cause))
-        return add_sampled(list, "cycles", options, error);
-    if (notices_add(&list->notices, NOTICE(notice_clock_for_cycles, .detail = cause.message)))
-        return error_no_memory(error);
-    return add_sampled(list, "cpu-clock", options, error);
-}
-
-static int add_off_cpu(struct event_list *list, struct sampler_options options, struct error *error)
-{
-    struct perf_event_attr attr = {
-        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .context_switch = 1};
-    struct event *event = event_list_add(list, "off-cpu", &attr);
-
-    if (!event)
-        return error_no_memory(error);
-    snprintf(event->unit, sizeof(event->unit), "nanoseconds");
-    event->kernel_only = true;
-    options.period = 1;
-    ask_for_samples(event, &options);
-    return 0;
-}
-
-static int add_tracking(struct event_list *list, struct error *error)
-{
-    struct perf_event_attr attr = attr_dummy();
-
-    stamp_records(&attr);
-    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    struct event *event = event_list_add(list, "tracking", &attr);
-    if (!event)
-        return error_no_memory(error);
-    event->always_on = true;
-    return 0;
-}
-
-/* Cycles were asked for by name, so there is no fallback; but a run without samples is wasted. */
-static void refuse_dead_cycles(struct event *event)
-{
-    const struct perf_event_attr *attr = event->problem ? NULL : &event->parts.items[0].attr;
-    struct error cause;
-
-    if (attr && attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES &&
-        probe_sampling("cycles", &cause) == -ENODATA)
-        event_refuse(event, ENODATA, "%s", cause.message);
-}
-
-static int choose_events(struct sampler_counters *own, const struct sampler_options *options,
-                         struct error *error)
-{
-    struct event_list *list = &own->events;
-    int result = options->event_list_count ? 0 : add_default(list, options, &own->scope, error);
-
-    for (size_t i = 0; !result && i < options->event_list_count; i++)
-        result = add_sampled(list, options->event_lists[i], options, error);
-    if (!result && options->off_cpu)
-        result = add_off_cpu(list, *options, error);
-    if (!result)
-        result = add_tracking(list, error);
-    if (!result)
-        result = settle(list, &own->scope, error);
-    vec_for_each(event, &list->events) {
-        if (!result && options->event_list_count)
-            refuse_dead_cycles(event);
-        if (!result && event->problem)
-            result = error_set(error, -event->problem, "cannot sample %s: %s", event->name,
-                               event->reason.message);
-    }
-    return result;
-}
-
-static uint64_t expected_rate(const struct event_list *list)
-{
-    uint64_t rate = 0;
-
-    vec_for_each(event, &list->events) {
-        const struct perf_event_attr *attr = &event->parts.items[0].attr;
-
-        if (attr->freq)
-            rate += attr->sample_freq;
-        else if (attr->sample_period)
-            rate += attr_is_clock(attr) ? NS_PER_SECOND / attr->sample_period : GUESSED_RATE;
-    }
-    return rate;
+    if (event->always_on)
+        return SAMPLER_TRACKING;
+    if (sampled_event_is_read(list, event))
+        return SAMPLER_READ;
+    return event->parts.items[0].attr.context_switch ? SAMPLER_OFF_CPU : SAMPLER_SAMPLES;
 }
 
 /* Copies the events and the rings to where the caller sees them. Returns 0 or -ENOMEM. */
@@ -232,7 +38,9 @@ static int publish(struct sampler *sampler)
 {
     struct sampler_counters *own = sampler->counters;
 
-    vec_for_each(event, &own->events.events) {
+    for (size_t i = 0; i <= own->events.tracking; i++) {
+        struct event *event = &own->events.list.events.items[i];
+
         vec_for_each(part, &event->parts) {
             if (part->attr.sample_stack_user)
                 part->attr.sample_stack_user = own->rings.stack_bytes;
@@ -241,11 +49,14 @@ static int publish(struct sampler *sampler)
         struct sampler_event seen = {
             .name = event->name,
             .unit = event->scale ? "events" : event->unit,
+            .role = role_of(&own->events.list, event),
+            .frequency = event->frequency,
+            .period = event->period,
+            .may_take_turns = event_takes_counter(event) || event->group,
             .attr = event->parts.items[0].attr,
         };
-        seen.role = event->always_on           ? SAMPLER_TRACKING
-                    : seen.attr.context_switch ? SAMPLER_OFF_CPU
-                                               : SAMPLER_SAMPLES;
+        if (seen.role == SAMPLER_READ)
+            seen.frequency = sampler->events.items[i - 1].frequency;
         if (vec_push(&sampler->events, seen))
             return -ENOMEM;
     }
@@ -253,52 +64,51 @@ static int publish(struct sampler *sampler)
         if (vec_push(&sampler->rings, (struct sampler_ring){ring->base, ring->data_size, ring->fd}))
             return -ENOMEM;
     }
-    return 0;
+    own->released = calloc(sampler->events.count, sizeof(*own->released));
+    return own->released ? 0 : -ENOMEM;
 }
 
-static int connect_counter(const struct sampler_counters *own, const struct counter *counter,
-                           struct sampler_event *event, struct error *error)
+static int connect_counter(const struct sampler_counters *own, struct counter *counter,
+                           struct error *error)
 {
-    size_t ring = event->role == SAMPLER_TRACKING;
-    uint64_t id = 0;
+    size_t ring = counter->event == own->events.tracking;
 
     for (int cpu = -1; (cpu = cpus_next(&own->scope.cpus, cpu)) < counter->cpu;)
         ring += 2;
-    int result = perf_syscalls->control(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&id);
+    int result = perf_syscalls->control(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&counter->id);
     if (result < 0)
         return error_set(error, -result,
                          "the kernel gives a counter no id (%s); use Linux 4.1 or later",
                          strerror(-result));
-    if (vec_push(&event->ids, id))
-        return error_no_memory(error);
     return side_ring_connect(&own->rings.list.items[ring], counter->fd, error);
 }
 
-static int open_all(struct sampler *sampler, struct sampler_options options, struct error *error)
+static int open_all(struct sampler *sampler, const struct sampler_options *options,
+                    const struct target *target, struct error *error)
 {
     struct sampler_counters *own = sampler->counters;
+    struct event_list *list = &own->events.list;
+    int result = sampled_events_choose(options, target, &own->events, error);
 
-    if (choose_frequency(&options, &own->events.notices))
-        return error_no_memory(error);
-    int result = choose_events(own, &options, error);
     if (!result)
-        result = sample_rings_open(&own->rings, &options, &own->scope.cpus,
-                                   expected_rate(&own->events), &own->events.notices, error);
+        result = sample_rings_open(&own->rings, options, &own->scope.cpus,
+                                   sampled_events_rate(&own->events), &list->notices, error);
     if (!result && publish(sampler))
         result = error_no_memory(error);
     if (!result)
-        result = counters_open(&own->counters, &own->events, &own->scope, error);
-    for (size_t event = 0; event < sampler->events.count; event++) {
-        vec_for_each(counter, &own->counters.list) {
-            if (!result && counter->event == event)
-                result = connect_counter(own, counter, &sampler->events.items[event], error);
-        }
+        result = counters_open(&own->counters, list, &own->scope, error);
+    vec_for_each(counter, &own->counters.list) {
+        if (result || counter->event >= sampler->events.count)
+            continue;
+        result = connect_counter(own, counter, error);
+        if (!result && vec_push(&sampler->events.items[counter->event].ids, counter->id))
+            result = error_no_memory(error);
     }
     return result;
 }
 
-int sampler_open(const struct sampler_options *options, struct target *target,
-                 struct notices *notices, struct sampler **sampler, struct error *error)
+static int open_once(const struct sampler_options *options, struct target *target,
+                     struct notices *notices, struct sampler **sampler, struct error *error)
 {
     struct sampler *opened = calloc(1, sizeof(*opened));
     struct sampler_counters *own = calloc(1, sizeof(*own));
@@ -309,11 +119,13 @@ int sampler_open(const struct sampler_options *options, struct target *target,
         return error_no_memory(error);
     }
     opened->counters = own;
+    pthread_mutex_init(&own->lock, NULL);
     own->scope = *target_scope(target);
     own->scope.on_each_cpu = true; /* an inherited counter that follows its thread has no ring */
+    own->is_enabled = own->scope.from_exec;
 
-    int result = open_all(opened, *options, error);
-    if (!result && notices_add_all(notices, &own->events.notices))
+    int result = open_all(opened, options, target, error);
+    if (!result && notices_add_all(notices, &own->events.list.notices))
         result = error_no_memory(error);
     if (result)
         sampler_free(opened);
@@ -322,49 +134,166 @@ int sampler_open(const struct sampler_options *options, struct target *target,
     return result;
 }
 
+/* Any program's samples can make the kernel lower its limit on the rate, at any moment. */
+int sampler_open(const struct sampler_options *options, struct target *target,
+                 struct notices *notices, struct sampler **sampler, struct error *error)
+{
+    int result = -ERANGE;
+
+    for (int attempt = 0; result == -ERANGE && attempt < OPEN_ATTEMPTS; attempt++)
+        result = open_once(options, target, notices, sampler, error);
+    return result;
+}
+
 int sampler_enable(struct sampler *sampler, struct error *error)
 {
-    const struct sampler_counters *own = sampler->counters;
+    struct sampler_counters *own = sampler->counters;
 
-    return counters_enable(&own->counters, &own->scope, error);
+    pthread_mutex_lock(&own->lock);
+    own->is_enabled = true;
+    int result = counters_enable(&own->counters, &own->scope, error);
+    if (!result)
+        result = counters_enable(&own->followed, &(struct scope){0}, error);
+    pthread_mutex_unlock(&own->lock);
+    return result;
 }
 
 void sampler_disable(struct sampler *sampler)
 {
+    struct sampler_counters *own = sampler->counters;
     struct error ignored;
 
-    counters_disable(&sampler->counters->counters, &ignored);
+    pthread_mutex_lock(&own->lock);
+    own->is_enabled = false;
+    counters_disable(&own->counters, &ignored);
+    counters_disable(&own->followed, &ignored);
+    pthread_mutex_unlock(&own->lock);
+}
+
+/* Returns how many counters the thread has, and sets *first to their position. */
+static size_t find_thread(const struct counters *counters, int32_t tid, size_t *first)
+{
+    size_t count = 0;
+
+    for (*first = 0; *first < counters->list.count && counters->list.items[*first].tid != tid;)
+        ++*first;
+    while (*first + count < counters->list.count && counters->list.items[*first + count].tid == tid)
+        count++;
+    return count;
+}
+
+static int open_followed(struct sampler_counters *own, int32_t tid, struct counters *opened)
+{
+    struct scope scope = {.tids = &tid,
+                          .tid_count = 1,
+                          .only_not_inherited = true,
+                          .on_each_cpu = true,
+                          .cpus = own->scope.cpus};
+    struct error ignored;
+    int result = counters_open(opened, &own->events.list, &scope, &ignored);
+
+    vec_for_each(counter, &opened->list) {
+        if (!result && counter->event < own->events.tracking)
+            result = connect_counter(own, counter, &ignored);
+    }
+    return result || !own->is_enabled ? result : counters_enable(opened, &scope, &ignored);
+}
+
+int sampler_follow_thread(struct sampler *sampler, int32_t pid, int32_t tid,
+                          struct notices *notices)
+{
+    struct sampler_counters *own = sampler->counters;
+    struct counters opened = {0};
+    struct task_status status;
+    size_t first;
+
+    /* A thread that was born while we attached may have been opened then. */
+    if (!own->events.followed_presence || find_thread(&own->counters, tid, &first) ||
+        find_thread(&own->followed, tid, &first))
+        return 0;
+
+    pthread_mutex_lock(&own->lock);
+    /* The record may be old, and the id another process's by now. */
+    bool is_ours = !task_status_read(tid, &status) && status.pid == pid;
+    if (!is_ours || open_followed(own, tid, &opened) || counters_take(&own->followed, &opened))
+        counters_close(&opened);
+    pthread_mutex_unlock(&own->lock);
+    return notices_have(notices, &notice_threads_followed)
+               ? 0
+               : notices_add(notices, NOTICE(notice_threads_followed, .subject = NULL));
+}
+
+void sampler_release_thread(struct sampler *sampler, int32_t tid)
+{
+    struct sampler_counters *own = sampler->counters;
+    struct error ignored;
+    size_t first, count = find_thread(&own->followed, tid, &first);
+
+    if (!count)
+        return;
+    for (size_t event = 0; event < sampler->events.count; event++)
+        counter_sums_add(&own->released[event], &own->events, event,
+                         own->followed.list.items + first, count, &ignored);
+    pthread_mutex_lock(&own->lock);
+    counters_close_thread(&own->followed, tid);
+    pthread_mutex_unlock(&own->lock);
+}
+
+uint32_t sampler_event_of(const struct sampler *sampler, uint64_t id)
+{
+    const struct counters *sets[] = {&sampler->counters->counters, &sampler->counters->followed};
+
+    for (size_t i = 0; i < ARRAY_COUNT(sets); i++) {
+        vec_for_each(counter, &sets[i]->list) {
+            if (counter->id == id)
+                return counter->event;
+        }
+    }
+    return NO_ID;
 }
 
 int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_totals *totals,
                         struct error *error)
 {
+    const struct sampler_counters *own = sampler->counters;
+    const struct event *asked = &own->events.list.events.items[event];
+    struct counter_sums sums = own->released[event];
+    int result = counter_sums_add(&sums, &own->events, event, own->counters.list.items,
+                                  own->counters.list.count, error);
+
+    if (!result)
+        result = counter_sums_add(&sums, &own->events, event, own->followed.list.items,
+                                  own->followed.list.count, error);
     *totals = (struct sampler_totals){
+        .counted = sums.reading.value,
+        .lost = sums.reading.lost,
         .has_lost = sampler->events.items[event].attr.read_format & FORMAT_LOST,
     };
-    vec_for_each(counter, &sampler->counters->counters.list) {
-        struct reading reading = {0};
-        int result = counter->event == event ? counter_read(counter, &reading, error) : 0;
-
-        if (result)
-            return result;
-        totals->counted += reading.value;
-        totals->lost += reading.lost;
+    if (sampler->events.items[event].may_take_turns) {
+        totals->times.enabled = sums.reading.enabled;
+        totals->times.running = sums.reading.running;
     }
-    return 0;
+    if ((asked->partial || asked->not_inherited) && sums.present > sums.covered)
+        totals->times.uncovered = sums.present - sums.covered;
+    return result;
 }
 
 void sampler_free(struct sampler *sampler)
 {
     if (!sampler)
         return;
+
+    struct sampler_counters *own = sampler->counters;
     vec_for_each(event, &sampler->events)
         vec_free(&event->ids);
     vec_free(&sampler->events);
     vec_free(&sampler->rings);
-    counters_close(&sampler->counters->counters);
-    sample_rings_close(&sampler->counters->rings);
-    event_list_free(&sampler->counters->events);
-    free(sampler->counters);
+    counters_close(&own->followed);
+    counters_close(&own->counters);
+    sample_rings_close(&own->rings);
+    event_list_free(&own->events.list);
+    pthread_mutex_destroy(&own->lock);
+    free(own->released);
+    free(own);
     free(sampler);
 }

@@ -11,12 +11,14 @@
 
 #include <linux/perf_event.h>
 
+#include "internal/terms.h"
 #include "notice/notices.h"
 #include "profiler/source/sampler_options.h"
 #include "profiler/target/target.h"
 
 enum sampler_role {
     SAMPLER_SAMPLES,
+    SAMPLER_READ,    /* its value comes with each sample of its group's first event */
     SAMPLER_OFF_CPU, /* a sample at each switch-out, and SWITCH records */
     SAMPLER_TRACKING,
 };
@@ -26,8 +28,10 @@ struct sampler_event {
     char *name;
     const char *unit;
     enum sampler_role role;
+    uint64_t frequency, period; /* one is 0; a member that is read has its leader's frequency */
+    bool may_take_turns;
     struct perf_event_attr attr; /* as opened, after every fallback */
-    VEC(uint64_t) ids;
+    VEC(uint64_t) ids;           /* of the counters that sampler_open made */
 };
 
 struct sampler_ring {
@@ -47,7 +51,8 @@ struct sampler {
 struct sampler_totals {
     uint64_t counted; /* unscaled: samples are taken only while the counter runs */
     uint64_t lost;    /* records that did not fit, announced in the ring or not */
-    bool has_lost;    /* needs Linux 6.0 */
+    struct counter_times times;
+    bool has_lost; /* needs Linux 6.0 */
 };
 
 /*
@@ -60,6 +65,18 @@ int sampler_open(const struct sampler_options *options, struct target *target,
 /* Does nothing where exec enables the counters. */
 int sampler_enable(struct sampler *sampler, struct error *error);
 void sampler_disable(struct sampler *sampler);
+
+/*
+ * Where the kernel cannot read a group that is inherited, each new thread needs counters of its
+ * own. Call these for each fork and exit, from the thread that reads the totals. The time of a
+ * thread that cannot be followed shows as `uncovered`. Returns 0 or -ENOMEM.
+ */
+int sampler_follow_thread(struct sampler *sampler, int32_t pid, int32_t tid,
+                          struct notices *notices);
+void sampler_release_thread(struct sampler *sampler, int32_t tid);
+
+/* The event of an open counter, or NO_ID. */
+uint32_t sampler_event_of(const struct sampler *sampler, uint64_t id);
 
 int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_totals *totals,
                         struct error *error);

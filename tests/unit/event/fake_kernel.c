@@ -3,6 +3,9 @@
 #include "profiler/perf/event_check.h"
 #include "profiler/perf/side_ring.h"
 
+#define TOPDOWN_SLOTS 0x400
+#define TOPDOWN_RETIRING 0x8000
+
 struct fake_entry {
     char path[160];
     char text[512];
@@ -75,14 +78,19 @@ static bool is_hardware(const struct perf_event_attr *attr)
     return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
 }
 
-static int judge_hardware(const struct perf_event_attr *attr, int leader)
+static int judge_hardware(const struct perf_event_attr *attr, int32_t tid, int leader)
 {
     unsigned members = 1;
 
     if (!fake.pmu_counters ||
         (attr->type == fake.lacking_type && attr->config == fake.lacking_config))
         return -ENOENT;
-    if (fake.refuses_exclude_bits &&
+    if (fake.has_ibs && attr->precise_ip && fake.ibs_needs_whole_cpus && tid != -1)
+        return -EINVAL;
+    if (attr->config == TOPDOWN_RETIRING &&
+        (leader < 0 || fake.counters[leader].attr.config != TOPDOWN_SLOTS))
+        return -EINVAL;
+    if ((fake.refuses_exclude_bits || (fake.has_ibs && attr->precise_ip)) &&
         (attr->exclude_kernel || attr->exclude_user || attr->exclude_hv || attr->exclude_guest))
         return -EINVAL;
     if (attr->precise_ip && !attr->sample_period)
@@ -108,13 +116,17 @@ static int judge(const struct perf_event_attr *attr, int32_t tid, int cpu, int l
         return -EACCES;
     if (fake.predates_format_lost && (attr->read_format & FORMAT_LOST))
         return -EINVAL;
+    if ((fake.predates_switch_records && attr->context_switch) ||
+        (fake.predates_clockid && attr->use_clockid) ||
+        (fake.predates_inherited_reads && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ)))
+        return -EINVAL;
     if (paranoid > 1 && (!attr->exclude_kernel || wants_kernel_chain))
         return -EACCES;
     if (attr->freq && attr->sample_freq >
                           (uint64_t)procfs_number(0, SYSCTL_DIRECTORY "perf_event_max_sample_rate"))
         return -EINVAL;
 
-    int result = is_hardware(attr) ? judge_hardware(attr, leader) : 0;
+    int result = is_hardware(attr) ? judge_hardware(attr, tid, leader) : 0;
     if (result)
         return result;
     if ((tid == -1 && paranoid > 0) || (tid > 0 && tid == fake.foreign_pid))
@@ -165,12 +177,16 @@ static void start(struct fake_counter *counter)
 
     counter->is_enabled = true;
     counter->reading = (struct reading){is_dead ? 0 : 1000, 5000000, 5000000, 0};
-    if (counter->output >= 0 && counter->attr.sample_period && !is_silent) {
-        struct perf_event_mmap_page *control = counter_at(counter->output)->ring;
+    struct perf_event_mmap_page *control =
+        counter->output >= 0 ? counter_at(counter->output)->ring : counter->ring;
+
+    if (control && counter->attr.sample_period && !is_silent) {
         struct perf_event_header header = {.type = PERF_RECORD_SAMPLE, .size = sizeof(header)};
 
         memcpy((char *)control + page_size() + control->data_head, &header, sizeof(header));
         control->data_head += sizeof(header);
+        if (fake.rate_after_sampling)
+            fake_file(fake.rate_after_sampling, SYSCTL_DIRECTORY "perf_event_max_sample_rate");
     }
 }
 
@@ -186,9 +202,14 @@ static int fake_control(int fd, unsigned long request, uintptr_t argument)
         if (!owner->ring || owner->cpu != counter->cpu ||
             owner->attr.clockid != counter->attr.clockid)
             return -EINVAL;
+        /* As before Linux 6.2, where the two kinds live in separate contexts. */
+        if (counter->cpu == -1 && is_hardware(&owner->attr) != is_hardware(&counter->attr))
+            return -EINVAL;
         counter->output = (int)argument;
     } else if (request == PERF_EVENT_IOC_ENABLE) {
-        start(counter);
+        for (int other = fd; other < fake.next_fd; other++)
+            if (other == fd || fake.counters[other].leader == fd)
+                start(&fake.counters[other]);
     } else {
         counter->is_enabled = false;
     }

@@ -1,4 +1,4 @@
-/* A machine behind the seam in kernel.h, which answers in the order that Linux does. */
+/* A machine behind the seam in syscalls.h, which answers in the order that Linux does. */
 #ifndef PMC_TESTS_FAKE_KERNEL_H
 #define PMC_TESTS_FAKE_KERNEL_H
 
@@ -31,6 +31,9 @@ struct fake_machine {
     bool pmu_is_dead;
     bool refuses_exclude_bits;
     bool predates_format_lost;
+    bool predates_switch_records, predates_clockid, predates_inherited_reads;
+    bool has_ibs, ibs_needs_whole_cpus; /* it takes precise events, and no exclude bit */
+    const char *rate_after_sampling;    /* the limit that the first sample lowers the rate to */
     int32_t foreign_pid;
     size_t lockable_bytes, locked_bytes;
     struct fake_counter counters[FAKE_COUNTERS_MAX]; /* by descriptor */

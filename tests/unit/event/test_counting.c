@@ -6,6 +6,7 @@
 #define CYCLES PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES
 #define INSTRUCTIONS PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS
 #define CYCLES_ON(type) PERF_TYPE_HARDWARE, (uint64_t)(type) << 32
+#define DUMMY PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY
 #define TID 77
 
 static const int32_t tid = TID;
@@ -298,9 +299,65 @@ TEST(an_event_of_one_kind_of_core_says_so)
     fake.lacking_config = UINT64_C(10) << 32;
     count_thread("cycles");
     set(fake_find(CYCLES_ON(4), TID, -1), 300, 100, 75);
+    set(fake_find(DUMMY, TID, 0), 0, 100, 50);
+    set(fake_find(DUMMY, TID, 1), 0, 100, 25);
     assert_int_equal(expect(0, PMC_COUNTED, "counts only on CPUs 0-1"), 300);
+
+    /* It is scaled for its turns on those CPUs, and not for the time on the others. */
+    set(fake_find(CYCLES_ON(4), TID, -1), 100, 100, 25);
+    assert_int_equal(expect(0, PMC_SCALED, "33%"), 300);
+
     set(fake_find(CYCLES_ON(4), TID, -1), 0, 100, 0);
+    set(fake_find(DUMMY, TID, 0), 0, 100, 0);
+    set(fake_find(DUMMY, TID, 1), 0, 100, 0);
     expect(0, PMC_NOT_SCHEDULED, "taskset");
+}
+
+TEST(a_pmu_on_one_cpu_is_opened_only_there)
+{
+    fake_file("0", PMU_DIRECTORY "/cpu/cpus");
+    count_cpus("cycles,r11");
+    assert_int_equal(fake_open_count(), 2);
+    expect(0, PMC_COUNTED, "counts only on CPUs 0");
+}
+
+TEST(a_big_little_group_shares_each_cpu_whatever_its_members)
+{
+    fake_hybrid("armv8_cortex_a72", "armv8_cortex_a53");
+    count_thread("{task-clock,cycles,r11}");
+    for (int cpu = 0; cpu < 4; cpu++) {
+        int leader = (int)(fake_find(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, TID, cpu) -
+                           fake.counters);
+
+        assert_int_equal(fake_find(CYCLES, TID, cpu)->leader, leader);
+        assert_int_equal(fake_find(cpu < 2 ? 8 : 10, 0x11, TID, cpu)->leader, leader);
+    }
+}
+
+TEST(an_old_big_little_kernel_gets_its_cpus_from_their_parts)
+{
+    fake_hybrid("armv7_cortex_a7", "armv7_cortex_a15");
+    fake_remove(PMU_DIRECTORY "/armv7_cortex_a7/cpus");
+    fake_remove(PMU_DIRECTORY "/armv7_cortex_a15/cpus");
+    fake_file("0-1", "/sys/devices/system/cpu/online");
+    fake_file("processor: 0\nCPU implementer: 0x41\nCPU part: 0xc07\n"
+              "processor: 1\nCPU implementer: 0x41\nCPU part: 0xc0f\n",
+              "/proc/cpuinfo");
+    count_cpus("cycles,ld_retired");
+    assert_int_equal(fake_open_count(), 3);
+    assert_int_equal(expect(0, PMC_COUNTED, ""), 2000);
+    expect(1, PMC_COUNTED, "counts only on CPUs 0");
+}
+
+TEST(topdown_names_its_leader)
+{
+    fake_file("config:0-7", PMU_DIRECTORY "/cpu/format/event");
+    fake_file("config:8-15", PMU_DIRECTORY "/cpu/format/umask");
+    fake_file("event=0,umask=4", PMU_DIRECTORY "/cpu/events/slots");
+    fake_file("event=0,umask=0x80", PMU_DIRECTORY "/cpu/events/topdown-retiring");
+    count_thread("topdown-retiring,{slots,topdown-retiring}");
+    expect(0, PMC_UNSUPPORTED, "pmcprof stat -e '{slots,topdown-retiring}'");
+    expect(2, PMC_COUNTED, "");
 }
 
 TEST(each_cpu_of_a_hybrid_machine_is_counted_once)
@@ -373,6 +430,10 @@ int main(void)
         CASE(hybrid_counts_are_summed_and_not_scaled),
         CASE(big_little_takes_a_counter_for_each_cpu),
         CASE(an_event_of_one_kind_of_core_says_so),
+        CASE(a_pmu_on_one_cpu_is_opened_only_there),
+        CASE(a_big_little_group_shares_each_cpu_whatever_its_members),
+        CASE(an_old_big_little_kernel_gets_its_cpus_from_their_parts),
+        CASE(topdown_names_its_leader),
         CASE(each_cpu_of_a_hybrid_machine_is_counted_once),
         CASE(an_uncore_pmu_is_counted_once),
         CASE(an_uncore_pmu_cannot_follow_a_thread),

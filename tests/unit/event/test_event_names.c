@@ -85,6 +85,40 @@ TEST(modifiers_set_only_the_bits_they_mean)
     expect_error("cycles:x", "'x' is not a modifier of cycles");
 }
 
+TEST(capital_modifiers_mean_what_they_do_in_perf)
+{
+    const struct perf_event_attr *attr = attr_of("page-faults:H");
+
+    assert_true(attr->exclude_guest && !attr->exclude_user && !attr->exclude_kernel);
+    attr = attr_of("cycles:Gu");
+    assert_true(attr->exclude_host && !attr->exclude_guest && attr->exclude_kernel);
+    assert_true(attr_of("cycles:h")->exclude_user);
+    assert_true(parse("cycles:P")->most_precise);
+    assert_holds(parse("page-faults:G")->reason.message, "only a hardware event");
+
+    const struct event *group = parse("{cycles:S,instructions:u},{branches,r11/period=5/}:Sk,cs");
+    assert_true(group[0].reads_group && group[1].reads_group && !group[4].reads_group);
+    assert_string_equal(group[0].name, "cycles");
+    assert_string_equal(group[2].name, "branches:k");
+    assert_string_equal(group[3].name, "r11/period=5/k");
+}
+
+TEST(any_event_takes_a_period_or_a_frequency)
+{
+    describe_core_pmu();
+    assert_int_equal(parse("cpu-clock/freq=99/")->frequency, 99);
+    assert_int_equal(parse("cpu/event=0x3c,period=0x100,umask=1/")->period, 256);
+    expect_code("cpu/event=0x3c,period=0x100,umask=1/", 4, 0x13c);
+    expect_code("cpu/instructions,period=9/u", PERF_TYPE_HARDWARE, 1);
+    expect_error("cycles/period=0/", "above 0");
+    expect_error("cycles/period=1k/", "whole number");
+    expect_error("cycles/period=1,freq=2/", "two rates");
+    expect_error("cycles/frequency=2/", "only period= or freq=");
+    expect_error("cpu/period=1/", "names no event");
+    expect_error("cyclez/period=1/", "did you mean 'cycles'");
+    expect_error("cycles/period=1/u/", "second slash");
+}
+
 TEST(terms_fill_their_bits)
 {
     describe_core_pmu();
@@ -227,6 +261,8 @@ int main(void)
         FAKE_TEST(generic_names_in_any_case),
         FAKE_TEST(raw_codes_are_unchanged),
         FAKE_TEST(modifiers_set_only_the_bits_they_mean),
+        FAKE_TEST(capital_modifiers_mean_what_they_do_in_perf),
+        FAKE_TEST(any_event_takes_a_period_or_a_frequency),
         FAKE_TEST(terms_fill_their_bits),
         FAKE_TEST(aliases_work_bare_and_with_overrides),
         FAKE_TEST(groups_and_lists),

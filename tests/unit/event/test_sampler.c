@@ -20,6 +20,7 @@ static int teardown(void **state)
     target = NULL;
     notices_free(&notices);
     target_spec_free(&spec);
+    spec = (struct target_spec){0};
     return fake_teardown(state);
 }
 
@@ -109,6 +110,7 @@ TEST(a_named_event_is_never_swapped)
     fake.lacks_interrupt = fake.predates_format_lost = true;
     assert_int_equal(try_sampler("cycles", (struct sampler_options){0}), -EOPNOTSUPP);
     assert_holds(error.message, "cannot sample cycles: its PMU counts but cannot sample");
+    assert_holds(error.message, "pmcprof record -e '{cpu-clock,cycles}:S' -a");
 }
 
 TEST(the_rate_is_clamped_aloud)
@@ -193,6 +195,162 @@ TEST(many_cpus_share_a_bounded_total)
     assert_in_range(fake.locked_bytes, 128 * MB, 300 * MB);
 }
 
+TEST(the_limit_is_read_after_the_probe_has_lowered_it)
+{
+    fake.rate_after_sampling = "4000";
+    assert_int_equal(
+        open_sampler("instructions", (struct sampler_options){.frequency = 9000})->sample_freq,
+        4000);
+    assert_holds(notices.list.items[0].text, "sampling at 4000 Hz instead of 9000");
+}
+
+TEST(cycles_get_the_fixed_period_of_each_kind_of_core)
+{
+    fake_hybrid("cpu_core", "cpu_atom");
+    fake_file("4000000", "/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    fake_file("2000000", "/sys/devices/system/cpu/cpu2/cpufreq/cpuinfo_max_freq");
+    assert_false(open_sampler("cycles", (struct sampler_options){.frequency = 1000})->freq);
+    assert_int_equal(fake_find(0, UINT64_C(4) << 32, -1, 1)->attr.sample_period, 4000000);
+    assert_int_equal(fake_find(0, UINT64_C(10) << 32, -1, 3)->attr.sample_period, 2000000);
+    assert_int_equal(sampler->events.items[0].frequency, 1000);
+}
+
+TEST(each_event_takes_its_own_rate_and_rare_ones_every_occurrence)
+{
+    open_sampler("cpu-clock,task-clock/freq=99/,instructions/period=5000/u,cs,page-faults",
+                 (struct sampler_options){.frequency = 500});
+
+    const struct sampler_event *events = sampler->events.items;
+    assert_true(events[0].attr.freq && events[0].attr.sample_freq == 500);
+    assert_true(events[1].attr.freq && events[1].attr.sample_freq == 99);
+    assert_true(!events[2].attr.freq && events[2].attr.sample_period == 5000 &&
+                events[2].attr.exclude_kernel);
+    assert_true(!events[3].attr.freq && events[3].attr.sample_period == 1);
+    assert_true(events[4].attr.freq);
+}
+
+TEST(a_frequency_for_a_rare_event_alone_is_kept)
+{
+    assert_true(open_sampler("cs", (struct sampler_options){.frequency = 500})->freq);
+}
+
+TEST(a_pmu_on_one_cpu_is_not_the_default)
+{
+    fake_file("0", PMU_DIRECTORY "/cpu/cpus");
+    expect_fallback("counts only on CPUs 0");
+}
+
+TEST(a_pmu_on_one_cpu_is_the_default_for_that_cpu)
+{
+    fake_file("0", PMU_DIRECTORY "/cpu/cpus");
+    spec.cpu_list = "0";
+    open_sampler(NULL, (struct sampler_options){0});
+    assert_string_equal(sampler->events.items[0].name, "cycles");
+    assert_int_equal(notices.list.count, 0);
+}
+
+TEST(a_threads_time_is_split_into_running_waiting_and_uncovered)
+{
+    struct sampler_totals totals;
+
+    fake_file("0", PMU_DIRECTORY "/cpu/cpus");
+    aim_at_a_thread();
+    open_sampler("instructions", (struct sampler_options){0});
+    for (int fd = 0; fd < fake.next_fd; fd++)
+        fake.counters[fd].reading =
+            (struct reading){.enabled = 100, .running = fake.counters[fd].cpu ? 40 : 60};
+    fake_find(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 77, 0)->reading.running = 30;
+    assert_int_equal(sampler_read_totals(sampler, 0, &totals, &error), 0);
+    assert_true(totals.times.running == 30 && totals.times.enabled == 60 &&
+                totals.times.uncovered == 40);
+}
+
+TEST(the_most_precise_level_that_opens_is_taken)
+{
+    assert_int_equal(open_sampler("cycles:P", (struct sampler_options){0})->precise_ip, 1);
+}
+
+static void describe_ibs(void)
+{
+    fake.has_ibs = true;
+    fake_file("11", PMU_DIRECTORY "/ibs_op/type");
+    aim_at_a_thread();
+}
+
+TEST(ibs_needs_the_right_to_see_the_kernel)
+{
+    describe_ibs();
+    fake_ordinary_user(2);
+    assert_int_equal(try_sampler("cycles:p", (struct sampler_options){0}), -EACCES);
+    assert_holds(error.message, "perf_event_paranoid=1");
+}
+
+TEST(ibs_on_an_old_kernel_needs_whole_cpus)
+{
+    describe_ibs();
+    fake.ibs_needs_whole_cpus = true;
+    assert_int_equal(try_sampler("cycles:p", (struct sampler_options){0}), -EOPNOTSUPP);
+    assert_holds(error.message, "with -a");
+}
+
+TEST(off_cpu_names_the_kernel_that_it_needs)
+{
+    fake.predates_switch_records = true;
+    assert_int_equal(try_sampler("cpu-clock", (struct sampler_options){.off_cpu = true}),
+                     -EOPNOTSUPP);
+    assert_holds(error.message, "Linux 4.3");
+}
+
+TEST(sampling_names_the_kernel_that_it_needs)
+{
+    fake.predates_clockid = true;
+    assert_int_equal(try_sampler(NULL, (struct sampler_options){0}), -EOPNOTSUPP);
+    assert_holds(error.message, "Linux 4.1");
+}
+
+TEST(a_kernel_that_hides_preemption_is_named)
+{
+    fake_file("4.14.78-imx", SYSCTL_DIRECTORY "osrelease");
+    open_sampler("cpu-clock", (struct sampler_options){.off_cpu = true});
+    assert_holds(notices.list.items[0].text, "Linux 4.17");
+}
+
+TEST(a_users_8_mb_on_four_cpus_cut_the_copy_aloud)
+{
+    fake_file("0-3", "/sys/devices/system/cpu/online");
+    fake.lockable_bytes = 8 * MB + 516 * KB * 4;
+    open_sampler("cycles", (struct sampler_options){0});
+    assert_holds(notices.list.items[0].text, "perf_event_mlock_kb=");
+    assert_holds(notices.list.items[1].text, "copying only 32768 bytes");
+}
+
+TEST(a_users_8_mb_on_sixteen_cpus_shorten_the_rings_aloud)
+{
+    fake_file("0-15", "/sys/devices/system/cpu/online");
+    fake.lockable_bytes = 8 * MB + 516 * KB * 16;
+    open_sampler("cycles", (struct sampler_options){0});
+    assert_holds(notices.list.items[2].text, "holds only 15 ms");
+}
+
+TEST(a_users_8_mb_on_two_cpus_are_enough)
+{
+    fake.lockable_bytes = 8 * MB + 516 * KB * 2;
+    assert_int_equal(open_sampler("cycles", (struct sampler_options){0})->sample_stack_user, 65528);
+    assert_int_equal(notices.list.count, 0);
+}
+
+TEST(a_read_group_samples_only_its_first_event)
+{
+    fake.lacks_interrupt = true;
+    open_sampler("{cpu-clock,cycles,instructions}:uS", (struct sampler_options){0});
+
+    const struct sampler_event *events = sampler->events.items;
+    assert_string_equal(events[1].name, "cycles:u");
+    assert_true(events[0].attr.sample_type & PERF_SAMPLE_READ);
+    assert_true(events[2].role == SAMPLER_READ && !events[2].attr.sample_period);
+    assert_int_equal(sampler_event_of(sampler, events[2].ids.items[1]), 2);
+}
+
 static struct check run_check(const char *name)
 {
     struct check check = {0};
@@ -237,6 +395,23 @@ int main(void)
         CASE(no_locked_memory_at_all_is_explained),
         CASE(a_small_board_gets_modest_rings),
         CASE(many_cpus_share_a_bounded_total),
+        CASE(the_limit_is_read_after_the_probe_has_lowered_it),
+        CASE(cycles_get_the_fixed_period_of_each_kind_of_core),
+        CASE(each_event_takes_its_own_rate_and_rare_ones_every_occurrence),
+        CASE(a_frequency_for_a_rare_event_alone_is_kept),
+        CASE(a_pmu_on_one_cpu_is_not_the_default),
+        CASE(a_pmu_on_one_cpu_is_the_default_for_that_cpu),
+        CASE(a_threads_time_is_split_into_running_waiting_and_uncovered),
+        CASE(the_most_precise_level_that_opens_is_taken),
+        CASE(ibs_needs_the_right_to_see_the_kernel),
+        CASE(ibs_on_an_old_kernel_needs_whole_cpus),
+        CASE(off_cpu_names_the_kernel_that_it_needs),
+        CASE(sampling_names_the_kernel_that_it_needs),
+        CASE(a_kernel_that_hides_preemption_is_named),
+        CASE(a_users_8_mb_on_four_cpus_cut_the_copy_aloud),
+        CASE(a_users_8_mb_on_sixteen_cpus_shorten_the_rings_aloud),
+        CASE(a_users_8_mb_on_two_cpus_are_enough),
+        CASE(a_read_group_samples_only_its_first_event),
         CASE(doctor_tells_a_dead_interrupt_from_a_dead_pmu),
     };
 

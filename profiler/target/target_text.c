@@ -1,0 +1,25 @@
+#include "profiler/target/target_text.h"
+
+#include <inttypes.h>
+
+#include "internal/shell.h"
+
+static void append_ids(struct buffer *line, const char *option, const int32_t *ids, size_t count)
+{
+    if (count)
+        shell_append_word(line, option);
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(line, "%c%" PRId32, i ? ',' : ' ', ids[i]);
+}
+
+void target_spec_describe(const struct target_spec *spec, struct buffer *line)
+{
+    append_ids(line, "-p", spec->pids.items, spec->pids.count);
+    append_ids(line, "-t", spec->tids.items, spec->tids.count);
+    if (spec->system_wide)
+        shell_append_word(line, "-a");
+    if (spec->cpu_list)
+        buffer_printf(line, " -C %s", spec->cpu_list);
+    for (char *const *word = spec->command; word && *word; word++)
+        shell_append_word(line, *word);
+}
