@@ -4,7 +4,8 @@
 # shellcheck disable=SC2034 # read by the scripts that source this
 BUILD_PACKAGES=(gcc make cmake libc6-dev libdw-dev libelf-dev zlib1g-dev libiberty-dev)
 # shellcheck disable=SC2034
-OPTIONAL_PACKAGES=(libzstd-dev liblzma-dev libdeflate-dev libpfm4-dev libcapstone-dev libncurses-dev)
+OPTIONAL_PACKAGES=(libzstd-dev liblzma-dev libdeflate-dev libpfm4-dev libcapstone-dev libncurses-dev
+    libbpf-dev clang)
 
 as_root() {
     if ((EUID == 0)); then

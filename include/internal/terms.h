@@ -34,6 +34,7 @@ enum module_kind {
     MODULE_LIBRARY, /* the vDSO and the kernel's helper pages too */
     MODULE_KERNEL,  /* the kernel and its loadable modules */
     MODULE_JIT,     /* anonymous executable memory */
+    MODULE_PYTHON,  /* a source file, whose locations are its lines */
     MODULE_KIND_COUNT,
 };
 

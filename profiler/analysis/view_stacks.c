@@ -116,18 +116,27 @@ static uint32_t add_code(struct builder *builder, uint32_t parent, uint32_t func
     return call_tree_node(builder->tree, parent, frame);
 }
 
-static uint32_t add_location(struct builder *builder, uint32_t node,
+static uint32_t own_source_frame(const struct location *location)
+{
+    return location->source_frame_count
+               ? location->first_source_frame + location->source_frame_count - 1
+               : NO_ID;
+}
+
+static uint32_t add_function(struct builder *builder, uint32_t node,
                              const struct location *location)
+{
+    return add_code(builder, node, location->function, own_source_frame(location), false);
+}
+
+static uint32_t add_inlined_calls(struct builder *builder, uint32_t node,
+                                  const struct location *location)
 {
     const struct view_options *options = &builder->view->options;
     uint32_t first = location->first_source_frame;
+    uint32_t source = own_source_frame(location);
 
-    if (!location->source_frame_count)
-        return add_code(builder, node, location->function, NO_ID, false);
-
-    uint32_t source = first + location->source_frame_count - 1;
-    node = add_code(builder, node, location->function, source, false);
-    if (options->no_inline || options->by == BY_MODULE)
+    if (source == NO_ID || options->no_inline || options->by == BY_MODULE)
         return node;
     while (node != NO_ID && source-- > first)
         node = add_code(builder, node, builder->catalog->source_frames.items[source].function,
@@ -135,7 +144,25 @@ static uint32_t add_location(struct builder *builder, uint32_t node,
     return node;
 }
 
-/* Finds the innermost caller that has a node already, and adds the frames below it. */
+static const struct location *location_of(const struct builder *builder, uint32_t stack)
+{
+    return &builder->catalog->locations.items[builder->catalog->stacks.items[stack].location];
+}
+
+static bool python_comes_next(const struct builder *builder)
+{
+    if (!builder->unbuilt.count)
+        return false;
+
+    const struct location *next =
+        location_of(builder, builder->unbuilt.items[builder->unbuilt.count - 1]);
+    return builder->catalog->modules.items[next->module].kind == MODULE_PYTHON;
+}
+
+/*
+ * Finds the innermost caller that has a node already, and adds the frames below it. What is inlined
+ * into an interpreter works for the Python function that is running, so it comes after that.
+ */
 static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stack)
 {
     const struct stack_node *stacks = builder->catalog->stacks.items;
@@ -143,7 +170,7 @@ static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stac
 
     builder->unbuilt.count = 0;
     for (; stack != NO_ID; stack = stacks[stack].parent) {
-        node = id_map_get(&builder->nodes, pair(start, stack));
+        node = python_comes_next(builder) ? NO_ID : id_map_get(&builder->nodes, pair(start, stack));
         if (node != NO_ID)
             break;
         if (vec_push(&builder->unbuilt, stack))
@@ -153,9 +180,15 @@ static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stac
         node = start;
     while (node != NO_ID && builder->unbuilt.count) {
         stack = builder->unbuilt.items[--builder->unbuilt.count];
-        node =
-            add_location(builder, node, &builder->catalog->locations.items[stacks[stack].location]);
-        node = remember(&builder->nodes, pair(start, stack), node);
+
+        const struct location *location = location_of(builder, stack);
+        node = add_function(builder, node, location);
+        while (node != NO_ID && python_comes_next(builder)) {
+            stack = builder->unbuilt.items[--builder->unbuilt.count];
+            node = add_function(builder, node, location_of(builder, stack));
+        }
+        node = remember(&builder->nodes, pair(start, stack),
+                        add_inlined_calls(builder, node, location));
     }
     return node;
 }

@@ -35,7 +35,7 @@ static bool is_short_for(const char *name, const void *typed)
         bool starts_word = at == name || strchr(": ./", at[-1]);
 
         if (!depth && starts_word && strncmp(at, typed, length) == 0 &&
-            (!at[length] || strchr("(<.[@", at[length])))
+            (!at[length] || strchr("(<.[@", at[length]) || strncmp(at + length, " (", 2) == 0))
             return true;
         if (*at == '(' || *at == '<')
             depth++;

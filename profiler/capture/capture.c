@@ -9,6 +9,8 @@
 #include "profiler/capture/facts.h"
 #include "profiler/capture/left_out.h"
 #include "profiler/capture/watcher.h"
+#include "profiler/resolve/python/bpf_reader.h"
+#include "profiler/resolve/python/stop_reader.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/source/proc/proc_scan.h"
 
@@ -34,6 +36,7 @@ struct capture {
     struct source *source;
     struct watcher *watcher; /* NULL unless sampling is under way */
     struct resolver *resolver;
+    struct python_reader *python_reader; /* NULL when Python frames are not wanted */
     VEC(struct captured_event) events;
     struct left_out left_out;
     uint64_t next_look; /* at the children that are left out */
@@ -58,14 +61,41 @@ static size_t memory_budget(uint64_t least, uint64_t most)
     return (size_t)(budget < least ? least : budget > most ? most : budget);
 }
 
+/* The timer sampler needs its reader of Python frames before it is opened, and perf events after.
+ */
+static int open_source(struct sampler_options options, struct target *target,
+                       struct source **source, struct python_reader **reader, struct error *error)
+{
+    bool wants_python = !options.no_python && options.call_graph != CALL_GRAPH_NONE;
+
+    if (wants_python && !(*reader = python_stop_reader_new(&options.stop_hook)))
+        return error_no_memory(error);
+
+    int result = choose_source(&options, target, memory_budget(4 * MIB, 32 * MIB), source, error);
+    if (result || !wants_python || !(*source)->ops->attach_bpf)
+        return result;
+    python_reader_free(*reader);
+    *reader = python_bpf_reader_new(*source, target_spec(target));
+    if (*reader)
+        return 0;
+    (*source)->ops->free(*source);
+    return error_no_memory(error);
+}
+
 int capture_open(const struct capture_options *options, struct target *target,
                  struct capture **capture, struct error *error)
 {
+    struct python_reader *reader = NULL;
     struct source *source;
-    int result =
-        choose_source(&options->sampling, target, memory_budget(4 * MIB, 32 * MIB), &source, error);
+    int result = open_source(options->sampling, target, &source, &reader, error);
 
-    return result ? result : capture_new(source, &options->search, target, capture, error);
+    if (result == 0)
+        result = capture_new(source, &options->search, target, capture, error);
+    if (result == 0)
+        (*capture)->python_reader = reader;
+    else
+        python_reader_free(reader);
+    return result;
 }
 
 int capture_new(struct source *source, const struct module_search *search, struct target *target,
@@ -133,6 +163,7 @@ static int start_resolver(struct capture *capture, struct sink *sink)
     struct resolver_options options = {
         .kernel_arch = promises->register_arch,
         .search = capture->search,
+        .python_reader = capture->python_reader,
         .sees_every_switch = promises->every_switch,
         .polls_mappings = !promises->mapping_records,
         .max_stack_nodes = memory_budget(2 * MIB, 12 * MIB) / BYTES_PER_STACK_NODE,
@@ -442,6 +473,7 @@ void capture_free(struct capture *capture)
     if (capture->source)
         capture->source->ops->free(capture->source);
     resolver_free(capture->resolver);
+    python_reader_free(capture->python_reader);
     left_out_free(&capture->left_out);
     vec_free(&capture->events);
     free(capture);

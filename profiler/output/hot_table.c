@@ -1,4 +1,5 @@
 /* The hot-function table, with the events side by side. */
+#include "profiler/analysis/python_costs.h"
 #include "profiler/analysis/ratio.h"
 #include "profiler/model/text.h"
 #include "profiler/output/summary.h"
@@ -40,6 +41,7 @@ struct hot_table {
     FILE *out;
     const struct view *view;
     const struct output_options *options;
+    bool is_python; /* it lists Python frames alone, with their native callees charged to them */
     VEC(struct event_costs) costs; /* in the order of the view's events */
     ratio_list ratios;
     VEC(struct row) rows;
@@ -63,6 +65,11 @@ static int gather_costs(struct hot_table *table)
             return -ENOMEM;
 
         struct event_costs *costs = &table->costs.items[table->costs.count - 1];
+        if (table->is_python) {
+            if (view_python_costs(table->view, event, &costs->frames, &costs->waits))
+                return -ENOMEM;
+            continue;
+        }
         costs->frames = view_frame_costs(table->view, event);
         costs->waits = view_wait_costs(table->view, event);
         if (!costs->frames || !costs->waits)
@@ -101,7 +108,8 @@ static int choose_rows(struct hot_table *table)
     for (uint32_t frame = 0; frame < view->tree.frames.count; frame++) {
         struct row row = {.frame = frame};
 
-        if (view->tree.frames.items[frame].role != view_listed_role(view))
+        if (view->tree.frames.items[frame].role != view_listed_role(view) ||
+            (table->is_python && view->tree.frames.items[frame].kind != MODULE_PYTHON))
             continue;
         for (size_t i = 0; i < view->events.count; i++) {
             double share =
@@ -334,6 +342,10 @@ static void put_part(struct hot_table *table, size_t first, size_t end)
                                  .module = "module"};
 
     putc('\n', table->out);
+    if (table->is_python)
+        put_wrapped(table->out, NULL, "",
+                    "Python alone, where self includes the native code that it calls:",
+                    table->options->columns);
     put_titles(table, first, end);
     for (size_t i = first; i < end; i++) {
         put_padded(table->out, bold, columns[i].heading, columns[i].width);
@@ -371,23 +383,38 @@ static void put_table(struct hot_table *table)
         put_wrapped(table->out, NULL, "", note, table->options->columns);
 }
 
-int write_text(FILE *out, const struct view *view, const struct output_options *options)
+static bool prepare(struct hot_table *table)
 {
-    struct hot_table table = {.out = out, .view = view, .options = options};
-    bool failed = gather_costs(&table) || choose_rows(&table) || choose_columns(&table) ||
-                  put_summary(out, view, options);
+    return !gather_costs(table) && !choose_rows(table) && !choose_columns(table);
+}
 
-    if (!failed && table.rows.count)
-        put_table(&table);
-    put_warnings(out, &view->notices, options);
-
-    vec_for_each(costs, &table.costs) {
+/* Returns 0, or -ENOMEM if a name found no room. */
+static int table_free(struct hot_table *table)
+{
+    vec_for_each(costs, &table->costs) {
         free(costs->frames);
         free(costs->waits);
     }
-    vec_free(&table.costs);
-    vec_free(&table.ratios);
-    vec_free(&table.rows);
-    vec_free(&table.columns);
-    return buffer_finish(&table.room) || failed ? -ENOMEM : 0;
+    vec_free(&table->costs);
+    vec_free(&table->ratios);
+    vec_free(&table->rows);
+    vec_free(&table->columns);
+    return buffer_finish(&table->room);
+}
+
+int write_text(FILE *out, const struct view *view, const struct output_options *options)
+{
+    struct hot_table all = {.out = out, .view = view, .options = options};
+    struct hot_table python = {.out = out, .view = view, .options = options, .is_python = true};
+    bool has_python = view->options.by <= BY_LINE && view_has_python_callers(view);
+    bool failed =
+        !prepare(&all) || (has_python && !prepare(&python)) || put_summary(out, view, options);
+
+    if (!failed && python.rows.count)
+        put_table(&python);
+    if (!failed && all.rows.count)
+        put_table(&all);
+    put_warnings(out, &view->notices, options);
+    failed |= table_free(&python) != 0;
+    return table_free(&all) || failed ? -ENOMEM : 0;
 }

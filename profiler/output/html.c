@@ -108,7 +108,7 @@ static const char *frame_kind(const struct tree_frame *frame)
     };
     static const char *const kinds[MODULE_KIND_COUNT] = {
         [MODULE_UNKNOWN] = "unknown", [MODULE_PROGRAM] = "program", [MODULE_LIBRARY] = "library",
-        [MODULE_KERNEL] = "kernel",   [MODULE_JIT] = "jit",
+        [MODULE_KERNEL] = "kernel",   [MODULE_JIT] = "jit",         [MODULE_PYTHON] = "python",
     };
 
     return frame->role == ROLE_CODE ? kinds[frame->kind] : roles[frame->role];

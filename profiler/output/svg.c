@@ -16,6 +16,7 @@ static const struct family families[] = {
     [MODULE_LIBRARY] = {"library", 42, 12, 82, 66},
     [MODULE_KERNEL] = {"kernel", 160, 22, 45, 64},
     [MODULE_JIT] = {"JIT code", 85, 25, 50, 66},
+    [MODULE_PYTHON] = {"Python", 285, 25, 55, 76},
     [MODULE_KIND_COUNT + ROLE_ROOT] = {NULL, 220, 0, 10, 78},
     [MODULE_KIND_COUNT + ROLE_TRUNCATED] = {"callers missing", 350, 0, 55, 74},
     [MODULE_KIND_COUNT + ROLE_BLOCKED] = {"blocked", 208, 0, 85, 70},

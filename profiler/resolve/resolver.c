@@ -18,6 +18,7 @@ struct resolver {
     struct resolver_options options;
     struct module_set *modules;
     struct unwinder *unwinder;
+    struct python *python; /* NULL when Python frames are not wanted */
     struct process_table processes;
     struct stack_builder builder;
     struct held_samples held;
@@ -36,6 +37,18 @@ struct resolver {
     uint64_t stray_samples; /* of no known event */
 };
 
+/* For perf.data there is no reader, and the user is told so. Returns 0 or -ENOMEM. */
+static int start_python(struct resolver *resolver)
+{
+    const struct resolver_options *options = &resolver->options;
+
+    if (!options->python_reader && options->search.targets_are_live)
+        return 0;
+    resolver->python = python_new(options->python_reader, module_set_unknown(resolver->modules));
+    resolver->builder.python = resolver->python;
+    return resolver->python ? 0 : -ENOMEM;
+}
+
 struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
                               const struct resolver_options *options)
 {
@@ -51,7 +64,8 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
                        options->search.targets_are_live ? &resolver->processes : NULL,
                        options->kernel_arch);
     held_samples_init(&resolver->held, &resolver->builder);
-    if (resolver->modules && resolver->unwinder && !resolver_continue(resolver, catalog, sink))
+    if (resolver->modules && resolver->unwinder && !start_python(resolver) &&
+        !resolver_continue(resolver, catalog, sink))
         return resolver;
     resolver_free(resolver);
     return NULL;
@@ -87,6 +101,7 @@ void resolver_free(struct resolver *resolver)
     process_table_free(&resolver->processes);
     held_samples_free(&resolver->held);
     stack_builder_free(&resolver->builder);
+    python_free(resolver->python);
     unwinder_free(resolver->unwinder);
     namer_free(resolver->namer);
     module_set_free(resolver->modules);
@@ -175,7 +190,9 @@ static int handle_map(struct resolver *resolver, const struct record *record, st
 
     struct sampled_thread *thread =
         process_table_get(&resolver->processes, record->pid, record->pid);
-    if (!thread || mappings_add(resolver->modules, &thread->process->space, &request))
+    if (!thread || mappings_add(resolver->modules, &thread->process->space, &request) ||
+        python_note_mapping(resolver->python, record->pid,
+                            address_space_find(&thread->process->space, map->start)))
         return error_no_memory(error);
     /* This record is older than our reading of /proc, and may have replaced a newer mapping. */
     if (record->time && record->time < thread->process->mappings_time)
@@ -194,6 +211,8 @@ static int handle_name(struct resolver *resolver, const struct record *record, s
         process_table_exec(&resolver->processes, thread, record->time);
         module_set_note_exec(resolver->modules, record->pid);
     }
+    if (record->name.by_exec)
+        python_forget(resolver->python, record->pid);
     /* Only a running thread execs. */
     if (record->name.by_exec && since_start(resolver, record->time))
         waits_note_running(&resolver->waits, thread);
@@ -334,6 +353,8 @@ static int handle_fork(struct resolver *resolver, const struct record *record, s
 
     if (!thread)
         return error_no_memory(error);
+    if (record->tid == record->pid)
+        python_note_fork(resolver->python, record->pid, &thread->process->space);
     if (since_start(resolver, record->time)) {
         thread->wait_state = WAIT_NONE;
         thread->birth_time = record->time;
@@ -345,6 +366,8 @@ static void handle_exit(struct resolver *resolver, const struct record *record)
 {
     struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
 
+    if (record->tid == record->pid)
+        python_forget(resolver->python, record->pid);
     if (thread) {
         waits_note_running(&resolver->waits, thread);
         short_threads_note_exit(&resolver->short_threads, thread, record->time);
@@ -453,5 +476,7 @@ int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_line
         result = held_samples_expire(&resolver->held, UINT64_MAX, error);
     if (result == 0)
         result = flush_sink(resolver, error);
+    if (result == 0 && python_end_recording(resolver->python, &resolver->catalog->notices))
+        result = error_no_memory(error);
     return result ? result : namer_finish(resolver->namer, with_lines, progress, error);
 }

@@ -11,6 +11,8 @@
 #include "ringbuf/record.h"
 #include "symbolize/module.h"
 
+struct python_reader;
+
 struct resolver_options {
     enum arch kernel_arch;
     struct module_search search;
@@ -18,6 +20,7 @@ struct resolver_options {
     bool sees_every_switch; /* so a known thread that never ran was waiting all along */
     bool polls_mappings;    /* the source does not report them, so read /proc periodically */
     size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
+    struct python_reader *python_reader; /* borrowed; NULL for native frames only */
 };
 
 struct resolver;

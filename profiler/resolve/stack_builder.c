@@ -130,6 +130,27 @@ static enum stack_end why_copy_ended(const struct record_sample *sample)
     return sample->stack_shortened ? STACK_SHORTENED : STACK_COPY_EXHAUSTED;
 }
 
+/* They go in front of the user frames, which end `frames`. Returns 0 or -ENOMEM. */
+static int insert_python_frames(struct stack_builder *builder, const struct record *record,
+                                const struct sampled_thread *thread)
+{
+    size_t user_count = builder->walk.count;
+    struct frame_run block;
+
+    if (python_read_sample(builder->python, record, thread->exited ? NULL : &thread->process->space,
+                           &builder->walk, &block) ||
+        vec_reserve(&builder->frames, builder->frames.count + block.count))
+        return -ENOMEM;
+    if (!block.count)
+        return 0;
+
+    struct frame *user = builder->frames.items + builder->frames.count - user_count;
+    memmove(user + block.count, user, user_count * sizeof(*user));
+    memcpy(user, block.frames, block.count * sizeof(*user));
+    builder->frames.count += block.count;
+    return 0;
+}
+
 static int push_user_frames(struct stack_builder *builder, const struct record *record,
                             struct sampled_thread *thread, struct unwind_input *input,
                             struct sample *sample)
@@ -163,7 +184,7 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
         else if (push_unmapped_frame(builder))
             return -ENOMEM;
     }
-    return 0;
+    return insert_python_frames(builder, record, thread);
 }
 
 static int collect(struct stack_builder *builder, const struct record *record,
@@ -240,8 +261,10 @@ static uint32_t intern(struct stack_builder *builder, const struct frame *frames
         /* A JIT address may hold other code by now. */
         if (depth >= known || built->frame.module != frame.module ||
             built->frame.address != frame.address || module_kind(frame.module) == MODULE_JIT) {
-            uint32_t location = namer_locate(builder->namer, frame.module, frame.address);
+            uint32_t location;
 
+            if (!python_locate(builder->python, builder->catalog, &frame, &location))
+                location = namer_locate(builder->namer, frame.module, frame.address);
             known = 0;
             built->frame = frame;
             built->node =
@@ -258,7 +281,11 @@ static uint32_t intern(struct stack_builder *builder, const struct frame *frames
 int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
                        const struct frame *frames, size_t count, struct error *error)
 {
-    sample->stack = intern(builder, frames, count);
+    struct frame_run stack = {frames, count};
+
+    if (python_finish_stack(builder->python, sample, &stack, NULL))
+        return error_no_memory(error);
+    sample->stack = intern(builder, stack.frames, stack.count);
     return sample->stack == NO_ID ? error_no_memory(error)
                                   : builder->sink->add_sample(builder->sink, sample, error);
 }
@@ -267,15 +294,19 @@ int stack_builder_emit_collected(struct stack_builder *builder, struct sample *s
                                  struct error *error)
 {
     const struct unwind_result *walk = &builder->walk;
-    size_t count = builder->frames.count;
+    struct frame_run stack = {builder->frames.items, builder->frames.count};
 
     if (!walk->joined_count)
-        return stack_builder_emit(builder, sample, builder->frames.items, count, error);
-    sample->stack = intern(builder, builder->frames.items, count);
+        return stack_builder_emit(builder, sample, stack.frames, stack.count, error);
+
+    size_t own_count = stack.count - walk->joined_count;
+    if (python_finish_stack(builder->python, sample, &stack, &own_count))
+        return error_no_memory(error);
+    sample->stack = intern(builder, stack.frames, stack.count);
 
     struct pending_join join = {.sample = *sample,
                                 .unseen_for = walk->evidence.unseen_for,
-                                .own_frames = (uint32_t)(count - walk->joined_count),
+                                .own_frames = (uint32_t)own_count,
                                 .own_end = builder->end_without_join,
                                 .own_methods = (uint8_t)walk->own_methods};
     return sample->stack == NO_ID || pending_joins_add(&builder->pending, &join)

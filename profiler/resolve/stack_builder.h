@@ -5,6 +5,7 @@
 #include "profiler/resolve/namer.h"
 #include "profiler/resolve/pending_joins.h"
 #include "profiler/resolve/processes.h"
+#include "profiler/resolve/python/python.h"
 #include "ringbuf/record.h"
 
 struct built_frame {
@@ -18,6 +19,7 @@ struct stack_builder {
     struct unwinder *unwinder;
     struct process_table *live; /* NULL unless the targets are running */
     enum arch kernel_arch;
+    struct python *python; /* or NULL */
 
     /* Of the current recording. */
     struct catalog *catalog;

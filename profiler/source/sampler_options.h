@@ -18,6 +18,15 @@ enum sampler_choice {
     SAMPLER_TIMER,
 };
 
+/*
+ * What the timer sampler calls for each sample, while the thread is stopped. The call is made in a
+ * process that is forked when the source is opened, so `context` has to be shared memory.
+ */
+struct stop_hook {
+    void (*call)(void *context, int32_t pid, int32_t tid, uint64_t sample_time);
+    void *context;
+};
+
 /* Zero means the default in every field. */
 struct sampler_options {
     const char *const *event_lists; /* each as given to -e */
@@ -29,6 +38,8 @@ struct sampler_options {
     uint32_t stack_bytes;
     uint32_t ring_pages;
     bool off_cpu;
+    bool no_python;
+    struct stop_hook stop_hook;
 };
 
 #endif

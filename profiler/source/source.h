@@ -47,6 +47,8 @@ struct source_promises {
     enum arch register_arch; /* registers come in the order that perf_regs.h gives for it */
     bool mapping_records;    /* each new mapping is reported; else /proc is read periodically */
     bool every_switch;       /* so a thread with no switch record has not run */
+    bool has_tracepoints;
+    uint64_t clock_offset; /* from the kernel's monotonic time to a record's; it may wrap around */
 };
 
 struct source;
@@ -73,6 +75,12 @@ struct source_ops {
 
     int (*read_totals)(struct source *source, uint32_t event, struct source_totals *totals,
                        struct error *error);
+
+    /*
+     * NULL unless it has perf events. Makes a BPF program run at each sample of the tracepoints, or
+     * of all other events. Tasks that have inherited the events already do not get it.
+     */
+    int (*attach_bpf)(struct source *source, bool to_tracepoints, int program_fd);
 
     /* At any stage. It leaves the target as it found it. */
     void (*free)(struct source *source);

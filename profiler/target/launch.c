@@ -69,12 +69,18 @@ static bool find_program(const char *name, char path[PATH_MAX], struct stat *sta
     return found;
 }
 
-static bool is_in_path(const char *name)
+bool launch_find_program(const char *name, char *path)
 {
-    char path[PATH_MAX];
     struct stat status;
 
     return find_program(name, path, &status);
+}
+
+static bool is_in_path(const char *name)
+{
+    char path[PATH_MAX];
+
+    return launch_find_program(name, path);
 }
 
 static bool is_script(const char *path)

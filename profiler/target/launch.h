@@ -25,6 +25,9 @@ void launch_remember_environment(void);
  */
 const char *launch_obstacle(const char *name);
 
+/* The file that the command would run. `path` has room for PATH_MAX bytes. */
+bool launch_find_program(const char *name, char *path);
+
 int launch_fork(struct launch *launch, char *const *command, struct error *error);
 
 /* Lets our other children trace the held command, which Yama otherwise allows only to us. */

@@ -22,6 +22,7 @@ static const char help[] =
     "  -F, --freq HZ           samples a second (default: 999)\n"
     "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n" SAMPLER_HELP
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
+    "      --no-python         leave out the frames of Python functions\n"
     "  -I, --interval MS       time between refreshes or snapshots (default: 1000)\n"
     "      --half-life SEC     a sample's weight halves in this time; 0 for never (default: 3)\n"
     "  -n, --limit N           functions in a snapshot; 0 for all (default: 20)\n" TARGET_HELP "\n"
@@ -74,6 +75,7 @@ static bool parse_options(struct top *top, int argc, char **argv)
         {"freq", required_argument, NULL, 'F'},
         {"mmap-pages", required_argument, NULL, 'm'},
         {"sampler", required_argument, NULL, OPTION_SAMPLER},
+        {"no-python", no_argument, NULL, OPTION_NO_PYTHON},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"interval", required_argument, NULL, 'I'},
         {"half-life", required_argument, NULL, OPTION_HALF_LIFE},

@@ -23,6 +23,7 @@ const char record_help[] =
     "  -F, --freq HZ           samples a second (default: 999; tracepoints: all)\n"
     "  -c, --count PERIOD      instead, one sample every PERIOD events\n" SAMPLER_HELP
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
+    "      --no-python         leave out the frames of Python functions\n"
     "  -g                      accepted, and means the default\n"
     "      --off-cpu           also record where threads wait, and for how long\n"
     "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n"
@@ -115,6 +116,9 @@ bool record_options_take(int option, const char *value, struct record_options *o
         return true;
     case OPTION_SAMPLER:
         return parse_sampler(value, sampling);
+    case OPTION_NO_PYTHON:
+        sampling->no_python = true;
+        return true;
     case OPTION_CALL_GRAPH:
         return parse_call_graph(value, sampling);
     case OPTION_OFF_CPU:
@@ -146,6 +150,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"mmap-pages", required_argument, NULL, 'm'},
         {"output", required_argument, NULL, 'o'},
         {"sampler", required_argument, NULL, OPTION_SAMPLER},
+        {"no-python", no_argument, NULL, OPTION_NO_PYTHON},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"report", required_argument, NULL, OPTION_REPORT},

@@ -28,6 +28,7 @@ void record_options_free(struct record_options *options);
 /* The steps of record_options_parse, for `top`, which has -e, -F, --call-graph and a target too. */
 enum {
     OPTION_SAMPLER = 256,
+    OPTION_NO_PYTHON,
     OPTION_CALL_GRAPH,
 };
 bool record_options_take(int option, const char *value, struct record_options *options);

@@ -12,6 +12,7 @@ const KIND_LABELS = {
   library: "libraries",
   kernel: "kernel",
   jit: "JIT",
+  python: "Python",
   truncated: "callers missing",
   blocked: "blocked",
   preempted: "preempted",

@@ -82,6 +82,7 @@ const KIND_COLORS = {
   library: [[46, 58, 74, 92], 68],
   kernel: [[178], 42],
   jit: [[135], 45],
+  python: [[285, 300, 315], 55],
   blocked: [[208], 85],
   preempted: [[240], 70],
   truncated: [[345], 60],

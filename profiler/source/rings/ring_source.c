@@ -15,7 +15,6 @@ struct ring_source {
     struct record_decoder *decoder;
     struct drain *drain;
     size_t queue_bytes;
-    uint64_t clock_offset; /* from a record's time to ours; it may wrap around */
 
     struct group_counts group_counts;
     bool counts_per_thread;
@@ -112,7 +111,7 @@ static int next(struct source *source, struct record *record, struct error *erro
         if (status != SOURCE_RECORD)
             return status;
         if (record->time)
-            record->time += rings->clock_offset;
+            record->time += source->promises.clock_offset;
         if (record->kind != RECORD_SAMPLE)
             return follow_threads(rings, record) ? error_no_memory(error) : status;
         if (!record->sample.counts.length)
@@ -137,6 +136,11 @@ static int read_totals(struct source *source, uint32_t event, struct source_tota
     totals->lost = read.lost;
     totals->times = read.times;
     return result;
+}
+
+static int attach_bpf(struct source *source, bool to_tracepoints, int program_fd)
+{
+    return sampler_attach_bpf(rings_of(source)->sampler, to_tracepoints, program_fd);
 }
 
 static void free_source(struct source *source)
@@ -166,6 +170,7 @@ static int add_events(struct ring_source *rings)
             .only_tracks = event->role == SAMPLER_TRACKING,
         };
 
+        rings->source.promises.has_tracepoints |= event->attr.type == PERF_TYPE_TRACEPOINT;
         if (vec_push(&rings->source.events, described) ||
             record_decoder_add_event(rings->decoder, &event->attr))
             return -ENOMEM;
@@ -207,8 +212,16 @@ static uint64_t time_namespace_offset(void)
 int ring_source_open(const struct sampler_options *options, struct target *target,
                      size_t queue_bytes, struct source **source, struct error *error)
 {
-    static const struct source_ops ops = {start, enable,      disable,    stop,
-                                          next,  read_totals, free_source};
+    static const struct source_ops ops = {
+        .start = start,
+        .enable = enable,
+        .disable = disable,
+        .stop = stop,
+        .next = next,
+        .read_totals = read_totals,
+        .attach_bpf = attach_bpf,
+        .free = free_source,
+    };
     const struct target_spec *spec = target_spec(target);
     struct ring_source *rings = malloc(sizeof(*rings));
 
@@ -218,12 +231,12 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
         .source = {.ops = &ops, .name = "rings"},
         .source.promises = {.register_arch = kernel_arch(),
                             .mapping_records = true,
+                            .clock_offset = time_namespace_offset(),
                             .every_switch = !spec->cpu_list && !spec->tids.count},
         .decoder = record_decoder_new(),
         .queue_bytes = queue_bytes,
         .group_counts = group_counts_new(event_of, rings),
         .counts_per_thread = !spec->system_wide,
-        .clock_offset = time_namespace_offset(),
     };
 
     int result = sampler_open(options, target, &rings->source.notices, &rings->sampler, error);

@@ -278,6 +278,24 @@ int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_to
     return result;
 }
 
+int sampler_attach_bpf(struct sampler *sampler, bool to_tracepoints, int program_fd)
+{
+    vec_for_each(counter, &sampler->counters->counters.list) {
+        const struct sampler_event *event = &sampler->events.items[counter->event];
+
+        if (event->role == SAMPLER_TRACKING || !event->attr.sample_period ||
+            (event->attr.type == PERF_TYPE_TRACEPOINT) != to_tracepoints)
+            continue;
+
+        /* All the counters of one tracepoint share its programs. */
+        int result =
+            perf_syscalls->control(counter->fd, PERF_EVENT_IOC_SET_BPF, (uintptr_t)program_fd);
+        if (result < 0 && !(to_tracepoints && result == -EEXIST))
+            return result;
+    }
+    return 0;
+}
+
 void sampler_free(struct sampler *sampler)
 {
     if (!sampler)

@@ -81,6 +81,9 @@ uint32_t sampler_event_of(const struct sampler *sampler, uint64_t id);
 int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_totals *totals,
                         struct error *error);
 
+/* As attach_bpf of source.h. */
+int sampler_attach_bpf(struct sampler *sampler, bool to_tracepoints, int program_fd);
+
 void sampler_free(struct sampler *sampler);
 
 #endif

@@ -13,6 +13,7 @@ void timer_sample_take(struct tracees *tracees, struct tracee *tracee,
     struct traced_process *process = tracee->process;
     struct record *record = &sample->entry.record;
     struct record_sample *taken = &record->sample;
+    const struct stop_hook *hook = &tracees->settings.stop_hook;
 
     thread_stat_read(tracee_thread(tracee), &sample->stat);
     signal_choose(process, sample->stat.caught);
@@ -32,6 +33,8 @@ void timer_sample_take(struct tracees *tracees, struct tracee *tracee,
         taken->stack_size = tracee_read(tracee, registers_sp(registers), sample->stack,
                                         tracees->settings.stack_bytes);
     }
+    if (hook->call)
+        hook->call(hook->context, process->pid, tracee->tid, record->time);
 
     /* New code changes the size of the address space or, if it replaces other code, faults. */
     bool may_look = record->time >= process->next_look;

@@ -236,6 +236,7 @@ static int choose_settings(struct timer_source *timer, const struct sampler_opti
     bool wants_system = !strchr(event.name, ':');
     int result = 0;
 
+    settings->stop_hook = options->stop_hook;
     settings->tick = kernel_tick();
     settings->period = asked > settings->tick ? asked : settings->tick;
     settings->counts_system = wants_system && defers_timer_signals();
@@ -315,8 +316,15 @@ static int fork_tracer(struct timer_source *timer, const struct scope *scope, st
 int timer_source_open(const struct sampler_options *options, struct target *target,
                       size_t queue_bytes, struct source **source, struct error *error)
 {
-    static const struct source_ops ops = {start, enable,      disable,    stop,
-                                          next,  read_totals, free_source};
+    static const struct source_ops ops = {
+        .start = start,
+        .enable = enable,
+        .disable = disable,
+        .stop = stop,
+        .next = next,
+        .read_totals = read_totals,
+        .free = free_source,
+    };
     const struct scope *scope = target_scope(target);
     int result = timer_source_check(options, target_spec(target), error);
 

@@ -6,6 +6,7 @@
 
 #include "internal/vec.h"
 #include "os/threads.h"
+#include "profiler/source/sampler_options.h"
 #include "profiler/source/timer/channel.h"
 #include "profiler/source/timer/registers.h"
 
@@ -17,6 +18,7 @@ struct timer_settings {
     uint64_t period;      /* at least a tick */
     bool counts_system;   /* whether time in the kernel runs the timers too */
     uint32_t stack_bytes; /* 0 for no call graph */
+    struct stop_hook stop_hook;
 };
 
 struct known_mapping {

@@ -115,8 +115,15 @@ static void free_script(struct source *source)
 
 static struct capture *open_capture(struct script *script, struct target *target)
 {
-    static const struct source_ops ops = {succeed, succeed,     do_nothing, do_nothing,
-                                          next,    read_totals, free_script};
+    static const struct source_ops ops = {
+        .start = succeed,
+        .enable = succeed,
+        .disable = do_nothing,
+        .stop = do_nothing,
+        .next = next,
+        .read_totals = read_totals,
+        .free = free_script,
+    };
     struct source *source = &script->source;
     struct capture *capture;
 

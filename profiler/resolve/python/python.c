@@ -1,0 +1,221 @@
+#include "profiler/resolve/python/python.h"
+
+#include "notice/python.h"
+#include "profiler/resolve/python/locations.h"
+#include "profiler/resolve/python/merge.h"
+#include "profiler/resolve/python/namespaces.h"
+
+struct python {
+    struct python_reader *reader;
+    bool is_reading;
+    bool was_refused;
+    struct error refusal;
+    python_interpreter_list interpreters;
+    struct python_readings readings;
+    struct python_merger merger;
+
+    /* Of the current recording. */
+    struct python_locations locations;
+    uint64_t merged, unread, mismatched; /* samples */
+};
+
+struct python *python_new(struct python_reader *reader, struct module *unknown)
+{
+    struct python *python = unknown ? calloc(1, sizeof(*python)) : NULL;
+
+    if (!python)
+        return NULL;
+    python->reader = reader;
+    python->merger =
+        (struct python_merger){.interpreters = &python->interpreters, .unknown = unknown};
+    if (reader)
+        python->readings = (struct python_readings){.clock_offset = reader->clock_offset,
+                                                    .tolerance = reader->tolerance};
+    return python;
+}
+
+void python_free(struct python *python)
+{
+    if (!python)
+        return;
+    vec_free(&python->interpreters);
+    vec_free(&python->merger.result);
+    python_readings_free(&python->readings);
+    python_locations_free(&python->locations);
+    free(python);
+}
+
+static struct python_interpreter *interpreter_in(const struct python *python,
+                                                 const struct mapping *mapping)
+{
+    vec_for_each(interpreter, &python->interpreters)
+        if (interpreter->module_index == module_index(mapping->module))
+            return interpreter;
+    return NULL;
+}
+
+static void watch(struct python *python, int32_t pid, const struct mapping *mapping)
+{
+    const struct python_interpreter *interpreter = interpreter_in(python, mapping);
+
+    if (!interpreter || !interpreter->is_supported || !python->reader || python->was_refused)
+        return;
+
+    struct python_target target = interpreter->target;
+    uint64_t bias = mapping->start - mapping_module_address(mapping, mapping->start);
+    target.runtime += bias;
+    target.code_type += bias;
+    target.pid_namespace = pid_namespace_of(pid);
+    python->was_refused =
+        python->reader->ops->watch(python->reader, pid, &target, &python->refusal);
+    python->is_reading = !python->was_refused;
+}
+
+int python_note_mapping(struct python *python, int32_t pid, const struct mapping *mapping)
+{
+    struct python_interpreter found;
+
+    if (!python || !mapping)
+        return 0;
+    if (!interpreter_in(python, mapping) && python_interpreter_find(&found, mapping->module) &&
+        vec_push(&python->interpreters, found))
+        return -ENOMEM;
+    watch(python, pid, mapping);
+    return 0;
+}
+
+void python_note_fork(struct python *python, int32_t pid, const struct address_space *space)
+{
+    if (python && python->is_reading)
+        vec_for_each(mapping, &space->mappings)
+            watch(python, pid, mapping);
+}
+
+void python_forget(struct python *python, int32_t pid)
+{
+    if (python && python->is_reading)
+        python->reader->ops->forget(python->reader, pid);
+}
+
+static struct python_interpreter *running_interpreter(const struct python *python,
+                                                      const struct unwind_result *walk)
+{
+    struct python_interpreter *interpreter = NULL;
+
+    for (size_t i = 0; !interpreter && i < walk->count; i++)
+        interpreter = python_interpreter_of(&python->interpreters, &walk->frames[i]);
+    return interpreter;
+}
+
+int python_read_sample(struct python *python, const struct record *record,
+                       const struct address_space *space, const struct unwind_result *walk,
+                       struct frame_run *block)
+{
+    *block = (struct frame_run){0};
+    if (!python || !python->interpreters.count)
+        return 0;
+
+    struct python_interpreter *interpreter = running_interpreter(python, walk);
+    if (interpreter)
+        interpreter->was_sampled = true;
+    if (!python->is_reading || (interpreter && !interpreter->is_supported))
+        return 0;
+    if (python->reader->ops->fetch(python->reader, python_readings_receive, &python->readings))
+        return -ENOMEM;
+
+    const struct python_reading *reading =
+        python_readings_find(&python->readings, record->event, record->tid, record->time);
+    if (!reading) {
+        python->unread += interpreter != NULL;
+        /* The record of its fork may have been lost, or its first thread has exited. */
+        if (interpreter && space)
+            python_note_fork(python, record->pid, space);
+        return 0;
+    }
+    if (!walk->count || (!interpreter && !reading->count))
+        return 0;
+
+    int status = python_merge_pack(&python->merger, reading, walk);
+    python->mismatched += status == PYTHON_MISMATCH;
+    if (status == PYTHON_MERGED)
+        *block = (struct frame_run){python->merger.result.items, python->merger.result.count};
+    return status < 0 ? status : 0;
+}
+
+/* How many frames of the final stack lead up to the last of its `native_count` innermost ones. */
+static size_t count_through_native(const struct python *python, size_t native_count)
+{
+    size_t count = 0;
+    uint32_t code, line;
+
+    for (; native_count && count < python->merger.result.count; count++)
+        native_count -= !python_merge_decode(&python->merger, &python->merger.result.items[count],
+                                             &code, &line);
+    return count;
+}
+
+int python_finish_stack(struct python *python, struct sample *sample, struct frame_run *stack,
+                        size_t *inner_count)
+{
+    enum stack_end end = sample->end;
+    int status = python && python->is_reading
+                     ? python_merge_spread(&python->merger, stack->frames, stack->count, &end)
+                     : PYTHON_NO_BLOCK;
+
+    if (status < 0 || status == PYTHON_NO_BLOCK)
+        return status < 0 ? status : 0;
+    python->merged += status == PYTHON_MERGED;
+    python->mismatched += status == PYTHON_MISMATCH;
+    sample->end = (uint8_t)end;
+    if (inner_count)
+        *inner_count = count_through_native(python, *inner_count - python->merger.block_size);
+    *stack = (struct frame_run){python->merger.result.items, python->merger.result.count};
+    return 0;
+}
+
+bool python_locate(struct python *python, struct catalog *catalog, const struct frame *frame,
+                   uint32_t *location)
+{
+    uint32_t code, line;
+
+    if (!python || !python_merge_decode(&python->merger, frame, &code, &line))
+        return false;
+    *location =
+        python_locations_get(&python->locations, catalog, &python->readings.codes, code, line);
+    return true;
+}
+
+static int explain_absence(const struct python *python,
+                           const struct python_interpreter *interpreter, struct notices *notices)
+{
+    if (!interpreter->is_supported)
+        return notices_add(notices, NOTICE(notice_python_unknown, .subject = interpreter->version,
+                                           .figures = {PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR}));
+    if (!python->reader)
+        return notices_add(notices, NOTICE(notice_python_not_in_perf_data, .subject = NULL));
+    if (python->was_refused)
+        return notices_add(notices,
+                           NOTICE(notice_python_unreadable, .detail = python->refusal.message));
+    return 0;
+}
+
+int python_end_recording(struct python *python, struct notices *notices)
+{
+    if (!python)
+        return 0;
+
+    uint64_t total = python->merged + python->unread + python->mismatched;
+    int failed = 0;
+    vec_for_each(interpreter, &python->interpreters) {
+        if (interpreter->was_sampled)
+            failed |= explain_absence(python, interpreter, notices);
+        interpreter->was_sampled = false;
+    }
+    if (python->merged < total)
+        failed |=
+            notices_add(notices, NOTICE(notice_python_frames_missing,
+                                        .figures = {total, python->unread, python->mismatched}));
+    python->merged = python->unread = python->mismatched = 0;
+    python_locations_free(&python->locations);
+    return failed;
+}
