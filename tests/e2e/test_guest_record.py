@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
+import debian
 import machine
 from guest import assert_split, in_guest
 from harness import Stacks
+from referee import edges, recording
 
 FOLDED = "pmcprof report --format folded"
 
@@ -74,11 +76,18 @@ def test_the_workstation_adds_names_lines_and_inlines(job, guests, pmcprof, work
 @in_guest("a15", f"""
     pmcprof record -F 4999 -- lives_in_libc 150
     {FOLDED} >folded
-    pmcprof report --format json >json
+    cp /opt/lives_in_libc .
 """)
-def test_a_plain_program_in_the_stock_libc_has_whole_stacks(job):
+def test_a_plain_program_in_the_stock_libc_has_whole_stacks(job, work):
+    pytest.importorskip("capstone", reason="the referee needs python3-capstone for ARM code")
+    (work / "opt").mkdir()
+    (work / "opt/lives_in_libc").write_bytes(job.files["lives_in_libc"])
+    (work / "lib").symlink_to(debian.tree("sysroot") / "lib")
+    (work / "data").write_bytes(job.files["pmcprof.data"])
+    tally = edges.judge_samples(recording.read(work / "data"), work)
+    assert tally.counts["false"] == 0 and tally.share("whole") >= 0.99, tally.explain()
+
     stacks = Stacks(job.text("folded"))
-    assert only_event(job.json("json"))["whole_stacks"] >= 0.95, stacks
     steps = [stacks.share("main", step) for step in ("format", "sort", "parse", "copy")]
     assert min(steps) > 0 and sum(steps) >= 95, stacks
 

@@ -10,6 +10,7 @@ from types import ModuleType
 # The name in the table: the package, and the machine as readelf names it.
 ARCHITECTURES = {
     "x86-64": ("x86_64", "Advanced Micro Devices X86-64"),
+    "ARMv7": ("armhf", "ARM"),
 }
 
 

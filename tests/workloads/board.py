@@ -9,6 +9,6 @@ def fibonacci(n):
 
 
 fibonacci(23)
-rows = [{"id": i, "name": f"row {i * 7919 % 10007}"} for i in range(14000)]
+rows = [{"id": i, "name": f"row {i * 7919 % 10007}"} for i in range(20500)]
 rows.sort(key=lambda row: row["name"])
 json.loads(re.sub(r"row (\d+)", lambda match: match[1], json.dumps(rows)))

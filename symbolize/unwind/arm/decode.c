@@ -165,6 +165,7 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
     const int certain = 24, words_ahead = 24, words_behind = 4;
     uint32_t at = address;
     int evidence = 0, behind = 0;
+    bool follows_push = false;
 
     if ((address & 2) || is_thumb_entry_of_stub(arm_span_read(code, address, 4)))
         return -certain;
@@ -177,8 +178,9 @@ int arm_instruction_set_evidence(const struct arm_span *code, uint32_t address)
             evidence -= ARM_CLEAR_EVIDENCE;
             break;
         }
-        if (i && may_begin_function(&instruction, arm_span_read(code, at, 4)))
+        if (i && !follows_push && may_begin_function(&instruction, arm_span_read(code, at, 4)))
             break;
+        follows_push = arm_is_push(&instruction);
         evidence += word_evidence(code, at);
         if (instruction.operation == ARM_CALL && evidence >= ARM_CLEAR_EVIDENCE)
             break;

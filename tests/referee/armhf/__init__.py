@@ -1,0 +1,1 @@
+"""The referee's parts for 32-bit ARM, which run under an emulator."""
