@@ -115,10 +115,12 @@ static bool kernel_is_old(void)
 
 static int explain_old_kernel(struct error *detail)
 {
+    if (kernel_is_older_than(4, 1))
+        return error_set(detail, ENOSYS, "record and top need Linux 4.1; stat works");
+    if (kernel_is_older_than(4, 3))
+        return error_set(detail, ENOSYS, "--off-cpu needs Linux 4.3");
     return error_set(detail, ENOSYS,
-                     "%s%s--off-cpu needs Linux 4.17 to tell preempted threads from blocked ones",
-                     kernel_is_older_than(4, 1) ? "record and top need Linux 4.1; " : "",
-                     kernel_is_older_than(4, 3) ? "--off-cpu needs Linux 4.3 at all; " : "");
+                     "--off-cpu needs Linux 4.17 to tell preempted threads from blocked ones");
 }
 
 static int check_stack_copies(struct error *detail)

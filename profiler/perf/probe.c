@@ -50,17 +50,20 @@ static void close_probe(struct probe *probe)
         cpus_set_affinity(&probe->usual_cpus);
 }
 
-/* Returns the CPU to count on. */
+/* Returns the CPU to count on. Those that the thread was meant to run on are tried first. */
 static int move_to_one_of(struct probe *probe, const struct cpus *cpus)
 {
     cpus_get_affinity(&probe->usual_cpus);
-    cpus_for_each(cpu, cpus) {
-        struct cpus one = {0};
+    for (int is_usual = 1; is_usual >= 0; is_usual--) {
+        cpus_for_each(cpu, cpus) {
+            struct cpus one = {0};
 
-        cpus_add(&one, cpu);
-        probe->has_moved = cpus_set_affinity(&one) == 0;
-        if (probe->has_moved)
-            return cpu;
+            cpus_add(&one, cpu);
+            probe->has_moved =
+                cpus_has(&probe->usual_cpus, cpu) == is_usual && cpus_set_affinity(&one) == 0;
+            if (probe->has_moved)
+                return cpu;
+        }
     }
     probe->is_out_of_reach = true;
     return cpus_next(cpus, -1);

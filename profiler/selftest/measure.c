@@ -98,7 +98,7 @@ static int note_load_bias(struct dl_phdr_info *info, size_t size, void *bias)
     return 1;
 }
 
-static int sample_child(struct capture *capture, int go, struct split_sink *sink,
+static int sample_child(struct capture *capture, int channel, struct split_sink *sink,
                         struct error *error)
 {
     struct catalog *catalog = capture_new_catalog(capture);
@@ -108,9 +108,10 @@ static int sample_child(struct capture *capture, int go, struct split_sink *sink
     if (!result)
         result = capture_start(capture, catalog, &sink->sink, error);
     if (!result) {
-        send(go, "", 1, MSG_NOSIGNAL);
-        while ((result = capture_step(capture, error)) > 0) {
-        }
+        send(channel, "", 1, MSG_NOSIGNAL);
+        while ((result = capture_step(capture, error)) > 0)
+            if (recv(channel, &(char){0}, 1, MSG_DONTWAIT) == 1)
+                capture_stop(capture);
     }
     if (!result)
         result = capture_finish(capture, false, NULL, error);
@@ -126,7 +127,7 @@ static int sample_child(struct capture *capture, int go, struct split_sink *sink
     return result;
 }
 
-static int record_child(const char *events, int32_t child, int go, struct split_sink *sink,
+static int record_child(const char *events, int32_t child, int channel, struct split_sink *sink,
                         struct error *error)
 {
     struct capture_options options = {.sampling = {.event_lists = &events, .event_list_count = 1}};
@@ -139,10 +140,23 @@ static int record_child(const char *events, int32_t child, int go, struct split_
     if (!result)
         result = capture_open(&options, target, &capture, error);
     if (!result)
-        result = sample_child(capture, go, sink, error);
+        result = sample_child(capture, channel, sink, error);
     target_free(target);
     target_spec_free(&spec);
     return result;
+}
+
+/* It works when told, says when it is done, and exits only once that can no longer be sampled. */
+_Noreturn static void run_child(int channel, uint32_t rounds)
+{
+    struct split_branches branches;
+    char byte;
+
+    while (TEMP_FAILURE_RETRY(read(channel, &byte, 1)) == 1) {
+        workload_split(rounds, &branches);
+        send(channel, "", 1, MSG_NOSIGNAL);
+    }
+    _exit(0);
 }
 
 int measure_split(const char *events, uint32_t rounds, struct measured_split *splits,
@@ -150,7 +164,6 @@ int measure_split(const char *events, uint32_t rounds, struct measured_split *sp
 {
     struct split_sink sink = {.sink.add_sample = add_sample, .splits = splits};
     int ends[2];
-    char go;
 
     memset(splits, 0, MEASURED_EVENTS_MAX * sizeof(*splits));
     workload_split(0, &sink.branches);
@@ -162,9 +175,7 @@ int measure_split(const char *events, uint32_t rounds, struct measured_split *sp
     pid_t child = fork();
     if (child == 0) {
         close(ends[0]);
-        if (TEMP_FAILURE_RETRY(read(ends[1], &go, 1)) == 1)
-            workload_split(rounds, &sink.branches);
-        _exit(0);
+        run_child(ends[1], rounds);
     }
     close(ends[1]);
 

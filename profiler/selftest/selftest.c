@@ -13,6 +13,7 @@
 
 /* Another program, or a host that pauses this machine, can spoil one measurement. */
 #define ATTEMPTS 3
+#define RETRY_TIME (20 * NS_PER_SECOND) /* after which none is repeated, to stay under a minute */
 
 #define WORK_TIME (200 * NS_PER_MS) /* enough for each of 12 events to get a turn at 100 Hz */
 #define COUNTED_ROUNDS 10000000
@@ -262,12 +263,15 @@ static enum check_status check_branches(struct error *detail)
     return status;
 }
 
-/* A recording takes each name once, so the copies differ a little in their rates. */
+/*
+ * A recording takes each name once, so the copies differ a little in their rates. They leave out
+ * the kernel, whose work for the samples would add to the count.
+ */
 static void name_rivals(char *text, size_t size)
 {
     for (size_t i = 0, used = 0; i < RIVALS; i++)
-        used +=
-            (size_t)snprintf(text + used, size - used, "%scycles/freq=%zu/", i ? "," : "", 990 + i);
+        used += (size_t)snprintf(text + used, size - used, "%scycles/freq=%zu/u", i ? "," : "",
+                                 990 + i);
 }
 
 static enum check_status check_scaled_counts(struct error *detail)
@@ -278,7 +282,7 @@ static enum check_status check_scaled_counts(struct error *detail)
     double worst = 0, least_share = 1;
 
     name_rivals(rivals, sizeof(rivals));
-    if (measure_counts("cycles", run_loop, &rounds, &alone, detail) ||
+    if (measure_counts("cycles:u", run_loop, &rounds, &alone, detail) ||
         measure_counts(rivals, run_loop, &rounds, counts, detail))
         return CHECK_LIMITED;
     for (size_t i = 0; i < RIVALS; i++) {
@@ -304,7 +308,7 @@ static enum check_status check_scaled_samples(struct error *detail)
 
     name_rivals(rivals, sizeof(rivals));
     if (measure_split(rivals, rounds, splits, detail) ||
-        measure_counts("cycles", run_loop, &rounds, &alone, detail))
+        measure_counts("cycles:u", run_loop, &rounds, &alone, detail))
         return CHECK_LIMITED;
     for (size_t i = 0; i < RIVALS; i++)
         mean += splits[i].total / RIVALS;
@@ -334,36 +338,39 @@ static const struct known_answer hardware_checks[] = {
     {"precise-split", check_precise, true},
 };
 
-struct reporter {
+struct selftest {
     void (*report)(void *context, const struct check *check);
     void *context;
+    uint64_t retries_until;
 };
 
-static void run_check(const struct known_answer *answer, struct check check, struct reporter to)
+static void run_check(const struct known_answer *answer, struct check check, struct selftest test)
 {
     int attempts = 0;
 
     check.name = answer->name;
     do
         check.status = answer->run(&check.detail);
-    while (++attempts < ATTEMPTS && check.status == CHECK_FAILED);
+    while (++attempts < ATTEMPTS && check.status == CHECK_FAILED &&
+           monotonic_ns() < test.retries_until);
 
     struct error measured = check.detail;
     if (attempts > 1)
         error_describe(&check.detail, "%s (attempt %d)", measured.message, attempts);
-    to.report(to.context, &check);
+    test.report(test.context, &check);
 }
 
-static void skip_check(const char *name, const char *reason, struct check check, struct reporter to)
+static void skip_check(const char *name, const char *reason, struct check check,
+                       struct selftest test)
 {
     check.name = name;
     check.status = CHECK_LIMITED;
     error_describe(&check.detail, "not tried: %s", reason);
-    to.report(to.context, &check);
+    test.report(test.context, &check);
 }
 
 /* `pmu` is NULL where one PMU serves every CPU. */
-static void check_core(const struct pmu *pmu, struct reporter to)
+static void check_core(const struct pmu *pmu, struct selftest test)
 {
     struct check check = {.pmu = pmu ? pmu->name : NULL};
     char cycles[sizeof(pmu->name) + 16] = "cycles";
@@ -373,24 +380,24 @@ static void check_core(const struct pmu *pmu, struct reporter to)
     if (pmu)
         snprintf(cycles, sizeof(cycles), "%s/cycles/", pmu->name);
     if (pmu && cpus_set_affinity(&pmu->cpus)) {
-        skip_check("hardware", "this process may not run on that PMU's CPUs", check, to);
+        skip_check("hardware", "this process may not run on that PMU's CPUs", check, test);
         return;
     }
     if (probe_counting(cycles, &count, &cause)) {
-        skip_check("hardware", cause.message, check, to);
+        skip_check("hardware", cause.message, check, test);
         return;
     }
 
     bool interrupts = probe_sampling(cycles, &cause) == 0;
     for (size_t i = 0; i < ARRAY_COUNT(hardware_checks); i++) {
         if (interrupts || !hardware_checks[i].needs_interrupt)
-            run_check(&hardware_checks[i], check, to);
+            run_check(&hardware_checks[i], check, test);
         else
-            skip_check(hardware_checks[i].name, "the PMU cannot sample", check, to);
+            skip_check(hardware_checks[i].name, "the PMU cannot sample", check, test);
     }
 }
 
-static int describe_machine(const struct pmus *pmus, struct reporter to)
+static int describe_machine(const struct pmus *pmus, struct selftest test)
 {
     struct catalog *catalog = catalog_new();
     struct check check = {.name = "machine"};
@@ -398,7 +405,7 @@ static int describe_machine(const struct pmus *pmus, struct reporter to)
     int result = catalog ? facts_describe(catalog, &(struct target_spec){0}) : -ENOMEM;
 
     if (!result)
-        buffer_printf(&text, "pmcprof " PMCPROF_VERSION ", %s, %s, %s CPUs: %s",
+        buffer_printf(&text, "pmcprof " PMCPROF_VERSION ", Linux %s, %s, %s x %s",
                       catalog_fact(catalog, "kernel"), catalog_fact(catalog, "arch"),
                       catalog_fact(catalog, "cpus"), catalog_fact(catalog, "cpu"));
     vec_for_each(pmu, &pmus->list) {
@@ -407,7 +414,7 @@ static int describe_machine(const struct pmus *pmus, struct reporter to)
     }
     error_describe(&check.detail, "%s", buffer_text(&text));
     if (!result)
-        to.report(to.context, &check);
+        test.report(test.context, &check);
     buffer_free(&text);
     catalog_free(catalog);
     return result;
@@ -415,22 +422,22 @@ static int describe_machine(const struct pmus *pmus, struct reporter to)
 
 int selftest_run(void (*report)(void *context, const struct check *check), void *context)
 {
-    struct reporter to = {report, context};
+    struct selftest test = {report, context, monotonic_ns() + RETRY_TIME};
     struct event_list list = {0};
     const struct pmus *pmus = &list.pmus;
     struct cpus usual;
 
-    if (event_list_load_pmus(&list) || describe_machine(pmus, to)) {
+    if (event_list_load_pmus(&list) || describe_machine(pmus, test)) {
         event_list_free(&list);
         return -ENOMEM;
     }
     cpus_get_affinity(&usual);
-    run_check(&clock_check, (struct check){0}, to);
+    run_check(&clock_check, (struct check){0}, test);
     if (pmus->core_count < 2 && !pmus->misses_cpus)
-        check_core(NULL, to);
+        check_core(NULL, test);
     vec_for_each(pmu, &pmus->list) {
         if (pmu->is_core && (pmus->core_count > 1 || pmus->misses_cpus))
-            check_core(pmu, to);
+            check_core(pmu, test);
     }
     cpus_set_affinity(&usual);
     event_list_free(&list);

@@ -25,7 +25,7 @@ class Recording:
         self.events = []
 
     def event(self, name, unit="nanoseconds", frequency=1000, **totals):
-        """`totals` are lost, throttled, counted and user_only."""
+        """`totals` are lost, throttled, counted, enabled, running and user_only."""
         self.words += [("unit", unit), ("frequency", frequency), *totals.items(), ("declare", name)]
         self.events.append(name)
         return self

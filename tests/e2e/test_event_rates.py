@@ -1,8 +1,9 @@
-"""Each event's own rate, rare events, and groups that are read at each sample."""
+"""Each event's own rate, rare events, multiplexing, and groups that are read at each sample."""
 
 import pytest
 
 from harness import need_namespaces, need_root
+from invented import MS, Recording
 
 GROUP = "{cpu-clock,task-clock,page-faults}:S"
 
@@ -21,6 +22,11 @@ def test_each_event_takes_its_own_rate(anyone, build):
     assert anyone.json("-e", "task-clock")["events"][0]["name"] == "task-clock/period=2000000/"
 
 
+def test_the_timer_sampler_takes_a_rate_too(pmcprof, build):
+    pmcprof.record("--sampler", "timer", "-e", "cpu-clock/freq=20/", build("split.c"), 300)
+    assert 3 <= events(pmcprof)["cpu-clock"]["samples"] <= 7
+
+
 def test_a_tracepoint_beside_a_clock_has_every_occurrence(pmcprof, build):
     need_root("to mount tracefs in a namespace of its own")
     mounted = [*need_namespaces("--mount"), "sh", "-c",
@@ -30,6 +36,46 @@ def test_a_tracepoint_beside_a_clock_has_every_occurrence(pmcprof, build):
     stacks = pmcprof.stacks("-e", "syscalls:sys_enter_getppid")
     assert stacks.weight(lambda stack: "in_bursts" in stack) == 1000
     assert stacks.weight(lambda stack: "one_by_one" in stack) == 50
+
+
+def multiplexed(share):
+    """Work at 2 instructions a cycle, where only instructions took turns."""
+    recording = Recording()
+    recording.event("cycles", "cycles", enabled=1000 * MS, running=1000 * MS)
+    recording.event("instructions", "instructions", enabled=1000 * MS,
+                    running=int(share * 1000) * MS)
+    recording.add("main work", 1000, event="cycles")
+    return recording.add("main work", int(share * 2000), event="instructions")
+
+
+def test_ratios_allow_for_multiplexing(pmcprof):
+    multiplexed(0.25).save(pmcprof)
+    assert events(pmcprof)["instructions"]["total"] == 2000 * MS
+    assert pmcprof.stacks("-e", "instructions", "--weight", "samples").total == 500
+    report = pmcprof.run("report")
+    assert " 2.00 " in report.stdout and "(scaled by 4.00)" in report.stdout
+    assert "instructions is multiplexed" in report.stderr and "cycles is" not in report.stderr
+
+
+def test_merged_recordings_scale_to_their_sum(pmcprof):
+    multiplexed(0.25).save(pmcprof, "first")
+    multiplexed(1).save(pmcprof, "second")
+    merged = pmcprof.json("-i", "first", "-i", "second", "-e", "instructions")
+    assert merged["events"][0]["total"] == 4000 * MS
+
+
+def test_a_group_that_never_fits_is_not_taken_for_sleep(pmcprof):
+    recording = Recording().event("cpu-clock").add("main work", 1000)
+    recording.event("cycles", "cycles", counted=0, enabled=1000 * MS, running=0).save(pmcprof)
+    warning, = pmcprof.json()["warnings"]
+    assert "never got a counter" in warning
+
+
+def test_weightless_first_samples_do_not_count_against_whole_stacks(pmcprof):
+    recording = Recording().event("instructions", "instructions").add("main work", 100)
+    recording.add("start", 20, period=1, end="no_rule").save(pmcprof)
+    report = pmcprof.json()
+    assert report["events"][0]["whole_stacks"] > 0.999 and not report["warnings"]
 
 
 @pytest.mark.statistical

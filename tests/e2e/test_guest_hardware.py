@@ -74,12 +74,17 @@ def test_default_cycles_cover_short_processes_as_the_clock_does(job):
 
 
 @in_guest("a15", """
-    echo 100000 >/proc/sys/kernel/perf_event_max_sample_rate
-    pmcprof record -e cycles,instructions -F 100000 --call-graph none -- true
-    cat /proc/sys/kernel/perf_event_max_sample_rate
+    limit=/proc/sys/kernel/perf_event_max_sample_rate
+    trap 'echo 100000 >$limit' EXIT
+    attempt first pmcprof record -e instructions -F $(cat $limit) -- true
+    cat $limit >lowered
+    attempt second pmcprof record -F 100000 -- true
 """)
 def test_the_highest_rate_works_while_the_kernel_lowers_it(job):
-    assert "interrupt" not in job.stderr.replace("interrupt seems", "")
+    lowered = int(job.text("lowered"))
+    assert job.text("first.status") == job.text("second.status") == "0\n" and lowered < 100000
+    rate = re.search(r"sampling at (\d+) Hz instead of 100000", job.text("second.err"))
+    assert int(rate[1]) <= lowered and "cpu-clock" not in job.text("second.err")
 
 
 @in_guest("a15", f"""
@@ -222,7 +227,24 @@ def test_the_thorough_doctor_tells_healthy_from_broken(job, machine_name):
         assert "stays at 0" in checks(job)[name]["detail"]
 
 
-@in_guest("two-pmus", THOROUGH)
+@in_guest("dead-a9", f"""
+    limit=/proc/sys/kernel/perf_event_max_sample_rate
+    trap 'echo 100000 >$limit' EXIT
+    echo 1 >$limit
+    {THOROUGH}
+""")
+def test_the_thorough_doctor_fails_on_a_wrong_answer(job):
+    split = checks(job)["clock-split"]
+    assert (split["status"], job.text("doctor.status")) == ("failed", "1\n")
+    assert "in 0 samples" in split["detail"] and "attempt 3" in split["detail"]
+
+
+# The host's load shows in these figures, so only the callers are judged.
+@in_guest("two-pmus", """
+    set_paranoid 2
+    attempt doctor as_nobody pmcprof doctor --thorough --json
+    cp doctor.out doctor
+""")
 def test_the_thorough_doctor_tries_each_kind_of_core(job):
     splits = [check for check in job.json("doctor")["checks"] if check["name"] == "cycles-split"]
     assert [check["pmu"] for check in splits] == ["armv7_cortex_a7", "armv7_cortex_a15"]

@@ -90,10 +90,11 @@ static bool take_event_word(const char *key, const char *value, uint64_t number)
     else if (strcmp(key, "throttled") == 0)
         event.totals.throttled = number;
     else if (strcmp(key, "counted") == 0)
-        event.totals = (struct event_totals){.lost = event.totals.lost,
-                                             .throttled = event.totals.throttled,
-                                             .counted = number,
-                                             .has_counted = true};
+        event.totals.counted = number, event.totals.has_counted = true;
+    else if (strcmp(key, "enabled") == 0)
+        event.totals.times.enabled = number;
+    else if (strcmp(key, "running") == 0)
+        event.totals.times.running = number;
     else if (strcmp(key, "declare") != 0)
         return false;
     else {

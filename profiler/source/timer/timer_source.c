@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <strings.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -14,6 +13,7 @@
 #include "notice/timer.h"
 #include "os/procfs.h"
 #include "os/status.h"
+#include "profiler/event/event.h"
 #include "profiler/source/timer/timer_sample.h"
 #include "profiler/source/timer/tracer.h"
 
@@ -200,14 +200,31 @@ static bool defers_timer_signals(void)
            (strcmp(system.machine, "aarch64") == 0 && version >= 516);
 }
 
-static const char *event_name(const struct sampler_options *options)
+/* The name is NULL unless the options ask for one clock, with or without kernel mode. */
+static struct source_event asked_event(const struct sampler_options *options)
 {
-    static const char *const clocks[] = {"cpu-clock", "task-clock", "cpu-clock:u", "task-clock:u"};
+    static const char *const clocks[2][2] = {{"cpu-clock", "cpu-clock:u"},
+                                             {"task-clock", "task-clock:u"}};
+    struct source_event asked = {
+        .unit = "nanoseconds", .frequency = options->frequency, .period = options->period};
+    struct event_list list = {0};
+    struct error ignored;
+    const char *text = options->event_list_count ? options->event_lists[0] : "cpu-clock";
+    bool is_one = options->event_list_count <= 1 && !event_list_parse(&list, text, &ignored) &&
+                  list.events.count == 1;
+    const struct event *event = list.events.items;
+    const struct perf_event_attr *attr =
+        is_one && !event->problem ? &event->parts.items[0].attr : NULL;
 
-    for (size_t i = 0; options->event_list_count == 1 && i < ARRAY_COUNT(clocks); i++)
-        if (strcasecmp(options->event_lists[0], clocks[i]) == 0)
-            return clocks[i];
-    return options->event_list_count ? NULL : clocks[0];
+    if (attr && attr_is_clock(attr) && !attr->exclude_user) {
+        asked.name = clocks[attr->config == PERF_COUNT_SW_TASK_CLOCK][attr->exclude_kernel];
+        if (event->frequency || event->period) {
+            asked.frequency = event->frequency;
+            asked.period = event->period;
+        }
+    }
+    event_list_free(&list);
+    return asked;
 }
 
 int timer_source_check(const struct sampler_options *options, const struct target_spec *spec,
@@ -216,7 +233,7 @@ int timer_source_check(const struct sampler_options *options, const struct targe
     if (!call_instruction.size)
         return error_set(error, ENOSYS,
                          "the timer sampler needs x86-64, ARMv7 or AArch64; use --sampler perf");
-    if (!event_name(options))
+    if (!asked_event(options).name)
         return error_set(
             error, EINVAL,
             "the timer sampler has only the event cpu-clock; leave out -e, or use --sampler perf");
@@ -229,13 +246,17 @@ int timer_source_check(const struct sampler_options *options, const struct targe
 
 static int choose_settings(struct timer_source *timer, const struct sampler_options *options)
 {
-    struct source_event event = {.name = event_name(options), .unit = "nanoseconds"};
+    struct source_event event = asked_event(options);
     struct timer_settings *settings = &timer->settings;
     struct notices *notices = &timer->source.notices;
-    uint64_t asked = options->frequency ? NS_PER_SECOND / options->frequency : options->period;
-    bool wants_system = !strchr(event.name, ':');
+    uint64_t asked = event.frequency ? NS_PER_SECOND / event.frequency : event.period;
     int result = 0;
 
+    /* timer_source_check has accepted the event, so only memory can have failed. */
+    if (!event.name)
+        return -ENOMEM;
+
+    bool wants_system = !strchr(event.name, ':');
     settings->stop_hook = options->stop_hook;
     settings->tick = kernel_tick();
     settings->period = asked > settings->tick ? asked : settings->tick;

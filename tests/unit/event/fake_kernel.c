@@ -222,6 +222,8 @@ static int fake_map(int fd, size_t size, void **base)
     if (size > fake.lockable_bytes - fake.locked_bytes)
         return -EPERM;
     fake.locked_bytes += size;
+    if (fake.rate_after_mapping)
+        fake_file(fake.rate_after_mapping, SYSCTL_DIRECTORY "perf_event_max_sample_rate");
     *base = counter_at(fd)->ring = calloc(2, page_size());
     return 0;
 }

@@ -34,6 +34,7 @@ struct fake_machine {
     bool predates_switch_records, predates_clockid, predates_inherited_reads;
     bool has_ibs, ibs_needs_whole_cpus; /* it takes precise events, and no exclude bit */
     const char *rate_after_sampling;    /* the limit that the first sample lowers the rate to */
+    const char *rate_after_mapping;     /* the same, by another program, while a ring is mapped */
     int32_t foreign_pid;
     size_t lockable_bytes, locked_bytes;
     struct fake_counter counters[FAKE_COUNTERS_MAX]; /* by descriptor */

@@ -204,6 +204,14 @@ TEST(the_limit_is_read_after_the_probe_has_lowered_it)
     assert_holds(notices.list.items[0].text, "sampling at 4000 Hz instead of 9000");
 }
 
+TEST(a_limit_that_falls_while_opening_is_followed)
+{
+    fake.rate_after_mapping = "4000";
+    assert_int_equal(
+        open_sampler("cpu-clock", (struct sampler_options){.frequency = 9000})->sample_freq, 4000);
+    assert_holds(notices.list.items[0].text, "sampling at 4000 Hz instead of 9000");
+}
+
 TEST(cycles_get_the_fixed_period_of_each_kind_of_core)
 {
     fake_hybrid("cpu_core", "cpu_atom");
@@ -396,6 +404,7 @@ int main(void)
         CASE(a_small_board_gets_modest_rings),
         CASE(many_cpus_share_a_bounded_total),
         CASE(the_limit_is_read_after_the_probe_has_lowered_it),
+        CASE(a_limit_that_falls_while_opening_is_followed),
         CASE(cycles_get_the_fixed_period_of_each_kind_of_core),
         CASE(each_event_takes_its_own_rate_and_rare_ones_every_occurrence),
         CASE(a_frequency_for_a_rare_event_alone_is_kept),
