@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from referee import planted
 from referee.architectures import decoder_for
-from referee.code import Code, Region, code_of
+from referee.code import STUB_SECTIONS, Code, Region, code_of
 from referee.elf import open_elf
 from referee.recording import LIBRARY, PROGRAM, Frame, Module, Sample, Stack
 from referee.tally import CUT, FALSE, START_UP_CODE, WHOLE, Tally, Verdict
@@ -41,6 +41,7 @@ class Reach(NamedTuple):
     regions: list[tuple[Code, Region]]
     anywhere: bool
     whole_files: set[Code]  # files that choose the function at run time, and the loader
+    has_goal: bool = False
 
 
 class Judge:
@@ -54,7 +55,6 @@ class Judge:
                 self.codes[module] = code_of(elf, decoder_for(elf.machine))
         self.loaders = {code for module, code in self.codes.items() if LOADER.search(module.path)}
         self.edge = functools.cache(self.edge)
-        self.reach = functools.cache(self.reach)
         self.starts_thread = functools.cache(self.starts_thread)
 
     def place(self, frame: Frame) -> Place | None:
@@ -66,7 +66,9 @@ class Judge:
         address = code.elf.address_of(frame.address)
         return None if address is None else Place(code, address)
 
-    def reach(self, code: Code, target: int | None, slot: int | None) -> Reach:
+    def reach(self, code: Code, target: int | None, slot: int | None,
+              goal: Place | None = None) -> Reach:
+        """Searches the nearest functions first, and stops early at the one that holds `goal`."""
         regions: dict[tuple[Code, Region], None] = {}
         whole_files: set[Code] = set()
         anywhere = target is None and slot is None
@@ -81,7 +83,9 @@ class Judge:
                 whole_files |= {file for file, address in definitions if address is None}
                 whole_files |= self.loaders  # for lazy binding
                 continue
-            code, target = targets.pop()
+            if goal and any(is_inside(goal, target) for target in targets):
+                return Reach([], anywhere, whole_files, has_goal=True)
+            code, target = targets.pop(0)
             region = code.region_at(target)
             if (code, region) not in regions:
                 regions[code, region] = None
@@ -108,7 +112,9 @@ class Judge:
         call = source.code.decoder.call_before(*source)
         if not call:
             return Edge.NO_CALL
-        reach = self.reach(source.code, call.target, call.slot)
+        reach = self.reach(source.code, call.target, call.slot, destination)
+        if reach.has_goal:
+            return Edge.CONFIRMED
         if not destination:
             return Edge.POSSIBLE if reach.anywhere or reach.whole_files else Edge.UNREACHABLE
         regions = [region for code, region in reach.regions if code is destination.code]
@@ -140,8 +146,7 @@ class Judge:
                    for code, region in self.reach(source.code, call.target, call.slot).regions)
 
     def edges(self, stack: Stack) -> list[Edge]:
-        edges = [self.edge(caller, callee)
-                 for callee, caller in zip(stack.frames, stack.frames[1:])]
+        edges = list(map(self.edge, stack.frames[1:], stack.frames))
         if edges and edges[0] == Edge.UNREACHABLE and self.is_leaving(*stack.frames[:2]):
             edges[0] = Edge.POSSIBLE
         # The return address at the base of a fiber or a goroutine was put there, not called from.
@@ -150,13 +155,13 @@ class Judge:
         return edges
 
     def verdict(self, stack: Stack) -> Verdict:
-        frames = stack.frames
-        for depth, edge in enumerate(self.edges(stack)):
-            if edge in (Edge.NO_CALL, Edge.UNREACHABLE):
-                return Verdict(FALSE, f"{edge.value}: {frames[depth].name} < {frames[depth + 1]}",
-                               str(stack))
+        frames, edges = stack.frames, self.edges(stack)
+        for fault in Edge.NO_CALL, Edge.UNREACHABLE:
+            if fault in edges:
+                callee, caller = frames[edges.index(fault):][:2]
+                return Verdict(FALSE, f"{fault.value}: {callee.name} < {caller}", str(stack))
         outermost = frames[-1]
-        if not stack.claims_whole or any(frame.is_gap for frame in frames):
+        if stack.shows_a_gap:
             return Verdict(CUT, f"at {outermost.name}", str(stack))
         if self.starts_thread(outermost):
             return Verdict(WHOLE)
@@ -172,6 +177,15 @@ def is_signal_return(place: Place) -> bool:
 def go_name(place: Place) -> str:
     function = place.code.elf.function_at(place.address)
     return function.go_name if function else ""
+
+
+def is_inside(place: Place, entry: Place) -> bool:
+    """Whether both are in one function, which is known without decoding it."""
+    elf = place.code.elf
+    function = elf.function_at(place.address)
+    return bool(function and entry.code is place.code
+                and not elf.in_section(place.address, *STUB_SECTIONS)
+                and function.start <= entry.code.plain(entry.address) < function.end)
 
 
 def is_lazy_stub(place: Place, reached: list[Region]) -> bool:
@@ -190,7 +204,8 @@ def is_cold_part(place: Place, reached: list[Region]) -> bool:
 def judge_samples(samples: list[Sample], sysroot: Path | None = None, plant: int = 0) -> Tally:
     """Samples without a user stack are left out. `plant` faults measure the judge's own power."""
     stacks = Counter(sample.stack for sample in samples if sample.stack.frames)
-    judge = Judge({frame.module for stack in stacks for frame in stack.frames}, sysroot)
+    frames = set().union(*(stack.frames for stack in stacks))
+    judge = Judge({frame.module for frame in frames}, sysroot)
     tally, sound = Tally(), []
     for stack, count in stacks.items():
         verdict, edges = judge.verdict(stack), judge.edges(stack)

@@ -16,6 +16,7 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int
+    is_code: bool
 
 
 class Function(NamedTuple):
@@ -32,8 +33,9 @@ class Elf:
         self.machine = re.search(r"Machine: +(.*)", headers)[1]
         self.entry = int(re.search(f"Entry point address: +0x{HEX}", headers)[1], 16)
         self.build_id = "".join(re.findall(f"Build ID: {HEX}", headers)[:1])
-        self.segments = [Segment(*(int(field, 16) for field in fields)) for fields in
-                         re.findall(rf"LOAD +0x{HEX} 0x{HEX} \S+ 0x{HEX}", headers)]
+        self.segments = [Segment(*(int(field, 16) for field in fields), flag == "E")
+                         for *fields, flag in
+                         re.findall(rf"LOAD +0x{HEX} 0x{HEX} \S+ 0x{HEX} \S+ ..(.)", headers)]
         self.sections = {name: range(int(start, 16), int(start, 16) + int(size, 16))
                          for name, start, size in
                          re.findall(rf"\] (\.\S+) +\S+ +{HEX} \S+ {HEX}", headers)}
@@ -43,8 +45,9 @@ class Elf:
                               encoding="latin-1", env={"LC_ALL": "C"}).stdout
 
     def address_of(self, offset: int) -> int | None:
+        """The address of the code at this offset in the file."""
         return next((segment.address + offset - segment.offset for segment in self.segments
-                     if 0 <= offset - segment.offset < segment.size), None)
+                     if segment.is_code and 0 <= offset - segment.offset < segment.size), None)
 
     def read(self, address: int, size: int) -> bytes:
         """Up to `size` bytes; fewer at the end of a segment, and none outside one."""

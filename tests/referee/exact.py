@@ -114,8 +114,9 @@ class Comparison:
             offset = address - mapping.start + mapping.offset
             elf = open_elf(mapping.path, self.sysroot)
             # A return address may lie just past the end of its segment.
-            before = elf.address_of(offset - 1) if elf else None
-            elf_address = elf and elf.address_of(offset) if before is None else before + 1
+            elf_address = elf and elf.address_of(offset)
+            if elf and elf_address is None and (before := elf.address_of(offset - 1)):
+                elf_address = before + 1
             self.places[address] = (mapping.path, offset, elf_address)
         return self.places[address]
 
@@ -140,7 +141,7 @@ class Comparison:
                 return FALSE, depth
             at, after_gap = at + 1, False
         depth = len(stack.frames)
-        if not stack.claims_whole or any(frame.is_gap for frame in stack.frames):
+        if stack.shows_a_gap:
             return CUT, depth
         if at == len(truth):
             return WHOLE, depth

@@ -29,11 +29,14 @@ def end_early(frames: Frames, at: int, _other: Frames) -> Frames:
 FAULTS = (skip_a_caller, add_a_stale_caller, join_another_stack, end_early)
 
 
+def calls_in(frames: Frames) -> set[tuple[Frame, str]]:
+    return {(caller, callee.name) for caller, callee in set(zip(frames[1:], frames))}
+
+
 def false_stacks(whole: list[Stack], count: int) -> Iterator[Stack]:
     """Up to `count` stacks with one fault each, the kinds in turn. All claim to be whole."""
-    deep = sorted(stack.frames for stack in whole if len(stack.frames) > 2)
-    true_calls = {(caller, callee.name) for frames in deep
-                  for callee, caller in zip(frames, frames[1:])}
+    deep = [stack.frames for stack in whole if count and len(stack.frames) > 2]
+    true_calls = set().union(*map(calls_in, deep))
     chance = random.Random(0)
     for attempt in range(count if deep else 0):
         frames, other = chance.choice(deep), chance.choice(deep)
@@ -41,6 +44,5 @@ def false_stacks(whole: list[Stack], count: int) -> Iterator[Stack]:
         changed = fault(frames, chance.randrange(1, len(frames) - 1),
                         other[chance.randrange(1, len(other) - 1):])
         # Dropping one level of a recursion, for one, leaves a stack that may well have occurred.
-        if fault is end_early or any((caller, callee.name) not in true_calls
-                                     for callee, caller in zip(changed, changed[1:])):
+        if fault is end_early or not calls_in(changed) <= true_calls:
             yield Stack(changed, claims_whole=True)

@@ -1,5 +1,6 @@
 """Reads the stacks of a recording, from docs/file-format.md and with none of pmcprof's code."""
 
+import dataclasses
 import struct
 import subprocess
 import tempfile
@@ -20,7 +21,10 @@ class Module(NamedTuple):
     holds_offsets: bool  # its addresses are file offsets, because pmcprof lacked the file
 
 
-class Frame(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class Frame:
+    """There is one for each location of a recording, so identity serves as a quick equality."""
+
     module: Module
     address: int  # the ELF address; a caller's lies inside its call instruction
     name: str
@@ -38,8 +42,14 @@ class Stack(NamedTuple):
     frames: tuple[Frame, ...]  # of user code, innermost first
     claims_whole: bool
 
+    @property
+    def shows_a_gap(self) -> bool:
+        return not self.claims_whole or any(frame.is_gap for frame in set(self.frames))
+
     def __str__(self) -> str:
-        return " < ".join([*map(str, self.frames), *([] if self.claims_whole else ["[truncated]"])])
+        frames = self.frames
+        shown = frames if len(frames) <= 12 else [*frames[:8], "...", *frames[-3:]]
+        return " < ".join([*map(str, shown), *([] if self.claims_whole else ["[truncated]"])])
 
 
 class Sample(NamedTuple):
@@ -144,15 +154,23 @@ class Tables:
     def resolved(self) -> list[Sample]:
         frames = [Frame(self.modules[module], address, self.function_names[function])
                   for module, address, function in self.locations]
-        stacks: dict[tuple[int, int, bool], Stack] = {}
-        for key in {sample[1:] for sample in self.samples}:
-            epoch, node, whole = key
-            found = []
-            while node is not None:
+        kept = [(frame,) if is_user_code(frame) else () for frame in frames]
+        # Deep stacks share most of their frames, so a walk ends at the first node already seen.
+        seen: dict[tuple[int, int | None], tuple[Frame, ...]] = {}
+
+        def frames_of(epoch: int, node: int | None) -> tuple[Frame, ...]:
+            inner, start = [], node
+            while node is not None and (epoch, node) not in seen:
                 node, location = self.nodes[epoch, node]
-                found.append(frames[location])
-            stacks[key] = Stack(tuple(filter(is_user_code, found)), whole)
-        return [Sample(sample[0], stacks[sample[1:]]) for sample in self.samples]
+                inner += kept[location]
+            seen[epoch, start] = (*inner, *seen.get((epoch, node), ()))
+            return seen[epoch, start]
+
+        for epoch, node in sorted(self.nodes):
+            if node % 64 == 0:
+                frames_of(epoch, node)
+        return [Sample(time, Stack(frames_of(epoch, node), whole))
+                for time, epoch, node, whole in self.samples]
 
 
 def is_user_code(frame: Frame) -> bool:

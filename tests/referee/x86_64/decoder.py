@@ -73,6 +73,12 @@ def instruction_over(code: Code, address: int) -> Instruction:
 
 
 def call_before(code: Code, address: int) -> Instruction | None:
+    # The commonest call needs no objdump: other bytes do not hit a function's start by chance.
+    last = code.elf.read(address - 4, 5)
+    if len(last) == 5 and last[0] == 0xe8:
+        target = address + 1 + int.from_bytes(last[1:], "little", signed=True)
+        if (function := code.elf.function_at(target)) and function.start == target:
+            return Instruction(address - 4, address + 1, Flow.CALL, target)
     instruction = instruction_over(code, address)
     return instruction if instruction.flow == Flow.CALL and instruction.end == address + 1 else None
 
