@@ -236,7 +236,13 @@ static void put_indented(FILE *out, const char *label_style, const char *label, 
 
     put_styled(out, label_style, label);
     for (; *text; used = indent) {
-        put_plain(out, next_line(&line, &text, columns > used ? columns - used : 0));
+        const char *rest = text;
+        const char *wrapped = next_line(&line, &text, columns > used ? columns - used : 0);
+
+        /* Without memory for wrapping, a long line beats a lost warning. */
+        put_plain(out, line.failed ? rest : wrapped);
+        if (line.failed)
+            break;
         if (*text)
             fprintf(out, "\n%*s", (int)indent, "");
     }
