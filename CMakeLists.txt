@@ -32,8 +32,8 @@ pmcprof_layer(model DIRECTORIES profiler/model profiler/analysis USES pmc_notice
 pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib dep_deflate)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
 pmcprof_layer(record DIRECTORIES profiler/source/perf_data profiler/source/proc profiler/source/timer
-              profiler/resolve
-              profiler/capture USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
+              profiler/resolve profiler/capture profiler/continuous
+              USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 pmcprof_add_bpf_program(pmc_record)
 pmcprof_layer(selftest DIRECTORIES profiler/selftest USES pmc_record m)
 pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)

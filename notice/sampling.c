@@ -62,3 +62,19 @@ const struct notice_kind notice_ended_before_delay = {
     .wording = "the run ended after {0} ms, before the delay of {1} ms was over; shorten --delay",
     .topic = TOPIC_NEVER_MEASURED,
 };
+
+const struct notice_kind notice_always_paused = {
+    .wording = "sampling was paused throughout; switch it on with SIGUSR1, or with enable on the "
+               "--control FIFO",
+    .topic = TOPIC_NEVER_MEASURED,
+};
+
+const struct notice_kind notice_writing_resumed = {
+    .wording = "writing resumed after about {1} s in which no file could be written, and {0} "
+               "samples were dropped; leave more room, or limit the files with --switch-max-size",
+};
+
+const struct notice_kind notice_window_overflowed = {
+    .wording = "only the last {0} s fit in the {1} MB that --last may use; lower -F, or keep "
+               "more on disk with --switch-output",
+};

@@ -17,5 +17,8 @@ extern const struct notice_kind notice_stray_samples;
 extern const struct notice_kind notice_short_threads;
 extern const struct notice_kind notice_children_left_out;
 extern const struct notice_kind notice_ended_before_delay;
+extern const struct notice_kind notice_always_paused;
+extern const struct notice_kind notice_writing_resumed;
+extern const struct notice_kind notice_window_overflowed;
 
 #endif

@@ -20,8 +20,8 @@ int address_space_map(struct address_space *space, const struct mapping *mapping
     struct mapping *items = space->mappings.items;
     size_t first = first_ending_after(space, mapping->start);
     size_t past = first;
-    while (past < count && items[past].start < mapping->end)
-        past++;
+    for (; past < count && items[past].start < mapping->end; past++)
+        space->has_lost_module |= items[past].module != mapping->module;
 
     /* [first, past) gives way to the new mapping and to what sticks out on either side of it. */
     struct mapping pieces[3];

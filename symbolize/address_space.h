@@ -13,6 +13,7 @@ struct mapping {
 /* A zeroed one is empty. */
 struct address_space {
     VEC(struct mapping) mappings; /* sorted and disjoint */
+    bool has_lost_module;         /* a mapping gave way to another module's; the owner resets it */
 };
 
 /* No record reports munmap, so a mapping replaces what it overlaps. Returns 0 or -ENOMEM. */

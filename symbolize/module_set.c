@@ -13,6 +13,8 @@ struct module_set {
     struct binary_store binaries;
     VEC(struct module *) modules; /* by index; NULL once evicted */
     struct hash_index index;      /* by path and identity */
+    size_t module_count;
+    uint32_t first_free; /* no lower index is free */
     struct module *unknown;
     struct kernel *kernel;
     VEC(struct module *) kernel_parts; /* by kernel_part_at; NULL until one is sampled */
@@ -26,13 +28,25 @@ struct module_key {
 
 static struct module *add_module(struct module_set *set, const struct module_key *key)
 {
-    struct module *module =
-        module_new(&set->locator, (uint32_t)set->modules.count, key->path, &key->identity);
+    while (set->first_free < set->modules.count && set->modules.items[set->first_free])
+        set->first_free++;
+    if (set->first_free == set->modules.count && vec_push(&set->modules, NULL))
+        return NULL;
 
-    if (module && !vec_push(&set->modules, module))
-        return module;
+    struct module *module = module_new(&set->locator, set->first_free, key->path, &key->identity);
+    set->modules.items[set->first_free] = module;
+    set->module_count += module != NULL;
+    return module;
+}
+
+static void remove_module(struct module_set *set, struct module *module)
+{
+    uint32_t index = module_index(module);
+
+    set->modules.items[index] = NULL;
+    set->module_count--;
+    set->first_free = index < set->first_free ? index : set->first_free;
     module_free(module);
-    return NULL;
 }
 
 struct module_set *module_set_new(const struct module_search *search)
@@ -210,7 +224,7 @@ static struct module *get_file(struct module_set *set, const struct module_key *
                                        : module_open(module, &set->binaries, request, known)))
         return NULL;
     if (known && module_absorb(known, module)) {
-        module_free(set->modules.items[--set->modules.count]);
+        remove_module(set, module);
         return known;
     }
     return enter_module(set, module, key);
@@ -223,11 +237,11 @@ static struct module *get_member(struct module_set *set, struct module *outer,
     key.identity.part = request->file_offset & ~UINT64_C(1);
     key.identity.build_id_size = 0;
 
-    size_t count = set->modules.count;
+    size_t count = set->module_count;
     struct module *member = get_file(set, &key, request);
     if (!member || module_elf(member))
         return member;
-    if (set->modules.count > count)
+    if (set->module_count > count)
         module_note_no_member(outer);
     return outer;
 }
@@ -294,6 +308,18 @@ struct module *module_set_reopen(struct module_set *set, const char *path, const
                                                                                      : NULL;
 }
 
+uint32_t module_set_index_limit(const struct module_set *set)
+{
+    return (uint32_t)set->modules.count;
+}
+
+struct module *module_set_evictable(const struct module_set *set, uint32_t index)
+{
+    struct module *module = set->modules.items[index];
+
+    return module && module != set->unknown && module_kind(module) != MODULE_KERNEL ? module : NULL;
+}
+
 void module_set_evict(struct module_set *set, struct module *module)
 {
     struct module_key key = {module_file(module)->path, module_file(module)->identity};
@@ -301,8 +327,7 @@ void module_set_evict(struct module_set *set, struct module *module)
 
     if (find_module(set, &key, &probe) == module)
         hash_index_remove(&set->index, &probe);
-    set->modules.items[module_index(module)] = NULL;
-    module_free(module);
+    remove_module(set, module);
 }
 
 struct module *module_set_kernel(struct module_set *set, uint64_t address)

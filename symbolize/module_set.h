@@ -43,9 +43,15 @@ struct module *module_set_kernel(struct module_set *set, uint64_t address);
 /* Stands for addresses in no known mapping. */
 struct module *module_set_unknown(struct module_set *set);
 
+/* Every module's index is below this. */
+uint32_t module_set_index_limit(const struct module_set *set);
+
+/* The module at an index, if there is one and it may be evicted: the kernel's are always kept. */
+struct module *module_set_evictable(const struct module_set *set, uint32_t index);
+
 /*
- * Frees a module that module_set_get gave, and its binary unless another module shares that. No
- * address space or cache may still point to it. Its index is not used again.
+ * Frees such a module, and its binary unless another module shares that. No address space or cache
+ * may still know it, by pointer or by index: the index goes to a later module.
  */
 void module_set_evict(struct module_set *set, struct module *module);
 

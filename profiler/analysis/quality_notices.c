@@ -73,7 +73,7 @@ static bool recorder_found(const struct judged_event *subject, enum notice_topic
 static bool seems_asleep(const struct judged_event *subject)
 {
     const struct event_totals *totals = &subject->event->totals;
-    uint64_t duration = subject->catalog->duration;
+    uint64_t duration = catalog_sampled_time(subject->catalog);
 
     /* No core runs slower than a cycle in 10 ns, so the same test serves for cycles. */
     return totals->has_counted && duration >= 50 * NS_PER_MS && totals->counted < duration / 10 &&
@@ -112,9 +112,10 @@ static void describe_gap(const struct judged_event *subject, struct buffer *text
 static void describe_silence(const struct judged_event *subject, struct buffer *text)
 {
     const struct event_totals *totals = &subject->event->totals;
-    struct figure duration = text_amount((double)subject->catalog->duration, "nanoseconds");
+    struct figure duration =
+        text_amount((double)catalog_sampled_time(subject->catalog), "nanoseconds");
     struct figure counted = text_amount((double)totals->counted, subject->unit);
-    bool is_brief = subject->catalog->duration < 50 * NS_PER_MS;
+    bool is_brief = catalog_sampled_time(subject->catalog) < 50 * NS_PER_MS;
 
     if (*catalog_fact(subject->catalog, "filtered")) {
         buffer_printf(text, "none passed the filters that made this recording");

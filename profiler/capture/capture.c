@@ -30,6 +30,13 @@ struct captured_event {
     struct source_totals at_end;
 };
 
+/* A mark or a pause that waits until the records from before it have been passed on. */
+struct pending_mark {
+    uint64_t time;
+    enum mark_kind kind;
+    char *text; /* owned */
+};
+
 struct capture {
     struct module_search search;
     struct target *target;
@@ -41,6 +48,10 @@ struct capture {
     struct left_out left_out;
     uint64_t next_look; /* at the children that are left out */
     uint64_t launch_time;
+    VEC(struct pending_mark) marks; /* the oldest first */
+    size_t marks_entered;
+    bool is_paused;
+    int wake_fd;
     int usual_nice;
     bool has_priority;
 
@@ -48,6 +59,7 @@ struct capture {
     uint64_t start_time; /* of the current recording */
     uint64_t cut_time;   /* 0 unless a cut is under way */
     struct record record;
+    bool has_been_cut;
     bool holds_record; /* it came after the cut, and waits for the next recording */
     uint64_t next_flush, next_times;
     bool has_unflushed;
@@ -108,7 +120,7 @@ int capture_new(struct source *source, const struct module_search *search, struc
         source->ops->free(source);
         return error_no_memory(error);
     }
-    *made = (struct capture){.search = *search, .target = target, .source = source};
+    *made = (struct capture){.search = *search, .target = target, .source = source, .wake_fd = -1};
     made->search.targets_are_live = made->search.kernel_is_ours = true;
     vec_for_each(event, &source->events) {
         struct captured_event captured = {.id = event->only_tracks ? NO_ID : next_id++};
@@ -124,6 +136,7 @@ int capture_new(struct source *source, const struct module_search *search, struc
 
 static int describe(const struct capture *capture, struct catalog *catalog)
 {
+    const struct target_spec *spec = target_spec(capture->target);
     const struct source *source = capture->source;
 
     vec_for_each(event, &source->events) {
@@ -141,7 +154,8 @@ static int describe(const struct capture *capture, struct catalog *catalog)
         if (catalog_event(catalog, &info) == NO_ID)
             return -ENOMEM;
     }
-    if (facts_describe(catalog, target_spec(capture->target)) ||
+    if (facts_describe(catalog, spec,
+                       capture->start_time ? capture->start_time : monotonic_ns() + spec->delay) ||
         catalog_add_fact(catalog, source->name, source->setup))
         return -ENOMEM;
     return notices_add_all(&catalog->notices, &source->notices);
@@ -208,7 +222,7 @@ static void raise_priority(struct capture *capture)
     capture->has_priority = setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
 }
 
-static void restore_priority(struct capture *capture)
+void capture_restore_priority(struct capture *capture)
 {
     if (capture->has_priority)
         setpriority(PRIO_PROCESS, 0, capture->usual_nice);
@@ -235,8 +249,11 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
     capture->launch_time = monotonic_ns();
     capture->start_time = capture->launch_time + delay;
     resolver_set_start_time(capture->resolver, capture->start_time);
+    capture->is_paused = target_spec(capture->target)->starts_paused;
+    if (result == 0 && capture->is_paused)
+        result = resolver_mark(capture->resolver, capture->launch_time, MARK_PAUSE, "", error);
     /* Before the command runs, so that `-a -- COMMAND` sees its first instruction. */
-    if (result == 0 && !delay)
+    if (result == 0 && !delay && !capture->is_paused)
         result = source->ops->enable(source, error);
     if (result == 0)
         result = target_start(capture->target, error);
@@ -299,6 +316,73 @@ static int flush_if_due(struct capture *capture, struct error *error)
     return resolver_flush(capture->resolver, now, error);
 }
 
+/* Enters the marks from before `time`, but none that belongs to the next recording. */
+static int enter_marks(struct capture *capture, uint64_t time, struct error *error)
+{
+    int result = 0;
+
+    if (capture->cut_time && time > capture->cut_time)
+        time = capture->cut_time;
+    for (; result == 0 && capture->marks_entered < capture->marks.count; capture->marks_entered++) {
+        struct pending_mark *mark = &capture->marks.items[capture->marks_entered];
+
+        if (mark->time >= time)
+            break;
+        result = resolver_mark(capture->resolver, mark->time, mark->kind, mark->text, error);
+        free(mark->text);
+        mark->text = NULL;
+        capture->has_unflushed = true;
+    }
+    if (capture->marks_entered > capture->marks.count / 2) {
+        capture->marks.count -= capture->marks_entered;
+        memmove(capture->marks.items, capture->marks.items + capture->marks_entered,
+                capture->marks.count * sizeof(*capture->marks.items));
+        capture->marks_entered = 0;
+    }
+    return result;
+}
+
+static int queue_mark(struct capture *capture, uint64_t time, enum mark_kind kind, const char *text,
+                      struct error *error)
+{
+    struct pending_mark mark = {time, kind, strdup(text)};
+
+    if (mark.text && !vec_push(&capture->marks, mark))
+        return 0;
+    free(mark.text);
+    return error_no_memory(error);
+}
+
+int capture_mark(struct capture *capture, const char *text, struct error *error)
+{
+    return queue_mark(capture, monotonic_ns(), MARK_TEXT, text, error);
+}
+
+int capture_pause(struct capture *capture, bool is_paused, struct error *error)
+{
+    uint64_t before = monotonic_ns();
+
+    if (is_paused == capture->is_paused)
+        return 0;
+    capture->is_paused = is_paused;
+
+    /* The marks enclose every sample: one is timed before the switch, the other after it. */
+    int result = watcher_pause(capture->watcher, is_paused, error);
+    return result ? result
+                  : queue_mark(capture, is_paused ? monotonic_ns() : before,
+                               is_paused ? MARK_PAUSE : MARK_RESUME, "", error);
+}
+
+bool capture_is_paused(const struct capture *capture)
+{
+    return capture->is_paused;
+}
+
+void capture_wake_on(struct capture *capture, int fd)
+{
+    capture->wake_fd = fd;
+}
+
 /* Passes on one record. Returns an enum source_status, or a negative errno. */
 static int take_record(struct capture *capture, struct error *error)
 {
@@ -316,13 +400,16 @@ static int take_record(struct capture *capture, struct error *error)
         capture->events.items[record->event].known_loss += record->lost.count;
     capture->has_unflushed = true;
 
-    int result = resolver_handle(capture->resolver, record, error);
+    int result = capture->marks.count ? enter_marks(capture, record->time, error) : 0;
+    if (result == 0)
+        result = resolver_handle(capture->resolver, record, error);
     return result < 0 ? result : SOURCE_RECORD;
 }
 
 int capture_step(struct capture *capture, struct error *error)
 {
-    struct pollfd ready = {.fd = capture->source->ready_fd, .events = POLLIN};
+    struct pollfd watched[] = {{.fd = capture->source->ready_fd, .events = POLLIN},
+                               {.fd = capture->wake_fd, .events = POLLIN}};
     uint64_t began = monotonic_ns();
     int status;
 
@@ -334,6 +421,8 @@ int capture_step(struct capture *capture, struct error *error)
     if (notices_add_all(&capture->catalog->notices, &capture->source->notices))
         return error_no_memory(error);
     if (status == SOURCE_END) {
+        if (capture->cut_time && capture->cut_time < watcher_end_time(capture->watcher))
+            return CAPTURE_AT_CUT;
         capture->cut_time = 0;
         return CAPTURE_ENDED;
     }
@@ -341,9 +430,13 @@ int capture_step(struct capture *capture, struct error *error)
         (status == SOURCE_IDLE && capture->cut_time && began > capture->cut_time + SOURCE_LATENCY))
         return CAPTURE_AT_CUT;
 
-    int result = flush_if_due(capture, error);
+    int result = status == SOURCE_IDLE && began > SOURCE_LATENCY
+                     ? enter_marks(capture, began - SOURCE_LATENCY, error)
+                     : 0;
+    if (result == 0)
+        result = flush_if_due(capture, error);
     if (result == 0 && status == SOURCE_IDLE)
-        poll(&ready, 1, STEP_WAIT_MS);
+        poll(watched, ARRAY_COUNT(watched), STEP_WAIT_MS);
     return result < 0 ? result : CAPTURE_RUNNING;
 }
 
@@ -405,7 +498,7 @@ static int end_sampling(struct capture *capture, uint64_t *end_time, struct erro
     struct error warning;
 
     capture->watcher = NULL;
-    restore_priority(capture);
+    capture_restore_priority(capture);
     if (result == 0 && target_take_warning(capture->target, &warning) &&
         notices_add(&capture->catalog->notices,
                     NOTICE(notice_target_warning, .detail = warning.message)))
@@ -415,14 +508,20 @@ static int end_sampling(struct capture *capture, uint64_t *end_time, struct erro
 
 static int explain_gaps(struct capture *capture, uint64_t end_time)
 {
-    struct notices *notices = &capture->catalog->notices;
+    struct catalog *catalog = capture->catalog;
+    struct notices *notices = &catalog->notices;
     uint64_t start_time = capture->start_time;
 
     if (notices_add_all(notices, &capture->source->notices))
         return -ENOMEM;
-    if (end_time > start_time || capture->watcher) {
-        capture->start_time = end_time > start_time ? end_time : start_time;
-        return left_out_report(&capture->left_out, capture->start_time - start_time, notices);
+    if (end_time > start_time || capture->has_been_cut) {
+        uint64_t duration = end_time > start_time ? end_time - start_time : 0;
+
+        capture->start_time += duration;
+        catalog->paused = catalog_paused_time(catalog, 0, duration);
+        if (duration && catalog->paused == duration)
+            return notices_add(notices, NOTICE(notice_always_paused, .subject = NULL));
+        return left_out_report(&capture->left_out, duration, notices);
     }
     return notices_add(notices,
                        NOTICE(notice_ended_before_delay,
@@ -430,12 +529,14 @@ static int explain_gaps(struct capture *capture, uint64_t end_time)
                                           (start_time - capture->launch_time) / NS_PER_MS}));
 }
 
-int capture_finish(struct capture *capture, bool with_lines, struct progress *progress,
-                   struct error *error)
+int capture_seal(struct capture *capture, struct error *error)
 {
     uint64_t end_time = capture->cut_time;
     int result = end_time ? 0 : end_sampling(capture, &end_time, error);
 
+    capture->has_been_cut |= capture->cut_time != 0;
+    if (result == 0)
+        result = enter_marks(capture, end_time, error);
     for (uint32_t i = 0; result == 0 && i < capture->events.count; i++)
         result = enter_totals(capture, i, error);
     if (result < 0)
@@ -448,7 +549,13 @@ int capture_finish(struct capture *capture, bool with_lines, struct progress *pr
         capture->source->ops->free(capture->source);
         capture->source = NULL;
     }
-    return resolver_finish(capture->resolver, end_time, with_lines, progress, error);
+    return resolver_seal(capture->resolver, end_time, error);
+}
+
+int capture_name(struct capture *capture, bool with_lines, struct progress *progress,
+                 struct error *error)
+{
+    return resolver_name(capture->resolver, with_lines, progress, error);
 }
 
 int capture_continue(struct capture *capture, struct catalog *catalog, struct sink *sink,
@@ -469,11 +576,14 @@ void capture_free(struct capture *capture)
         return;
     if (capture->watcher)
         watcher_finish(capture->watcher, &end_time, &ignored);
-    restore_priority(capture);
+    capture_restore_priority(capture);
     if (capture->source)
         capture->source->ops->free(capture->source);
     resolver_free(capture->resolver);
     python_reader_free(capture->python_reader);
+    vec_for_each(mark, &capture->marks)
+        free(mark->text);
+    vec_free(&capture->marks);
     left_out_free(&capture->left_out);
     vec_free(&capture->events);
     free(capture);

@@ -2,9 +2,8 @@
  * The life cycle of live sampling, for `record` and `top`: it drives a source, and passes named
  * samples to a sink. A capture makes one recording, or is cut into several that follow each other.
  *
- *     open, new_catalog, start, step ... CAPTURE_ENDED, finish, free
- *                                cut, step ... CAPTURE_AT_CUT, finish, new_catalog, continue, step
- * ...
+ *     one recording:  open, new_catalog, start, step until CAPTURE_ENDED, seal, name, free
+ *     at each cut:    cut, step until CAPTURE_AT_CUT, seal, name, new_catalog, continue
  */
 #ifndef PMC_CAPTURE_CAPTURE_H
 #define PMC_CAPTURE_CAPTURE_H
@@ -45,7 +44,8 @@ struct catalog *capture_new_catalog(const struct capture *capture);
 
 /*
  * Starts the target and the sampling, and raises the calling thread's priority until sampling is
- * over. Borrows the catalog and the sink until capture_finish. Fails as target_start does.
+ * over. Borrows the catalog and the sink until they are sealed and named. Fails as target_start
+ * does.
  */
 int capture_start(struct capture *capture, struct catalog *catalog, struct sink *sink,
                   struct error *error);
@@ -53,19 +53,46 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
 /* Works or waits for about 100 ms at most. Returns an enum capture_status, or a negative errno. */
 int capture_step(struct capture *capture, struct error *error);
 
+/* A step that waits also ends when this descriptor is readable. -1 for none. */
+void capture_wake_on(struct capture *capture, int fd);
+
+/* Switches sampling off or on again. Tasks and mappings are followed meanwhile. */
+int capture_pause(struct capture *capture, bool is_paused, struct error *error);
+bool capture_is_paused(const struct capture *capture);
+
+/* Keeps the text in the recording, with the time of this call. */
+int capture_mark(struct capture *capture, const char *text, struct error *error);
+
 /* Ends the recording at this moment, while sampling goes on. Keep stepping to reach the cut. */
 int capture_cut(struct capture *capture, struct error *error);
 
 /* Ends sampling. Keep stepping to receive what was already sampled. */
 void capture_stop(struct capture *capture);
 
-/* At a cut or at the end: completes the recording's totals, warnings, names and lines. */
-int capture_finish(struct capture *capture, bool with_lines, struct progress *progress,
-                   struct error *error);
+/* At a cut or at the end: completes the recording's samples, totals and warnings. */
+int capture_seal(struct capture *capture, struct error *error);
 
-/* After finishing at a cut: goes on into the next recording, borrowing as capture_start does. */
+/*
+ * Then: completes its names and lines, as namer_finish does. That can take seconds, so at a cut a
+ * forked child may do it instead, on its copy of the capture, which it may use for nothing else.
+ */
+int capture_name(struct capture *capture, bool with_lines, struct progress *progress,
+                 struct error *error);
+
+static inline int capture_finish(struct capture *capture, bool with_lines,
+                                 struct progress *progress, struct error *error)
+{
+    int result = capture_seal(capture, error);
+
+    return result ? result : capture_name(capture, with_lines, progress, error);
+}
+
+/* After sealing at a cut: goes on into the next recording, borrowing as capture_start does. */
 int capture_continue(struct capture *capture, struct catalog *catalog, struct sink *sink,
                      struct error *error);
+
+/* For a forked child, which has no samples to keep up with. */
+void capture_restore_priority(struct capture *capture);
 
 void capture_free(struct capture *capture);
 

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "internal/clock.h"
 #include "os/procfs.h"
 #include "profiler/target/target_text.h"
 
@@ -43,24 +44,31 @@ static int describe_cpu(struct catalog *catalog)
     return result;
 }
 
-int facts_describe(struct catalog *catalog, const struct target_spec *spec)
+int facts_describe_start(struct catalog *catalog, uint64_t start_time)
 {
-    struct utsname system = {0};
-    time_t now = time(NULL);
+    time_t seconds =
+        (time_t)((clock_ns(CLOCK_REALTIME) - monotonic_ns() + start_time) / NS_PER_SECOND);
     struct tm utc;
     char started[32] = "";
+
+    if (gmtime_r(&seconds, &utc))
+        strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", &utc);
+    return catalog_add_fact(catalog, "started", started);
+}
+
+int facts_describe(struct catalog *catalog, const struct target_spec *spec, uint64_t start_time)
+{
+    struct utsname system = {0};
     char cpus[24];
 
     uname(&system);
-    if (gmtime_r(&now, &utc))
-        strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", &utc);
     snprintf(cpus, sizeof(cpus), "%ld", sysconf(_SC_NPROCESSORS_ONLN));
 
     if (describe_command(catalog, spec) || catalog_add_fact(catalog, "host", system.nodename) ||
         describe_cpu(catalog) || catalog_add_fact(catalog, "cpus", cpus) ||
         catalog_add_fact(catalog, "kernel", system.release) ||
         catalog_add_fact(catalog, "arch", system.machine) ||
-        catalog_add_fact(catalog, "started", started) ||
+        facts_describe_start(catalog, start_time) ||
         catalog_add_fact(catalog, "recorder", "pmcprof " PMCPROF_VERSION))
         return -ENOMEM;
     return 0;

@@ -283,8 +283,11 @@ static int finish(struct import *import, struct error *error)
         (!import->resolver && start_resolver(import)) || enter_events(import) ||
         note_omissions(import) || perf_machine_add_facts(&import->header, import->catalog))
         return error_no_memory(error);
-    return resolver_finish(import->resolver, 0, !import->options->skip_lines,
-                           import->options->progress, error);
+
+    int result = resolver_seal(import->resolver, 0, error);
+    return result ? result
+                  : resolver_name(import->resolver, !import->options->skip_lines,
+                                  import->options->progress, error);
 }
 
 static int read_records(struct import *import, struct error *error)

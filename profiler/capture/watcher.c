@@ -11,11 +11,26 @@ struct watcher {
     pthread_t thread;
 
     pthread_mutex_t lock; /* guards the source's switches and the fields below */
-    bool enabled;
+    bool is_delayed, is_paused, is_enabled;
     uint64_t end_time; /* 0 until sampling is over */
     int result;
     struct error error;
 };
+
+/* Call it with the lock held. */
+static void switch_source(struct watcher *watcher)
+{
+    struct source *source = watcher->source;
+    bool is_wanted = !watcher->is_delayed && !watcher->is_paused;
+
+    if (watcher->end_time || watcher->result < 0 || is_wanted == watcher->is_enabled)
+        return;
+    watcher->is_enabled = is_wanted;
+    if (is_wanted)
+        watcher->result = source->ops->enable(source, &watcher->error);
+    else
+        source->ops->disable(source);
+}
 
 /* Returns whether sampling goes on. */
 static bool enter_phase(struct watcher *watcher, enum target_phase phase)
@@ -23,10 +38,8 @@ static bool enter_phase(struct watcher *watcher, enum target_phase phase)
     struct source *source = watcher->source;
 
     pthread_mutex_lock(&watcher->lock);
-    if (!watcher->end_time && phase == TARGET_MEASURED && !watcher->enabled) {
-        watcher->enabled = true;
-        watcher->result = source->ops->enable(source, &watcher->error);
-    }
+    watcher->is_delayed &= phase != TARGET_MEASURED;
+    switch_source(watcher);
     if (!watcher->end_time && (phase == TARGET_ENDED || watcher->result < 0)) {
         watcher->end_time = monotonic_ns();
         source->ops->stop(source);
@@ -49,6 +62,7 @@ static void *watch(void *argument)
 int watcher_start(struct target *target, struct source *source, struct watcher **watcher,
                   struct error *error)
 {
+    const struct target_spec *spec = target_spec(target);
     struct watcher *made = malloc(sizeof(*made));
 
     if (!made)
@@ -56,7 +70,9 @@ int watcher_start(struct target *target, struct source *source, struct watcher *
     *made = (struct watcher){.target = target,
                              .source = source,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .enabled = !target_spec(target)->delay};
+                             .is_delayed = spec->delay,
+                             .is_paused = spec->starts_paused,
+                             .is_enabled = !spec->delay && !spec->starts_paused};
 
     int cause = -thread_start(&made->thread, watch, made);
     if (cause) {
@@ -66,6 +82,27 @@ int watcher_start(struct target *target, struct source *source, struct watcher *
     }
     *watcher = made;
     return 0;
+}
+
+int watcher_pause(struct watcher *watcher, bool is_paused, struct error *error)
+{
+    pthread_mutex_lock(&watcher->lock);
+    watcher->is_paused = is_paused;
+    switch_source(watcher);
+
+    int result = watcher->result;
+    if (result < 0)
+        *error = watcher->error;
+    pthread_mutex_unlock(&watcher->lock);
+    return result;
+}
+
+uint64_t watcher_end_time(struct watcher *watcher)
+{
+    pthread_mutex_lock(&watcher->lock);
+    uint64_t end_time = watcher->end_time;
+    pthread_mutex_unlock(&watcher->lock);
+    return end_time;
 }
 
 void watcher_stop(struct watcher *watcher)

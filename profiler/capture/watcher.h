@@ -10,9 +10,18 @@
 
 struct watcher;
 
-/* Borrows both. Nothing else may use the target until watcher_finish. */
+/*
+ * Borrows both. Nothing else may use the target until watcher_finish. The source is enabled already
+ * unless the target has a delay or starts paused.
+ */
 int watcher_start(struct target *target, struct source *source, struct watcher **watcher,
                   struct error *error);
+
+/* Switches the source off, or on again if the delay is over. Fails if enabling it does. */
+int watcher_pause(struct watcher *watcher, bool is_paused, struct error *error);
+
+/* When sampling ended, or 0. */
+uint64_t watcher_end_time(struct watcher *watcher);
 
 /* Stops the source now. */
 void watcher_stop(struct watcher *watcher);

@@ -34,6 +34,7 @@ enum chunk_type {
     CHUNK_TOPICS,
     CHUNK_FUNCTION_FLAGS,
     CHUNK_COUNTER_TIMES,
+    CHUNK_MARKS,
     CHUNK_TYPE_LIMIT,
 };
 

@@ -280,6 +280,7 @@ int recording_read(FILE *file, const char *name, struct catalog *catalog, struct
 {
     struct reader reader = {
         .catalog = catalog, .sink = sink, .decoder = chunk_decoder_over(file, name)};
+    size_t first_mark = catalog->marks.count;
 
     reader.tables = tables_new(catalog, &reader.decoder);
     if (!reader.tables)
@@ -291,8 +292,10 @@ int recording_read(FILE *file, const char *name, struct catalog *catalog, struct
         result = judge(&reader, error);
     vec_for_each(event, &reader.events)
         catalog_event(catalog, &event->info);
-    if (reader.duration > catalog->duration)
+    if (reader.duration > catalog->duration) {
         catalog->duration = reader.duration;
+        catalog->paused = catalog_paused_time(catalog, first_mark, reader.duration);
+    }
 
     vec_free(&reader.events);
     tables_free(reader.tables);

@@ -335,6 +335,19 @@ static int read_thread(struct table_chunk *chunk)
     return 0;
 }
 
+static int read_mark(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    uint64_t time = take_change(chunk, &chunk->address);
+    uint64_t kind = cursor_varint(chunk->body);
+    string_id text = string_of(tables, cursor_varint(chunk->body));
+
+    if (entry_is_sound(chunk) && kind < MARK_KIND_COUNT &&
+        vec_push(&tables->catalog->marks, (struct mark){time, (enum mark_kind)kind, text}))
+        tables->out_of_memory = true;
+    return 0;
+}
+
 static int read_stack(struct table_chunk *chunk)
 {
     struct tables *tables = chunk->tables;
@@ -361,17 +374,12 @@ static int read_stack(struct table_chunk *chunk)
 int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struct error *error)
 {
     static entry_reader *const readers[] = {
-        [CHUNK_FACTS] = read_fact,
-        [CHUNK_NOTICES] = read_notice,
-        [CHUNK_STRINGS] = read_string,
-        [CHUNK_MODULES] = read_module,
-        [CHUNK_FUNCTIONS] = read_function,
-        [CHUNK_LOCATIONS] = read_location,
-        [CHUNK_SOURCES] = read_source,
-        [CHUNK_THREADS] = read_thread,
-        [CHUNK_STACKS] = read_stack,
-        [CHUNK_TOPICS] = read_topic,
-        [CHUNK_FUNCTION_FLAGS] = read_function_flags,
+        [CHUNK_FACTS] = read_fact,         [CHUNK_NOTICES] = read_notice,
+        [CHUNK_STRINGS] = read_string,     [CHUNK_MODULES] = read_module,
+        [CHUNK_FUNCTIONS] = read_function, [CHUNK_LOCATIONS] = read_location,
+        [CHUNK_SOURCES] = read_source,     [CHUNK_THREADS] = read_thread,
+        [CHUNK_STACKS] = read_stack,       [CHUNK_TOPICS] = read_topic,
+        [CHUNK_MARKS] = read_mark,         [CHUNK_FUNCTION_FLAGS] = read_function_flags,
     };
     struct table_chunk chunk = {.tables = tables, .body = body, .error = error};
 

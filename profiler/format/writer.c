@@ -15,7 +15,7 @@
 
 /* How many entries of each table the file already has. */
 struct written {
-    size_t facts, strings, functions, locations, revisions, threads, stacks;
+    size_t facts, strings, functions, locations, revisions, threads, stacks, marks;
 };
 
 struct recording_writer {
@@ -125,6 +125,15 @@ static void encode_thread(struct table_writer *table, size_t index)
     put_change(table->body, &table->id, (uint32_t)thread->tid);
     buffer_varint(table->body, thread->name);
     buffer_varint(table->body, thread->process_name);
+}
+
+static void encode_mark(struct table_writer *table, size_t index)
+{
+    const struct mark *mark = &table->catalog->marks.items[index];
+
+    put_change(table->body, &table->address, mark->time);
+    buffer_varint(table->body, mark->kind);
+    buffer_varint(table->body, mark->text);
 }
 
 static void encode_stack(struct table_writer *table, size_t index)
@@ -296,6 +305,7 @@ static void put_catalog(struct recording_writer *writer)
     put_table(writer, CHUNK_SOURCES, &written->revisions, catalog->revised_locations.count,
               encode_source);
     put_table(writer, CHUNK_THREADS, &written->threads, catalog->threads.count, encode_thread);
+    put_table(writer, CHUNK_MARKS, &written->marks, catalog->marks.count, encode_mark);
     put_table(writer, CHUNK_STACKS, &written->stacks, catalog->stacks.count, encode_stack);
 }
 

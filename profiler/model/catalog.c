@@ -29,6 +29,7 @@ void catalog_free(struct catalog *catalog)
     vec_free(&catalog->source_frames);
     vec_free(&catalog->stacks);
     vec_free(&catalog->threads);
+    vec_free(&catalog->marks);
     vec_free(&catalog->revised_locations);
     notices_free(&catalog->notices);
     hash_index_free(&catalog->string_index);
@@ -211,6 +212,30 @@ bool catalog_has_kernel_addresses(const struct catalog *catalog)
         if (location->address && catalog->modules.items[location->module].kind == MODULE_KERNEL)
             return true;
     return false;
+}
+
+int catalog_add_mark(struct catalog *catalog, uint64_t time, enum mark_kind kind, const char *text)
+{
+    struct mark mark = {time, kind, catalog_string(catalog, text)};
+
+    return mark.text == NO_ID ? -ENOMEM : vec_push(&catalog->marks, mark);
+}
+
+uint64_t catalog_paused_time(const struct catalog *catalog, size_t first, uint64_t end)
+{
+    uint64_t paused = 0, time = 0;
+    bool is_paused = false;
+
+    for (size_t i = first; i < catalog->marks.count; i++) {
+        const struct mark *mark = &catalog->marks.items[i];
+
+        if (mark->kind == MARK_TEXT || mark->time < time || mark->time > end)
+            continue;
+        paused += is_paused ? mark->time - time : 0;
+        time = mark->time;
+        is_paused = mark->kind == MARK_PAUSE;
+    }
+    return paused + (is_paused ? end - time : 0);
 }
 
 void catalog_start_stack_epoch(struct catalog *catalog)

@@ -100,6 +100,21 @@ struct thread_info {
     string_id process_name;
 };
 
+/* Recordings store these numbers. */
+enum mark_kind {
+    MARK_TEXT,  /* the user's */
+    MARK_PAUSE, /* nothing is sampled from here until the next MARK_RESUME, or the end */
+    MARK_RESUME,
+    MARK_KIND_COUNT,
+};
+
+/* A moment of the recording. */
+struct mark {
+    uint64_t time; /* as a sample's */
+    enum mark_kind kind;
+    string_id text;
+};
+
 struct catalog {
     VEC(char *) strings;
     VEC(struct fact) facts;
@@ -110,9 +125,11 @@ struct catalog {
     VEC(struct source_frame) source_frames;
     VEC(struct stack_node) stacks;
     VEC(struct thread_info) threads;
+    VEC(struct mark) marks;          /* each input's in order of time */
     VEC(uint32_t) revised_locations; /* the log of catalog_revise_location, for the writer */
     struct notices notices;          /* fallbacks and damage: every report shows them */
     uint64_t duration;               /* nanoseconds */
+    uint64_t paused;                 /* how much of that sampling was switched off for */
     uint32_t stack_epoch;            /* how often the stack table was emptied */
     bool incomplete;                 /* an input was cut, damaged or still being written */
 
@@ -155,6 +172,18 @@ uint64_t catalog_start_time(const struct catalog *catalog);
 
 /* Those give away where the kernel lies in memory, which it keeps from ordinary users. */
 bool catalog_has_kernel_addresses(const struct catalog *catalog);
+
+/* Returns 0 or -ENOMEM. */
+int catalog_add_mark(struct catalog *catalog, uint64_t time, enum mark_kind kind, const char *text);
+
+/* The length of the pauses before `end`, by the marks from position `first` on. */
+uint64_t catalog_paused_time(const struct catalog *catalog, size_t first, uint64_t end);
+
+/* What every rate is taken over. */
+static inline uint64_t catalog_sampled_time(const struct catalog *catalog)
+{
+    return catalog->duration - catalog->paused;
+}
 
 /* Empties the stack table to bound memory. The sink must have been flushed. */
 void catalog_start_stack_epoch(struct catalog *catalog);

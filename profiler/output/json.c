@@ -5,9 +5,29 @@
 #include "profiler/output/escape.h"
 #include "profiler/output/output.h"
 
+static void put_marks(FILE *out, const struct catalog *catalog)
+{
+    bool has_any = false;
+
+    vec_for_each(mark, &catalog->marks) {
+        if (mark->kind != MARK_TEXT)
+            continue;
+        fprintf(out, "%s{\"time\": %.9f", has_any ? ", " : ", \"marks\": [",
+                (double)mark->time / (double)NS_PER_SECOND);
+        put_json_after(out, ", \"text\": ", catalog_text(catalog, mark->text));
+        putc('}', out);
+        has_any = true;
+    }
+    if (has_any)
+        putc(']', out);
+}
+
 static void put_recording(FILE *out, const struct catalog *catalog)
 {
     fprintf(out, "{\"duration\": %.9g", (double)catalog->duration / (double)NS_PER_SECOND);
+    if (catalog->paused)
+        fprintf(out, ", \"paused\": %.9g", (double)catalog->paused / (double)NS_PER_SECOND);
+    put_marks(out, catalog);
     vec_for_each(fact, &catalog->facts) {
         put_json_after(out, ", ", catalog_text(catalog, fact->key));
         put_json_after(out, ": ", catalog_text(catalog, fact->value));

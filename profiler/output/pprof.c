@@ -255,7 +255,7 @@ static void emit_header(struct encoder *encoder)
     emit_type(encoder, PROFILE_PERIOD_TYPE, chosen, false);
     if (chosen->total.samples)
         protobuf_number(profile, PROFILE_PERIOD, chosen->total.weight / chosen->total.samples);
-    protobuf_number(profile, PROFILE_DURATION, view->catalog->duration);
+    protobuf_number(profile, PROFILE_DURATION, catalog_sampled_time(view->catalog));
     protobuf_number(profile, PROFILE_TIME, catalog_start_time(view->catalog));
     if (*catalog_fact(view->catalog, "command"))
         add_string(encoder, profile, PROFILE_COMMENT, catalog_fact(view->catalog, "command"));

@@ -16,6 +16,9 @@ void describe_recording(struct buffer *text, const struct catalog *catalog)
     buffer_append_text(text, "recorded");
     if (catalog->duration)
         buffer_printf(text, " for %s", text_amount((double)catalog->duration, "nanoseconds").text);
+    if (catalog->paused)
+        buffer_printf(text, " (paused for %s)",
+                      text_amount((double)catalog->paused, "nanoseconds").text);
     add_fact(text, catalog, " on ", "host");
     add_fact(text, catalog, ", ", "cpu");
     add_fact(text, catalog, ", Linux ", "kernel");

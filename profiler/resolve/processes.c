@@ -30,7 +30,7 @@ struct sampled_thread *process_table_find(const struct process_table *table, int
     return slot == NO_ID ? NULL : table->threads.items[slot];
 }
 
-static void forget_history(struct process_table *table, struct sampled_thread *thread)
+void process_table_forget_stacks(struct process_table *table, struct sampled_thread *thread)
 {
     stack_history_free(table->unwinder, thread->history);
     thread->history = NULL;
@@ -42,7 +42,7 @@ static void release(struct process_table *table, struct sampled_thread *thread)
 {
     struct process *process = thread->process;
 
-    forget_history(table, thread);
+    process_table_forget_stacks(table, thread);
     vec_free(&thread->wait_frames);
     free(thread);
     if (--process->thread_count == 0) {
@@ -149,8 +149,9 @@ void sampled_thread_rename(struct sampled_thread *thread, const char *name)
 
 void process_table_exec(struct process_table *table, struct sampled_thread *thread, uint64_t time)
 {
-    forget_history(table, thread);
+    process_table_forget_stacks(table, thread);
     thread->process->space.mappings.count = 0;
+    thread->process->space.has_lost_module = thread->process->thread_count > 1;
     thread->process->mappings_time = time;
     thread->process->next_rescan = 0;
     thread->in_exec = true;
@@ -158,7 +159,7 @@ void process_table_exec(struct process_table *table, struct sampled_thread *thre
     thread->exited = false;
 }
 
-static void remove_if_over(struct process_table *table, const struct sampled_thread *thread)
+void process_table_drop(struct process_table *table, const struct sampled_thread *thread)
 {
     if (thread && thread->exited &&
         (thread->tid != thread->process->pid || thread->process->thread_count == 1))
@@ -172,7 +173,7 @@ void process_table_exit(struct process_table *table, struct sampled_thread *thre
 
     if (thread->exited)
         return;
-    forget_history(table, thread);
+    process_table_forget_stacks(table, thread);
     thread->exited = true;
     *place = thread->tid;
     if (table->exit_count++ < THREADS_KEPT_AFTER_EXIT)
@@ -183,8 +184,8 @@ void process_table_exit(struct process_table *table, struct sampled_thread *thre
         return;
     /* A first thread that was kept for the sake of the others goes with the last of them. */
     int32_t pid = oldest->process->pid;
-    remove_if_over(table, oldest);
-    remove_if_over(table, process_table_find(table, pid));
+    process_table_drop(table, oldest);
+    process_table_drop(table, process_table_find(table, pid));
 }
 
 void process_table_free(struct process_table *table)

@@ -22,6 +22,7 @@ struct process {
     struct address_space space;
     uint64_t mappings_time; /* `space` is complete up to here, whatever records were lost before */
     uint64_t next_rescan;   /* the earliest time to look in /proc for code outside `space` */
+    size_t swept_size;      /* how many mappings it had when they were last checked against /proc */
 };
 
 enum wait_state {
@@ -41,6 +42,7 @@ struct sampled_thread {
     struct caller_changes caller_changes;
     bool in_exec; /* its new program has not been seen to run */
     bool exited;
+    bool was_gone;         /* at the last sweep */
     uint64_t birth_time;   /* of its fork record, or 0 */
     uint64_t sample_count; /* of the event that short_threads judges */
 
@@ -77,6 +79,12 @@ struct sampled_thread *process_table_fork(struct process_table *table, int32_t p
 
 void process_table_exec(struct process_table *table, struct sampled_thread *thread, uint64_t time);
 void process_table_exit(struct process_table *table, struct sampled_thread *thread);
+
+/* Forgets an exited thread now, unless its process is still found through it. */
+void process_table_drop(struct process_table *table, const struct sampled_thread *thread);
+
+/* Forgets the thread's earlier stacks, whose frames point to modules. */
+void process_table_forget_stacks(struct process_table *table, struct sampled_thread *thread);
 
 void sampled_thread_rename(struct sampled_thread *thread, const char *name);
 

@@ -7,6 +7,7 @@
 #include "profiler/resolve/held_samples.h"
 #include "profiler/resolve/short_threads.h"
 #include "profiler/resolve/stack_builder.h"
+#include "profiler/resolve/sweep.h"
 #include "profiler/resolve/waits.h"
 #include "profiler/source/proc/proc_scan.h"
 #include "symbolize/mappings.h"
@@ -23,6 +24,7 @@ struct resolver {
     struct stack_builder builder;
     struct held_samples held;
     VEC(uint32_t) events; /* the catalog's event for each of the source's */
+    bool is_paused;
     uint64_t last_time;
     uint64_t tracking_loss_time; /* mappings read before it may be out of date */
 
@@ -73,7 +75,12 @@ struct resolver *resolver_new(struct catalog *catalog, struct sink *sink,
 
 int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct sink *sink)
 {
+    bool is_cut = resolver->namer;
+
     namer_free(resolver->namer);
+    resolver->namer = NULL;
+    if (is_cut && sweep(&resolver->processes, resolver->modules, resolver->python))
+        return -ENOMEM;
     resolver->namer = namer_new(catalog, resolver->modules);
     resolver->catalog = catalog;
     resolver->sink = sink;
@@ -91,7 +98,9 @@ int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct
             (*slot)->wait.time = 0;
         }
     }
-    return resolver->namer ? 0 : -ENOMEM;
+    if (!resolver->namer)
+        return -ENOMEM;
+    return resolver->is_paused ? catalog_add_mark(catalog, 0, MARK_PAUSE, "") : 0;
 }
 
 void resolver_free(struct resolver *resolver)
@@ -315,7 +324,8 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
 static int pass_wait(struct resolver *resolver, struct sampled_thread *thread, uint64_t time,
                      struct error *error)
 {
-    if (thread->wait_state == WAIT_NONE || resolver->waits.event == NO_ID || thread->tid <= 0 ||
+    if (thread->wait_state == WAIT_NONE || resolver->waits.event == NO_ID || resolver->is_paused ||
+        thread->tid <= 0 ||
         (thread->wait_state == WAIT_UNKNOWN && !resolver->options.sees_every_switch))
         return 0;
     if (enter_thread(resolver, thread) == NO_ID)
@@ -390,16 +400,21 @@ static void handle_loss(struct resolver *resolver, const struct record *record)
     }
 }
 
+static void advance(struct resolver *resolver, uint64_t time)
+{
+    if (time <= resolver->last_time)
+        return;
+    resolver->last_time = time;
+    if (since_start(resolver, time) > resolver->catalog->duration)
+        resolver->catalog->duration = since_start(resolver, time);
+}
+
 int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error)
 {
-    if (record->time > resolver->last_time) {
-        uint64_t elapsed = since_start(resolver, record->time);
-
-        resolver->last_time = record->time;
-        if (elapsed > resolver->catalog->duration)
-            resolver->catalog->duration = elapsed;
-    }
-
+    /* A thread that was being forked as sampling was paused may have kept its counter running. */
+    if (resolver->is_paused && (record->kind == RECORD_SAMPLE || record->kind == RECORD_SWITCH))
+        return 0;
+    advance(resolver, record->time);
     module_set_advance(resolver->modules, record->time);
     switch (record->kind) {
     case RECORD_SAMPLE:
@@ -460,23 +475,55 @@ static int note_what_was_missed(struct resolver *resolver)
     return failed;
 }
 
-int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_lines,
-                    struct progress *progress, struct error *error)
+static int pass_all_waits(struct resolver *resolver, uint64_t time, struct error *error)
+{
+    int result = 0;
+
+    vec_for_each(slot, &resolver->processes.threads)
+        if (result == 0 && *slot && !(*slot)->exited)
+            result = pass_wait(resolver, *slot, time, error);
+    return result;
+}
+
+int resolver_mark(struct resolver *resolver, uint64_t time, enum mark_kind kind, const char *text,
+                  struct error *error)
+{
+    int result = kind == MARK_PAUSE ? pass_all_waits(resolver, time, error) : 0;
+
+    advance(resolver, time);
+    if (kind != MARK_TEXT) {
+        resolver->is_paused = kind == MARK_PAUSE;
+        /* No switches are seen during a pause, so each thread is then as unknown as at the start.
+         */
+        resolver->waits.unknown_since = since_start(resolver, time);
+        vec_for_each(slot, &resolver->processes.threads)
+            if (*slot)
+                waits_forget(*slot);
+    }
+    if (result == 0 && catalog_add_mark(resolver->catalog, since_start(resolver, time), kind, text))
+        return error_no_memory(error);
+    return result;
+}
+
+int resolver_seal(struct resolver *resolver, uint64_t end_time, struct error *error)
 {
     uint64_t end = end_time ? end_time : resolver->last_time;
     int result = note_what_was_missed(resolver) ? error_no_memory(error) : 0;
 
-    if (since_start(resolver, end) > resolver->catalog->duration)
-        resolver->catalog->duration = since_start(resolver, end);
     resolver->duration = since_start(resolver, end);
-    vec_for_each(slot, &resolver->processes.threads)
-        if (result == 0 && *slot && !(*slot)->exited)
-            result = pass_wait(resolver, *slot, end, error);
+    if (resolver->duration > resolver->catalog->duration)
+        resolver->catalog->duration = resolver->duration;
+    if (result == 0)
+        result = pass_all_waits(resolver, end, error);
     if (result == 0)
         result = held_samples_expire(&resolver->held, UINT64_MAX, error);
-    if (result == 0)
-        result = flush_sink(resolver, error);
     if (result == 0 && python_end_recording(resolver->python, &resolver->catalog->notices))
         result = error_no_memory(error);
-    return result ? result : namer_finish(resolver->namer, with_lines, progress, error);
+    return result ? result : flush_sink(resolver, error);
+}
+
+int resolver_name(struct resolver *resolver, bool with_lines, struct progress *progress,
+                  struct error *error)
+{
+    return namer_finish(resolver->namer, with_lines, progress, error);
 }

@@ -51,15 +51,25 @@ int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error)
 bool resolver_holds_samples(const struct resolver *resolver);
 
 /*
- * Ends the recording at `end_time` (0 for the last record's time). It passes on the waits that are
- * open as far as they have come, flushes the sink, and completes the names as namer_finish does.
+ * Notes a moment that lies after every record so far. During a pause, samples are ignored and no
+ * thread counts as waiting.
  */
-int resolver_finish(struct resolver *resolver, uint64_t end_time, bool with_lines,
-                    struct progress *progress, struct error *error);
+int resolver_mark(struct resolver *resolver, uint64_t time, enum mark_kind kind, const char *text,
+                  struct error *error);
 
 /*
- * After resolver_finish: starts another recording where that one ended, in a catalog with the same
- * events. Returns 0 or -ENOMEM.
+ * Ends the recording at `end_time` (0 for the last record's time). It passes on the waits that are
+ * open as far as they have come, and flushes the sink.
+ */
+int resolver_seal(struct resolver *resolver, uint64_t end_time, struct error *error);
+
+/* After resolver_seal: completes the names as namer_finish does. */
+int resolver_name(struct resolver *resolver, bool with_lines, struct progress *progress,
+                  struct error *error);
+
+/*
+ * After resolver_seal: starts another recording where that one ended, in a catalog with the same
+ * events, and lets go of what only earlier recordings needed. Returns 0 or -ENOMEM.
  */
 int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct sink *sink);
 

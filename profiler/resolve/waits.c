@@ -36,6 +36,12 @@ void waits_note_running(struct waits *waits, struct sampled_thread *thread)
     thread->wait_state = WAIT_NONE;
 }
 
+void waits_forget(struct sampled_thread *thread)
+{
+    thread->wait_state = WAIT_UNKNOWN;
+    thread->switched_in = 0;
+}
+
 /* Every wait ends in the scheduler, whose frames hide whether it was a sleep, a lock or a read. */
 static bool is_in_scheduler(struct stack_builder *builder, const struct frame *frame)
 {
@@ -111,7 +117,8 @@ int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time
                struct error *error)
 {
     struct stack_builder *builder = waits->builder;
-    struct sample sample = {.event = waits->event, .cpu = -1, .end = STACK_NO_USER_STATE};
+    struct sample sample = {
+        .time = waits->unknown_since, .event = waits->event, .cpu = -1, .end = STACK_NO_USER_STATE};
 
     if (thread->wait_state == WAIT_OPEN)
         sample = thread->wait;

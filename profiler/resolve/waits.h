@@ -18,6 +18,7 @@ struct waits {
     uint32_t clock_event;      /* the one that wall-clock adds to it, or NO_ID */
     uint64_t clock_period;     /* of its latest sample */
     uint32_t earlier_location; /* stands for the unknown stack of an earlier wait, or NO_ID */
+    uint64_t unknown_since;    /* when sampling last began, which is when such a wait starts */
     uint64_t broken;           /* waits whose end was not seen */
 };
 
@@ -33,6 +34,9 @@ void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
 
 /* The thread was seen on a CPU. If it still has an open wait, the end of that was missed. */
 void waits_note_running(struct waits *waits, struct sampled_thread *thread);
+
+/* For a thread whose switches were not followed for a while. */
+void waits_forget(struct sampled_thread *thread);
 
 /* Takes the sample that the builder has just collected. Returns 0 or -ENOMEM. */
 int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample);

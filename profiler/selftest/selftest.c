@@ -402,7 +402,8 @@ static int describe_machine(const struct pmus *pmus, struct selftest test)
     struct catalog *catalog = catalog_new();
     struct check check = {.name = "machine"};
     struct buffer text = {0};
-    int result = catalog ? facts_describe(catalog, &(struct target_spec){0}) : -ENOMEM;
+    int result =
+        catalog ? facts_describe(catalog, &(struct target_spec){0}, monotonic_ns()) : -ENOMEM;
 
     if (!result)
         buffer_printf(&text, "pmcprof " PMCPROF_VERSION ", Linux %s, %s, %s x %s",

@@ -113,7 +113,7 @@ static int prepare(struct target *target, struct error *error)
         scope->tids = &target->command_tid;
         scope->tid_count = 1;
         scope->tids_inherit = scope->before_exec = true;
-        scope->from_exec = !spec->delay;
+        scope->from_exec = !spec->delay && !spec->starts_paused;
         scope->obstacle = launch_obstacle(spec->command[0]);
     }
     return 0;

@@ -16,6 +16,7 @@ struct target_spec {
     const char *cpu_list; /* as in "0,2-3", or NULL for every online CPU */
     uint64_t delay;       /* nanoseconds before measuring starts */
     uint64_t duration;    /* nanoseconds of measuring, or 0 for no limit */
+    bool starts_paused;   /* measuring waits to be switched on, whatever the delay */
 };
 
 static inline void target_spec_free(struct target_spec *spec)

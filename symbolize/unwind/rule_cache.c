@@ -169,6 +169,18 @@ bool rule_cache_ask(struct rule_cache *cache, const struct site *site, enum site
     return entry && (entry->answers & bit);
 }
 
+void rule_cache_forget(struct rule_cache *cache, const struct module *module)
+{
+    uint32_t key = module_index(module);
+
+    /* Rules are shared between modules, and quick to find again. */
+    forget_rules(cache);
+    if (key >= cache->states.count || !cache->states.items[key])
+        return;
+    cache->source->free_state(cache->states.items[key]);
+    cache->states.items[key] = NULL;
+}
+
 void rule_cache_free(struct rule_cache *cache)
 {
     forget_rules(cache);

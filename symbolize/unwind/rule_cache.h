@@ -32,6 +32,7 @@ const struct rule *rule_cache_find(struct rule_cache *cache, const struct site *
 
 bool rule_cache_ask(struct rule_cache *cache, const struct site *site, enum site_question question);
 
+void rule_cache_forget(struct rule_cache *cache, const struct module *module);
 void rule_cache_free(struct rule_cache *cache);
 
 #endif

@@ -148,6 +148,11 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
     return unwinder->rules.out_of_memory ? -ENOMEM : 0;
 }
 
+void unwinder_forget(struct unwinder *unwinder, const struct module *module)
+{
+    rule_cache_forget(&unwinder->rules, module);
+}
+
 void stack_history_free(struct unwinder *unwinder, struct stack_history *history)
 {
     history_free(history, &unwinder->history_bytes);

@@ -23,6 +23,9 @@ void unwinder_free(struct unwinder *unwinder);
 int unwind(struct unwinder *unwinder, const struct unwind_input *input,
            struct unwind_result *result);
 
+/* Before a module is freed. No history may hold one of its frames. */
+void unwinder_forget(struct unwinder *unwinder, const struct module *module);
+
 /* When its thread exits or execs. */
 void stack_history_free(struct unwinder *unwinder, struct stack_history *history);
 

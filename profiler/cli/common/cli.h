@@ -67,6 +67,9 @@ enum {
 int cli_next_option(const struct command *command, int argc, char **argv, const char *letters,
                     const struct option *options);
 
+/* Seconds, or a number with a unit such as ms, m or h. Reports nothing. */
+bool cli_read_time(const char *text, uint64_t *nanoseconds);
+
 /* These report a bad value themselves, naming the option, and return false. */
 bool cli_parse_number(const char *option, const char *text, uint64_t min, uint64_t max,
                       uint64_t *value);

@@ -89,18 +89,35 @@ bool cli_parse_ids(const char *option, const char *text, uint64_t min, number_li
     }
 }
 
+bool cli_read_time(const char *text, uint64_t *nanoseconds)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1},   {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
+                 {"m", 60}, {"min", 60},  {"h", 3600},  {"d", 86400}};
+    const double longest = 1e9;
+    char *unit;
+    double number = strtod(text, &unit);
+
+    for (size_t i = 0; unit != text && i < ARRAY_COUNT(units); i++) {
+        double seconds = number * units[i].seconds;
+
+        if (strcmp(unit, units[i].name) == 0 && seconds >= 0 && seconds <= longest) {
+            *nanoseconds = (uint64_t)llround(seconds * (double)NS_PER_SECOND);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanoseconds)
 {
-    const double longest = 1e9;
-    char *end;
-    double seconds = strtod(text, &end);
-
-    if (end == text || *end || !(seconds >= 0 && seconds <= longest)) {
-        cli_error("%s takes seconds, such as 2 or 0.5, not '%s'", option, text);
-        return false;
-    }
-    *nanoseconds = (uint64_t)llround(seconds * (double)NS_PER_SECOND);
-    return true;
+    if (cli_read_time(text, nanoseconds))
+        return true;
+    cli_error("%s takes seconds, such as 2 or 0.5, or a time such as 500ms, 5m or 2h, not '%s'",
+              option, text);
+    return false;
 }
 
 bool cli_parse_choice(const char *option, const char *text, const char *const *choices,

@@ -31,11 +31,13 @@ const char record_help[] =
     "      --report OUT        also write this report, such as flame.svg or profile.html\n"
     "      --no-inline         leave out lines and inlined calls, which can be added later\n"
     "      --debug-dir DIR     also look here for debug files; may repeat\n"
-    "      --debuginfod        fetch missing debug files from $DEBUGINFOD_URLS\n" TARGET_HELP "\n"
+    "      --debuginfod        fetch missing debug files from $DEBUGINFOD_URLS\n" CONTINUOUS_HELP
+        TARGET_HELP "\n"
     "Examples:\n"
     "  pmcprof record --report flame.svg -- ./server --port 8080\n"
     "  pmcprof record -e cpu-clock,page-faults -- make\n"
-    "  pmcprof record -p 4242 --duration 10 --off-cpu\n";
+    "  pmcprof record -p 4242 --duration 10 --off-cpu\n"
+    "  pmcprof record -a -F 19 --switch-output 1m --switch-max-size 1G -o profiles/host\n";
 
 enum {
     OPTION_OFF_CPU = OPTION_CALL_GRAPH + 1,
@@ -136,6 +138,8 @@ bool record_options_take(int option, const char *value, struct record_options *o
         options->capture.search.use_debuginfod = true;
         return true;
     default:
+        if (is_continuous_option(option))
+            return continuous_options_take(option, value, &options->continuous);
         return cli_target_option(option, value, &options->target);
     }
 }
@@ -157,6 +161,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
         {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
         {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
+        CONTINUOUS_LONG_OPTIONS,
         TARGET_LONG_OPTIONS,
         {0},
     };
@@ -167,7 +172,9 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
            OPTION_END)
         if (!record_options_take(option, optarg, options))
             return false;
-    return record_options_finish(command, argc, argv, options);
+    options->target.starts_paused = options->continuous.starts_paused;
+    return continuous_options_check(&options->continuous, options->report) &&
+           record_options_finish(command, argc, argv, options);
 }
 
 bool record_options_finish(const struct command *command, int argc, char **argv,

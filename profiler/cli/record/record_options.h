@@ -3,11 +3,12 @@
 #define PMC_CLI_RECORD_OPTIONS_H
 
 #include "profiler/capture/capture.h"
-#include "profiler/cli/common/cli.h"
+#include "profiler/cli/record/continuous_options.h"
 
 struct record_options {
     struct capture_options capture;
     struct target_spec target;
+    struct continuous_options continuous;
     const char *output;
     const char *report; /* or NULL */
     bool skip_lines;

@@ -49,6 +49,15 @@ static void print_event(const struct catalog *catalog, const struct event_info *
              samples, samples == 1 ? "" : "s", event->totals.lost, stacks);
 }
 
+static struct figure size_text(uint64_t size)
+{
+    struct figure figure;
+
+    snprintf(figure.text, sizeof(figure.text), size < 1000000 ? "%.1f KB" : "%.1f MB",
+             (double)size / (size < 1000000 ? 1e3 : 1e6));
+    return figure;
+}
+
 void record_summary_print(const struct record_summary *summary, const char *path, uint64_t size)
 {
     const struct catalog *catalog = summary->catalog;
@@ -64,10 +73,20 @@ void record_summary_print(const struct record_summary *summary, const char *path
 
     for (uint32_t event = 0; event < catalog->events.count; event++)
         print_event(catalog, &catalog->events.items[event], &summary->qualities[event]);
-    if (size < 1000000)
-        cli_note("wrote %s (%.1f KB)", path, (double)size / 1e3);
-    else
-        cli_note("wrote %s (%.1f MB)", path, (double)size / 1e6);
+    cli_note("wrote %s (%s)", path, size_text(size).text);
+}
+
+void record_summary_print_line(const struct record_summary *summary, const char *path,
+                               uint64_t size)
+{
+    uint64_t samples = 0, lost = 0;
+
+    for (size_t event = 0; event < summary->catalog->events.count; event++) {
+        samples += summary->qualities[event].shown.samples;
+        lost += summary->catalog->events.items[event].totals.lost;
+    }
+    cli_note("wrote %s (%s): %" PRIu64 " sample%s, %" PRIu64 " lost", path, size_text(size).text,
+             samples, samples == 1 ? "" : "s", lost);
 }
 
 void record_summary_suggest(const struct record_summary *summary, const char *path)

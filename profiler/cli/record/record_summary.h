@@ -18,6 +18,10 @@ int record_summary_init(struct record_summary *summary, const struct catalog *ca
 /* Prints a warning for whatever makes the figures less than the truth, then the figures. */
 void record_summary_print(const struct record_summary *summary, const char *path, uint64_t size);
 
+/* One line, for each file of a series. Its warnings are in the file. */
+void record_summary_print_line(const struct record_summary *summary, const char *path,
+                               uint64_t size);
+
 /* Prints the command to run next, unless there is nothing to report. */
 void record_summary_suggest(const struct record_summary *summary, const char *path);
 

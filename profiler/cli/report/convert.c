@@ -137,7 +137,10 @@ bool convert_recordings(struct request *request)
 
         /* So that an interruption removes the unfinished file. */
         cli_catch_signals(0);
-        result = write_recording(request, &file, &error);
+        result =
+            time_range_resolve(&request->time_marks, &request->inputs, &request->samples, &error);
+        if (!result)
+            result = write_recording(request, &file, &error);
         if (cli_signal_count() != signals_before)
             result = error_set(&error, EINTR, "interrupted; %s was not written", file.path);
         if (!result)

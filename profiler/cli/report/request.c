@@ -16,27 +16,6 @@ static bool take_cpus(number_list *list, const char *text)
     return true;
 }
 
-static bool take_time(struct sample_filter *filter, const char *text)
-{
-    const char *comma = strchr(text, ',');
-    char from[64];
-
-    if (!comma) {
-        cli_error("--time takes FROM,TO in seconds, such as 1.5,3 or ,3 or 1.5, (not '%s')", text);
-        return false;
-    }
-    snprintf(from, sizeof(from), "%.*s", (int)(comma - text), text);
-    filter->from = filter->to = 0;
-    if ((*from && !cli_parse_seconds("--time", from, &filter->from)) ||
-        (comma[1] && !cli_parse_seconds("--time", comma + 1, &filter->to)))
-        return false;
-    if (comma[1] && filter->to <= filter->from) {
-        cli_error("--time %s is empty; TO must be later than FROM", text);
-        return false;
-    }
-    return true;
-}
-
 static bool take_pattern(struct stack_pattern *pattern, const char *option, const char *text)
 {
     struct error error;
@@ -71,7 +50,7 @@ bool request_take_option(struct request *request, int option, const char *value)
     case OPTION_ONLY_CPU:
         return take_cpus(&request->samples.cpus, value);
     case OPTION_TIME:
-        return take_time(&request->samples, value);
+        return time_range_take(value, &request->samples, &request->time_marks);
     default:
         return inputs_take_option(&request->inputs, option, value);
     }
@@ -81,6 +60,7 @@ void request_free(struct request *request)
 {
     inputs_free(&request->inputs);
     sample_filter_free(&request->samples);
+    time_marks_free(&request->time_marks);
     stack_filter_free(&request->stacks);
 }
 
@@ -93,15 +73,18 @@ bool request_load(struct request *request, struct profile_options kept, struct l
     request->view.stack_filter = &request->stacks;
     inputs->skip_lines = request->view.no_inline && request->view.by != BY_LINE;
     *loaded = (struct loaded){.catalog = catalog_new()};
+
+    int result = time_range_resolve(&request->time_marks, inputs, &request->samples, &error);
     if (loaded->catalog)
         loaded->profile = profile_new(loaded->catalog, &kept);
     if (!loaded->profile)
         return cli_have_memory(-ENOMEM);
-    if (!cli_succeeded(inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error),
+    if (!result &&
+        !cli_succeeded(inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error),
                        &error))
         return false;
-
-    int result = view_new(loaded->profile, &request->view, &loaded->view, &error);
+    if (!result)
+        result = view_new(loaded->profile, &request->view, &loaded->view, &error);
     if (!result || !inputs->is_one_of_several)
         return cli_succeeded(result, &error);
     cli_error("%s: %s", inputs->paths.items[0], error.message);

@@ -3,12 +3,13 @@
 #define PMC_CLI_REQUEST_H
 
 #include "profiler/cli/common/reporting.h"
-#include "profiler/cli/report/inputs.h"
+#include "profiler/cli/report/time_range.h"
 
 /* A zeroed one shows all of the default recording. It borrows its strings. */
 struct request {
     struct inputs inputs;
     struct sample_filter samples;
+    struct time_marks time_marks; /* which complete `samples` for each recording */
     struct stack_filter stacks;
     struct view_options view;
     const char *out;
@@ -44,7 +45,7 @@ enum {
     "  --pid N[,N]           keep only these processes\n"                            \
     "  --tid N[,N]           keep only these threads\n"                              \
     "  --cpu CPUS            keep only samples taken on these CPUs, such as 0,2-3\n" \
-    "  --time FROM,TO        keep only these seconds from the start; either may be empty\n"
+    "  --time FROM,TO        keep only these seconds, or from mark to mark; either may be empty\n"
 
 /* Takes -i, -o, -e, -n, --no-inline, a filter or a search option. Reports a bad value itself. */
 bool request_take_option(struct request *request, int option, const char *value);

@@ -8,7 +8,7 @@
 #define PYTHON_MAX_LOOP_PARTS 8
 
 struct python_interpreter {
-    uint32_t module_index; /* which stays unique after the module is freed */
+    uint32_t module_index; /* see python_forget_module */
     char version[48];      /* "3.12.1", "3.13.0 (free-threaded)", "3.8 or older" */
     bool is_supported;
     struct python_target target; /* if so; with the module's own addresses */

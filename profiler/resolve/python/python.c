@@ -97,6 +97,14 @@ void python_forget(struct python *python, int32_t pid)
         python->reader->ops->forget(python->reader, pid);
 }
 
+void python_forget_module(struct python *python, const struct module *module)
+{
+    for (size_t i = python ? python->interpreters.count : 0; i--;)
+        if (python->interpreters.items[i].module_index == module_index(module))
+            python->interpreters.items[i] =
+                python->interpreters.items[--python->interpreters.count];
+}
+
 static struct python_interpreter *running_interpreter(const struct python *python,
                                                       const struct unwind_result *walk)
 {

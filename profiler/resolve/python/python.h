@@ -28,6 +28,9 @@ void python_note_fork(struct python *python, int32_t pid, const struct address_s
 /* At a process's exec or exit. */
 void python_forget(struct python *python, int32_t pid);
 
+/* Before a module is freed, since its index will go to another. */
+void python_forget_module(struct python *python, const struct module *module);
+
 struct frame_run {
     const struct frame *frames; /* innermost first; valid until the next call */
     size_t count;

@@ -53,12 +53,12 @@ static int enable(struct source *source, struct error *error)
 
 static void disable(struct source *source)
 {
-    sampler_disable(rings_of(source)->sampler);
+    sampler_pause(rings_of(source)->sampler);
 }
 
 static void stop(struct source *source)
 {
-    disable(source);
+    sampler_disable(rings_of(source)->sampler);
     drain_finish(rings_of(source)->drain);
 }
 

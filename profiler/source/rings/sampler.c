@@ -158,6 +158,25 @@ int sampler_enable(struct sampler *sampler, struct error *error)
     return result;
 }
 
+/* What is mapped or forked during a pause must still be known after it. */
+static void pause_counters(const struct sampler *sampler, const struct counters *counters)
+{
+    vec_for_each(counter, &counters->list)
+        if (!counter->is_member && sampler->events.items[counter->event].role != SAMPLER_TRACKING)
+            perf_syscalls->control(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sampler_pause(struct sampler *sampler)
+{
+    struct sampler_counters *own = sampler->counters;
+
+    pthread_mutex_lock(&own->lock);
+    own->is_enabled = own->scope.from_exec = false;
+    pause_counters(sampler, &own->counters);
+    pause_counters(sampler, &own->followed);
+    pthread_mutex_unlock(&own->lock);
+}
+
 void sampler_disable(struct sampler *sampler)
 {
     struct sampler_counters *own = sampler->counters;

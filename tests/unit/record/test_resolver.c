@@ -217,7 +217,7 @@ static void waits_weigh_their_length_across_stack_epochs(void **state)
     rig->log.size = 0;
 
     switch_in(rig, 11, 27);
-    assert_int_equal(resolver_finish(rig->resolver, START + 510, false, NULL, &error), 0);
+    assert_int_equal(resolver_seal(rig->resolver, START + 510, &error), 0);
     expect(rig, "app 7p lib app\napp 500 lib app\n");
 }
 
@@ -231,7 +231,7 @@ static void a_wait_whose_end_was_lost_is_counted_not_guessed(void **state)
     switch_out(rig, 10, 10, false);
     switch_out(rig, 10, 900, false);
     switch_in(rig, 10, 905);
-    assert_int_equal(resolver_finish(rig->resolver, 0, false, NULL, &error), 0);
+    assert_int_equal(resolver_seal(rig->resolver, 0, &error), 0);
     expect(rig, "app 5 lib app\n");
     assert_non_null(strstr(rig->catalog->notices.list.items[0].text, "1 waits are left out"));
 }

@@ -25,7 +25,7 @@ TEST(two_paths_share_a_binary_that_outlives_either)
     assert_int_equal(module_binary(second)->users, 1);
     module_set_evict(set, second);
     first = get(set, "/bin/sh");
-    assert_int_not_equal(module_index(first), index);
+    assert_int_equal(module_index(first), index); /* so that tables by index stay small */
     assert_int_equal(module_binary(first)->users, 1);
     module_set_free(set);
 }
