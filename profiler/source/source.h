@@ -78,7 +78,8 @@ struct source_ops {
 
     /*
      * NULL unless it has perf events. Makes a BPF program run at each sample of the tracepoints, or
-     * of all other events. Tasks that have inherited the events already do not get it.
+     * of all other events. Tasks that have inherited the events already do not get it. Borrows the
+     * descriptor.
      */
     int (*attach_bpf)(struct source *source, bool to_tracepoints, int program_fd);
 

@@ -168,6 +168,42 @@ def slowdown(settings):
                 *(f"{max(lost[path]):.1%}" for path in ("pmcprof.data", "perf.data")))
 
 
+def own_shares(folded, pattern):
+    """By Python function, the share of samples in which it is the innermost."""
+    counts = defaultdict(int)
+    for line in Path(folded).read_text().splitlines():
+        if names := re.findall(pattern, line):
+            counts[names[-1]] += int(line.rsplit(" ", 1)[1])
+    return {name: count / sum(counts.values()) for name, count in counts.items()}
+
+
+def pyspy(settings):
+    """Python frames beside py-spy, which pauses the program for each sample"""
+    if not shutil.which("py-spy") or os.geteuid() != 0:
+        print("\nThe comparison with py-spy needs root, and py-spy on the path.")
+        return
+    row = table("Python: slowdown by run time, and the largest difference in a function's share",
+                ["Rate", "pmcprof", "py-spy", "Difference"])
+    command = python(30)
+
+    def peer(rate):
+        # py-spy may fail to reap a command that has already exited, so a shell hides its status.
+        return run("sh", "-c", '"$@"; true', "sh", "py-spy", "record", "--subprocesses", "--rate",
+                   rate, "--format", "raw", "--nolineno", "-o", "peer.folded", "--",
+                   *timed(command)).target_wall
+
+    for rate in 100, 999:
+        alone, own, other = medians(settings.runs, lambda: run(*timed(command)).target_wall,
+                                    lambda: ours(rate, command).target_wall, lambda: peer(rate))
+        run(PMCPROF, "report", "--weight", "samples", "-o", "out.folded")
+        shares = [own_shares(path, r"[;.]([\w<>]+ \()(?:[^;)]*/)?([^;)/]*\))")
+                  for path in ("out.folded", "peer.folded")]
+        difference = max(abs(shares[0].get(name, 0) - shares[1].get(name, 0))
+                         for name in {*shares[0], *shares[1]})
+        row(f"{rate} Hz", f"{own / alone - 1:+.1%}", f"{other / alone - 1:+.1%}",
+            f"{100 * difference:.1f} points")
+
+
 def memory(settings):
     """Peak memory"""
     row = table("Peak memory at 10 kHz in MB: anonymous (and all that was resident)",
@@ -231,7 +267,8 @@ def arm(settings):
         raise SystemExit(status)
 
 
-PARTS = {part.__name__: part for part in (compare, start, slowdown, memory, growth, inner, arm)}
+PARTS = {part.__name__: part
+         for part in (compare, start, slowdown, pyspy, memory, growth, inner, arm)}
 
 
 def main():

@@ -34,7 +34,7 @@ extern const char python_bpf_end[] __attribute__((visibility("hidden")));
 struct bpf_reader {
     struct python_reader reader;
     struct source *source;
-    int jump_table; /* negative until the stub is attached */
+    int jump_table, stub; /* the first is negative until the stub is attached */
     struct bpf_object *object;
     struct ring_buffer *ring; /* NULL until the program is loaded */
     int targets;
@@ -64,12 +64,14 @@ static int attach_stub(struct bpf_reader *bpf)
     int stub = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "pmcprof_stub", "Dual MIT/GPL", code,
                              ARRAY_COUNT(code), NULL);
     int result = stub < 0 ? stub : bpf->source->ops->attach_bpf(bpf->source, false, stub);
+    if (result == 0) {
+        bpf->jump_table = table;
+        bpf->stub = stub;
+        return 0;
+    }
     if (stub >= 0)
         close(stub);
-    if (result)
-        close(table);
-    else
-        bpf->jump_table = table;
+    close(table);
     return result;
 }
 
@@ -180,8 +182,10 @@ static void free_reader(struct python_reader *reader)
 
     ring_buffer__free(bpf->ring);
     bpf_object__close(bpf->object);
-    if (bpf->jump_table >= 0)
+    if (bpf->jump_table >= 0) {
         close(bpf->jump_table);
+        close(bpf->stub);
+    }
     free(bpf);
 }
 

@@ -4,7 +4,7 @@
 
 /*
  * The columns are the fields of struct python_layout, in order. The 32-bit rows are ARM's.
- * tests/e2e/test_python_layouts.py compares each row with the headers of that version.
+ * tests/e2e/test_python.py compares each row with the headers of that version.
  */
 // clang-format off
 static const struct python_layout layouts[] = {

@@ -16,6 +16,7 @@ struct sampler_counters {
     struct sample_rings rings;
     struct scope scope;
     struct counter_sums *released; /* for each event: of the followed threads that have exited */
+    int bpf_program;               /* borrowed, for the counters of followed threads; or -1 */
 
     /* The reader adds and removes counters, while another thread may switch them on or off. */
     pthread_mutex_t lock;
@@ -120,6 +121,7 @@ static int open_once(const struct sampler_options *options, struct target *targe
     }
     opened->counters = own;
     pthread_mutex_init(&own->lock, NULL);
+    own->bpf_program = -1;
     own->scope = *target_scope(target);
     own->scope.on_each_cpu = true; /* an inherited counter that follows its thread has no ring */
     own->is_enabled = own->scope.from_exec;
@@ -201,6 +203,26 @@ static size_t find_thread(const struct counters *counters, int32_t tid, size_t *
     return count;
 }
 
+static int attach_bpf(const struct sampler_counters *own, const struct counters *counters,
+                      bool to_tracepoints, int program_fd)
+{
+    vec_for_each(counter, &counters->list) {
+        const struct perf_event_attr *attr =
+            &own->events.list.events.items[counter->event].parts.items[0].attr;
+
+        if (counter->event >= own->events.tracking || !attr->sample_period ||
+            (attr->type == PERF_TYPE_TRACEPOINT) != to_tracepoints)
+            continue;
+
+        /* All the counters of one tracepoint share its programs. */
+        int result =
+            perf_syscalls->control(counter->fd, PERF_EVENT_IOC_SET_BPF, (uintptr_t)program_fd);
+        if (result < 0 && !(to_tracepoints && result == -EEXIST))
+            return result;
+    }
+    return 0;
+}
+
 static int open_followed(struct sampler_counters *own, int32_t tid, struct counters *opened)
 {
     struct scope scope = {.tids = &tid,
@@ -215,6 +237,8 @@ static int open_followed(struct sampler_counters *own, int32_t tid, struct count
         if (!result && counter->event < own->events.tracking)
             result = connect_counter(own, counter, &ignored);
     }
+    if (!result && own->bpf_program >= 0)
+        attach_bpf(own, opened, false, own->bpf_program);
     return result || !own->is_enabled ? result : counters_enable(opened, &scope, &ignored);
 }
 
@@ -299,20 +323,12 @@ int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_to
 
 int sampler_attach_bpf(struct sampler *sampler, bool to_tracepoints, int program_fd)
 {
-    vec_for_each(counter, &sampler->counters->counters.list) {
-        const struct sampler_event *event = &sampler->events.items[counter->event];
+    struct sampler_counters *own = sampler->counters;
+    int result = attach_bpf(own, &own->counters, to_tracepoints, program_fd);
 
-        if (event->role == SAMPLER_TRACKING || !event->attr.sample_period ||
-            (event->attr.type == PERF_TYPE_TRACEPOINT) != to_tracepoints)
-            continue;
-
-        /* All the counters of one tracepoint share its programs. */
-        int result =
-            perf_syscalls->control(counter->fd, PERF_EVENT_IOC_SET_BPF, (uintptr_t)program_fd);
-        if (result < 0 && !(to_tracepoints && result == -EEXIST))
-            return result;
-    }
-    return 0;
+    if (!result && !to_tracepoints)
+        own->bpf_program = program_fd;
+    return result ? result : attach_bpf(own, &own->followed, to_tracepoints, program_fd);
 }
 
 void sampler_free(struct sampler *sampler)

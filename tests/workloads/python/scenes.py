@@ -1,0 +1,103 @@
+"""usage: scenes.py SCENE
+
+Each scene spends a known share of its CPU time in each of its functions.
+"""
+import asyncio
+import hashlib
+import os
+import subprocess
+import sys
+import time
+
+
+def burn(milliseconds):
+    end = time.thread_time() + milliseconds / 1000
+    while time.thread_time() < end:
+        for _ in range(1000):
+            pass
+
+
+class Shape:
+    def größe(self):
+        burn(100)
+
+
+def in_native_code():
+    end = time.thread_time() + 0.2
+    while time.thread_time() < end:
+        hashlib.sha256(bytes(1 << 16)).digest()  # without the interpreter's lock
+
+
+def two_lines():
+    burn(75)  # first line
+    burn(225)  # second line
+
+
+def split():
+    Shape().größe()
+    in_native_code()
+    two_lines()
+
+
+def nap():
+    time.sleep(0.3)
+
+
+def touch_pages():
+    for _ in range(20):
+        b"x" * (40 << 20)
+
+
+async def in_task():
+    await asyncio.sleep(0)
+    burn(200)
+
+
+def in_forked_child():
+    burn(200)
+
+
+def in_subprocess():
+    burn(200)
+
+
+def family():
+    if os.fork() == 0:
+        in_forked_child()
+        os._exit(0)
+    os.wait()
+    subprocess.run([sys.executable, __file__, "in_subprocess"], check=True)
+    asyncio.run(in_task())
+
+
+def generated():
+    """Each function is freed before the next is made, so they share a few addresses."""
+    for number in range(100, 200):
+        source = f"def outer{number}(): inner{number}()\ndef inner{number}(): burn(4)"
+        scope = {"burn": burn}
+        exec(compile(source, f"made{number}.py", "exec"), scope)
+        scope[f"outer{number}"]()
+        scope.clear()
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else burn(150)
+
+
+def deep():
+    sys.setrecursionlimit(5000)
+    descend(500)
+
+
+def too_deep():
+    sys.setrecursionlimit(5000)
+    descend(2000)
+
+
+def until_killed():
+    print(flush=True)
+    while True:
+        burn(10)
+
+
+globals()[sys.argv[1]]()
