@@ -3,7 +3,7 @@
 #include "profiler/cli/common/commands.h"
 #include "profiler/cli/report/gate.h"
 #include "profiler/cli/report/request.h"
-#include "profiler/output/diff.h"
+#include "profiler/output/diff/diff.h"
 
 #define DIFF_LIMIT 15
 #define LARGEST_PERCENT 1e6

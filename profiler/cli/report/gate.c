@@ -1,7 +1,7 @@
 #include "profiler/cli/report/gate.h"
 
 #include "profiler/cli/common/cli.h"
-#include "profiler/output/diff.h"
+#include "profiler/output/diff/diff.h"
 
 #define ROUNDING_POINTS 1e-9
 #define MAX_FUNCTIONS_NAMED 5

@@ -1,7 +1,7 @@
 /* A comparison for the terminal, and the wording that the other outputs borrow. */
 #include <math.h>
 
-#include "profiler/output/diff.h"
+#include "profiler/output/diff/diff.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/summary.h"
 #include "profiler/output/terminal.h"

@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "profiler/output/diff.h"
+#include "profiler/output/diff/diff.h"
 #include "profiler/output/flame_graph.h"
 
 #define RED 4

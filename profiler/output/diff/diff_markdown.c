@@ -2,7 +2,7 @@
  * A comparison for a pull request, in GitHub's Markdown. Every name stands in a code span or a code
  * block, where it can make no link, tag or @mention.
  */
-#include "profiler/output/diff.h"
+#include "profiler/output/diff/diff.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 

@@ -1,7 +1,7 @@
 /* A comparison for other programs: JSON, and folded stacks with two weights. */
 #include <inttypes.h>
 
-#include "profiler/output/diff.h"
+#include "profiler/output/diff/diff.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/folded.h"
 
