@@ -26,11 +26,12 @@ _pmcprof() {
     [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
 
     case $command:$previous in
-    report:--format) words=(text tree folded svg html pprof json recording) ;;
-    diff:--format) words=(text folded svg json) ;;
+    report:--format) words=(text tree folded svg html pprof firefox speedscope json script recording) ;;
+    diff:--format) words=(text folded svg json markdown) ;;
     diff:--by) words=(function line module) ;;
-    *:--by) words=(function line module thread process cpu) ;;
+    *:--by) words=(function line module thread process cpu comm) ;;
     *:--weight) words=(period samples) ;;
+    *:--sort) words=(self total) ;;
     *:--call-graph) words=(dwarf fp none) ;;
     *:--core) words=(cortex-a{5,7,8,9,15,17}) ;;
     *:-e | *:--event)

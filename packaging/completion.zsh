@@ -17,11 +17,12 @@ if ((dashes < CURRENT)); then
 fi
 
 case $command:$words[CURRENT-1] in
-report:--format) compadd text tree folded svg html pprof json recording ;;
-diff:--format) compadd text folded svg json ;;
+report:--format) compadd text tree folded svg html pprof firefox speedscope json script recording ;;
+diff:--format) compadd text folded svg json markdown ;;
 diff:--by) compadd function line module ;;
-*:--by) compadd function line module thread process cpu ;;
+*:--by) compadd function line module thread process cpu comm ;;
 *:--weight) compadd period samples ;;
+*:--sort) compadd self total ;;
 *:--call-graph) compadd dwarf fp none ;;
 *:--core) compadd cortex-a{5,7,8,9,15,17} ;;
 *:-p | *:--pid) _pids ;;

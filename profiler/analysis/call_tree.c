@@ -30,6 +30,8 @@ static int compare_frames(const struct tree_frame *a, const struct tree_frame *b
         order = strcmp(a->module, b->module);
     if (!order)
         order = strcmp(a->file, b->file);
+    if (!order)
+        order = COMPARE(a->group, b->group);
     return order ? order : COMPARE(a->role, b->role);
 }
 
@@ -42,7 +44,7 @@ uint32_t call_tree_frame(struct call_tree *tree, const struct tree_frame *frame)
         return NO_ID;
     point_at_text(&plain, (const char *)tree->scratch.bytes);
 
-    uint64_t hash = hash_bytes(tree->scratch.bytes, tree->scratch.size);
+    uint64_t hash = hash_mix(hash_bytes(tree->scratch.bytes, tree->scratch.size), frame->group);
     struct hash_probe probe = hash_probe(hash);
     for (uint32_t id; (id = hash_index_next(&tree->frame_index, &probe)) != NO_ID;) {
         if (compare_frames(&tree->frames.items[id], &plain) == 0) {

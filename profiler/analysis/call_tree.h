@@ -28,16 +28,18 @@ enum frame_role {
     ROLE_PREEMPTED,
 };
 
-/* Frames are equal when name, module, file and role are. */
+/* Frames are equal when name, module, file, group and role are. */
 struct tree_frame {
     const char *name;
     const char *module; /* "" unless it is code */
     const char *file;   /* "" unless it is a line */
     uint32_t line;
+    uint32_t group; /* where each root has frames of its own, that root's frame plus 1; else 0 */
     enum frame_role role;
     enum module_kind kind;
     bool always_inlined;
     bool is_unnamed;
+    bool stands_for_hidden;
 };
 
 /* A parent always has a smaller id than its children. */

@@ -11,22 +11,14 @@ enum {
 int stack_pattern_compile(struct stack_pattern *pattern, const char *option, const char *source,
                           struct error *error)
 {
-    char reason[128];
-
     if (pattern->source)
         return error_set(error, EINVAL, "%s is given twice; join the two as '%s|%s'", option,
                          pattern->source, source);
 
-    int problem = regcomp(&pattern->regex, source, REG_EXTENDED);
-    if (!problem) {
+    int result = compile_regex(&pattern->regex, option, source, error);
+    if (!result)
         pattern->source = source;
-        return 0;
-    }
-    regerror(problem, &pattern->regex, reason, sizeof(reason));
-    return error_set(error, EINVAL,
-                     "%s '%s' is not a regular expression (%s); put a backslash before any of "
-                     "( ) [ { * + ? that is meant literally",
-                     option, source, reason);
+    return result;
 }
 
 bool stack_filter_is_set(const struct stack_filter *filter)
@@ -40,6 +32,8 @@ void stack_filter_free(struct stack_filter *filter)
         regfree(&filter->focus.regex);
     if (filter->ignore.source)
         regfree(&filter->ignore.regex);
+    if (filter->hide.source)
+        regfree(&filter->hide.regex);
     *filter = (struct stack_filter){0};
 }
 
@@ -48,8 +42,7 @@ static bool regex_matches(const char *name, const void *regex)
     return regexec(regex, name, 0, NULL, 0) == 0;
 }
 
-/* A name copied from a report, such as "f(char*)", finds itself whatever it means as a pattern. */
-static bool pattern_matches(const struct stack_pattern *pattern, const char *name)
+bool stack_pattern_matches(const struct stack_pattern *pattern, const char *name)
 {
     return pattern->source &&
            (strstr(name, pattern->source) || regex_matches(name, &pattern->regex) ||
@@ -58,23 +51,22 @@ static bool pattern_matches(const struct stack_pattern *pattern, const char *nam
 
 static uint8_t match_function(const struct stack_filter *filter, const char *name)
 {
-    return (pattern_matches(&filter->focus, name) ? MATCHES_FOCUS : 0) |
-           (pattern_matches(&filter->ignore, name) ? MATCHES_IGNORE : 0);
+    return (stack_pattern_matches(&filter->focus, name) ? MATCHES_FOCUS : 0) |
+           (stack_pattern_matches(&filter->ignore, name) ? MATCHES_IGNORE : 0);
 }
 
-/* A pattern matches a marker only if it contains its whole word: "lock" misses [blocked]. */
-static bool pattern_names(const struct stack_pattern *pattern, const char *marker)
+bool stack_pattern_names(const struct stack_pattern *pattern, const char *marker)
 {
     char word[16];
 
     snprintf(word, sizeof(word), "%.*s", (int)strlen(marker) - 2, marker + 1);
-    return pattern_matches(pattern, marker) && strstr(pattern->source, word);
+    return stack_pattern_matches(pattern, marker) && strstr(pattern->source, word);
 }
 
 static uint8_t match_marker(const struct stack_filter *filter, const char *marker)
 {
-    return (pattern_names(&filter->focus, marker) ? MATCHES_FOCUS : 0) |
-           (pattern_names(&filter->ignore, marker) ? MATCHES_IGNORE : 0);
+    return (stack_pattern_names(&filter->focus, marker) ? MATCHES_FOCUS : 0) |
+           (stack_pattern_names(&filter->ignore, marker) ? MATCHES_IGNORE : 0);
 }
 
 static void match_stacks(uint8_t *by_stack, const uint8_t *by_function,

@@ -2,10 +2,7 @@
 #ifndef PMC_ANALYSIS_STACK_FILTER_H
 #define PMC_ANALYSIS_STACK_FILTER_H
 
-#include <regex.h>
-
-#include "profiler/model/catalog.h"
-#include "profiler/model/sink.h"
+#include "profiler/model/filter.h"
 
 struct stack_pattern {
     const char *source; /* borrowed; NULL when not given */
@@ -16,11 +13,23 @@ struct stack_pattern {
 struct stack_filter {
     struct stack_pattern focus;
     struct stack_pattern ignore;
+
+    /* These two drop no stack, only frames: see hidden_frames.h. */
+    struct stack_pattern hide;
+    bool own_code;
 };
 
 /* Compiles a POSIX extended regular expression. `option` is for the message. */
 int stack_pattern_compile(struct stack_pattern *pattern, const char *option, const char *source,
                           struct error *error);
+
+/* A name copied from a report, such as "f(char*)", finds itself whatever it means as a pattern. */
+bool stack_pattern_matches(const struct stack_pattern *pattern, const char *name);
+
+/* A pattern matches a marker only if it contains its whole word: "lock" misses [blocked]. */
+bool stack_pattern_names(const struct stack_pattern *pattern, const char *marker);
+
+/* Whether it can drop a stack. `filter` may be NULL. */
 bool stack_filter_is_set(const struct stack_filter *filter);
 void stack_filter_free(struct stack_filter *filter);
 

@@ -4,7 +4,7 @@
 #define MAX_FUNCTIONS_SUGGESTED 8
 
 const char *const grouping_names[GROUPING_COUNT] = {
-    "function", "line", "module", "thread", "process", "cpu",
+    "function", "line", "module", "thread", "process", "cpu", "comm",
 };
 
 struct cost view_row_cost(const struct view *view, const struct view_row *row)
@@ -15,6 +15,34 @@ struct cost view_row_cost(const struct view *view, const struct view_row *row)
     if (view->options.count_samples)
         return (struct cost){cost.samples, cost.samples, (double)cost.samples};
     return cost_scaled(cost, event_scale(&view->catalog->events.items[tally->key.event]));
+}
+
+bool view_row_is_hidden(const struct view *view, const struct view_row *row)
+{
+    uint32_t node = row->node;
+
+    if (call_tree_frame_of(&view->tree, node)->role != ROLE_CODE)
+        node = view->tree.nodes.items[node].parent;
+    return call_tree_frame_of(&view->tree, node)->stands_for_hidden;
+}
+
+bool view_next_frame(const struct view *view, const struct location *location, uint32_t *position,
+                     struct source_frame *frame)
+{
+    uint32_t count = location->source_frame_count;
+
+    if (!count) {
+        *frame = (struct source_frame){.function = location->function};
+        return (*position)++ == 0 && !frame_is_hidden(&view->hidden, frame);
+    }
+    if (!*position && (view->options.no_inline || view->options.by == BY_MODULE))
+        *position = count - 1;
+    while (*position < count) {
+        *frame = view->catalog->source_frames.items[location->first_source_frame + (*position)++];
+        if (!frame_is_hidden(&view->hidden, frame))
+            return true;
+    }
+    return false;
 }
 
 struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)
@@ -67,10 +95,14 @@ struct wait_cost *view_wait_costs(const struct view *view, const struct view_eve
 
 static int compare_hot(const void *left, const void *right, void *context)
 {
-    const struct tree_frame *frames = context;
+    const struct view *view = context;
+    const struct tree_frame *frames = view->tree.frames.items;
     const struct hot_entry *a = left, *b = right;
-    int order = COMPARE(b->cost.self.weight, a->cost.self.weight);
+    int order =
+        view->options.sort_by_total ? COMPARE(b->cost.total.weight, a->cost.total.weight) : 0;
 
+    if (!order)
+        order = COMPARE(b->cost.self.weight, a->cost.self.weight);
     if (!order)
         order = COMPARE(b->cost.total.weight, a->cost.total.weight);
     if (!order)
@@ -89,8 +121,7 @@ int view_hot_table(const struct view *view, const struct view_event *event, hot_
             result = vec_push(table, (struct hot_entry){frame, by_frame[frame]});
     free(by_frame);
     if (!result && table->count)
-        qsort_r(table->items, table->count, sizeof(*table->items), compare_hot,
-                view->tree.frames.items);
+        qsort_r(table->items, table->count, sizeof(*table->items), compare_hot, (void *)view);
     return result;
 }
 

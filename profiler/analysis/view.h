@@ -9,8 +9,8 @@
 #define PMC_ANALYSIS_VIEW_H
 
 #include "profiler/analysis/call_tree.h"
+#include "profiler/analysis/hidden_frames.h"
 #include "profiler/analysis/sample_quality.h"
-#include "profiler/analysis/stack_filter.h"
 #include "profiler/model/profile.h"
 
 /* With inlined calls expanded. Far above real use; it bounds what a crafted file can cost. */
@@ -26,7 +26,8 @@ enum grouping {
     BY_MODULE,
     BY_THREAD, /* this and the next need a profile that keeps threads */
     BY_PROCESS,
-    BY_CPU, /* needs one that keeps CPUs */
+    BY_CPU,  /* needs one that keeps CPUs */
+    BY_COMM, /* the thread's name */
     GROUPING_COUNT,
 };
 
@@ -38,6 +39,10 @@ struct view_options {
     bool one_event;       /* the default is the first event with samples, rather than all */
     bool with_wall_clock; /* "all" includes wall-clock, where the recording allows */
     enum grouping by;
+    enum grouping within; /* a second key, one that chooses the root; BY_FUNCTION for none */
+    bool splits_frames;   /* with `within`, code under each root is a frame of its own */
+    bool sort_by_total;
+    bool sets_idle_apart;
     bool count_samples; /* each sample weighs 1 */
     bool no_inline;
     const struct stack_filter *stack_filter; /* or NULL */
@@ -54,6 +59,7 @@ struct view_event {
     uint32_t source;   /* the catalog's event */
     uint32_t off_cpu;  /* wall-clock's second source; else NO_ID */
     struct cost total; /* of its rows */
+    struct cost idle;  /* set apart, and in no row */
     uint64_t lost;
     double coverage; /* negative when unknown */
     struct sample_quality quality;
@@ -65,6 +71,7 @@ struct view {
     const struct catalog *catalog;
     struct view_options options;
     struct call_tree tree; /* linked; shared by the events, so a node may cost one nothing */
+    struct hidden_frames hidden;
     VEC(struct view_event) events;
     struct notices notices; /* all that the user must know: every output shows these */
 };
@@ -87,6 +94,17 @@ bool view_shows_source(const struct view *view, uint32_t source);
 bool view_event_has_waits(const struct view *view, const struct view_event *event);
 
 struct cost view_row_cost(const struct view *view, const struct view_row *row);
+
+/* Whether every frame of its stack was left out, so that it has only [hidden]. */
+bool view_row_is_hidden(const struct view *view, const struct view_row *row);
+
+/*
+ * For outputs that need addresses: steps through the frames that the view shows of a location,
+ * innermost first. `position` starts at 0, and afterwards is below the location's number of source
+ * frames if this one was inlined.
+ */
+bool view_next_frame(const struct view *view, const struct location *location, uint32_t *position,
+                     struct source_frame *frame);
 
 /* The part of a frame's own cost that was spent off the CPU. */
 struct wait_cost {
@@ -111,7 +129,7 @@ struct hot_entry {
 
 typedef VEC(struct hot_entry) hot_table;
 
-/* Fills an empty table, the largest own weight first. Returns 0 or -ENOMEM. */
+/* Fills an empty table, the largest own or total weight first. Returns 0 or -ENOMEM. */
 int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table);
 
 /* For a message: appends the first few names of that table, for the first event with samples. */

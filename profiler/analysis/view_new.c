@@ -141,6 +141,33 @@ static int explain_unmatched_ignore(struct view *view, const struct stack_verdic
     return notices_take_text(&view->notices, &text);
 }
 
+static int explain_hiding(struct view *view)
+{
+    const struct stack_filter *filter = view->options.stack_filter;
+    const struct view_event *event = view->events.items;
+    struct cost bare = {0};
+
+    if (!view->hidden.by_function)
+        return 0;
+    if (filter->hide.source && !view->hidden.has_matched &&
+        notices_add_text(&view->notices, "no function matches --hide '%s', so it hides nothing",
+                         filter->hide.source))
+        return -ENOMEM;
+    vec_for_each(row, &event->rows) {
+        struct cost cost = view_row_cost(view, row);
+
+        if (view_row_is_hidden(view, row))
+            cost_add(&bare, &cost);
+    }
+    if (!filter->own_code || cost_share(&bare, &event->total) <= 0.5)
+        return 0;
+    return notices_add_text(
+        &view->notices,
+        "%s of %s has no frame of your own code, and shows as " MARKER_HIDDEN
+        "; if yours is installed among the system's libraries, use --hide instead",
+        text_percent(cost_share(&bare, &event->total), 1).text, event->name);
+}
+
 /* Leaves a view to free even when it fails. */
 static int build_view(const struct profile *profile, const struct view_options *options,
                       struct view **built, struct error *error)
@@ -154,10 +181,12 @@ static int build_view(const struct profile *profile, const struct view_options *
     *view = (struct view){.profile = profile, .catalog = profile->catalog, .options = *options};
 
     int result = options->no_inline ? 0 : check_depths(view->catalog, error);
+    if (!result && hidden_frames_init(&view->hidden, options->stack_filter, view->catalog))
+        result = error_no_memory(error);
     if (!result)
         result = view_choose_events(view, &verdicts, error);
     if (!result && (view_add_rows(view, &verdicts) || gather_notices(view) ||
-                    explain_unmatched_ignore(view, &verdicts)))
+                    explain_unmatched_ignore(view, &verdicts) || explain_hiding(view)))
         result = error_no_memory(error);
     stack_verdicts_free(&verdicts);
     return result;
@@ -236,6 +265,7 @@ void view_free(struct view *view)
     }
     vec_free(&view->events);
     call_tree_free(&view->tree);
+    hidden_frames_free(&view->hidden);
     notices_free(&view->notices);
     free(view);
 }

@@ -1,4 +1,5 @@
 /* Turns the catalog's stacks of addresses into the view's stacks of frames. */
+#include "profiler/analysis/idle.h"
 #include "profiler/analysis/view_parts.h"
 #include "profiler/model/text.h"
 
@@ -6,11 +7,12 @@ struct builder {
     struct view *view;
     const struct catalog *catalog;
     struct call_tree *tree;
-    struct id_map roots;  /* (thread or CPU, truncated) to the node that code starts under */
-    struct id_map frames; /* (function or source frame, inlined) to its frame */
+    struct id_map roots;  /* (thread, CPU, truncated) to the node that code starts under */
+    struct id_map frames; /* (function or source frame, group, inlined) to its frame */
     struct id_map nodes;  /* (that starting node, stack) to its node */
     VEC(uint32_t) unbuilt;
     struct buffer label;
+    uint32_t group; /* of the stack being built */
 };
 
 static uint64_t pair(uint32_t high, uint32_t low)
@@ -36,13 +38,12 @@ static const char *name_or_unknown(const struct catalog *catalog, string_id name
     return name ? catalog_text(catalog, name) : "[unnamed]";
 }
 
-static void label_root(struct builder *builder, const struct sample *key)
+static void describe_root(struct builder *builder, enum grouping by, const struct sample *key)
 {
     const struct thread_info *thread = &builder->catalog->threads.items[key->thread];
     const char *name = name_or_unknown(builder->catalog, thread->name);
-    enum grouping by = builder->view->options.by;
 
-    builder->label.size = 0;
+    buffer_append_text(&builder->label, builder->label.size ? " / " : "");
     if (by == BY_THREAD)
         buffer_printf(&builder->label, "%s (tid %d)", name, thread->tid);
     else if (by == BY_PROCESS)
@@ -56,17 +57,32 @@ static void label_root(struct builder *builder, const struct sample *key)
 
 static uint32_t starting_node(struct builder *builder, const struct sample *key)
 {
+    const struct view_options *options = &builder->view->options;
     bool is_truncated = sample_is_truncated(key);
-    uint32_t group = builder->view->options.by == BY_CPU ? (uint32_t)key->cpu : key->thread;
-    uint32_t node = id_map_get(&builder->roots, pair(group, is_truncated));
+    uint64_t root = pair(key->thread, (uint32_t)key->cpu << 1 | is_truncated);
+    uint32_t node = id_map_get(&builder->roots, root);
 
     if (node != NO_ID)
         return node;
-    label_root(builder, key);
+    builder->label.size = 0;
+    if (options->within)
+        describe_root(builder, options->within, key);
+    if (options->by >= BY_THREAD || !options->within)
+        describe_root(builder, options->by, key);
     node = add_marker(builder, NO_ID, buffer_text(&builder->label), ROLE_ROOT);
     if (is_truncated && node != NO_ID)
         node = add_marker(builder, node, MARKER_TRUNCATED, ROLE_TRUNCATED);
-    return remember(&builder->roots, pair(group, is_truncated), node);
+    return remember(&builder->roots, root, node);
+}
+
+static uint32_t group_of(const struct builder *builder, uint32_t start)
+{
+    const struct tree_node *nodes = builder->tree->nodes.items;
+    const struct view_options *options = &builder->view->options;
+
+    if (!options->splits_frames || !options->within || options->by >= BY_THREAD)
+        return 0;
+    return nodes[nodes[start].parent == NO_ID ? start : nodes[start].parent].frame + 1;
 }
 
 static uint32_t new_code_frame(struct builder *builder, const struct source_frame *source,
@@ -80,6 +96,7 @@ static uint32_t new_code_frame(struct builder *builder, const struct source_fram
         .name = name_or_unknown(catalog, by == BY_MODULE ? module->name : function->name),
         .module = catalog_text(catalog, module->name),
         .kind = module->kind,
+        .group = builder->group,
         .always_inlined = is_inlined,
         .is_unnamed = function->is_unnamed && by != BY_MODULE,
     };
@@ -101,12 +118,15 @@ static uint32_t add_code(struct builder *builder, uint32_t parent, uint32_t func
 {
     enum grouping by = builder->view->options.by;
     bool has_line = by == BY_LINE && source != NO_ID;
-    uint64_t key = pair(has_line ? source : function, (uint32_t)has_line << 1 | is_inlined);
+    uint64_t key = pair(has_line ? source : function,
+                        builder->group << 2 | (uint32_t)has_line << 1 | is_inlined);
     uint32_t frame = id_map_get(&builder->frames, key);
+    struct source_frame bare = {.function = function};
 
+    if (frame_is_hidden(&builder->view->hidden,
+                        source == NO_ID ? &bare : &builder->catalog->source_frames.items[source]))
+        return parent;
     if (frame == NO_ID) {
-        struct source_frame bare = {.function = function};
-
         frame = new_code_frame(
             builder, has_line ? &builder->catalog->source_frames.items[source] : &bare, is_inlined);
         frame = remember(&builder->frames, key, frame);
@@ -195,10 +215,19 @@ static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stac
 
 static uint32_t node_of_tally(struct builder *builder, const struct sample *key)
 {
-    uint32_t node = starting_node(builder, key);
+    uint32_t start = starting_node(builder, key);
 
-    if (node != NO_ID)
-        node = add_stack(builder, node, key->stack);
+    if (start == NO_ID)
+        return NO_ID;
+    builder->group = group_of(builder, start);
+
+    uint32_t node = add_stack(builder, start, key->stack);
+    if (node == start) {
+        struct tree_frame frame = {
+            .name = MARKER_HIDDEN, .group = builder->group, .stands_for_hidden = true};
+
+        node = call_tree_node(builder->tree, start, call_tree_frame(builder->tree, &frame));
+    }
     if (node == NO_ID || !builder->catalog->events.items[key->event].is_off_cpu)
         return node;
     if (key->preempted)
@@ -206,16 +235,21 @@ static uint32_t node_of_tally(struct builder *builder, const struct sample *key)
     return add_marker(builder, node, MARKER_BLOCKED, ROLE_BLOCKED);
 }
 
-static int add_tally(struct builder *builder, uint32_t id)
+static int add_tally(struct builder *builder, uint32_t id, bool sets_idle_apart)
 {
     const struct tally *tally = &builder->view->profile->tallies.items[id];
+    bool is_idle = sets_idle_apart && sample_is_idle(builder->catalog, &tally->key);
 
     vec_for_each(event, &builder->view->events) {
         if (event->source != tally->key.event && event->off_cpu != tally->key.event)
             continue;
 
-        struct view_row row = {node_of_tally(builder, &tally->key), id};
+        struct view_row row = {is_idle ? NO_ID : node_of_tally(builder, &tally->key), id};
         struct cost cost = view_row_cost(builder->view, &row);
+        if (is_idle) {
+            cost_add(&event->idle, &cost);
+            continue;
+        }
         if (row.node == NO_ID || vec_push(&event->rows, row) ||
             sample_quality_add(&event->quality, builder->catalog, &tally->key, &tally->cost))
             return -ENOMEM;
@@ -224,14 +258,28 @@ static int add_tally(struct builder *builder, uint32_t id)
     return 0;
 }
 
+/* Where there are only idle samples, they are shown. */
+static bool has_work(const struct view *view, const struct stack_verdicts *verdicts,
+                     const struct view_event *event)
+{
+    vec_for_each(tally, &view->profile->tallies)
+        if (tally->key.event == event->source &&
+            stack_verdicts_pass(verdicts, view->catalog, &tally->key) &&
+            !sample_is_idle(view->catalog, &tally->key))
+            return true;
+    return false;
+}
+
 int view_add_rows(struct view *view, const struct stack_verdicts *verdicts)
 {
     struct builder builder = {.view = view, .catalog = view->catalog, .tree = &view->tree};
+    bool sets_idle_apart =
+        view->options.sets_idle_apart && has_work(view, verdicts, view->events.items);
     int result = 0;
 
     for (uint32_t id = 0; !result && id < view->profile->tallies.count; id++)
         if (stack_verdicts_pass(verdicts, view->catalog, &view->profile->tallies.items[id].key))
-            result = add_tally(&builder, id);
+            result = add_tally(&builder, id, sets_idle_apart);
     id_map_free(&builder.roots);
     id_map_free(&builder.frames);
     id_map_free(&builder.nodes);

@@ -1,5 +1,7 @@
 #include "profiler/model/filter.h"
 
+#include <fnmatch.h>
+
 #include "internal/buffer.h"
 #include "internal/clock.h"
 
@@ -14,31 +16,85 @@ static bool list_passes(const number_list *list, int32_t number)
     return !list->count;
 }
 
+int compile_regex(regex_t *regex, const char *option, const char *source, struct error *error)
+{
+    int problem = regcomp(regex, source, REG_EXTENDED);
+    char reason[128];
+
+    if (!problem)
+        return 0;
+    regerror(problem, regex, reason, sizeof(reason));
+    return error_set(error, EINVAL,
+                     "%s '%s' is not a regular expression (%s); put a backslash before any of "
+                     "( ) [ { * + ? that is meant literally",
+                     option, source, reason);
+}
+
+/* Names such as "g++" and "(sd-pam)" must not be taken for regular expressions. */
+static bool is_meant_as_regex(const char *source)
+{
+    return strpbrk(source, "^$|") || strstr(source, ".*") || strstr(source, ".+");
+}
+
+int name_patterns_add(name_patterns *patterns, const char *option, const char *source,
+                      struct error *error)
+{
+    if (vec_push(patterns, (struct name_pattern){.source = source}))
+        return error_no_memory(error);
+    if (!is_meant_as_regex(source))
+        return 0;
+
+    regex_t *regex = malloc(sizeof(*regex));
+    int result = regex ? compile_regex(regex, option, source, error) : error_no_memory(error);
+    if (result)
+        free(regex);
+    else
+        patterns->items[patterns->count - 1].regex = regex;
+    return result;
+}
+
+static void free_patterns(name_patterns *patterns)
+{
+    vec_for_each(pattern, patterns) {
+        if (pattern->regex)
+            regfree(pattern->regex);
+        free(pattern->regex);
+    }
+    vec_free(patterns);
+}
+
 /* The kernel cuts a thread's name short, and the user may well give all of it. */
-static bool name_passes(const struct sample_filter *filter, const char *name)
+static bool any_matches(const name_patterns *patterns, const char *name)
 {
-    vec_for_each(wanted, &filter->thread_names)
-        if (strcmp(*wanted, name) == 0 ||
-            (strlen(name) == KERNEL_NAME_BYTES && strncmp(*wanted, name, KERNEL_NAME_BYTES) == 0))
+    size_t compared = strlen(name) == KERNEL_NAME_BYTES ? KERNEL_NAME_BYTES : NAME_MAX_BYTES;
+
+    vec_for_each(pattern, patterns)
+        if (strncmp(pattern->source, name, compared) == 0 ||
+            (pattern->regex ? regexec(pattern->regex, name, 0, NULL, 0)
+                            : fnmatch(pattern->source, name, 0)) == 0)
             return true;
-    return !filter->thread_names.count;
+    return false;
 }
 
-static bool thread_passes(const struct sample_filter *filter, const struct catalog *catalog,
-                          const struct thread_info *thread)
+bool sample_filter_passes_thread(const struct sample_filter *filter, const struct catalog *catalog,
+                                 const struct thread_info *thread)
 {
+    const char *name = catalog_text(catalog, thread->name);
+
     return list_passes(&filter->pids, thread->pid) && list_passes(&filter->tids, thread->tid) &&
-           name_passes(filter, catalog_text(catalog, thread->name));
+           (!filter->thread_names.count || any_matches(&filter->thread_names, name)) &&
+           !any_matches(&filter->excluded_names, name);
 }
 
-static bool narrows_threads(const struct sample_filter *filter)
+bool sample_filter_selects_threads(const struct sample_filter *filter)
 {
     return filter->thread_names.count || filter->pids.count || filter->tids.count;
 }
 
 bool sample_filter_is_set(const struct sample_filter *filter)
 {
-    return narrows_threads(filter) || filter->cpus.count || filter->from || filter->to;
+    return sample_filter_selects_threads(filter) || filter->excluded_names.count ||
+           filter->cpus.count || filter->from || filter->to;
 }
 
 uint64_t sample_last_time(const struct catalog *catalog, const struct sample *sample)
@@ -54,8 +110,7 @@ bool sample_filter_apply(const struct sample_filter *filter, const struct catalo
                          struct sample *sample)
 {
     if (sample_last_time(catalog, sample) < filter->from ||
-        (filter->to && sample->time >= filter->to) || !list_passes(&filter->cpus, sample->cpu) ||
-        !thread_passes(filter, catalog, &catalog->threads.items[sample->thread]))
+        (filter->to && sample->time >= filter->to) || !list_passes(&filter->cpus, sample->cpu))
         return false;
     if (sample->time < filter->from) {
         sample->period -= filter->from - sample->time;
@@ -68,7 +123,8 @@ bool sample_filter_apply(const struct sample_filter *filter, const struct catalo
 
 void sample_filter_free(struct sample_filter *filter)
 {
-    vec_free(&filter->thread_names);
+    free_patterns(&filter->thread_names);
+    free_patterns(&filter->excluded_names);
     vec_free(&filter->pids);
     vec_free(&filter->tids);
     vec_free(&filter->cpus);
@@ -103,7 +159,8 @@ static int list_threads(const struct catalog *catalog, struct error *error)
     if (catalog->threads.count > MAX_THREADS_LISTED)
         buffer_printf(&list, " and %zu more, which --by thread lists",
                       catalog->threads.count - MAX_THREADS_LISTED);
-    error_describe(error, "no thread matches --comm, --pid or --tid; the recording has %s",
+    error_describe(error,
+                   "no thread matches --comm, --not-comm, --pid or --tid; the recording has %s",
                    buffer_text(&list));
     buffer_free(&list);
     return -ENOENT;
@@ -117,7 +174,7 @@ int sample_filter_explain(const struct sample_filter *filter, const struct catal
     bool has_thread = false;
 
     vec_for_each(thread, &catalog->threads)
-        has_thread |= thread_passes(filter, catalog, thread);
+        has_thread |= sample_filter_passes_thread(filter, catalog, thread);
     if (!has_thread)
         return list_threads(catalog, error);
     if (filter->from > extent->last_time || (filter->to && filter->to <= extent->first_time))

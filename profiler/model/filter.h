@@ -2,12 +2,30 @@
 #ifndef PMC_MODEL_FILTER_H
 #define PMC_MODEL_FILTER_H
 
+#include <regex.h>
+
 #include "profiler/model/catalog.h"
 #include "profiler/model/sink.h"
 
+/* A thread's name, a shell pattern, or a regular expression. */
+struct name_pattern {
+    const char *source; /* borrowed */
+    regex_t *regex;     /* owned; NULL unless it is one */
+};
+
+typedef VEC(struct name_pattern) name_patterns;
+
+/* `option` is for the message. */
+int name_patterns_add(name_patterns *patterns, const char *option, const char *source,
+                      struct error *error);
+
+/* Compiles a POSIX extended regular expression. `option` is for the message. */
+int compile_regex(regex_t *regex, const char *option, const char *source, struct error *error);
+
 /* A sample passes when it meets one entry of each list that has any. A zeroed one passes all. */
 struct sample_filter {
-    VEC(const char *) thread_names; /* borrowed */
+    name_patterns thread_names;
+    name_patterns excluded_names; /* and no entry of this one */
     number_list pids;
     number_list tids;
     number_list cpus;
@@ -27,7 +45,14 @@ struct sample_extent {
 
 bool sample_filter_is_set(const struct sample_filter *filter);
 
-/* Whether the sample passes. A wait that lies partly inside the time range is cut to that part. */
+/* Whether it names threads to keep, as opposed to only some to drop. */
+bool sample_filter_selects_threads(const struct sample_filter *filter);
+
+/* A sample must pass both. The first is slow, so that its answer is worth keeping. */
+bool sample_filter_passes_thread(const struct sample_filter *filter, const struct catalog *catalog,
+                                 const struct thread_info *thread);
+
+/* Tests the CPU and the time. A wait that lies partly inside the range is cut to that part. */
 bool sample_filter_apply(const struct sample_filter *filter, const struct catalog *catalog,
                          struct sample *sample);
 void sample_filter_free(struct sample_filter *filter);

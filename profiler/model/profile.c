@@ -121,13 +121,37 @@ static int count_offered(struct profile *profile, const struct sample *sample)
     return 0;
 }
 
+static int judge_threads(struct profile *profile, uint32_t last)
+{
+    const struct catalog *catalog = profile->catalog;
+
+    while (profile->thread_passes.count <= last) {
+        bool passes =
+            sample_filter_passes_thread(profile->options.filter, catalog,
+                                        &catalog->threads.items[profile->thread_passes.count]);
+
+        if (vec_push(&profile->thread_passes, passes))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int list_sample(struct profile *profile, const struct sample *sample)
+{
+    uint32_t tally = profile->last_tally_by_stack.items[sample->stack];
+
+    return vec_push(&profile->samples, (struct listed_sample){sample->time, sample->period, tally});
+}
+
 static int keep_sample(struct profile *profile, struct sample sample)
 {
     const struct profile_options *options = &profile->options;
 
-    if (count_offered(profile, &sample))
+    if (count_offered(profile, &sample) ||
+        (options->filter && judge_threads(profile, sample.thread)))
         return -ENOMEM;
-    if (options->filter && !sample_filter_apply(options->filter, profile->catalog, &sample))
+    if (options->filter && (!profile->thread_passes.items[sample.thread] ||
+                            !sample_filter_apply(options->filter, profile->catalog, &sample)))
         return 0;
 
     struct tally tally = {sample, cost_of_sample(sample.period)};
@@ -138,6 +162,8 @@ static int keep_sample(struct profile *profile, struct sample sample)
         tally.key.thread = first_thread_of_name(profile, sample.thread);
     if (tally.key.thread == NO_ID)
         return -ENOMEM;
+    if (options->keep_samples)
+        return add_tally(profile, &tally) ? -ENOMEM : list_sample(profile, &sample);
     if (options->max_time_buckets < 2)
         return add_tally(profile, &tally);
     return add_to_buckets(profile, &tally, sample.time,
@@ -185,6 +211,8 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     vec_free(&profile->tallies);
+    vec_free(&profile->samples);
+    vec_free(&profile->thread_passes);
     vec_free(&profile->offered);
     hash_index_free(&profile->tally_index);
     vec_free(&profile->last_tally_by_stack);

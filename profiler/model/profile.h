@@ -13,6 +13,7 @@ struct profile_options {
     const struct sample_filter *filter; /* borrowed; or NULL */
     bool keep_threads;                  /* else the first thread of each name stands for all */
     bool keep_cpus;                     /* else every CPU is -1 */
+    bool keep_samples;                  /* list each one, besides adding it up */
     uint32_t max_time_buckets;          /* 0 drops the times; fewer when stacks are many */
 };
 
@@ -22,12 +23,18 @@ struct tally {
     struct cost cost;
 };
 
+struct listed_sample {
+    uint64_t time, period;
+    uint32_t tally;
+};
+
 struct profile {
     struct sink sink;
     const struct catalog *catalog;
     struct profile_options options;
     VEC(struct tally) tallies;
-    uint64_t bucket_width; /* nanoseconds; it doubles whenever the buckets run out */
+    VEC(struct listed_sample) samples; /* in the order they came; excludes time buckets */
+    uint64_t bucket_width;             /* nanoseconds; it doubles whenever the buckets run out */
 
     /* All that was offered, whether or not it passed the filter. */
     VEC(struct cost) offered; /* by event; later events may be missing */
@@ -36,6 +43,7 @@ struct profile {
     struct hash_index tally_index;
     VEC(uint32_t) last_tally_by_stack;
     struct id_map thread_by_name;
+    VEC(bool) thread_passes; /* the filter's verdict on each thread so far */
 };
 
 /*

@@ -2,16 +2,23 @@
 
 #include "profiler/output/output.h"
 
+/* An extension that ends in another comes before it. */
 const struct output_format output_formats[] = {
-    {"text", ".txt .text ", write_text, .every_event = true, .prints_notices = true},
-    {"tree", ".tree ", write_tree, .prints_notices = true},
+    {"text", ".txt .text ", write_text, .every_event = true, .prints_notices = true,
+     .lists_functions = true, .is_for_people = true},
+    {"tree", ".tree ", write_tree, .prints_notices = true, .is_for_people = true},
     {"folded", ".folded .collapsed ", write_folded, .every_event = false},
-    {"svg", ".svg ", write_svg, .every_event = false},
+    {"svg", ".svg ", write_svg, .is_for_people = true},
     {"html", ".html .htm ", write_html, .every_event = true, .with_wall_clock = true,
-     .needs_threads = true, .time_buckets = 512},
+     .needs_threads = true, .is_for_people = true, .time_buckets = 512},
     {"pprof", ".pprof .pb.gz .pprof.gz .pb ", write_pprof, .every_event = true, .is_binary = true,
      .needs_threads = true, .has_addresses = true},
-    {"json", ".json ", write_json, .every_event = true},
+    {"firefox", ".firefox.json ", write_firefox, .needs_threads = true, .needs_samples = true},
+    {"speedscope", ".speedscope.json ", write_speedscope, .needs_threads = true,
+     .needs_samples = true},
+    {"json", ".json ", write_json, .every_event = true, .lists_functions = true},
+    {"script", ".script ", write_script, .every_event = true, .needs_threads = true,
+     .needs_samples = true, .has_addresses = true},
     {"recording", ".pmcprof ", NULL, .every_event = true, .is_binary = true},
 };
 

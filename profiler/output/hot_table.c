@@ -8,6 +8,7 @@
 #define GAP 2
 #define MIN_NAME_COLUMNS 20
 #define MAX_MODULE_COLUMNS 22
+#define MAX_GROUP_COLUMNS 30
 
 enum measure {
     SELF_SHARE,
@@ -34,7 +35,7 @@ struct event_costs {
 
 struct row {
     uint32_t frame;
-    double rank; /* the largest own share that any event gives it */
+    double rank; /* the largest own or total share that any event gives it */
 };
 
 struct hot_table {
@@ -47,8 +48,9 @@ struct hot_table {
     VEC(struct row) rows;
     size_t rows_left_out;
     VEC(struct column) columns;
-    int module_width; /* 0 without that column */
-    bool has_titles;  /* of events, since there are several */
+    int module_width; /* 0 without that column, as is the next */
+    int group_width;
+    bool has_titles; /* of events, since there are several */
     bool withheld_a_ratio;
     struct buffer room;
 };
@@ -85,6 +87,8 @@ static int compare_by_events(const void *left, const void *right, void *context)
     uint32_t a = ((const struct row *)left)->frame, b = ((const struct row *)right)->frame;
     int order = 0;
 
+    for (size_t i = 0; !order && table->view->options.sort_by_total && i < table->costs.count; i++)
+        order = COMPARE(cost_of(table, i, b)->total.weight, cost_of(table, i, a)->total.weight);
     for (size_t i = 0; !order && i < table->costs.count; i++)
         order = COMPARE(cost_of(table, i, b)->self.weight, cost_of(table, i, a)->self.weight);
     for (size_t i = 0; !order && i < table->costs.count; i++)
@@ -97,6 +101,18 @@ static int compare_by_rank(const void *left, const void *right, void *context)
     int order = COMPARE(((const struct row *)right)->rank, ((const struct row *)left)->rank);
 
     return order ? order : compare_by_events(left, right, context);
+}
+
+/* Callers' totals lack the stacks that were cut below them, so the table ends with those. */
+static int add_gap_row(struct hot_table *table)
+{
+    const struct call_tree *tree = &table->view->tree;
+
+    for (uint32_t frame = 0;
+         view_listed_role(table->view) == ROLE_CODE && frame < tree->frames.count; frame++)
+        if (tree->frames.items[frame].role == ROLE_TRUNCATED)
+            return vec_push(&table->rows, (struct row){.frame = frame});
+    return 0;
 }
 
 /* What is hot in any event gets a row; the rows then follow the first event. */
@@ -112,8 +128,9 @@ static int choose_rows(struct hot_table *table)
             (table->is_python && view->tree.frames.items[frame].kind != MODULE_PYTHON))
             continue;
         for (size_t i = 0; i < view->events.count; i++) {
-            double share =
-                cost_share(&cost_of(table, i, frame)->self, &view->events.items[i].total);
+            const struct tree_cost *cost = cost_of(table, i, frame);
+            double share = cost_share(view->options.sort_by_total ? &cost->total : &cost->self,
+                                      &view->events.items[i].total);
 
             row.rank = share > row.rank ? share : row.rank;
         }
@@ -127,7 +144,7 @@ static int choose_rows(struct hot_table *table)
     }
     if (table->rows.count)
         qsort_r(table->rows.items, table->rows.count, sizeof(struct row), compare_by_events, table);
-    return 0;
+    return table->is_python ? 0 : add_gap_row(table);
 }
 
 static struct figure ratio_cell(struct hot_table *table, const struct ratio *ratio, uint32_t frame)
@@ -249,6 +266,35 @@ static int add_event_columns(struct hot_table *table, size_t position)
     return 0;
 }
 
+static const char *group_name(const struct hot_table *table, const struct tree_frame *frame)
+{
+    return frame->group ? table->view->tree.frames.items[frame->group - 1].name : "";
+}
+
+static void widen(int *width, const char *text, int most)
+{
+    size_t needed = display_width(text);
+
+    if (needed > (size_t)*width)
+        *width = needed > (size_t)most ? most : (int)needed;
+}
+
+static void measure_names(struct hot_table *table)
+{
+    const struct view_options *options = &table->view->options;
+
+    table->module_width = options->by <= BY_LINE ? (int)strlen("module") : 0;
+    if (options->within && options->by < BY_THREAD)
+        table->group_width = (int)strlen(grouping_names[options->within]);
+    vec_for_each(row, &table->rows) {
+        const struct tree_frame *frame = &table->view->tree.frames.items[row->frame];
+
+        if (table->module_width)
+            widen(&table->module_width, frame->module, MAX_MODULE_COLUMNS);
+        widen(&table->group_width, group_name(table, frame), MAX_GROUP_COLUMNS);
+    }
+}
+
 static int choose_columns(struct hot_table *table)
 {
     size_t events = 0;
@@ -262,15 +308,7 @@ static int choose_columns(struct hot_table *table)
     for (size_t i = 0; i < table->ratios.count; i++)
         if (add_column(table, RATIO, i, table->ratios.items[i].name))
             return -ENOMEM;
-    if (table->view->options.by > BY_LINE)
-        return 0;
-    table->module_width = (int)strlen("module");
-    vec_for_each(row, &table->rows) {
-        size_t width = display_width(table->view->tree.frames.items[row->frame].module);
-
-        if ((int)width > table->module_width)
-            table->module_width = width > MAX_MODULE_COLUMNS ? MAX_MODULE_COLUMNS : (int)width;
-    }
+    measure_names(table);
     return 0;
 }
 
@@ -312,6 +350,17 @@ static const char *style_of_cell(const struct hot_table *table, const struct col
     return styled(table->options, style_of_share(share));
 }
 
+/* Returns the width that is left. */
+static int put_group(struct hot_table *table, int width, const char *name, const char *style)
+{
+    int taken = table->group_width < width / 2 ? table->group_width : width / 2;
+
+    if (taken <= 0)
+        return width;
+    put_padded(table->out, style, fit_name(&table->room, name, (size_t)taken), -(taken + GAP));
+    return width - taken - GAP;
+}
+
 /* The name comes last and takes what is left. The module gives way to it. */
 static void put_names(struct hot_table *table, int width, const struct tree_frame *frame,
                       const char *style)
@@ -336,11 +385,18 @@ static void put_names(struct hot_table *table, int width, const struct tree_fram
 static void put_part(struct hot_table *table, size_t first, size_t end)
 {
     const struct column *columns = table->columns.items;
+    const struct view_options *options = &table->view->options;
     const char *bold = styled(table->options, STYLE_BOLD);
     int width = (int)table->options->columns - width_of_columns(table, first, end);
     struct tree_frame heading = {.name = grouping_names[table->view->options.by],
                                  .module = "module"};
+    char two_keys[32];
 
+    if (options->within && !table->group_width) {
+        snprintf(two_keys, sizeof(two_keys), "%s / %s", grouping_names[options->within],
+                 heading.name);
+        heading.name = two_keys;
+    }
     putc('\n', table->out);
     if (table->is_python)
         put_wrapped(table->out, NULL, "",
@@ -351,14 +407,17 @@ static void put_part(struct hot_table *table, size_t first, size_t end)
         put_padded(table->out, bold, columns[i].heading, columns[i].width);
         put_padded(table->out, NULL, "", GAP);
     }
-    put_names(table, width, &heading, bold);
+    put_names(table, put_group(table, width, grouping_names[options->within], bold), &heading,
+              bold);
     vec_for_each(row, &table->rows) {
         for (size_t i = first; i < end; i++) {
             put_padded(table->out, style_of_cell(table, &columns[i], row->frame),
                        cell(table, &columns[i], row->frame).text, columns[i].width);
             put_padded(table->out, NULL, "", GAP);
         }
-        put_names(table, width, &table->view->tree.frames.items[row->frame], NULL);
+
+        const struct tree_frame *frame = &table->view->tree.frames.items[row->frame];
+        put_names(table, put_group(table, width, group_name(table, frame), NULL), frame, NULL);
     }
 }
 

@@ -54,10 +54,15 @@ static void put_stack_counts(FILE *out, const struct catalog *catalog,
     fputs("]}", out);
 }
 
-static void put_function(FILE *out, const struct tree_frame *frame, const struct tree_cost *cost)
+static void put_function(FILE *out, const struct call_tree *tree, const struct hot_entry *entry)
 {
+    const struct tree_frame *frame = &tree->frames.items[entry->frame];
+    const struct tree_cost *cost = &entry->cost;
+
     put_json_after(out, "{\"name\": ", frame->name);
     put_json_after(out, ", \"module\": ", frame->module);
+    if (frame->group)
+        put_json_after(out, ", \"group\": ", tree->frames.items[frame->group - 1].name);
     if (frame->line) {
         put_json_after(out, ", \"file\": ", frame->file);
         fprintf(out, ", \"line\": %u", frame->line);
@@ -74,7 +79,7 @@ static int put_functions(FILE *out, const struct view *view, const struct view_e
     putc('[', out);
     vec_for_each(entry, &table) {
         fputs(entry == table.items ? "\n    " : ",\n    ", out);
-        put_function(out, &view->tree.frames.items[entry->frame], &entry->cost);
+        put_function(out, &view->tree, entry);
     }
     putc(']', out);
     vec_free(&table);

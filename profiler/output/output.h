@@ -10,6 +10,7 @@ struct output_options {
     unsigned columns; /* the widest line; at least 40 */
     bool color;
     size_t limit;        /* the most functions that a table or tree shows; 0 for all */
+    bool with_pids;      /* for script */
     const char *verdict; /* for a comparison: what its gate found, or NULL */
 };
 
@@ -25,7 +26,10 @@ struct output_format {
     bool prints_notices; /* in plain sight, so that a terminal need not show them twice */
     bool is_binary;
     bool needs_threads;
+    bool needs_samples; /* one by one, with their times */
     bool has_addresses;
+    bool lists_functions; /* in a table that has room for a second key of --by */
+    bool is_for_people;   /* so idle time is set apart; programs get every sample */
     uint32_t time_buckets;
 };
 
@@ -37,5 +41,6 @@ extern const size_t output_format_count;
 const struct output_format *output_format_for_path(const char *path);
 
 output_writer write_text, write_tree, write_folded, write_svg, write_pprof, write_json, write_html;
+output_writer write_script, write_firefox, write_speedscope;
 
 #endif

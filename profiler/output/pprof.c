@@ -101,25 +101,25 @@ static void add_line(struct encoder *encoder, const char *name, const char *file
 static void add_lines(struct encoder *encoder, const struct location *location)
 {
     const struct catalog *catalog = encoder->catalog;
-    const struct view_options *options = &encoder->view->options;
-    uint32_t count = location->source_frame_count;
+    struct source_frame frame;
 
-    if (options->by == BY_MODULE || !count) {
-        string_id name = options->by == BY_MODULE
-                             ? catalog->modules.items[location->module].name
-                             : catalog->functions.items[location->function].name;
-
-        add_line(encoder, catalog_text(catalog, name), "", 0);
+    if (encoder->view->options.by == BY_MODULE) {
+        add_line(encoder, catalog_text(catalog, catalog->modules.items[location->module].name), "",
+                 0);
         return;
     }
-    encoder->modules[location->module].has_lines = true;
-    for (uint32_t i = options->no_inline ? count - 1 : 0; i < count; i++) {
-        const struct source_frame *frame =
-            &catalog->source_frames.items[location->first_source_frame + i];
+    encoder->modules[location->module].has_lines |= location->source_frame_count > 0;
+    for (uint32_t position = 0; view_next_frame(encoder->view, location, &position, &frame);)
+        add_line(encoder, catalog_function_name(catalog, frame.function),
+                 catalog_text(catalog, frame.file), frame.line);
+}
 
-        add_line(encoder, catalog_function_name(catalog, frame->function),
-                 catalog_text(catalog, frame->file), frame->line);
-    }
+static bool is_shown(const struct view *view, uint32_t location)
+{
+    struct source_frame frame;
+    uint32_t position = 0;
+
+    return view_next_frame(view, &view->catalog->locations.items[location], &position, &frame);
 }
 
 static uint64_t location_id(struct encoder *encoder, uint32_t id)
@@ -160,14 +160,16 @@ static void add_locations(struct encoder *encoder, const struct view_row *row, u
 {
     const struct stack_node *stacks = encoder->catalog->stacks.items;
     const struct call_tree *tree = &encoder->view->tree;
-    bool shows_root = view_listed_role(encoder->view) == ROLE_ROOT;
+    bool shows_root = view_listed_role(encoder->view) == ROLE_ROOT || encoder->view->options.within;
 
     for (; stack != NO_ID; stack = stacks[stack].parent)
-        buffer_varint(&encoder->numbers, location_id(encoder, stacks[stack].location));
+        if (is_shown(encoder->view, stacks[stack].location))
+            buffer_varint(&encoder->numbers, location_id(encoder, stacks[stack].location));
     for (uint32_t node = row->node; node != NO_ID; node = tree->nodes.items[node].parent) {
-        enum frame_role role = call_tree_frame_of(tree, node)->role;
+        const struct tree_frame *frame = call_tree_frame_of(tree, node);
 
-        if (role == ROLE_TRUNCATED || (role == ROLE_ROOT && shows_root))
+        if (frame->role == ROLE_TRUNCATED || frame->stands_for_hidden ||
+            (frame->role == ROLE_ROOT && shows_root))
             buffer_varint(&encoder->numbers, marker_id(encoder, tree->nodes.items[node].frame));
     }
     protobuf_nest(&encoder->sample, SAMPLE_LOCATIONS, &encoder->numbers);

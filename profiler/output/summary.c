@@ -50,10 +50,16 @@ void describe_filters(struct buffer *text, const struct view *view)
         buffer_printf(text, "--focus '%s'", stacks->focus.source);
     if (stacks && stacks->ignore.source)
         buffer_printf(text, "%s--ignore '%s'", space_after(text, start), stacks->ignore.source);
+    if (stacks && stacks->hide.source)
+        buffer_printf(text, "%s--hide '%s'", space_after(text, start), stacks->hide.source);
+    if (stacks && stacks->own_code)
+        buffer_printf(text, "%s--own-code", space_after(text, start));
     if (!samples)
         return;
     vec_for_each(name, &samples->thread_names)
-        buffer_printf(text, "%s--comm '%s'", space_after(text, start), *name);
+        buffer_printf(text, "%s--comm '%s'", space_after(text, start), name->source);
+    vec_for_each(name, &samples->excluded_names)
+        buffer_printf(text, "%s--not-comm '%s'", space_after(text, start), name->source);
     describe_numbers(text, start, "--pid", &samples->pids);
     describe_numbers(text, start, "--tid", &samples->tids);
     describe_numbers(text, start, "--cpu", &samples->cpus);
@@ -130,7 +136,13 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
     describe_cost(text, view, event, &event->total);
     if (event_scale(source) != 1 && !view->options.count_samples)
         buffer_printf(text, " (scaled by %.2f)", event_scale(source));
-    if (event->total.samples < recorded->samples)
+    if (event->idle.samples)
+        buffer_printf(text, " (and %s idle, %s of all, which shares leave out)",
+                      text_amount((double)event->idle.weight, event->unit).text,
+                      text_percent((double)event->idle.weight,
+                                   (double)event->idle.weight + (double)event->total.weight)
+                          .text);
+    if (event->total.samples + event->idle.samples < recorded->samples)
         buffer_printf(text, " (filtered from %s)", text_count(recorded->samples).text);
     if (view_event_has_waits(view, event))
         describe_waits(text, view, event);

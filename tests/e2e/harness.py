@@ -85,14 +85,20 @@ def library_example():
     return (ROOT / "docs" / "library.md").read_text().split("```c\n")[1].split("```")[0]
 
 
-def run_browser_tests(directory, script, *arguments):
-    """Runs a script of tests/browser on the reports in `directory`."""
-    need("node", "npm", os.environ.get("CHROMIUM", "chromium"))
+def need_node_packages(*packages):
+    """Installs those of package.json, if one of these is missing."""
+    need("node", "npm")
     version = subprocess.check_output(["node", "-p", "process.versions.node"], text=True)
     if tuple(map(int, version.split(".")[:2])) < (18, 18):
-        pytest.skip("the browser tests need Node 18.18 or later")
-    if not (ROOT / "node_modules" / "playwright-core").exists():
+        pytest.skip("needs Node 18.18 or later")
+    if not all((ROOT / "node_modules" / package).exists() for package in packages):
         subprocess.run(["npm", "ci", "--loglevel=error"], cwd=ROOT, check=True)
+
+
+def run_browser_tests(directory, script, *arguments):
+    """Runs a script of tests/browser on the reports in `directory`."""
+    need(os.environ.get("CHROMIUM", "chromium"))
+    need_node_packages("playwright-core", "speedscope")
     result = subprocess.run(["node", ROOT / "tests" / "browser" / script, *arguments],
                             cwd=directory, capture_output=True, text=True)
     assert result.returncode == 0 and "# pass 0" not in result.stdout, result.stdout + result.stderr

@@ -10,7 +10,7 @@ from harness import BUILD, ROOT, Pmcprof, library_example, need
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
-COMMANDS = ["record", "report", "stat", "list", "doctor", "diff", "annotate", "top"]
+COMMANDS = ["record", "report", "stat", "list", "doctor", "diff", "annotate", "script", "top"]
 
 
 def output(*command, **options):

@@ -37,9 +37,10 @@ def test_one_event_shows_weights_and_samples_apart(pmcprof):
     text = rows(pmcprof.run("report", "-e", "cpu-clock", "-n", "4").stdout)
     assert "cpu-clock: 1.00 s in 900 samples, 88.9% whole stacks, 99.0% coverage" in text
     start = text.index("self total time samples module function")
-    assert text[start + 1:start + 6] == [
+    assert text[start + 1:start + 7] == [
         "35.0% 35.0% 350 ms 250 app walk", "30.0% 40.0% 300 ms 300 app parse",
         "15.0% 15.0% 150 ms 150 app compare", "10.0% 10.0% 100 ms 100 app skip (inlined)",
+        "- 10.0% - - [truncated]",
         "and 7 more; --limit 0 lists all"]
 
 

@@ -6,6 +6,7 @@
 
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command script_command;
 extern const struct command diff_command;
 extern const struct command annotate_command;
 extern const struct command top_command;

@@ -28,6 +28,7 @@ static const char help[] =
     "  -n, --limit N         list N functions in text and markdown (15); 0 for all\n"
     /* clang-format off */
     FILTER_OPTIONS_HELP
+    HIDING_OPTIONS_HELP
     SEARCH_OPTIONS_HELP
     "\n"
     /* clang-format on */
@@ -53,6 +54,7 @@ static const struct option long_options[] = {
     {"by", required_argument, NULL, OPTION_BY},
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
     FILTER_LONG_OPTIONS,
+    HIDING_LONG_OPTIONS,
     SEARCH_LONG_OPTIONS,
     {0},
 };

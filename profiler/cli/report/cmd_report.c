@@ -1,7 +1,5 @@
-#include <unistd.h>
-
 #include "profiler/cli/common/commands.h"
-#include "profiler/cli/report/convert.h"
+#include "profiler/cli/report/report.h"
 #include "profiler/model/text.h"
 
 static const char help[] =
@@ -14,16 +12,20 @@ static const char help[] =
     "  -i, --input FILE      the recording (" DEFAULT_RECORDING "), or - for standard input;\n"
     "                        may repeat\n"
     "  -o, --output OUT      write to OUT, whose extension picks the format\n"
-    "  --format FORMAT       text (the default), tree, folded, svg, html, pprof, json or\n"
-    "                        recording\n"
+    "  --format FORMAT       text (the default), tree, folded, svg, html, pprof, firefox,\n"
+    "                        speedscope, json, script or recording\n"
     "  -e, --event EVENT     show this event; tree, folded and svg show only one.\n"
     "                        wall-clock is a clock event and off-cpu together\n"
-    "  --by WHAT             function (the default), line, module, thread, process or cpu\n"
+    "  --by WHAT[,WHAT]      function (the default), line, module, thread, process, cpu\n"
+    "                        or comm; two give a row for each pair\n"
+    "  -s, --sort ORDER      self (the default) or total; perf's keys choose --by\n"
+    "  --idle                count idle CPUs, which reports for people set apart\n"
     "  --weight WHAT         period (the default), or samples to count each as 1\n"
     "  --no-inline           charge inlined calls to the function that holds them\n"
     "  -n, --limit N         list N functions in text and tree (30); 0 for all\n"
     /* clang-format off */
     FILTER_OPTIONS_HELP
+    HIDING_OPTIONS_HELP
     SEARCH_OPTIONS_HELP
     "\n"
     /* clang-format on */
@@ -31,6 +33,7 @@ static const char help[] =
     "  pmcprof report\n"
     "  pmcprof report -o flame.svg\n"
     "  pmcprof report --format tree --focus '^parse' --time 2,5\n"
+    "  pmcprof report --own-code --sort total --by thread,function\n"
     "  pmcprof report -i monday.data -i tuesday.data --by module\n"
     "  pmcprof report -i board.data --symfs sysroot -o named.pmcprof\n";
 
@@ -38,6 +41,10 @@ enum {
     OPTION_FORMAT = 0x100,
     OPTION_BY,
     OPTION_WEIGHT,
+    OPTION_IDLE,
+    OPTION_CHILDREN,
+    OPTION_NO_CHILDREN,
+    OPTION_STDIO,
 };
 
 static const struct option long_options[] = {
@@ -47,18 +54,17 @@ static const struct option long_options[] = {
     {"limit", required_argument, NULL, 'n'},
     {"format", required_argument, NULL, OPTION_FORMAT},
     {"by", required_argument, NULL, OPTION_BY},
+    {"sort", required_argument, NULL, 's'},
+    {"idle", no_argument, NULL, OPTION_IDLE},
+    {"children", no_argument, NULL, OPTION_CHILDREN},
+    {"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
+    {"stdio", no_argument, NULL, OPTION_STDIO},
     {"weight", required_argument, NULL, OPTION_WEIGHT},
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
     FILTER_LONG_OPTIONS,
+    HIDING_LONG_OPTIONS,
     SEARCH_LONG_OPTIONS,
     {0},
-};
-
-struct report_request {
-    struct request common;
-    struct buffer events;
-    const struct output_format *format;
-    bool is_quiet; /* the caller has shown the notices */
 };
 
 static bool take_format(struct report_request *request, const char *name)
@@ -75,54 +81,111 @@ static bool take_format(struct report_request *request, const char *name)
     return true;
 }
 
+/* Ours, or perf's name for it. For a word that is neither, it lists ours. */
+static bool find_key(const char *option, const char *word, int *key)
+{
+    static const struct {
+        const char *name;
+        enum grouping key;
+    } perf_keys[] = {{"sym", BY_FUNCTION}, {"symbol", BY_FUNCTION}, {"srcline", BY_LINE},
+                     {"dso", BY_MODULE},   {"tid", BY_THREAD},      {"pid", BY_PROCESS}};
+
+    for (size_t i = 0; i < ARRAY_COUNT(perf_keys); i++) {
+        if (strcasecmp(word, perf_keys[i].name) == 0) {
+            *key = (int)perf_keys[i].key;
+            return true;
+        }
+    }
+    return cli_parse_choice(option, word, grouping_names, GROUPING_COUNT, key);
+}
+
+static bool take_order(struct view_options *view, const char *word)
+{
+    bool is_total = strcasecmp(word, "total") == 0 || strcasecmp(word, "overhead_children") == 0;
+
+    if (!is_total && strcasecmp(word, "self") != 0 && strcasecmp(word, "overhead") != 0)
+        return false;
+    view->sort_by_total = is_total;
+    return true;
+}
+
+/* A line lies in one function, and a function in one module, so of those the finest says all. */
+static int finer_code_key(int a, int b)
+{
+    return a == BY_LINE || b == BY_LINE           ? BY_LINE
+           : a == BY_FUNCTION || b == BY_FUNCTION ? BY_FUNCTION
+                                                  : BY_MODULE;
+}
+
+static bool take_keys(struct view_options *view, bool may_order, const char *text)
+{
+    const char *option =
+        may_order ? "--sort takes self or total, or a key as --by does, which" : "--by";
+    int keys[3], code = -1;
+    size_t count = 0;
+
+    for (const char *rest = text; rest; rest = strchr(rest, ',') ? strchr(rest, ',') + 1 : NULL) {
+        char word[32];
+        int key;
+
+        snprintf(word, sizeof(word), "%.*s", (int)strcspn(rest, ","), rest);
+        if (may_order && take_order(view, word))
+            continue;
+        if (!find_key(option, word, &key))
+            return false;
+        if (key < BY_THREAD)
+            code = finer_code_key(code, key);
+        else if (count < ARRAY_COUNT(keys) && (!count || keys[0] != key))
+            keys[count++] = key;
+    }
+    if (count + (code >= 0) > 2) {
+        cli_error("'%s' is more than two keys; function, line and module count as one", text);
+        return false;
+    }
+    if (code >= 0)
+        keys[count++] = code;
+    if (count) {
+        view->by = (enum grouping)keys[count - 1];
+        view->within = count == 2 ? (enum grouping)keys[0] : BY_FUNCTION;
+    }
+    return true;
+}
+
 static bool take_option(struct report_request *request, int option, const char *value)
 {
     static const char *const weights[] = {"period", "samples"};
+    struct view_options *view = &request->common.view;
     int choice = 0;
-    bool is_good = true;
 
     switch (option) {
-    case 'e':
-        buffer_printf(&request->events, "%s%s", request->events.size ? "," : "", value);
-        request->common.view.events = buffer_text(&request->events);
-        return cli_have_memory(request->events.failed);
     case OPTION_FORMAT:
         return take_format(request, value);
     case OPTION_BY:
-        is_good = cli_parse_choice("--by", value, grouping_names, GROUPING_COUNT, &choice);
-        request->common.view.by = (enum grouping)choice;
-        break;
+    case 's':
+        return take_keys(view, option == 's', value);
     case OPTION_WEIGHT:
-        is_good = cli_parse_choice("--weight", value, weights, ARRAY_COUNT(weights), &choice);
-        request->common.view.count_samples = choice == 1;
-        break;
+        if (!cli_parse_choice("--weight", value, weights, ARRAY_COUNT(weights), &choice))
+            return false;
+        view->count_samples = choice == 1;
+        return true;
+    case OPTION_IDLE:
+        request->with_idle = true;
+        return true;
+    case OPTION_CHILDREN:
+    case OPTION_NO_CHILDREN:
+        view->sort_by_total = option == OPTION_CHILDREN;
+        return true;
+    case OPTION_STDIO:
+        return true;
     default:
-        return request_take_option(&request->common, option, value);
+        return report_take_option(request, option, value);
     }
-    return is_good;
-}
-
-/* Reports an extension that stands for no format, and returns NULL. */
-static const struct output_format *format_of_path(const char *path)
-{
-    const struct output_format *format = output_format_for_path(path);
-    struct buffer list = {0};
-
-    if (format)
-        return format;
-    for (size_t i = 0; i < output_format_count; i++)
-        buffer_printf(&list, " %.*s", (int)strcspn(output_formats[i].extensions, " "),
-                      output_formats[i].extensions);
-    cli_error("the name %s does not say which format to write; end it with one of%s", path,
-              buffer_text(&list));
-    buffer_free(&list);
-    return NULL;
 }
 
 static bool parse_request(struct report_request *request, int argc, char **argv)
 {
     for (int option; (option = cli_next_option(&report_command, argc, argv,
-                                               "i:o:e:n:", long_options)) != OPTION_END;)
+                                               "i:o:e:n:s:", long_options)) != OPTION_END;)
         if (!take_option(request, option, optarg))
             return false;
     if (optind < argc) {
@@ -135,81 +198,16 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
         request->format = &output_formats[0];
     if (!request->format)
         return false;
+
+    const struct request *common = &request->common;
     if (!request->format->write &&
-        (request->common.view.by || request->common.view.count_samples)) {
-        cli_error("a recording keeps every sample whole; give --by and --weight when you report "
-                  "on it");
+        (common->view.by || common->view.within || common->view.count_samples ||
+         common->stacks.hide.source || common->stacks.own_code)) {
+        cli_error("a recording keeps every sample whole; give --by, --weight, --hide and "
+                  "--own-code when you report on it");
         return false;
     }
     return true;
-}
-
-static bool write_view(const struct report_request *request, const struct view *view)
-{
-    bool is_private = request->format->has_addresses && catalog_has_kernel_addresses(view->catalog);
-    FILE *out = (is_private ? result_open_private : result_open)(request->common.out);
-    size_t shown = 0;
-
-    if (!out)
-        return false;
-
-    struct output_options options = result_options(out);
-    bool is_seen = request->format->prints_notices && isatty(fileno(out));
-
-    options.limit = (size_t)request->common.limit;
-    if (!result_close(out, request->common.out, request->format->write(out, view, &options)))
-        return false;
-    if (!is_seen && !request->is_quiet)
-        cli_show_notices(&view->notices, &shown);
-    if (view->options.one_event && !view->options.events)
-        name_other_events(view);
-    return true;
-}
-
-static bool report(struct report_request *request)
-{
-    const struct output_format *format = request->format;
-    enum grouping by = request->common.view.by;
-    struct profile_options kept = {
-        .keep_threads = format->needs_threads || by == BY_THREAD || by == BY_PROCESS,
-        .keep_cpus = by == BY_CPU,
-        .max_time_buckets = format->time_buckets,
-    };
-    struct loaded loaded = {0};
-
-    request->common.view.one_event = !format->every_event;
-    request->common.view.with_wall_clock = format->with_wall_clock;
-    if (!format->write)
-        return convert_recordings(&request->common);
-
-    bool succeeded = result_check(request->common.out, format->is_binary) &&
-                     request_load(&request->common, kept, &loaded) &&
-                     write_view(request, loaded.view);
-    loaded_free(&loaded);
-    return succeeded;
-}
-
-bool report_check_output(const char *out)
-{
-    const struct output_format *format = format_of_path(out);
-
-    if (format && !format->write) {
-        cli_error("%s would be a second recording; name the recording with -o instead", out);
-        return false;
-    }
-    return format && result_check(out, format->is_binary);
-}
-
-int report_to_file(const char *recording, const char *out)
-{
-    struct report_request request = {.common = {.out = out, .limit = DEFAULT_LIMIT},
-                                     .format = format_of_path(out),
-                                     .is_quiet = true};
-    bool succeeded =
-        request.format && request_take_option(&request.common, 'i', recording) && report(&request);
-
-    request_free(&request.common);
-    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(int argc, char **argv)
@@ -218,9 +216,8 @@ static int run(int argc, char **argv)
     int status = EXIT_USAGE;
 
     if (parse_request(&request, argc, argv))
-        status = report(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
-    request_free(&request.common);
-    buffer_free(&request.events);
+        status = report_write(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
+    report_request_free(&request);
     return status;
 }
 

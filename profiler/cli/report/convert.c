@@ -26,9 +26,12 @@ static int spool_sample(struct sink *self, const struct sample *sample, struct e
 {
     struct spool *spool = (struct spool *)self;
     const struct sample_filter *filter = spool->profile->options.filter;
+    const struct catalog *catalog = spool->profile->catalog;
     struct sample kept = *sample;
 
-    if ((!filter || sample_filter_apply(filter, spool->profile->catalog, &kept)) &&
+    if ((!filter ||
+         (sample_filter_passes_thread(filter, catalog, &catalog->threads.items[sample->thread]) &&
+          sample_filter_apply(filter, catalog, &kept))) &&
         fwrite(&kept, sizeof(kept), 1, spool->file) != 1)
         return spool_failure(error);
     return spool->profile->sink.add_sample(&spool->profile->sink, sample, error);

@@ -23,6 +23,13 @@ static bool take_pattern(struct stack_pattern *pattern, const char *option, cons
     return cli_succeeded(stack_pattern_compile(pattern, option, text, &error), &error);
 }
 
+static bool take_name(name_patterns *patterns, const char *option, const char *text)
+{
+    struct error error;
+
+    return cli_succeeded(name_patterns_add(patterns, option, text, &error), &error);
+}
+
 bool request_take_option(struct request *request, int option, const char *value)
 {
     switch (option) {
@@ -42,7 +49,14 @@ bool request_take_option(struct request *request, int option, const char *value)
     case OPTION_IGNORE:
         return take_pattern(&request->stacks.ignore, "--ignore", value);
     case OPTION_COMM:
-        return cli_have_memory(vec_push(&request->samples.thread_names, value));
+        return take_name(&request->samples.thread_names, "--comm", value);
+    case OPTION_NOT_COMM:
+        return take_name(&request->samples.excluded_names, "--not-comm", value);
+    case OPTION_HIDE:
+        return take_pattern(&request->stacks.hide, "--hide", value);
+    case OPTION_OWN_CODE:
+        request->stacks.own_code = true;
+        return true;
     case OPTION_ONLY_PID:
         return cli_parse_ids("--pid", value, 0, &request->samples.pids);
     case OPTION_ONLY_TID:

@@ -1,0 +1,14 @@
+/* Telling the profiled program's own code from the system's, by paths and names alone. */
+#ifndef PMC_ANALYSIS_OWN_CODE_H
+#define PMC_ANALYSIS_OWN_CODE_H
+
+#include "profiler/model/catalog.h"
+
+/* The kernel, a system library or an interpreter. Unknown code is not: it is a gap, and must show.
+ */
+bool is_system_module(const struct catalog *catalog, const struct module_info *module);
+
+/* A standard library's source, whose templates and generics are compiled into the program. */
+bool is_system_source(const char *path);
+
+#endif
