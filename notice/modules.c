@@ -100,3 +100,9 @@ const struct notice_kind notice_jit_map_came_late = {
     .wording = "generated code is named from perf-{0}.map, which was written after the recording: "
                "code that was replaced in between has the name of its successor",
 };
+
+const struct notice_kind notice_jvm_frames_unread = {
+    .wording =
+        "the JVM's frames were followed by frame pointers, as its memory could not be read; unless "
+        "it ran with -XX:+PreserveFramePointer, callers of compiled methods may be missing",
+};

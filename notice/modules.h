@@ -25,5 +25,6 @@ extern const struct notice_kind notice_jitdump_counts_cycles;
 extern const struct notice_kind notice_jitdump_other_clock;
 extern const struct notice_kind notice_jit_code_replaced_unseen;
 extern const struct notice_kind notice_jit_map_came_late;
+extern const struct notice_kind notice_jvm_frames_unread;
 
 #endif

@@ -154,11 +154,28 @@ static struct jit *jit_in(const struct address_space *space)
     return NULL;
 }
 
+/* Where a 64-bit JVM has the table that describes it, or 0. */
+static uint64_t find_vm_structs(const struct mapping *code)
+{
+    const struct image *image = module_image(code->module);
+    uint64_t value =
+        image && image->arch == ARCH_X86_64 ? image_exported_value(image, "gHotSpotVMStructs") : 0;
+    uint64_t inside = code->start + (code->end - code->start) / 2;
+
+    return value && image_code_from(image, code->file_offset + inside - code->start)
+               ? value + inside - mapping_module_address(code, inside)
+               : 0;
+}
+
 static void find_runtime(struct jit *jit, const struct address_space *space)
 {
-    vec_for_each(mapping, &space->mappings)
-        if (jit_runtime(jit) == RUNTIME_NONE && module_runtime(mapping->module) != RUNTIME_NONE)
-            jit_set_runtime(jit, module_runtime(mapping->module));
+    vec_for_each(mapping, &space->mappings) {
+        enum runtime runtime =
+            jit_runtime(jit) == RUNTIME_NONE ? module_runtime(mapping->module) : RUNTIME_NONE;
+
+        if (runtime != RUNTIME_NONE)
+            jit_set_runtime(jit, runtime, runtime == RUNTIME_JVM ? find_vm_structs(mapping) : 0);
+    }
 }
 
 static int add_generated(struct module_set *set, struct address_space *space,

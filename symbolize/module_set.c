@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <unistd.h>
 
 #include "internal/hash.h"
 #include "symbolize/jit/dump_follower.h"
@@ -74,8 +73,6 @@ void module_set_free(struct module_set *set)
     vec_free(&set->kernel_parts);
     hash_index_free(&set->index);
     kernel_free(set->kernel);
-    while (set->locator.held_count)
-        close(set->locator.held[--set->locator.held_count]);
     free(set);
 }
 

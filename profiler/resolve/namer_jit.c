@@ -95,8 +95,7 @@ int jit_locations_finish(const struct jit_locations *locations, struct catalog *
         const struct location *location = &catalog->locations.items[sighting->location];
         uint64_t address = location->address;
 
-        /* The name that a perf map gave at the time is better than its last. */
-        if (!jit_has_dumped(jit, address) && !catalog_is_unnamed(catalog, location))
+        if (!jit_knows_better_now(jit, address) && !catalog_is_unnamed(catalog, location))
             continue;
 
         struct jit_place place = jit_find_at(jit, address, sighting->first);

@@ -1,10 +1,18 @@
 #include "symbolize/jit/jit.h"
 
 #include "notice/modules.h"
+#include "symbolize/elf/eh_frame_image.h"
 #include "symbolize/jit/dump_follower.h"
+#include "symbolize/jit/jvm_attach.h"
 #include "symbolize/jit/map_follower.h"
+#include "symbolize/locate/process_image.h"
 
 #define UNTIMED_POLL_INTERVAL (50 * NS_PER_MS)
+/* Nothing reports that code in a live process was replaced, so what was read of it expires. */
+#define READING_LIFETIME (4 * NS_PER_SECOND)
+
+/* One would do, were it not for registers and stale stack slots that look like a link by chance. */
+#define LINKS_AS_PROOF 16
 
 struct jit {
     unsigned users;
@@ -17,13 +25,23 @@ struct jit {
     struct map_follower perf_map;
     struct dump_follower *dump; /* or NULL */
     uint64_t polled_at;         /* of monotonic_ns, or 0 */
+
+    uint64_t reading_epoch;  /* when what was read of the process's memory last expired */
+    struct hotspot *hotspot; /* or NULL */
+    unsigned sound_links;    /* up to LINKS_AS_PROOF */
+    bool is_gone;
+    bool was_unwound;
+    bool was_asked;
+    const char *refusal; /* why the JVM did not write its map when last asked, or NULL */
 };
 
 static struct jit *create(struct locator *locator, struct jit_process process)
 {
     struct jit *jit = malloc(sizeof(*jit));
 
-    if (jit)
+    if (!jit)
+        jit_process_close(&process);
+    else
         *jit = (struct jit){.users = 1,
                             .locator = locator,
                             .log = {"[jit]", .out_of_memory = &locator->out_of_memory},
@@ -68,6 +86,8 @@ void jit_release(struct jit *jit)
         return;
     jit_map_free(&jit->perf_map.map);
     dump_follower_free(jit->dump);
+    hotspot_free(jit->hotspot);
+    jit_process_close(&jit->process);
     log_free(&jit->log);
     free(jit);
 }
@@ -111,9 +131,13 @@ enum runtime jit_runtime(const struct jit *jit)
     return jit->runtime;
 }
 
-void jit_set_runtime(struct jit *jit, enum runtime runtime)
+void jit_set_runtime(struct jit *jit, enum runtime runtime, uint64_t vm_structs)
 {
     jit->runtime = runtime;
+    if (vm_structs && is_live(jit) && !jit->hotspot) {
+        jit->hotspot = hotspot_new(jit->process.pid, vm_structs);
+        log_check(&jit->log, !jit->hotspot);
+    }
 }
 
 int jit_add_dump(struct jit *jit, const char *path, const struct module_request *request)
@@ -130,6 +154,16 @@ uint64_t jit_now(const struct jit *jit)
     return jit->locator->record_time;
 }
 
+static void ask_for_map(struct jit *jit)
+{
+    if (jit->runtime != RUNTIME_JVM || !jit->locator->search.asks_runtimes || jit->exec_time ||
+        !jit_process_is_alive(&jit->process))
+        return;
+    jit->was_asked = true;
+    jit->refusal = jvm_ask_for_map(&jit->process);
+    jit->polled_at = 0;
+}
+
 /* Files that were read after the sample was taken hold all that has been written about it. */
 static void catch_up(struct jit *jit)
 {
@@ -139,6 +173,9 @@ static void catch_up(struct jit *jit)
         jit_finish(jit);
     if (!is_live(jit))
         return;
+    /* A JVM that we did not start writes no map at its exit, which may come before our end. */
+    if (!jit->was_asked && !jit->locator->search.targets_were_launched)
+        ask_for_map(jit);
     if ((now ? now : monotonic_ns() - UNTIMED_POLL_INTERVAL) > jit->polled_at)
         poll_files(jit);
     log_check(&jit->log, jit_map_advance(&jit->perf_map.map, now ? now : UINT64_MAX));
@@ -171,13 +208,17 @@ static struct jit_place find(struct jit *jit, uint64_t address, const struct jit
                              bool map_is_timed)
 {
     if (dumped)
-        return (struct jit_place){jitdump_name(&jit->dump->dump, dumped),
+        return (struct jit_place){jitdump_name(&jit->dump->dump, dumped), dumped->start,
+                                  dumped->size,
                                   .code = (uint32_t)(dumped - jit->dump->dump.codes.items) + 1};
 
     const struct jit_code *code = jit_map_find(&jit->perf_map.map, address);
     if (code && code->is_reuse && !map_is_timed)
         notice_once(jit, &notice_jit_addresses_reused);
-    return (struct jit_place){.name = code ? jit_map_name(&jit->perf_map.map, code) : NULL};
+    if (!code)
+        return (struct jit_place){0};
+    return (struct jit_place){jit_map_name(&jit->perf_map.map, code), code->start,
+                              .size = code->end - code->start};
 }
 
 struct jit_place jit_find(struct jit *jit, uint64_t address)
@@ -191,9 +232,9 @@ struct jit_place jit_find(struct jit *jit, uint64_t address)
     return place;
 }
 
-bool jit_has_dumped(const struct jit *jit, uint64_t address)
+bool jit_knows_better_now(const struct jit *jit, uint64_t address)
 {
-    return jit->dump && jitdump_find(&jit->dump->dump, address, UINT64_MAX);
+    return jit->was_asked || (jit->dump && jitdump_find(&jit->dump->dump, address, UINT64_MAX));
 }
 
 struct jit_place jit_find_at(struct jit *jit, uint64_t address, uint64_t time)
@@ -206,18 +247,6 @@ struct jit_place jit_find_at(struct jit *jit, uint64_t address, uint64_t time)
     return place;
 }
 
-static void explain_missing_map(struct jit *jit)
-{
-    const char *name = runtime_name(jit->runtime);
-
-    if (jit->runtime == RUNTIME_NONE)
-        log_set_problem(&jit->log, "/tmp/perf-PID.map is missing; have the program write a perf "
-                                   "map or a jitdump file, as most JIT compilers can");
-    else
-        log_set_problem(&jit->log, "the process is %s, which wrote no perf map; start it as '%s'",
-                        name, runtime_invocation(jit->runtime));
-}
-
 static void set_problem(struct jit *jit)
 {
     const struct dump_follower *dump = jit->dump;
@@ -225,7 +254,8 @@ static void set_problem(struct jit *jit)
 
     free(jit->log.problem);
     jit->log.problem = NULL;
-    if (jit->perf_map.map.names.size || (dump && dump->dump.codes.count))
+    if (jit->perf_map.map.current || jit->perf_map.map.waiting.count ||
+        (dump && dump->dump.codes.count))
         return;
     if (dump && dump->failure)
         log_set_problem(&jit->log, "%s %s%s", dump->path, file_failure(dump->failure),
@@ -237,7 +267,8 @@ static void set_problem(struct jit *jit)
                         dump->path);
     else if (failure == -ENOENT ||
              (!failure && jit->perf_map.position.consumed && !jit->perf_map.map.bad_lines))
-        explain_missing_map(jit);
+        runtime_explain_missing_map(jit->runtime, jit->process.pid, jit->refusal,
+                                    &jit->locator->search, &jit->log);
     else if (failure)
         log_set_problem(&jit->log,
                         "/tmp/perf-PID.map %s; only a plain file that the process wrote is read",
@@ -249,6 +280,7 @@ void jit_finish(struct jit *jit)
     struct jit_map *map = &jit->perf_map.map;
     bool may_write_more = jit_process_is_alive(&jit->process) && !jit->exec_time;
 
+    ask_for_map(jit);
     poll_files(jit);
     if (!may_write_more)
         log_check(&jit->log, jit_map_end_line(map, 0));
@@ -262,5 +294,92 @@ void jit_finish(struct jit *jit)
     if (jit->dump && is_live(jit) && jit->dump->dump.codes.count &&
         jitdump_is_partial(&jit->dump->dump))
         notice_once(jit, &notice_jitdump_unflushed);
+    if (jit->runtime == RUNTIME_JVM && jit->was_unwound &&
+        jit_frame_pointers(jit) == FRAME_POINTERS_UNKNOWN &&
+        !(jit->hotspot && hotspot_is_readable(jit->hotspot)))
+        notice_once(jit, &notice_jvm_frames_unread);
     set_problem(jit);
+}
+
+uint64_t jit_code_version(struct jit *jit, uint64_t address)
+{
+    struct jit_place place = jit_find(jit, address);
+    uint64_t now = jit->locator->now;
+
+    jit->was_unwound = true;
+    /* Once the process is gone, an old reading is better than none. */
+    if (now > jit->reading_epoch + READING_LIFETIME && !jit->is_gone) {
+        jit->is_gone = !jit_process_is_alive(&jit->process);
+        if (!jit->is_gone) {
+            jit->reading_epoch = now;
+            if (jit->hotspot)
+                hotspot_forget(jit->hotspot);
+        }
+    }
+    return place.code ? place.code
+                      : hash_mix(hash_mix(jit->reading_epoch, place.start), place.size);
+}
+
+size_t jit_read(struct jit *jit, uint64_t address, uint8_t *bytes, size_t size)
+{
+    const struct jitdump_code *dumped = find_dumped(jit, address, jit_now(jit));
+    bool is_current = dumped && !jitdump_is_partial(&jit->dump->dump);
+    size_t got = is_live(jit) && !is_current && !jit->exec_time && !jit->is_gone
+                     ? process_read(jit->process.pid, address, bytes, size)
+                     : 0;
+
+    if (got || !dumped)
+        return got;
+
+    struct cursor code =
+        cursor_from(jitdump_bytes(&jit->dump->dump, dumped->bytes), address - dumped->start);
+    got = code.left < size ? code.left : size;
+    if (got)
+        memcpy(bytes, code.at, got);
+    return got;
+}
+
+struct image *jit_unwind_table(struct jit *jit, uint64_t address)
+{
+    const struct jitdump_code *dumped = find_dumped(jit, address, jit_now(jit));
+    struct image *image = NULL;
+
+    if (dumped && dumped->eh_frame.size)
+        log_check(&jit->log,
+                  eh_frame_image(jit->dump->dump.machine, jitdump_eh_frame_address(dumped),
+                                 jitdump_bytes(&jit->dump->dump, dumped->eh_frame),
+                                 &image) == -ENOMEM);
+    return image;
+}
+
+struct code_blob jit_jvm_blob(struct jit *jit, uint64_t address)
+{
+    struct code_blob blob =
+        jit->hotspot ? hotspot_blob_at(jit->hotspot, address) : (struct code_blob){0};
+
+    if (blob.kind != BLOB_UNKNOWN || jit->runtime != RUNTIME_JVM)
+        return blob;
+
+    struct jit_place place = jit_find(jit, address);
+    if (place.name && strcmp(place.name, "Interpreter") == 0)
+        return (struct code_blob){place.start, place.start + place.size, .kind = BLOB_INTERPRETER};
+    return blob;
+}
+
+enum frame_pointers jit_frame_pointers(const struct jit *jit)
+{
+    const struct module_search *search = &jit->locator->search;
+
+    if (jit->hotspot && hotspot_omits_frame_pointers(jit->hotspot))
+        return FRAME_POINTERS_OMITTED;
+    if (jit->sound_links == LINKS_AS_PROOF ||
+        (search->asks_runtimes && search->targets_were_launched))
+        return FRAME_POINTERS_KEPT;
+    return FRAME_POINTERS_UNKNOWN;
+}
+
+void jit_note_sound_link(struct jit *jit)
+{
+    if (jit->sound_links < LINKS_AS_PROOF && ++jit->sound_links == LINKS_AS_PROOF)
+        jit->reading_epoch++;
 }

@@ -79,16 +79,17 @@ static struct jit_code *find_overlap(const struct jit_map *map, const struct jit
     return node ? *node : NULL;
 }
 
-static int insert(struct jit_map *map, struct jit_code code, uint64_t start, uint64_t end)
+static int insert(struct jit_map *map, const struct jit_code *code, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return 0;
-    struct jit_code *copy = malloc(sizeof(*copy));
+
+    size_t name_size = strlen(jit_map_name(map, code)) + 1;
+    struct jit_code *copy = malloc(sizeof(*copy) + name_size);
     if (!copy)
         return -ENOMEM;
-    *copy = code;
-    copy->start = start;
-    copy->end = end;
+    *copy = (struct jit_code){start, end, code->written_at, JIT_NAME_FOLLOWS, code->is_reuse};
+    memcpy(copy + 1, jit_map_name(map, code), name_size);
     if (tsearch(copy, &map->current, compare_ranges))
         return 0;
     free(copy);
@@ -97,17 +98,18 @@ static int insert(struct jit_map *map, struct jit_code code, uint64_t start, uin
 
 static int replace(struct jit_map *map, struct jit_code code)
 {
-    for (struct jit_code *found; (found = find_overlap(map, &code));) {
-        struct jit_code old = *found;
-
+    for (struct jit_code *old; (old = find_overlap(map, &code));) {
         code.is_reuse |=
-            old.is_reuse || strcmp(jit_map_name(map, &old), jit_map_name(map, &code)) != 0;
-        tdelete(found, &map->current, compare_ranges);
-        free(found);
-        if (insert(map, old, old.start, code.start) || insert(map, old, code.end, old.end))
+            old->is_reuse || strcmp(jit_map_name(map, old), jit_map_name(map, &code)) != 0;
+        tdelete(old, &map->current, compare_ranges);
+
+        bool failed =
+            insert(map, old, old->start, code.start) || insert(map, old, code.end, old->end);
+        free(old);
+        if (failed)
             return -ENOMEM;
     }
-    return insert(map, code, code.start, code.end);
+    return insert(map, &code, code.start, code.end);
 }
 
 int jit_map_advance(struct jit_map *map, uint64_t time)
@@ -120,7 +122,7 @@ int jit_map_advance(struct jit_map *map, uint64_t time)
         if (replace(map, *next))
             return -ENOMEM;
     }
-    map->first_waiting = map->waiting.count = 0;
+    map->first_waiting = map->waiting.count = map->names.size = 0;
     return 0;
 }
 

@@ -7,10 +7,13 @@
 
 #include "internal/buffer.h"
 
+/* Code that has taken effect has its name right behind it, so that both are freed together. */
+#define JIT_NAME_FOLLOWS UINT32_MAX
+
 struct jit_code {
     uint64_t start, end;
     uint64_t written_at;
-    uint32_t name; /* an offset in `names` */
+    uint32_t name; /* an offset in `names`, or JIT_NAME_FOLLOWS */
     bool is_reuse; /* it took the place of code with another name */
 };
 
@@ -18,8 +21,8 @@ struct jit_map {
     void *current;                /* a tsearch tree of disjoint struct jit_code */
     VEC(struct jit_code) waiting; /* in file order, from `first_waiting` on */
     size_t first_waiting;
-    struct buffer names;
-    struct buffer line; /* the one that is not finished yet */
+    struct buffer names; /* of the waiting code */
+    struct buffer line;  /* the one that is not finished yet */
     uint64_t bad_lines;
 };
 
@@ -40,7 +43,8 @@ const struct jit_code *jit_map_find(const struct jit_map *map, uint64_t address)
 
 static inline const char *jit_map_name(const struct jit_map *map, const struct jit_code *code)
 {
-    return (const char *)map->names.bytes + code->name;
+    return code->name == JIT_NAME_FOLLOWS ? (const char *)(code + 1)
+                                          : (const char *)map->names.bytes + code->name;
 }
 
 void jit_map_free(struct jit_map *map);

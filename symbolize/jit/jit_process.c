@@ -32,21 +32,31 @@ static void read_status(struct jit_process *process)
 }
 
 /* Holds a container's /tmp open, since some maps are written as the process exits. */
-static int hold_directory(struct locator *locator, int root)
+static struct held_directory *hold_directory(struct locator *locator, int root)
 {
     int fd = file_reach(root, "/tmp", LINKS_FOLLOWED);
+    struct held_directory *chosen = NULL;
 
-    for (size_t i = 0; fd >= 0 && i < locator->held_count; i++) {
-        if (file_is_same(fd, locator->held[i])) {
-            close(fd);
-            return locator->held[i];
-        }
+    if (fd < 0)
+        return NULL;
+    for (size_t i = 0; i < ARRAY_COUNT(locator->held); i++) {
+        struct held_directory *held = &locator->held[i];
+
+        if (held->users ? file_is_same(fd, held->fd) : !chosen)
+            chosen = held;
     }
-    if (fd >= 0 && locator->held_count < ARRAY_COUNT(locator->held))
-        return locator->held[locator->held_count++] = fd;
-    if (fd >= 0)
+    if (chosen && !chosen->users++)
+        chosen->fd = fd;
+    else
         close(fd);
-    return -1;
+    return chosen;
+}
+
+void jit_process_close(struct jit_process *process)
+{
+    if (process->directory && !--process->directory->users)
+        close(process->directory->fd);
+    process->directory = NULL;
 }
 
 static void inspect_process(struct jit_process *process)
@@ -72,7 +82,7 @@ static void inspect_process(struct jit_process *process)
 
 struct jit_process jit_process_of(struct locator *locator, int32_t pid)
 {
-    struct jit_process process = {locator, pid, pid, geteuid(), .directory = -1};
+    struct jit_process process = {locator, pid, pid, geteuid(), .directory = NULL};
 
     if (locator->search.targets_are_live)
         inspect_process(&process);
@@ -81,7 +91,7 @@ struct jit_process jit_process_of(struct locator *locator, int32_t pid)
 
 struct jit_process jit_process_recorded(struct locator *locator, int32_t pid, int32_t inner_pid)
 {
-    struct jit_process process = {locator, pid, inner_pid, geteuid(), .directory = -1};
+    struct jit_process process = {locator, pid, inner_pid, geteuid(), .directory = NULL};
     struct task_status status;
 
     process.started = locator->search.recorded_from * NS_PER_SECOND;
@@ -154,8 +164,8 @@ static int open_checked(const struct jit_process *process, int root, const char 
 
 static int open_foreign_map(const struct jit_process *process, struct stat *status)
 {
-    if (process->directory >= 0)
-        return open_checked(process, process->directory, ".", process->inner_pid, status);
+    if (process->directory)
+        return open_checked(process, process->directory->fd, ".", process->inner_pid, status);
 
     int root = file_foreign_root(process->pid);
     if (root < 0)

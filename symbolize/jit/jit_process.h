@@ -8,11 +8,11 @@ struct jit_process {
     struct locator *locator;
     int32_t pid, inner_pid; /* the second is the one in its own namespace */
     uid_t owner;
-    uint64_t start_ticks; /* 0 unless it was seen alive */
-    uint64_t started;     /* as a file time: an older map is a leftover */
-    bool is_foreign;      /* its /tmp is not ours */
-    int directory;        /* that /tmp, borrowed from the locator, or negative */
-    uint64_t checked_at;  /* of monotonic_ns */
+    uint64_t start_ticks;             /* 0 unless it was seen alive */
+    uint64_t started;                 /* as a file time: an older map is a leftover */
+    bool is_foreign;                  /* its /tmp is not ours */
+    struct held_directory *directory; /* that /tmp, or NULL */
+    uint64_t checked_at;              /* of monotonic_ns */
 };
 
 /* Call it while a live process is still there to be asked. */
@@ -20,6 +20,8 @@ struct jit_process jit_process_of(struct locator *locator, int32_t pid);
 
 /* The process of an earlier recording, which may still run. */
 struct jit_process jit_process_recorded(struct locator *locator, int32_t pid, int32_t inner_pid);
+
+void jit_process_close(struct jit_process *process);
 
 bool jit_process_is_alive(const struct jit_process *process);
 

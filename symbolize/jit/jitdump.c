@@ -71,6 +71,26 @@ static struct jitdump_part take_lines(struct jitdump *dump, uint64_t start)
     return part_of(dump, body);
 }
 
+/* V8 names a function "NAME SCRIPT:LINE:COLUMN". */
+static bool is_script(const char *text)
+{
+    return text[0] == '/' || strncmp(text, "node:", 5) == 0 || strncmp(text, "file:", 5) == 0;
+}
+
+static void add_script(struct jitdump *dump, const char *name)
+{
+    const char *script = dump->is_from_v8 ? strchr(name, ' ') : NULL;
+
+    while (script && !is_script(++script))
+        script = strchr(script, ' ');
+
+    const char *column = script ? strrchr(script, ':') : NULL;
+    const char *line = column ? memrchr(script, ':', (size_t)(column - script)) : NULL;
+    if (line)
+        buffer_append(&dump->names, script, (size_t)(line - script));
+    buffer_append(&dump->names, "", 1);
+}
+
 static int read_load(struct jitdump *dump, struct cursor body, uint64_t time)
 {
     struct jitdump_code code = {.time = time, .name = (uint32_t)dump->names.size};
@@ -88,6 +108,8 @@ static int read_load(struct jitdump *dump, struct cursor body, uint64_t time)
     code.eh_frame = dump->eh_frame;
     dump->eh_frame = (struct jitdump_part){0};
     buffer_append(&dump->names, name, strlen(name) + 1);
+    code.script = (uint32_t)dump->names.size;
+    add_script(dump, name);
     if (dump->names.failed)
         return -ENOMEM;
     jit_name_drop_tier((char *)dump->names.bytes + code.name);
@@ -216,6 +238,8 @@ uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_code *cod
         dump->is_from_v8 || cursor_u64(&first) == code->first_start + INJECTED_HEADER_BYTES;
     uint64_t base = code->first_start + (is_shifted ? INJECTED_HEADER_BYTES : 0);
     const char *name = "";
+    const char *own_name = NULL; /* of the first entry, which is not of an inlined call */
+    const char *best_name = "";
     uint64_t best = 0;
     uint32_t line = 0;
 
@@ -230,11 +254,17 @@ uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_code *cod
         /* This stands for the name of the entry before. */
         if (strcmp(text, "\xff") != 0)
             name = text;
+        own_name = own_name ? own_name : name;
         if (offset >= best && offset <= address - code->start) {
             best = offset;
             line = number <= INT32_MAX ? number : 0;
-            *file = name;
+            *file = best_name = name;
         }
+    }
+    /* Node.js 20 writes stray bytes in place of most names, though the same ones for each file. */
+    if (line && dump->is_from_v8 && !is_script(*file)) {
+        *file = (const char *)dump->names.bytes + code->script;
+        return **file && strcmp(best_name, own_name) == 0 ? line : 0;
     }
     return line;
 }

@@ -19,6 +19,7 @@ struct jitdump_code {
     uint64_t start, size, time;
     uint64_t first_start; /* before it was moved; its lines refer to this */
     uint32_t name;        /* an offset in `names` */
+    uint32_t script;      /* likewise: the file that V8 gives within the name, or "" */
     struct jitdump_part bytes, lines, eh_frame;
 };
 

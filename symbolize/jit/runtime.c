@@ -34,12 +34,34 @@ enum runtime runtime_in_file(const char *name, const struct image *program)
     return RUNTIME_NONE;
 }
 
-const char *runtime_name(enum runtime runtime)
+void runtime_explain_missing_map(enum runtime runtime, int32_t pid, const char *refusal,
+                                 const struct module_search *search, struct module_log *log)
 {
-    return runtimes[runtime].name;
-}
+    const char *name = runtimes[runtime].name;
+    const char *command = search->command_with_jit;
+    bool is_jvm = runtime == RUNTIME_JVM;
 
-const char *runtime_invocation(enum runtime runtime)
-{
-    return runtimes[runtime].invocation;
+    if (runtime == RUNTIME_NONE)
+        log_set_problem(log, "/tmp/perf-PID.map is missing; have the program write a perf map or a "
+                             "jitdump file, as most JIT compilers can");
+    else if (refusal)
+        log_set_problem(log, "process %d is a JVM, which was asked for a perf map, but %s", pid,
+                        refusal);
+    else if (search->targets_were_launched && command)
+        log_set_problem(log, "the process is %s, which wrote no perf map; record it with: %s", name,
+                        command);
+    else if (search->targets_were_launched && search->asks_runtimes)
+        log_set_problem(log, "the process is %s, which wrote no perf map in spite of --jit: %s",
+                        name,
+                        is_jvm ? "it is older than JDK 16, was killed, or lost JAVA_TOOL_OPTIONS"
+                               : "what started it may have changed its environment");
+    else if (is_jvm && !search->asks_runtimes)
+        log_set_problem(log,
+                        "process %d is a JVM, which wrote no perf map; while it runs, 'jcmd %d "
+                        "Compiler.perfmap' writes one that report will use; or %s%s",
+                        pid, pid, command ? "record it with: " : "start it as ",
+                        command ? command : runtimes[runtime].invocation);
+    else
+        log_set_problem(log, "process %d is %s, which wrote no perf map; start it as '%s'", pid,
+                        name, runtimes[runtime].invocation);
 }

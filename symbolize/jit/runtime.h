@@ -2,7 +2,7 @@
 #ifndef PMC_SYMBOLIZE_JIT_RUNTIME_H
 #define PMC_SYMBOLIZE_JIT_RUNTIME_H
 
-#include "symbolize/elf/image.h"
+#include "symbolize/locate/search.h"
 
 enum runtime {
     RUNTIME_NONE,
@@ -14,9 +14,8 @@ enum runtime {
 /* The runtime that a file holds. `program` is its image if it is a process's program, or NULL. */
 enum runtime runtime_in_file(const char *name, const struct image *program);
 
-const char *runtime_name(enum runtime runtime);
-
-/* How to start the runtime by hand so that it writes a perf map. */
-const char *runtime_invocation(enum runtime runtime);
+/* Sets the log's problem. `refusal` is why a JVM that was asked wrote none, or NULL. */
+void runtime_explain_missing_map(enum runtime runtime, int32_t pid, const char *refusal,
+                                 const struct module_search *search, struct module_log *log);
 
 #endif

@@ -31,8 +31,11 @@ struct module_search {
     const char *const *debug_dirs;
     size_t debug_dir_count;
     bool use_debuginfod;
-    bool targets_are_live; /* pids are this machine's, now: /proc/PID may be consulted */
-    bool kernel_is_ours;   /* kernel addresses and the vDSO are those of the running kernel */
+    bool asks_runtimes;           /* --jit: a running JVM may be told to write its perf map */
+    bool targets_were_launched;   /* so --jit can set their environment */
+    const char *command_with_jit; /* this recording's command line with --jit added, or NULL */
+    bool targets_are_live;        /* pids are this machine's, now: /proc/PID may be consulted */
+    bool kernel_is_ours; /* kernel addresses and the vDSO are those of the running kernel */
     /* Of an old recording, in seconds since 1970: a file written later is another build. Or 0. */
     uint64_t recorded_until;
     uint64_t recorded_from; /* likewise: a JIT map that was written earlier is another process's */
@@ -41,16 +44,20 @@ struct module_search {
     const struct recorded_kernel *recorded_kernel; /* when the kernel is not ours; or NULL */
 };
 
+struct held_directory {
+    int fd;
+    unsigned users; /* 0 in a free entry */
+};
+
 /* The state that all searches of one module set share. */
 struct locator {
     struct module_search search;
-    uint64_t now;                   /* from module_set_advance, with live targets; else 0 */
-    uint64_t record_time;           /* the same, for any source */
-    uint64_t created_at;            /* of monotonic_ns */
-    uint64_t copied_bytes;          /* of the files that were read whole in place of being mapped */
-    int held[MAX_HELD_DIRECTORIES]; /* the /tmp of containers with JIT code */
-    size_t held_count;
-    size_t open_dumps; /* jitdump files that are kept open */
+    uint64_t now;          /* from module_set_advance, with live targets; else 0 */
+    uint64_t record_time;  /* the same, for any source */
+    uint64_t created_at;   /* of monotonic_ns */
+    uint64_t copied_bytes; /* of the files that were read whole in place of being mapped */
+    struct held_directory held[MAX_HELD_DIRECTORIES]; /* the /tmp of containers with JIT code */
+    size_t open_dumps;                                /* jitdump files that are kept open */
     bool out_of_memory;
 };
 

@@ -47,6 +47,7 @@ enum rule_flag {
     RULE_KEEPS_FRAME_POINTER = 1 << 5, /* it does, though the rule does not use it */
     RULE_MAY_BE_FRAMELESS = 1 << 6,    /* the frame pointer may still be the caller's */
     RULE_MAY_BE_REWRITTEN = 1 << 7,    /* see is_rewritten in walk.c */
+    RULE_MAY_SKIP_FRAMES = 1 << 8,     /* the frame pointer may be that of a frame further out */
 };
 
 /*
@@ -55,10 +56,10 @@ enum rule_flag {
  */
 struct rule {
     uint8_t kind;
-    uint8_t flags;
     uint8_t methods; /* enum stack_method bits; any of them implies RULE_DOUBTFUL */
     uint8_t return_register;
-    uint16_t restored_count;
+    uint8_t restored_count;
+    uint16_t flags;
     uint16_t plain_span;   /* set by the cache; if not 0, it reads only these bytes below the CFA */
     int32_t return_offset; /* of such a rule: where from the CFA the return address is */
     struct saved_at cfa;

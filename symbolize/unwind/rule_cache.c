@@ -13,6 +13,10 @@ struct rule_cache_entry {
     uint8_t asked, answers; /* a bit for each enum site_question */
 };
 
+/* In `asked`: the site is in generated code, and its rule is under a key with the code's version.
+ */
+#define HAS_VERSIONS 0x80
+
 static const struct rule no_rule;
 
 static uint32_t key_of(const struct site *site)
@@ -114,15 +118,18 @@ static uint16_t plain_span(const struct architecture *architecture, const struct
     return (uint16_t)span;
 }
 
-static struct rule_cache_entry *add(struct rule_cache *cache, const struct site *site, uint32_t tag)
+static struct rule_cache_entry *add(struct rule_cache *cache, const struct site *site, uint64_t key,
+                                    uint32_t tag)
 {
+    bool has_versions = key == site->address && cache->source->code_version &&
+                        module_kind(site->module) == MODULE_JIT;
     void **state = state_of(cache, site);
     struct rule rule = no_rule;
     int id = -ENOMEM;
 
     cache->misses++;
     if (state && !make_room(cache) &&
-        !cache->source->find_rule(state, site, &cache->expressions, &rule)) {
+        (has_versions || !cache->source->find_rule(state, site, &cache->expressions, &rule))) {
         if (rule.methods)
             rule.flags |= RULE_DOUBTFUL;
         rule.plain_span = plain_span(site->architecture, &rule);
@@ -135,18 +142,31 @@ static struct rule_cache_entry *add(struct rule_cache *cache, const struct site 
         return NULL;
     }
 
-    struct rule_cache_entry *entry = probe(cache, site->address, tag);
-    *entry = (struct rule_cache_entry){.address = site->address, .tag = tag, .rule = (uint16_t)id};
+    struct rule_cache_entry *entry = probe(cache, key, tag);
+    *entry =
+        (struct rule_cache_entry){key, tag, (uint16_t)id, .asked = has_versions ? HAS_VERSIONS : 0};
     cache->count++;
     return entry;
 }
 
-static inline struct rule_cache_entry *entry_for(struct rule_cache *cache, const struct site *site)
+static inline struct rule_cache_entry *entry_at(struct rule_cache *cache, const struct site *site,
+                                                uint64_t key)
 {
     uint32_t tag = tag_of(site);
-    struct rule_cache_entry *entry = cache->capacity ? probe(cache, site->address, tag) : NULL;
+    struct rule_cache_entry *entry = cache->capacity ? probe(cache, key, tag) : NULL;
 
-    return entry && entry->tag ? entry : add(cache, site, tag);
+    return entry && entry->tag ? entry : add(cache, site, key, tag);
+}
+
+static inline struct rule_cache_entry *entry_for(struct rule_cache *cache, const struct site *site)
+{
+    struct rule_cache_entry *entry = entry_at(cache, site, site->address);
+
+    if (!entry || !(entry->asked & HAS_VERSIONS))
+        return entry;
+    return entry_at(cache, site,
+                    site->address ^
+                        (hash_mix(0, cache->source->code_version(site)) | UINT64_C(1) << 63));
 }
 
 const struct rule *rule_cache_find(struct rule_cache *cache, const struct site *site)

@@ -10,6 +10,7 @@ enum site_question {
     SITE_FOLLOWS_CALL,
     SITE_CALLS_THREAD_FUNCTION, /* the C library's call of main or of a thread's function */
     SITE_IS_IN_MAIN,
+    SITE_MAY_CALL_COMPILED_JAVA, /* while keeping a frame pointer, as the JVM's interpreter does */
 };
 
 /* `state` is the source's own for the site's module: NULL until find_rule sets it. */
@@ -21,6 +22,12 @@ struct rule_source {
                      struct rule *rule);
     bool (*answer)(void *state, const struct site *site, enum site_question question);
     void (*free_state)(void *state);
+
+    /* For a site in generated code: a number that changes when other code may be there. */
+    uint64_t (*code_version)(const struct site *site);
+
+    /* A rule with RULE_MAY_SKIP_FRAMES has led from this compiled Java method to its caller. */
+    void (*note_sound_link)(const struct site *site);
 };
 
 #endif

@@ -210,6 +210,31 @@ static bool is_rewritten(const struct walk *walk, const struct outcome *outcome)
            sp != outcome->sp || pc != outcome->return_address;
 }
 
+/*
+ * A compiled Java method pushes the frame pointer but does not set it, so that it still points to
+ * the nearest frame of the interpreter. The stack then holds its value, and above that a return
+ * address into the interpreter.
+ */
+static bool skips_frames(struct walk *walk)
+{
+    const struct machine *machine = &walk->machine;
+    uint64_t fp = machine->registers[walk->architecture->fp];
+    uint64_t word = machine->word_size;
+    uint64_t saved, address;
+    struct site caller;
+
+    for (uint64_t slot = sp_of(walk);
+         slot + 2 * word <= fp &&
+         machine_load(machine, slot, machine->word_size, &saved) == FETCH_DONE;
+         slot += word)
+        if (saved == fp &&
+            machine_load(machine, slot + word, machine->word_size, &address) == FETCH_DONE &&
+            walk_locate(walk, address, true, &caller) &&
+            rule_cache_ask(walk->rules, &caller, SITE_MAY_CALL_COMPILED_JAVA))
+            return true;
+    return false;
+}
+
 static enum stack_end follow(struct walk *walk, const struct rule *rule)
 {
     /* Copied, since asking the cache about the caller invalidates `rule`. */
@@ -219,6 +244,8 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
     struct site caller;
     enum stack_end end = apply(walk, rule, &outcome);
 
+    if ((flags & RULE_MAY_SKIP_FRAMES) && skips_frames(walk))
+        return STACK_BAD_FRAME;
     if (end != STEPPED)
         return (flags & RULE_MAY_SWITCH_STACK) ? STACK_ALTERNATE_STACK : end;
     if ((flags & RULE_MAY_BE_REWRITTEN) && is_rewritten(walk, &outcome))
@@ -230,6 +257,11 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
     if (((flags & RULE_DOUBTFUL) || walk->last_step_was_doubtful || walk->vets_every_caller) &&
         caller.is_caller && !walk_believes(walk, &caller))
         return STACK_BAD_FRAME;
+    /* A native method's wrapper always sets the frame pointer, but calls no generated code. */
+    if ((flags & RULE_MAY_SKIP_FRAMES) && walk->count > 1 &&
+        module_kind(walk->frames[walk->count - 2].module) == MODULE_JIT &&
+        !rule_cache_ask(walk->rules, &walk->site, SITE_MAY_CALL_COMPILED_JAVA))
+        walk->rules->source->note_sound_link(&walk->site);
     /* A trampoline made no call: it is named by where the handler returns to. */
     if ((flags & RULE_SIGNAL_FRAME) && walk->site.is_caller)
         walk->frames[walk->count - 1].address++;

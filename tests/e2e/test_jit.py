@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import need, need_root
-from naming import SOURCES, in_namespaces, notices, share_of, steered, tool
+from harness import need_root
+from naming import in_namespaces, notices, steered
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="generates x86-64 code")
 
@@ -177,28 +177,3 @@ def test_a_map_that_the_process_did_not_write(pmcprof, host, map_of, work, plant
     stacks = pmcprof.stacks()
     assert stacks.share("[jit]") > 60 and stacks.share("secret") == 0, stacks
     assert f"perf-PID.map {cause}" in notices(pmcprof)
-
-
-def record_runtime(pmcprof, map_of, *command):
-    result = pmcprof.record("sh", "-c", 'echo $$; exec "$@"', "sh", *command)
-    map_of(result.stdout.split()[0])
-    return pmcprof.stacks()
-
-
-@pytest.mark.statistical
-@pytest.mark.slow
-def test_node(pmcprof, map_of):
-    script = """
-        function churn(v) { for (let i = 0; i < 2e8; i++) v = (v ^ v >>> 3) + i | 0; return v }
-        console.log(churn(1))"""
-    stacks = record_runtime(pmcprof, map_of, need("node"), "--perf-basic-prof", "-e", script)
-    assert share_of(stacks, r"JS:churn .*") > 40, stacks
-
-
-@pytest.mark.statistical
-@pytest.mark.slow
-def test_java(pmcprof, map_of, work):
-    tool("javac", "-d", work, SOURCES / "Hot.java")
-    stacks = record_runtime(pmcprof, map_of, need("java"), "-XX:+UnlockDiagnosticVMOptions",
-                            "-XX:+DumpPerfMapAtExit", "-cp", work, "Hot")
-    assert share_of(stacks, r".*Hot\.(churn|main).*") > 40, stacks

@@ -20,6 +20,11 @@ def check_names(stacks):
     assert stacks.share("second") == approx(50, abs=10), stacks
 
 
+def check_callers(stacks):
+    for name in "first", "second":
+        assert stacks.share("main", "caller", name) == stacks.share(name), stacks
+
+
 def check_lines(pmcprof, *recording):
     report = pmcprof.run("report", *recording, "--by", "line").stdout
     assert "script.src:11" in report and "script.src:22" in report, report
@@ -31,6 +36,8 @@ def test_each_sample_gets_the_code_of_its_time(pmcprof, dumper, writing):
     pmcprof.record(dumper, writing)
     check_names(pmcprof.stacks())
     check_lines(pmcprof)
+    if writing == "prompt":
+        check_callers(pmcprof.stacks())
 
 
 @pytest.mark.statistical
@@ -38,6 +45,7 @@ def test_perf_data(pmcprof, dumper, work):
     recording = perf_record(work, "-k", "mono", dumper, "prompt")
     check_names(pmcprof.stacks(*recording))
     check_lines(pmcprof, *recording)
+    check_callers(pmcprof.stacks(*recording))
 
     [dump] = work.glob("jit-*.dump")
     (work / "kept").mkdir()

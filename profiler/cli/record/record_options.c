@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "profiler/cli/common/target_options.h"
+#include "profiler/cli/record/jit_option.h"
 
 /* The kernel's limit: a record's size is 16 bits. */
 #define MAX_STACK_BYTES 65528
@@ -30,6 +31,7 @@ const char record_help[] =
     "  -o, --output FILE       the recording (default: " DEFAULT_RECORDING "); - for a pipe\n"
     "      --report OUT        also write this report, such as flame.svg or profile.html\n"
     "      --no-inline         leave out lines and inlined calls, which can be added later\n"
+    "      --jit               ask Node.js, the JVM and .NET to describe their code\n"
     "      --debug-dir DIR     also look here for debug files; may repeat\n"
     "      --debuginfod        fetch missing debug files from $DEBUGINFOD_URLS\n" CONTINUOUS_HELP
         TARGET_HELP "\n"
@@ -43,6 +45,7 @@ enum {
     OPTION_OFF_CPU = OPTION_CALL_GRAPH + 1,
     OPTION_REPORT,
     OPTION_NO_INLINE,
+    OPTION_JIT,
     OPTION_DEBUG_DIR,
     OPTION_DEBUGINFOD,
 };
@@ -132,6 +135,9 @@ bool record_options_take(int option, const char *value, struct record_options *o
     case OPTION_NO_INLINE:
         options->skip_lines = true;
         return true;
+    case OPTION_JIT:
+        options->capture.search.asks_runtimes = true;
+        return true;
     case OPTION_DEBUG_DIR:
         return cli_have_memory(vec_push(&options->debug_dirs, value));
     case OPTION_DEBUGINFOD:
@@ -142,6 +148,19 @@ bool record_options_take(int option, const char *value, struct record_options *o
             return continuous_options_take(option, value, &options->continuous);
         return cli_target_option(option, value, &options->target);
     }
+}
+
+static bool prepare_for_runtimes(int argc, char **argv, struct record_options *options)
+{
+    struct module_search *search = &options->capture.search;
+    const struct target_spec *target = &options->target;
+
+    search->targets_were_launched =
+        target->command && !target->pids.count && !target->tids.count && !target->system_wide;
+    if (search->asks_runtimes)
+        return cli_have_memory(target->command && !jit_option_set_environment());
+    search->command_with_jit = options->command_with_jit = jit_option_suggest(argc, argv);
+    return cli_have_memory(!options->command_with_jit);
 }
 
 bool record_options_parse(const struct command *command, int argc, char **argv,
@@ -159,6 +178,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"report", required_argument, NULL, OPTION_REPORT},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
+        {"jit", no_argument, NULL, OPTION_JIT},
         {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
         {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
         CONTINUOUS_LONG_OPTIONS,
@@ -174,7 +194,8 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
             return false;
     options->target.starts_paused = options->continuous.starts_paused;
     return continuous_options_check(&options->continuous, options->report) &&
-           record_options_finish(command, argc, argv, options);
+           record_options_finish(command, argc, argv, options) &&
+           prepare_for_runtimes(argc, argv, options);
 }
 
 bool record_options_finish(const struct command *command, int argc, char **argv,
@@ -198,4 +219,5 @@ void record_options_free(struct record_options *options)
     target_spec_free(&options->target);
     vec_free(&options->event_lists);
     vec_free(&options->debug_dirs);
+    free(options->command_with_jit);
 }

@@ -14,6 +14,7 @@ struct record_options {
     bool skip_lines;
     VEC(const char *) event_lists; /* what `capture` points to */
     VEC(const char *) debug_dirs;
+    char *command_with_jit;
 };
 
 #define SAMPLER_HELP \

@@ -2,6 +2,7 @@
 
 #include "symbolize/module.h"
 #include "symbolize/unwind/rules/cfi.h"
+#include "symbolize/unwind/rules/generated.h"
 #include "symbolize/unwind/rules/go.h"
 #include "symbolize/unwind/rules/thread_start.h"
 
@@ -43,6 +44,8 @@ static int find_rule(void **state, const struct site *site, struct expression_po
             return -ENOMEM;
         tables->go = module_go_table(site->module);
     }
+    if (module_jit(site->module))
+        return generated_find_rule(site, pool, rule);
     if (go_find_rule(&tables->go, site, rule))
         return 0;
     if (!site->attempt) {
@@ -67,9 +70,17 @@ static bool answer(void *state, const struct site *site, enum site_question ques
 {
     if (question == SITE_CALLS_THREAD_FUNCTION)
         return thread_start_calls_user_code(&((struct file_tables *)state)->thread_start, site);
+    if (question == SITE_MAY_CALL_COMPILED_JAVA)
+        return module_jit(site->module) && !generated_is_java_method(site);
     if (question == SITE_IS_IN_MAIN)
         return thread_start_is_main(site);
-    return site->architecture->follows_call(site);
+    return module_jit(site->module) ? generated_follows_call(site)
+                                    : site->architecture->follows_call(site);
+}
+
+static uint64_t code_version(const struct site *site)
+{
+    return jit_code_version(module_jit(site->module), site->address);
 }
 
 static void free_state(void *state)
@@ -78,4 +89,10 @@ static void free_state(void *state)
     free(state);
 }
 
-const struct rule_source file_rules = {architecture_of, find_rule, answer, free_state};
+static void note_sound_link(const struct site *site)
+{
+    jit_note_sound_link(module_jit(site->module));
+}
+
+const struct rule_source file_rules = {architecture_of, find_rule,    answer,
+                                       free_state,      code_version, note_sound_link};
