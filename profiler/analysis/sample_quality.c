@@ -2,13 +2,18 @@
 
 #include "profiler/analysis/call_tree.h"
 
+/* Where unwinding stopped. Python frames may go on beyond that. */
 static uint32_t outermost_module(const struct catalog *catalog, uint32_t stack)
 {
-    const struct stack_node *node = &catalog->stacks.items[stack];
+    uint32_t outermost = NO_ID;
 
-    while (node->parent != NO_ID)
-        node = &catalog->stacks.items[node->parent];
-    return catalog->locations.items[node->location].module;
+    for (; stack != NO_ID; stack = catalog->stacks.items[stack].parent) {
+        uint32_t module = catalog->locations.items[catalog->stacks.items[stack].location].module;
+
+        if (outermost == NO_ID || catalog->modules.items[module].kind != MODULE_PYTHON)
+            outermost = module;
+    }
+    return outermost;
 }
 
 static int add_truncation(struct sample_quality *quality, const struct catalog *catalog,

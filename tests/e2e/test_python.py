@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import BUILD, ROOT, WORKLOADS, need, need_namespaces, need_root, need_success
+import debian
+import machine
+from harness import BUILD, ROOT, WORKLOADS, Stacks, need, need_namespaces, need_root, need_success
 from naming import notices, share_of, tool
 from pythons import (INTERPRETER, KNOWN_GRAPH, SCENES, VERSIONS, fault_in, need_python,
                      python_frames)
@@ -169,6 +171,25 @@ def test_an_ordinary_user_is_told_a_way_that_works(unprivileged, work):
     assert share(unprivileged.stacks(), "in_subprocess", "burn") > 30
 
 
+@pytest.mark.guest
+@pytest.mark.timeout(2 * machine.BOOT_TIMEOUT)
+def test_debians_python_on_armv7(work):
+    script = f"""
+        tar -C / -xf /opt/programs.tar && rm /opt/programs.tar
+        pmcprof record --sampler timer /usr/bin/python3 /opt/{KNOWN_GRAPH.name} 2
+        pmcprof report --by line --format folded --weight samples"""
+    try:
+        result, = machine.boot(machine.SETUPS["no-pmu"], [script],
+                               [debian.bundle(["python3"], work / "programs.tar"), KNOWN_GRAPH])
+    except machine.Unavailable as reason:
+        pytest.skip(str(reason))
+    assert result.status == 0, result.stderr
+    stacks = Stacks(result.stdout)
+    print(stacks.total, result.stderr)
+    assert {stack: fault for stack in stacks.weights if (fault := fault_in(stack))} == {}
+    assert share(stacks, "work") > 75 and share(stacks, "run", "work") > 10, stacks
+
+
 def test_no_python(pmcprof):
     stacks = record_scene(pmcprof, "in_subprocess", "--no-python")
     assert share_of(stacks, r".*\.py\)") == 0 < stacks.share(INTERPRETER)
@@ -178,7 +199,7 @@ def test_no_python(pmcprof):
 def test_an_unknown_version_is_named_and_left_alone(pmcprof, way):
     stacks = record_scene(pmcprof, "in_subprocess", *way, version="3.8")
     assert share_of(stacks, r".*\.py\)") == 0
-    assert "Python 3.8 or older shows only native frames" in notices(pmcprof)
+    assert "Python 3.8 shows only native frames" in notices(pmcprof)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "arm-linux-gnueabihf-gcc"])

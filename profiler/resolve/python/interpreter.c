@@ -36,6 +36,25 @@ static uint64_t debug_word(struct module *module, uint64_t runtime, unsigned pos
     return cursor_u64(&words);
 }
 
+/* Before 3.11 the number is not stored, but the functions that each version added tell. */
+static unsigned find_old_version(struct python_interpreter *interpreter, struct module *module)
+{
+    static const struct {
+        const char *symbol, *version;
+        unsigned minor;
+    } signs[] = {
+        {"Py_NewRef", "3.10", 10},   {"PyFrame_GetBack", "3.9", 9}, {"PyConfig_Clear", "3.8", 8},
+        {"PyContext_New", "3.7", 7}, {"PyOS_FSPath", "3.6", 6},     {"PyString_Type", "2.x", 0},
+        {NULL, "3.5 or older", 0},
+    };
+    size_t i = 0;
+
+    while (signs[i].symbol && !module_symbol_value(module, signs[i].symbol))
+        i++;
+    snprintf(interpreter->version, sizeof(interpreter->version), "%s", signs[i].version);
+    return signs[i].minor;
+}
+
 /* Returns the minor version, or 0 for a release whose layout cannot be assumed. */
 static unsigned find_version(struct python_interpreter *interpreter, struct module *module)
 {
@@ -44,15 +63,8 @@ static unsigned find_version(struct python_interpreter *interpreter, struct modu
     uint32_t version = cursor_u32(&stored);
     unsigned minor = version >> 16 & 0xff;
 
-    /* Before 3.11, only the functions that each version added tell. */
-    if (!version) {
-        minor = module_symbol_value(module, "Py_NewRef")         ? 10
-                : module_symbol_value(module, "PyFrame_GetBack") ? 9
-                                                                 : 0;
-        snprintf(interpreter->version, sizeof(interpreter->version), "3.%u%s", minor ? minor : 8,
-                 minor ? "" : " or older");
-        return minor;
-    }
+    if (!version)
+        return find_old_version(interpreter, module);
 
     const char *variant = (version >> 4 & 0xf) < RELEASE_CANDIDATE ? " (pre-release)"
                           : minor >= 13 && debug_word(module, runtime, DEBUG_FREE_THREADED)

@@ -9,7 +9,7 @@
 
 struct python_interpreter {
     uint32_t module_index; /* see python_forget_module */
-    char version[48];      /* "3.12.1", "3.13.0 (free-threaded)", "3.8 or older" */
+    char version[48];      /* "3.12.1", "3.13.0 (free-threaded)", "3.8" */
     bool is_supported;
     struct python_target target; /* if so; with the module's own addresses */
 

@@ -101,6 +101,7 @@ struct packed_stack {
     unsigned flags;
     size_t runs, calls;
     bool has_every_call;
+    bool is_one_run; /* the ends of runs are to be ignored */
 };
 
 /* A greenlet starts its Python frames afresh, on top of the native frames of its parent. */
@@ -128,7 +129,7 @@ static void count_runs_and_calls(const struct python_merger *merger, struct pack
 /*
  * Settles whether the innermost call has a run, where no anchor told. Counting tells in a whole
  * stack. In a truncated one, a call that is deep in its callees has one. Otherwise nothing tells
- * which call ran which frame, and the native stack is truncated further, below that call.
+ * which call ran which frame: the native stack then ends at that call, with all of them below it.
  */
 static void judge_innermost_call(const struct python_merger *merger, struct packed_stack *stack)
 {
@@ -139,8 +140,9 @@ static void judge_innermost_call(const struct python_merger *merger, struct pack
     if (stack->has_every_call) {
         stack->flags |= stack->calls > stack->runs ? INNERMOST_HAS_NO_RUN : 0;
     } else if (call - stack->user <= CALLEES_WITHOUT_RUN && stack->runs) {
-        stack->count = call;
+        stack->count = call < stack->count ? call + 1 : call;
         stack->calls = 0;
+        stack->is_one_run = true;
     }
 }
 
@@ -171,11 +173,12 @@ static void interleave(struct python_merger *merger, const struct packed_stack *
 
         copy(merger, frames, native, call);
         for (; !skips_one && python < stack->user; python++) {
-            if (frames[python].address == BLOCK_END_OF_RUN) {
+            if (frames[python].address != BLOCK_END_OF_RUN) {
+                copy(merger, frames, python, python + 1);
+            } else if (!stack->is_one_run) {
                 python++;
                 break;
             }
-            copy(merger, frames, python, python + 1);
         }
         native = call < stack->count ? call + 1 : call;
         copy(merger, frames, call, native);
