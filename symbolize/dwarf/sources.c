@@ -5,6 +5,7 @@
 
 #include "internal/twins.h"
 #include "notice/names.h"
+#include "symbolize/dwarf/folded.h"
 #include "symbolize/dwarf/inline_names.h"
 #include "symbolize/dwarf/line_table.h"
 #include "symbolize/dwarf/scopes.h"
@@ -25,6 +26,7 @@ struct search {
     struct line_sections line_sections;
     struct split_units split_units;
     struct id_map indexed_units, wanted_units; /* sets of offsets */
+    struct folded_functions folded;
     bool *is_answered;
     size_t answered;
 
@@ -180,10 +182,13 @@ static int answer(struct search *search, size_t position)
         line = die_number(&scope->die, DW_AT_call_line, 0);
     }
 
-    const char *name = module_function_name(search->module, search->unit_addresses.items[position]);
-    if (!name)
+    uint64_t address = search->unit_addresses.items[position];
+    const char *name = module_function_name(search->module, address);
+    if (name)
+        name = folded_functions_extend(&search->folded, search->module, address, name);
+    else
         name = scope ? inline_name(&search->names, scope->die) : "";
-    else if (scope && has_twins(name))
+    if (name && scope && has_twins(name))
         name = lead_with_described_twin(search, name, scope);
     if (add_frame(search, name, file, line))
         return -ENOMEM;
@@ -237,7 +242,9 @@ static int search_units(void *argument)
     Dwarf_Die unit;
     int ended = 0;
 
-    if (read_unit_index(search))
+    if (read_unit_index(search) ||
+        folded_functions_find(&search->folded, search->module, search->sections.dwarf,
+                              search->addresses, search->count))
         return -ENOMEM;
     while (search->answered < search->count && !search->binary->has_changed &&
            !(ended = dwarf_get_units(search->sections.dwarf, cu, &cu, NULL, NULL, &unit, NULL))) {
@@ -283,6 +290,7 @@ static void end_search(struct search *search)
 {
     inline_names_free(&search->names);
     line_table_close(&search->lines);
+    folded_functions_free(&search->folded);
     split_units_close(&search->split_units);
     debug_sections_close(&search->sections);
     debug_sections_close(&search->supplement);

@@ -129,12 +129,13 @@ def test_other_languages(work, compiler, source, symbol, name):
     assert outer_names(work / "wheel", starts) == [name]
 
 
-@pytest.mark.parametrize("compiler, linker", [
-    ("gcc", "bfd"), ("g++", "bfd"), ("clang", "gold"), ("clang", "lld"), ("clang", "mold")])
-def test_folded_functions_are_one_frame(pmcprof, build, compiler, linker):
+@pytest.mark.parametrize("compiler, linker, linkage", [
+    ("gcc", "bfd", "static"), ("g++", "bfd", "static"), ("clang", "gold", "extern"),
+    ("clang", "gold", "static"), ("clang", "lld", "static"), ("clang", "mold", "static")])
+def test_folded_functions_are_one_frame(pmcprof, build, compiler, linker, linkage):
     folding = [] if linker == "bfd" else ["-ffunction-sections", "-Wl,--icf=all"]
     pmcprof.record(built(build, "names/twins.c", "-g", f"-fuse-ld={linker}", *folding,
-                         compiler=compiler))
+                         f"-DLINKAGE={linkage}", compiler=compiler))
     stacks = pmcprof.stacks()
     stack = max(stacks.weights, key=stacks.weights.get)
     frame, inlined = stack[stack.index("main") + 1:][:2]

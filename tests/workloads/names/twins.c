@@ -2,9 +2,7 @@
 #include "../workload.h"
 
 /* GCC folds only static functions, and gold keeps the symbols only of global ones. */
-#ifdef __clang__
-#define LINKAGE
-#else
+#ifndef LINKAGE
 #define LINKAGE static
 #endif
 
