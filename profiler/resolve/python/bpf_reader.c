@@ -49,7 +49,7 @@ static int attach_stub(struct bpf_reader *bpf)
     int table = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "pmcprof_jump", 4, 4, 1, NULL);
     const struct bpf_insn code[] = {
         /* bpf_tail_call(context, table, 0), which returns only if the table is empty. */
-        {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, table},
+        {BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, table},
         {0},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
         {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call},
