@@ -18,6 +18,19 @@ struct site {
 
     /* 0 at first. When a doubtful rule leads nowhere, the next attempt may offer another. */
     uint8_t attempt;
+
+    /*
+     * The register that the site's rule starts from is not known. This asks instead for a rule
+     * whose CFA is the value of that register, in terms of the stack pointer.
+     */
+    bool seeks_base;
+};
+
+/* Whether a caller's call can lead to a callee. From worst to best. */
+enum call_verdict {
+    CALL_IMPOSSIBLE,
+    CALL_POSSIBLE,  /* through a pointer, or in code that is not at hand */
+    CALL_CONFIRMED, /* its target leads there by direct jumps and PLT stubs alone */
 };
 
 /* Gets a zeroed rule, and returns whether it filled it in. */
@@ -47,6 +60,12 @@ struct architecture {
 
     /* Whether a caller's return address follows a call. True where its code is not at hand. */
     bool (*follows_call)(const struct site *site);
+
+    /* Or NULL, when every call is possible. */
+    enum call_verdict (*check_call)(const struct site *caller, const struct site *callee);
+
+    /* How far a register lies above the stack pointer, from the function's code. Or NULL. */
+    bool (*register_above_sp)(const struct site *site, unsigned number, int32_t *distance);
 
     /* Whether the kernel's frame-pointer walk finds the caller of a frame with this rule. */
     bool (*keeps_frame_pointer)(const struct architecture *architecture, const struct rule *rule);

@@ -28,7 +28,7 @@ static bool is_at_thread_start(struct walk *walk)
 static bool next_caller(struct walk *walk, struct cursor *chain, struct site *caller)
 {
     return chain->left && walk_locate(walk, cursor_u64(chain), true, caller) &&
-           walk_believes(walk, caller);
+           walk_follows_call(walk, caller);
 }
 
 /* Adds callers while each link is sound. True when that reaches the thread's start. */

@@ -13,7 +13,7 @@ struct remembered_frame {
 struct stack_history {
     size_t count, capacity;
     unsigned methods;
-    uint64_t seen_at;
+    struct sightings seen;
 
     /*
      * Hashed (address, sp) pairs that different callers reached with the same registers. A join
@@ -115,7 +115,7 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
         return;
     note_ambiguity(history, walk);
     history->methods = walk->methods;
-    history->seen_at = walk->seen_at;
+    history->seen = walk->seen;
     history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
     for (size_t old = 0, now = walk->count - 1; old < history->count; old++, now--)
         history->frames[old] = (struct remembered_frame){walk->frames[now], walk->activations[now]};
@@ -123,9 +123,9 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
         history->proofs++;
 }
 
-uint64_t history_seen_at(const struct stack_history *history)
+struct sightings history_sightings(const struct stack_history *history)
 {
-    return history->seen_at;
+    return history->seen;
 }
 
 void history_free(struct stack_history *history, size_t *total_bytes)

@@ -32,8 +32,7 @@ void history_remember(struct stack_history **history, const struct walk *walk, s
 /* Whether the last whole stack passes through a place that other callers reach alike. */
 bool history_is_ambiguous(const struct stack_history *history);
 
-/* When the last whole stack's outer frames were last seen in memory; 0 if only after its sample. */
-uint64_t history_seen_at(const struct stack_history *history);
+struct sightings history_sightings(const struct stack_history *history);
 
 void history_free(struct stack_history *history, size_t *total_bytes);
 

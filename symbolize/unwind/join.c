@@ -1,9 +1,12 @@
 #include "symbolize/unwind/join.h"
 
+#include "internal/clock.h"
 #include "internal/hash.h"
+#include "symbolize/unwind/stack_base.h"
 
 /* The return address and the callee-saved registers lie this close below a caller's sp. */
 #define SAVED_REGISTER_BYTES 64
+#define LONGEST_UNCONFIRMED (100 * NS_PER_MS)
 
 static size_t first_matching_frame(const struct walk *copied)
 {
@@ -60,9 +63,9 @@ static bool walk_through(struct walk *walk, const struct walk *copied, size_t po
     walk->machine.stack_size = reading->size;
     walk->vets_every_caller = true;
 
-    enum stack_end end = walk_resume(walk);
+    bool is_whole = walk_resume(walk) == STACK_WHOLE || walk_is_at_stack_base(walk);
     walk->machine.stack_start = copied->machine.stack_start;
-    return end == STACK_WHOLE;
+    return is_whole;
 }
 
 /* Frames that came from a chain have no known place in memory, so no reading can confirm them. */
@@ -94,6 +97,23 @@ static bool confirms(const struct stack_reading *reading, const struct walk *wal
     return has_any;
 }
 
+/*
+ * A thread that has left its recursion and called a library overwrites only the outermost return
+ * addresses. If the library then calls a pointer, it seems to have called what is left.
+ */
+static bool are_remains(struct walk *trial, size_t first, const struct walk *walk, size_t own)
+{
+    for (; first < trial->count && own < walk->count; first++, own++)
+        if (!same_frame(&trial->frames[first], &walk->frames[own]))
+            break;
+    if (first == trial->count || own == walk->count)
+        return false;
+
+    struct site caller = walk_site_of(trial, first), callee = walk_site_of(walk, own - 1);
+    return caller.module != callee.module && walk->frames[own].module == callee.module &&
+           rule_cache_check_call(trial->rules, &caller, &callee) != CALL_CONFIRMED;
+}
+
 /* For a reading that does not confirm `walk`: whether it leads from the copy to other callers. */
 static bool shows_rival(const struct stack_reading *reading, const struct walk *walk,
                         const struct walk *copied)
@@ -102,8 +122,18 @@ static bool shows_rival(const struct stack_reading *reading, const struct walk *
 
     /* The trial's frames go behind those of the walk, which stay as they are. */
     trial.count = walk->count;
-    return walk_push(&trial, &copied->site, (struct activation){0}) &&
-           (walk_through(&trial, copied, trial.count, reading) || trial.count == STACK_MAX_FRAMES);
+    if (walk_push(&trial, &copied->site, (struct activation){0}) &&
+        walk_through(&trial, copied, trial.count, reading))
+        return !are_remains(&trial, walk->count + 1, walk, copied->count);
+    return trial.count == STACK_MAX_FRAMES;
+}
+
+static bool is_confirmed_call(const struct walk *walk, size_t index)
+{
+    struct site caller = walk_site_of(walk, index), callee = walk_site_of(walk, index - 1);
+
+    return index < walk->count &&
+           rule_cache_check_call(walk->rules, &caller, &callee) == CALL_CONFIRMED;
 }
 
 static uint64_t hash_of_frames(const struct walk *walk, size_t first, size_t end)
@@ -115,6 +145,37 @@ static uint64_t hash_of_frames(const struct walk *walk, size_t first, size_t end
     return hash;
 }
 
+/* Finds outer frames: those of the last stack, unless a later reading contradicts them. */
+static bool propose(struct walk *walk, const struct walk *copied,
+                    const struct stack_history *history, const struct stack_reading *before,
+                    const struct stack_reading *after, struct join_evidence *evidence)
+{
+    size_t own = copied->count;
+    struct sightings seen = {0};
+
+    if (history_join(history, walk, own)) {
+        uint64_t hash = hash_of_frames(walk, own, walk->count);
+
+        seen = history_sightings(history);
+        if (!has_places(walk, own)) {
+            if (!walk_through(walk, copied, own, before) && !walk_through(walk, copied, own, after))
+                return false;
+            walk->seen =
+                hash_of_frames(walk, own, walk->count) == hash ? seen : (struct sightings){0};
+            return true;
+        }
+        walk->seen = seen;
+        if (before->time <= seen.before || confirms(before, walk, own) ||
+            !shows_rival(before, walk, copied))
+            return true;
+        evidence->change = (struct time_range){seen.before, before->time};
+    }
+
+    bool found = walk_through(walk, copied, own, before) || walk_through(walk, copied, own, after);
+    walk->seen = (struct sightings){0};
+    return found;
+}
+
 bool join_to_readings(struct walk *walk, const struct walk *copied,
                       const struct stack_history *history, struct join_evidence *evidence)
 {
@@ -123,35 +184,31 @@ bool join_to_readings(struct walk *walk, const struct walk *copied,
     uint64_t chain_hash = hash_of_frames(walk, own, chained);
     struct stack_reading before = {0}, after = {0};
 
-    if (own < 2)
-        return false;
-    input->read_stack(input->reader, saved_registers_start(copied, first_matching_frame(copied)),
+    input->read_stack(input->reader,
+                      own > 1 ? saved_registers_start(copied, first_matching_frame(copied))
+                              : copied->machine.stack_start + copied->machine.stack_size,
                       &before, &after);
-
-    /* The last stack usually has the answer, unless a later reading contradicts it. */
-    bool found = history_join(history, walk, own) && has_places(walk, own);
-    uint64_t seen_at = found ? history_seen_at(history) : 0;
-    bool held_before = found && confirms(&before, walk, own);
-    if (found && !held_before && before.time > seen_at) {
-        if (shows_rival(&before, walk, copied))
-            evidence->change = (struct time_range){seen_at, before.time};
-        found = false;
-        seen_at = 0;
-    }
-    if (!found)
-        found = held_before = walk_through(walk, copied, own, &before);
-    if (!found && !walk_through(walk, copied, own, &after))
+    if (!propose(walk, copied, history, &before, &after, evidence) ||
+        hash_of_frames(walk, own, chained) != chain_hash)
         return false;
-    if (held_before && before.time > seen_at)
-        seen_at = before.time;
 
+    struct sightings *seen = &walk->seen;
+    bool held_before = confirms(&before, walk, own);
     bool held_after = confirms(&after, walk, own);
+    if (held_before && before.time > seen->before)
+        seen->before = before.time;
     if (!held_after && shows_rival(&after, walk, copied)) {
-        evidence->change = (struct time_range){seen_at, after.time};
+        evidence->change = (struct time_range){seen->before, after.time};
         return false;
     }
-    evidence->unseen_for = held_after && seen_at ? after.time - seen_at : UINT64_MAX;
-    walk->seen_at = seen_at;
+    /* A frame larger than the copy leaves no caller to compare, so more is asked of it. */
+    if (own == 1 && !(held_before && held_after && is_confirmed_call(walk, 1)))
+        return false;
+    if (held_before || held_after)
+        seen->in_reading = held_after ? after.time : before.time;
+    evidence->unseen_for = held_after && seen->before ? after.time - seen->before : UINT64_MAX;
     walk->methods |= STACK_BY_JOINING;
-    return (held_before || held_after) && hash_of_frames(walk, own, chained) == chain_hash;
+    /* Both readings may have caught the thread between two dives. An earlier one then serves. */
+    return held_before || held_after ||
+           (seen->in_reading && seen->in_reading + LONGEST_UNCONFIRMED > input->time);
 }

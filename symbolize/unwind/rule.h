@@ -40,14 +40,16 @@ enum rule_kind {
 
 enum rule_flag {
     RULE_SIGNAL_FRAME = 1 << 0, /* the caller was interrupted: it is at, not after, its address */
-    RULE_DOUBTFUL = 1 << 1,     /* believe it only if its return address follows a call */
+    RULE_DOUBTFUL = 1 << 1,     /* believe it only if its return address passes vetting */
     RULE_INEXACT_CFA = 1 << 2,  /* the caller's stack pointer may lie higher than the CFA */
     RULE_AFTER_CLONE = 1 << 3,  /* if register 0 is 0, this is the new thread, with no caller */
-    RULE_MAY_SWITCH_STACK = 1 << 4,    /* the frame pointer may lead to another stack */
-    RULE_KEEPS_FRAME_POINTER = 1 << 5, /* it does, though the rule does not use it */
-    RULE_MAY_BE_FRAMELESS = 1 << 6,    /* the frame pointer may still be the caller's */
-    RULE_MAY_BE_REWRITTEN = 1 << 7,    /* see is_rewritten in walk.c */
-    RULE_MAY_SKIP_FRAMES = 1 << 8,     /* the frame pointer may be that of a frame further out */
+    RULE_MAY_SWITCH_STACK = 1 << 4,     /* the frame pointer may lead to another stack */
+    RULE_KEEPS_FRAME_POINTER = 1 << 5,  /* it does, though the rule does not use it */
+    RULE_MAY_BE_FRAMELESS = 1 << 6,     /* the frame pointer may still be the caller's */
+    RULE_MAY_BE_REWRITTEN = 1 << 7,     /* see is_rewritten in walk.c */
+    RULE_NEEDS_CONFIRMED_CALL = 1 << 8, /* its caller must be shown to call this very function */
+    RULE_FOLLOWS_NO_CALL = 1 << 9,      /* no call leaves this return address */
+    RULE_MAY_SKIP_FRAMES = 1 << 10,     /* the frame pointer may be that of a frame further out */
 };
 
 /*

@@ -5,6 +5,8 @@
 #define MAX_CAPACITY (1 << 18)
 #define MAX_RULES 8192
 #define MAX_OPERATIONS 16384
+#define CACHED_VERDICTS 32768
+#define VERDICT_MASK UINT64_C(3)
 
 struct rule_cache_entry {
     uint64_t address;
@@ -26,8 +28,9 @@ static uint32_t key_of(const struct site *site)
 
 static uint32_t tag_of(const struct site *site)
 {
-    return key_of(site) << 7 | (uint32_t)site->architecture->id << 4 |
-           (uint32_t)site->attempt << 2 | (uint32_t)site->is_thumb << 1 | site->is_caller;
+    return key_of(site) << 8 | (uint32_t)site->seeks_base << 7 |
+           (uint32_t)site->architecture->id << 4 | (uint32_t)site->attempt << 2 |
+           (uint32_t)site->is_thumb << 1 | site->is_caller;
 }
 
 /* The entry with this key, or the empty one where it belongs. */
@@ -45,7 +48,9 @@ static struct rule_cache_entry *probe(const struct rule_cache *cache, uint64_t a
 static void forget_rules(struct rule_cache *cache)
 {
     free(cache->entries);
+    free(cache->verdicts);
     cache->entries = NULL;
+    cache->verdicts = NULL;
     cache->capacity = cache->count = 0;
     vec_free(&cache->rules);
     hash_index_free(&cache->rule_index);
@@ -199,6 +204,27 @@ void rule_cache_forget(struct rule_cache *cache, const struct module *module)
         return;
     cache->source->free_state(cache->states.items[key]);
     cache->states.items[key] = NULL;
+}
+
+enum call_verdict rule_cache_check_call(struct rule_cache *cache, const struct site *caller,
+                                        const struct site *callee)
+{
+    if (!caller->architecture->check_call || !caller->module || !callee->module)
+        return CALL_POSSIBLE;
+    if (!cache->verdicts)
+        cache->verdicts = calloc(CACHED_VERDICTS, sizeof(*cache->verdicts));
+    if (!cache->verdicts) {
+        cache->out_of_memory = true;
+        return CALL_IMPOSSIBLE;
+    }
+
+    uint64_t key = hash_mix(hash_mix(hash_mix(key_of(caller), caller->address), key_of(callee)),
+                            callee->address) &
+                   ~VERDICT_MASK;
+    uint64_t *entry = &cache->verdicts[(key >> 32) % CACHED_VERDICTS];
+    if ((*entry & ~VERDICT_MASK) != key)
+        *entry = key | caller->architecture->check_call(caller, callee);
+    return (enum call_verdict)(*entry & VERDICT_MASK);
 }
 
 void rule_cache_free(struct rule_cache *cache)

@@ -18,6 +18,7 @@ struct rule_cache {
     struct expression_pool expressions;
 
     VEC(void *) states; /* the source's, for each module */
+    uint64_t *verdicts; /* on calls: a hash of the two sites, with the verdict in its low bits */
     uint64_t misses;
     bool out_of_memory; /* since the caller last cleared it; answers were "none" and "no" */
 };
@@ -33,6 +34,9 @@ const struct rule *rule_cache_find(struct rule_cache *cache, const struct site *
 bool rule_cache_ask(struct rule_cache *cache, const struct site *site, enum site_question question);
 
 void rule_cache_forget(struct rule_cache *cache, const struct module *module);
+enum call_verdict rule_cache_check_call(struct rule_cache *cache, const struct site *caller,
+                                        const struct site *callee);
+
 void rule_cache_free(struct rule_cache *cache);
 
 #endif

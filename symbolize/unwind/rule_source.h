@@ -7,7 +7,6 @@
 
 /* What can be asked of a caller's site, besides its rule. */
 enum site_question {
-    SITE_FOLLOWS_CALL,
     SITE_CALLS_THREAD_FUNCTION, /* the C library's call of main or of a thread's function */
     SITE_IS_IN_MAIN,
     SITE_MAY_CALL_COMPILED_JAVA, /* while keeping a frame pointer, as the JVM's interpreter does */

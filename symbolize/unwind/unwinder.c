@@ -1,7 +1,7 @@
 #include "symbolize/unwind/unwinder.h"
 
 #include "symbolize/unwind/join.h"
-#include "symbolize/unwind/walk.h"
+#include "symbolize/unwind/stack_base.h"
 
 /* A copy this small serves only to find the caller of a function that has no frame yet. */
 #define LEAF_COPY_BYTES 128
@@ -117,6 +117,8 @@ static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk,
         return walk_chain(walk);
 
     enum stack_end end = walk_copy(walk);
+    if ((end == STACK_BAD_FRAME || end == STACK_NO_RULE) && walk_is_at_stack_base(walk))
+        end = STACK_WHOLE;
     result->copy_ran_out = end == STACK_COPY_EXHAUSTED;
     if (end == STACK_COPY_EXHAUSTED || end == STACK_ALTERNATE_STACK)
         end = go_past_copy(walk, end, result);
@@ -133,7 +135,7 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
                         .rules = &unwinder->rules,
                         .frames = unwinder->frames,
                         .activations = unwinder->activations,
-                        .seen_at = input->time};
+                        .seen = {.before = input->time}};
 
     walk.site.architecture = walk.architecture;
     unwinder->rules.out_of_memory = false;

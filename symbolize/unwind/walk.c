@@ -34,16 +34,6 @@ bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller)
     return true;
 }
 
-bool walk_believes(struct walk *walk, const struct site *caller)
-{
-    const struct rule *rule = rule_cache_find(walk->rules, caller);
-
-    /* The kernel or a library wrote these return addresses, so no call comes before them. */
-    if (rule->kind == RULE_THREAD_START || (rule->flags & RULE_SIGNAL_FRAME))
-        return true;
-    return rule_cache_ask(walk->rules, caller, SITE_FOLLOWS_CALL);
-}
-
 static inline enum fetch fetch(const struct walk *walk, struct saved_at location, uint64_t *value)
 {
     const struct machine *machine = &walk->machine;
@@ -235,6 +225,29 @@ static bool skips_frames(struct walk *walk)
     return false;
 }
 
+static enum stack_end note_dead_end(struct walk *walk, uint64_t return_address, uint64_t sp)
+{
+    walk->dead_end.frame_count = walk->count;
+    walk->dead_end.return_address = return_address;
+    walk->dead_end.sp = sp;
+    return STACK_BAD_FRAME;
+}
+
+/* Stale return addresses lie all over a stack, so one that a guess found must call this frame. */
+static bool passes_vetting(struct walk *walk, const struct site *caller, unsigned flags)
+{
+    /* A guess can give the right caller and a wrong stack pointer, which shows a step later. */
+    if (!(flags & (RULE_DOUBTFUL | RULE_NEEDS_CONFIRMED_CALL)) && !walk->last_step_was_doubtful &&
+        !walk->vets_every_caller)
+        return true;
+
+    const struct rule *rule = rule_cache_find(walk->rules, caller);
+    if ((rule->flags & RULE_SIGNAL_FRAME) || rule->kind == RULE_THREAD_START)
+        return true;
+    return rule_cache_check_call(walk->rules, caller, &walk->site) >=
+           ((flags & RULE_NEEDS_CONFIRMED_CALL) ? CALL_CONFIRMED : CALL_POSSIBLE);
+}
+
 static enum stack_end follow(struct walk *walk, const struct rule *rule)
 {
     /* Copied, since asking the cache about the caller invalidates `rule`. */
@@ -250,13 +263,13 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         return (flags & RULE_MAY_SWITCH_STACK) ? STACK_ALTERNATE_STACK : end;
     if ((flags & RULE_MAY_BE_REWRITTEN) && is_rewritten(walk, &outcome))
         return STACK_ALTERNATE_STACK;
-    if (!moves_up(walk, outcome.sp, flags) ||
-        !walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller))
+    if (!moves_up(walk, outcome.sp, flags))
         return STACK_BAD_FRAME;
-    /* A guess can give the right caller and a wrong stack pointer, which shows a step later. */
-    if (((flags & RULE_DOUBTFUL) || walk->last_step_was_doubtful || walk->vets_every_caller) &&
-        caller.is_caller && !walk_believes(walk, &caller))
-        return STACK_BAD_FRAME;
+    if (!walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller) ||
+        (caller.is_caller && !walk_follows_call(walk, &caller)))
+        return methods ? STACK_BAD_FRAME : note_dead_end(walk, outcome.return_address, outcome.sp);
+    if (caller.is_caller && !passes_vetting(walk, &caller, flags))
+        return (flags & RULE_NEEDS_CONFIRMED_CALL) ? STACK_ALTERNATE_STACK : STACK_BAD_FRAME;
     /* A native method's wrapper always sets the frame pointer, but calls no generated code. */
     if ((flags & RULE_MAY_SKIP_FRAMES) && walk->count > 1 &&
         module_kind(walk->frames[walk->count - 2].module) == MODULE_JIT &&
@@ -310,7 +323,7 @@ static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, u
     machine_set(machine, architecture->sp, cfa);
     machine_set(machine, architecture->pc, return_address);
     if (!walk_locate(walk, return_address, true, &caller))
-        return STACK_BAD_FRAME;
+        return note_dead_end(walk, return_address, cfa);
     return push_caller(walk, &caller, cfa + (uint64_t)(int64_t)rule->return_offset);
 }
 
@@ -400,6 +413,26 @@ static bool is_new_thread(const struct walk *walk, const struct rule *rule)
            !walk->machine.registers[0];
 }
 
+/* Some samples lack registers: a blocked thread's have only sp and pc. The code may still tell. */
+static void recover_base(struct walk *walk, struct site site, unsigned base)
+{
+    site.seeks_base = true;
+
+    const struct rule *rule = rule_cache_find(walk->rules, &site);
+    if (rule->kind != RULE_STEP)
+        return;
+    machine_set(&walk->machine, base, sp_of(walk) + (uint64_t)(int64_t)rule->cfa.offset);
+    walk->methods |= STACK_BY_INSTRUCTIONS;
+    walk->last_step_was_doubtful = true;
+}
+
+static bool lacks_base(const struct walk *walk, const struct rule *rule)
+{
+    return rule->kind == RULE_STEP && rule->cfa.kind == LOCATION_VALUE && !walk->sp_is_inexact &&
+           (walk->architecture->callee_saved & REGISTER_BIT(rule->cfa.base)) &&
+           !machine_knows(&walk->machine, rule->cfa.base);
+}
+
 static enum stack_end step(struct walk *walk)
 {
     struct site site = walk->site;
@@ -408,6 +441,10 @@ static enum stack_end step(struct walk *walk)
     for (; site.attempt < RULE_MAX_ATTEMPTS; site.attempt++) {
         const struct rule *rule = rule_cache_find(walk->rules, &site);
 
+        if (lacks_base(walk, rule)) {
+            recover_base(walk, site, rule->cfa.base);
+            rule = rule_cache_find(walk->rules, &site);
+        }
         if (rule->flags & RULE_MAY_BE_FRAMELESS) {
             if (step_if_frameless(walk))
                 return STEPPED;
@@ -422,7 +459,8 @@ static enum stack_end step(struct walk *walk)
 
         unsigned rule_flags = rule->flags;
         bool is_doubtful = rule_flags & RULE_DOUBTFUL;
-        bool is_wild = is_doubtful && is_far_from_stack(walk, rule->cfa.base);
+        bool is_wild = is_doubtful && rule->cfa.kind <= LOCATION_MEMORY &&
+                       is_far_from_stack(walk, rule->cfa.base);
         enum stack_end end = follow(walk, rule);
         if (!is_doubtful && end == STACK_BAD_FRAME && step_by_hidden_cfa(walk))
             return STEPPED;
@@ -445,7 +483,15 @@ enum stack_end walk_resume(struct walk *walk)
         const struct rule *rule = walk_rule(walk);
         uint64_t cfa = plain_cfa(walk, rule);
 
-        end = cfa ? follow_plain(walk, rule, cfa) : step(walk);
+        if (cfa) {
+            end = follow_plain(walk, rule, cfa);
+        } else if (rule->flags & RULE_FOLLOWS_NO_CALL) {
+            /* The fast path adds a caller before it has seen the caller's rule. */
+            walk->count--;
+            end = note_dead_end(walk, walk->machine.registers[walk->architecture->pc], sp_of(walk));
+        } else {
+            end = step(walk);
+        }
     }
     return end;
 }

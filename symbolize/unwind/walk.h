@@ -5,6 +5,12 @@
 #include "symbolize/unwind/rule_cache.h"
 #include "symbolize/unwind/stack.h"
 
+/* When a stack's outer frames were last seen in the thread's memory; 0 for never. */
+struct sightings {
+    uint64_t before;     /* up to its sample, by a reading or a sample */
+    uint64_t in_reading; /* by a reading, which may be later than its sample */
+};
+
 struct walk {
     const struct unwind_input *input;
     const struct architecture *architecture;
@@ -16,7 +22,7 @@ struct walk {
     size_t count;
     unsigned methods;
     bool vets_every_caller; /* and not only those that a doubtful rule gave */
-    uint64_t seen_at;       /* when the outer frames were last seen in the thread's memory */
+    struct sightings seen;
 
     /* The outermost frame so far. */
     struct site site;
@@ -25,6 +31,12 @@ struct walk {
     bool last_step_was_doubtful;
     uint64_t first_fp;      /* where the kernel's chain began */
     bool left_signal_stack; /* a signal frame led out of the copy */
+
+    /* Where a rule from tables led to no caller. `frame_count` is 0 if none has. */
+    struct {
+        size_t frame_count;
+        uint64_t return_address, sp;
+    } dead_end;
 
     /* The mapping last used, as most callers are in their callee's. */
     uint64_t mapping_start, mapping_size, mapping_bias;
@@ -62,8 +74,19 @@ static inline const struct rule *walk_rule(const struct walk *walk)
     return rule_cache_find(walk->rules, &walk->site);
 }
 
-/* Whether a return address that a doubtful rule gave can be one. */
-bool walk_believes(struct walk *walk, const struct site *caller);
+static inline bool walk_follows_call(struct walk *walk, const struct site *caller)
+{
+    return !(rule_cache_find(walk->rules, caller)->flags & RULE_FOLLOWS_NO_CALL);
+}
+
+/* The site of a frame, good for checking calls: it lacks the Thumb bit. */
+static inline struct site walk_site_of(const struct walk *walk, size_t index)
+{
+    return (struct site){.architecture = walk->architecture,
+                         .module = walk->frames[index].module,
+                         .address = walk->frames[index].address,
+                         .is_caller = index != 0};
+}
 
 /* Adds a frame, which becomes walk->site. False when there are too many. */
 static inline bool walk_push(struct walk *walk, const struct site *site,

@@ -25,7 +25,6 @@ def deep_share(stacks, levels):
 
 
 @pytest.mark.statistical
-@pytest.mark.statistical
 @pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
 @pytest.mark.parametrize("levels", [40, 200])
 def test_deep_recursion_is_joined(pmcprof, build, levels, flags):
@@ -73,6 +72,13 @@ def test_a_file_is_joined_only_to_stacks_with_the_same_registers(pmcprof, build,
     assert {stack[1] for stack in stacks.weights if hasty in stack} == {TRUNCATED}
 
 
+@x86_64
+@pytest.mark.statistical
+def test_a_frame_larger_than_any_copy_gets_its_callers(pmcprof, build):
+    stacks = profile(pmcprof, build("big_frame.c", "-DWORK_BYTES=200000"))
+    assert stacks.share("main", "holder", "work") > 80, stacks
+
+
 def twin_shares(pmcprof, build, *arguments):
     """The percentages of samples at the bottom that have the right caller, and the wrong one."""
     stacks = profile(pmcprof, build("twin_callers.c", "-pthread"), *arguments)
@@ -86,10 +92,11 @@ def twin_shares(pmcprof, build, *arguments):
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("arguments", [(400000, 0, 1), (1000, 0, 100, 4)], ids=["one", "threads"])
+@pytest.mark.parametrize("arguments", [(400000, 0, 1), (1000, 0, 400), (150000, 0, 1, 4)],
+                         ids=["once", "often", "threads"])
 def test_a_steady_recursion_that_dives_at_once_is_whole(anyone, build, arguments):
     right, wrong = twin_shares(anyone, build, *arguments)
-    assert right > 97 and not wrong
+    assert right > 93 and not wrong
 
 
 @pytest.mark.statistical

@@ -15,15 +15,10 @@ pytestmark = [pytest.mark.unsanitized,
 
 # Where a program changes stacks, a few instructions have no rule that leads to their callers.
 LEAST_WHOLE = {"exceptions": 0.99, "fibers, makecontext": 0.95}
-KNOWN_FAULTS = {"exceptions": "a throw overwrites its own return address before it lands",
-                "musl's libc": "stacks stop short of musl's start code"}
 
 
 def quick(method):
-    def marks(trial):
-        fault = KNOWN_FAULTS.get(trial.name)
-        return [pytest.mark.xfail(reason=fault, raises=AssertionError)] if fault else []
-    return [pytest.param(trial, id=trial.name, marks=marks(trial)) for trial in suite.TRIALS
+    return [pytest.param(trial, id=trial.name) for trial in suite.TRIALS
             if trial.quick and trial.method == method]
 
 

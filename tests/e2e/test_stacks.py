@@ -134,6 +134,28 @@ def test_a_coroutine_is_whole_at_the_start_of_its_own_stack(pmcprof, build):
 
 
 @pytest.mark.statistical
+@x86_64
+@pytest.mark.parametrize("base", ["zero", "poison", "code"])
+def test_a_fiber_is_whole_at_a_return_address_that_no_call_left(pmcprof, build, base):
+    stacks = profile(pmcprof, build("own_fibers.c"), base)
+    assert {stack[1:3] for stack in stacks.weights if "work" in stack} == {("fiber_main", "work")}
+
+
+@x86_64
+def test_a_wrong_table_that_leads_to_zero_is_no_fiber(pmcprof, build):
+    stacks = profile(pmcprof, build("own_fibers.c"), "misdescribed")
+    assert {stack[1:3] for stack in stacks.weights if "work" in stack} == {
+        (TRUNCATED, "misdescribed")}
+
+
+@x86_64
+@pytest.mark.parametrize("flags", [(), ("-static", "-s")], ids=["dynamic", "stripped"])
+def test_musl_threads_are_whole(pmcprof, build, flags):
+    profile(pmcprof, build("many_threads.c", *flags, compiler="musl-gcc"), 2, 100)
+    tally = pmcprof.referee()
+    assert not tally.counts["false"] and tally.share("whole") > 0.98, tally.explain()
+
+
 def test_short_processes_are_whole_inside_the_loader(unprivileged):
     unprivileged.record("-F", "10000", "--call-graph", "dwarf,16384", "sh", "-c",
                         "for i in $(seq 200); do /bin/true; done")
@@ -143,7 +165,8 @@ def test_short_processes_are_whole_inside_the_loader(unprivileged):
 
 @x86_64
 @pytest.mark.parametrize("case", ["framed", "unframed", "framed_leaf", "bare_leaf",
-                                  "unframed_leaf", "red_zone_leaf", "scratch_leaf"])
+                                  "unframed_leaf", "red_zone_leaf", "scratch_leaf", "moved",
+                                  "moved_leaf"])
 def test_assembly_without_usable_cfi(pmcprof, build, case):
     stacks = profile(pmcprof, build("no_cfi.c"), case)
     assert_callers(stacks, case, "main", "enter")

@@ -23,5 +23,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     check(x86_rule_from_entry(&code, address, options & 4, &rule), &rule);
     check(x86_rule_to_return(&code, address, options & 4, &rule), &rule);
+    check(x86_rule_from_guessed_entry(&code, address, options & 4, &rule), &rule);
+    check(x86_rule_to_resumption(&code, address, options & 4, &rule), &rule);
+    check(x86_rule_to_tail_call(&code, address, options & 4, &rule), &rule);
+    x86_register_above_sp(&code, address, options & 4, options >> 4, &(int32_t){0});
     return 0;
 }

@@ -1,17 +1,26 @@
 /*
- * Works in main > holder > work. Most pages of the holder's frame are never touched, and main's
- * frame has MAIN_BYTES.
+ * Works in main > holder > work. Most pages of the holder's frame are never touched, main's frame
+ * has MAIN_BYTES, and that of `work` has WORK_BYTES.
  */
 #include "workload.h"
 
 #ifndef MAIN_BYTES
 #define MAIN_BYTES 1
 #endif
+#ifndef WORK_BYTES
+#define WORK_BYTES 1
+#endif
 
 KEEP static void work(volatile char *scratch)
 {
-    scratch[0] = 1;
-    burn_ms(800);
+    volatile char own[WORK_BYTES];
+
+    for (size_t i = 0; i < sizeof(own); i++)
+        own[i] = 0;
+    scratch[0] = own[0];
+    REPEAT_FOR(800)
+        for (volatile int i = 0; i < 100000; i++)
+            ;
 }
 
 KEEP static void holder(void)

@@ -21,6 +21,16 @@ FUNCTION(unframed, "push %rbx\npush %rbp\nsub $40, %rsp\nmov $1, %ebp\ncall *%rd
                    "add $40, %rsp\npop %rbp\npop %rbx\nret");
 FUNCTION(unframed_leaf, "push %rbx\npush %r12\n" LOOP "pop %r12\npop %rbx\nret");
 
+/* As OpenBLAS's kernels do: the old stack pointer is in a register, or in the new frame. */
+#define MOVE_STACK "sub $0x80, %rsp\nand $-256, %rsp\nmovq $0, (%rsp)\n"
+#define SKIPPED_CODE "test %rsp, %rsp\njnz 2f\n.rept 40000\ninc %rdx\n.endr\n2:\n"
+FUNCTION(moved_leaf,
+         "sub $24, %rsp\nmov %rbx, (%rsp)\nmov %rsp, %rbx\n" MOVE_STACK LOOP SKIPPED_CODE
+         "mov %rbx, %rsp\nmov (%rsp), %rbx\nadd $24, %rsp\nret");
+FUNCTION(moved, "mov %rsp, %rax\npush %rbp\nsub $64, %rsp\nand $-256, %rsp\nmov %rax, 16(%rsp)\n"
+                "xor %ebp, %ebp\ncall *%rdi\nmov 16(%rsp), %rsi\nmov -8(%rsi), %rbp\n"
+                "lea (%rsi), %rsp\nret");
+
 /* These two have CFI, which finds the caller through a place that a sample does not vouch for. */
 #define REALIGN                                                    \
     ".cfi_startproc\nmov %rsp, %rax\n.cfi_def_cfa_register %rax\n" \
@@ -58,6 +68,8 @@ int main(int argc, char **argv)
                  {"bare_leaf", bare_leaf, bare_leaf_end},
                  {"unframed", unframed, unframed_end},
                  {"unframed_leaf", unframed_leaf, unframed_leaf_end},
+                 {"moved_leaf", moved_leaf, moved_leaf_end},
+                 {"moved", moved, moved_end},
                  {"red_zone_leaf", red_zone_leaf, red_zone_leaf_end},
                  {"scratch_leaf", scratch_leaf, scratch_leaf_end}};
     void *memory =

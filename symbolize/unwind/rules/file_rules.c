@@ -32,7 +32,7 @@ static bool try_finder(rule_finder *finder, const struct site *site, struct rule
     return false;
 }
 
-static int find_rule(void **state, const struct site *site, struct expression_pool *pool,
+static int find_step(void **state, const struct site *site, struct expression_pool *pool,
                      struct rule *rule)
 {
     const struct architecture *architecture = site->architecture;
@@ -66,16 +66,37 @@ static int find_rule(void **state, const struct site *site, struct expression_po
     return 0;
 }
 
+static int find_rule(void **state, const struct site *site, struct expression_pool *pool,
+                     struct rule *rule)
+{
+    const struct architecture *architecture = site->architecture;
+    int result = find_step(state, site, pool, rule);
+    int32_t distance;
+
+    /* The kernel or a library writes the return address of a signal handler or a thread. */
+    if (site->is_caller && !site->attempt && rule->kind != RULE_THREAD_START &&
+        !(rule->flags & RULE_SIGNAL_FRAME) &&
+        !(module_jit(site->module) ? generated_follows_call(site)
+                                   : architecture->follows_call(site)))
+        rule->flags |= RULE_FOLLOWS_NO_CALL;
+    if (result || !site->seeks_base)
+        return result;
+    if (rule->kind == RULE_STEP && rule->cfa.kind == LOCATION_VALUE &&
+        architecture->register_above_sp &&
+        architecture->register_above_sp(site, rule->cfa.base, &distance))
+        *rule = rule_step(architecture->sp, distance, architecture->pc);
+    else
+        *rule = (struct rule){0};
+    return 0;
+}
+
 static bool answer(void *state, const struct site *site, enum site_question question)
 {
     if (question == SITE_CALLS_THREAD_FUNCTION)
         return thread_start_calls_user_code(&((struct file_tables *)state)->thread_start, site);
     if (question == SITE_MAY_CALL_COMPILED_JAVA)
         return module_jit(site->module) && !generated_is_java_method(site);
-    if (question == SITE_IS_IN_MAIN)
-        return thread_start_is_main(site);
-    return module_jit(site->module) ? generated_follows_call(site)
-                                    : site->architecture->follows_call(site);
+    return thread_start_is_main(site);
 }
 
 static uint64_t code_version(const struct site *site)

@@ -1,228 +1,75 @@
 #include "symbolize/unwind/x86/trace.h"
 
-#include "symbolize/x86/decode.h"
+#include "symbolize/unwind/x86/flow.h"
+#include "symbolize/unwind/x86/symbolic.h"
 
-#define MAX_INSTRUCTIONS 8192
-#define MAX_PENDING 256
-#define SEEN_BITS 32768
-#define MAX_OFFSET (1 << 28)
-
-/* A value in terms of the registers where the trace began. */
-struct value {
-    enum {
-        LOST,
-        SP,
-        BP
-    } base;
-    int32_t offset;
-    bool is_loaded; /* it is the word at that address */
-};
-
-/* Where a register was loaded from: a value that is loaded, in little room. */
-struct origin {
-    int8_t offset;
-    uint8_t base;
-};
+#define MAX_INSTRUCTIONS 32768
+#define MAX_PENDING 128
+#define SEEN_BITS 131072
+#define JUMP_TARGET_BITS 32768
+#define MAX_ENTRY_DISTANCE 8192
+#define MAX_GUESSED_ENTRIES 24
+#define MAX_THUNK_BYTES 32
+#define STACK_ALIGNMENT 16
 
 struct path {
     uint64_t address;
-    struct value sp, bp;
-    struct value saved_at, saved; /* the last store of bp that is of interest */
-    struct value sp_at_call;      /* of the last call */
-    struct origin origins[X86_REGISTER_COUNT];
-    struct origin cfa_slot; /* where a function that realigns its stack kept the CFA */
+    struct x86_state state;
+    struct x86_value sp_at_call; /* of the last call */
+    struct x86_instruction last;
     bool follows_call;
+    bool has_branched;
     bool is_unlikely; /* it follows a call at a place that is jumped to */
 };
 
+/* About 130 KB, on the stack. */
 struct trace {
     const struct x86_code *code;
     int32_t word;
+    bool seeks_return;
     struct path pending[MAX_PENDING];
     size_t pending_count;
     size_t budget;
     uint8_t seen[SEEN_BITS / 8]; /* by address; a collision only closes a path */
-    uint8_t jumped_to[SEEN_BITS / 8];
+    uint8_t jumped_to[JUMP_TARGET_BITS / 8];
 };
 
 enum flow {
     GOES_ON,
     CALLS,
     RETURNS,
+    JUMPS_AWAY, /* through a pointer */
     ENDS
 };
 
-static const struct value lost;
-
-static struct value moved(struct value value, int64_t distance)
+/* DWARF's number for each register of the encoding. On 32 bits the two are the same. */
+static unsigned dwarf_number(const struct x86_code *code, unsigned number)
 {
-    distance += value.offset;
-    if (!value.base || value.is_loaded || distance > MAX_OFFSET || distance < -MAX_OFFSET)
-        return lost;
-    value.offset = (int32_t)distance;
-    return value;
+    static const uint8_t first_eight[] = {0, 2, 1, 3, 7, 6, 4, 5};
+
+    return code->architecture->word_size == 8 && number < 8 ? first_eight[number] : number;
 }
 
-static bool same(struct value a, struct value b)
+static bool is_callee_saved(const struct x86_code *code, unsigned number)
 {
-    return a.base && a.base == b.base && a.offset == b.offset && a.is_loaded == b.is_loaded;
+    return code->architecture->callee_saved & REGISTER_BIT(dwarf_number(code, number));
 }
 
-static bool is_first_bp(struct value value)
+static bool has_bit(const uint8_t *bits, uint64_t number)
 {
-    return same(value, (struct value){.base = BP});
+    return bits[number / 8] >> number % 8 & 1;
 }
 
-static struct value read_register(const struct path *path, unsigned number)
+static void set_bit(uint8_t *bits, uint64_t number)
 {
-    return number == X86_SP ? path->sp : number == X86_BP ? path->bp : lost;
+    bits[number / 8] |= 1U << number % 8;
 }
 
-static void write_register(struct path *path, unsigned number, struct value value)
-{
-    if (number == X86_SP)
-        path->sp = value;
-    else if (number == X86_BP)
-        path->bp = value;
-    else if (number < X86_REGISTER_COUNT)
-        path->origins[number] = (struct origin){
-            (int8_t)value.offset,
-            value.is_loaded && value.offset == (int8_t)value.offset ? value.base : LOST};
-}
-
-static struct value load(const struct path *path, struct value address)
-{
-    if (same(address, path->saved_at))
-        return path->saved;
-    address = moved(address, 0);
-    address.is_loaded = address.base != LOST;
-    return address;
-}
-
-static void store_bp(struct path *path, struct value address)
-{
-    if (!path->saved_at.base) {
-        path->saved_at = address;
-        path->saved = path->bp;
-    }
-}
-
-static void pop(struct path *path, unsigned number, int32_t word)
-{
-    struct value value = load(path, path->sp);
-
-    if (same(path->sp, path->saved_at))
-        path->saved_at = lost;
-    path->sp = moved(path->sp, word);
-    write_register(path, number, value);
-}
-
-/* The register that an ordinary instruction writes, as far as the common ones go. */
-static unsigned destination(const struct x86_instruction *instruction)
-{
-    unsigned opcode = instruction->opcode;
-    unsigned extension = instruction->reg & 7;
-
-    if (opcode < 0x38 && (opcode & 5) == 1)
-        return opcode & 2 ? instruction->reg : instruction->rm;
-    if ((opcode >= 0xb8 && opcode <= 0xbf) || (opcode >= 0x91 && opcode <= 0x97) ||
-        (opcode >= 0x40 && opcode <= 0x4f))
-        return instruction->in_opcode;
-    if (((opcode == 0x81 || opcode == 0x83) && extension != 7) ||
-        (opcode == 0xf7 && (extension == 2 || extension == 3)) ||
-        (opcode == 0xff && extension < 2) || opcode == 0x89 || opcode == 0xc1 || opcode == 0xc7 ||
-        opcode == 0xd1 || opcode == 0xd3)
-        return instruction->rm;
-    if (opcode == 0x63 || opcode == 0x69 || opcode == 0x6b || opcode == 0x87 || opcode == 0x8b ||
-        opcode == 0x8d || (opcode & ~0xfU) == X86_MAP_0F + 0x40 || opcode == X86_MAP_0F + 0xaf ||
-        (opcode >= X86_MAP_0F + 0xb6 && opcode <= X86_MAP_0F + 0xbf))
-        return instruction->reg;
-    return X86_NO_REGISTER;
-}
-
-/* What it writes there. */
-static struct value result(const struct path *path, const struct x86_instruction *instruction)
-{
-    struct value address = moved(read_register(path, instruction->base), instruction->displacement);
-    struct value operand = read_register(path, instruction->rm);
-    unsigned extension = instruction->reg & 7;
-
-    switch (instruction->is_word_sized ? instruction->opcode : 0) {
-    case 0x81:
-    case 0x83: /* add, sub */
-        return extension == 0   ? moved(operand, instruction->immediate)
-               : extension == 5 ? moved(operand, -(int64_t)instruction->immediate)
-                                : lost;
-    case 0x89: /* mov */
-        return read_register(path, instruction->reg);
-    case 0x8b:
-        return instruction->rm != X86_NO_REGISTER ? operand : load(path, address);
-    case 0x8d: /* lea */
-        return address;
-    default:
-        return lost;
-    }
-}
-
-static void track_registers(struct path *path, const struct x86_instruction *instruction,
-                            int32_t word)
-{
-    unsigned opcode = instruction->opcode;
-
-    if ((opcode >= 0x50 && opcode <= 0x57) || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
-        (opcode == 0xff && (instruction->reg & 7) == 6) ||
-        (opcode == 0xe8 && !instruction->immediate)) { /* push, or a call that reads the pc */
-        path->sp = moved(path->sp, -word);
-        if (opcode == 0x55 && instruction->in_opcode == X86_BP)
-            store_bp(path, path->sp);
-    } else if (opcode >= 0x58 && opcode <= 0x5f) {
-        pop(path, instruction->in_opcode, word);
-    } else if (opcode == 0x8f || opcode == 0x9d) {
-        pop(path, instruction->rm, word);
-    } else if (opcode == 0xc9) { /* leave */
-        path->sp = path->bp;
-        pop(path, X86_BP, word);
-    } else if (opcode == 0x89 && instruction->reg == X86_BP && instruction->base == X86_SP) {
-        if (instruction->is_word_sized && is_first_bp(path->bp))
-            store_bp(path, moved(path->sp, instruction->displacement));
-    } else if (opcode == 0x8d && instruction->reg == X86_SP && instruction->base != X86_SP &&
-               instruction->base != X86_BP && instruction->base < X86_REGISTER_COUNT) {
-        /* GCC's way out of a realigned frame: lea -word(%reg), %sp, or -2 words before a pop. */
-        if (instruction->displacement == -word || instruction->displacement == -2 * word)
-            path->cfa_slot = path->origins[instruction->base];
-        path->sp = lost;
-    } else {
-        write_register(path, destination(instruction), result(path, instruction));
-    }
-}
-
-static bool has_bit(const uint8_t *bits, uint64_t offset)
-{
-    return bits[offset % SEEN_BITS / 8] >> offset % 8 & 1;
-}
-
-static void set_bit(uint8_t *bits, uint64_t offset)
-{
-    bits[offset % SEEN_BITS / 8] |= 1U << offset % 8;
-}
-
-static bool decode_at(const struct trace *trace, uint64_t offset,
+static bool decode_at(const struct x86_code *code, uint64_t offset,
                       struct x86_instruction *instruction)
 {
-    return offset < trace->code->size &&
-           x86_decode(trace->code->code + offset, trace->code->size - (size_t)offset,
-                      trace->word == 8, instruction);
-}
-
-static bool is_jump(unsigned opcode)
-{
-    return opcode == 0xe9 || opcode == 0xeb;
-}
-
-static bool is_branch(unsigned opcode)
-{
-    return (opcode & ~0xfU) == 0x70 || (opcode & ~0xfU) == X86_MAP_0F + 0x80 ||
-           (opcode & ~3U) == 0xe0;
+    return offset < code->size && x86_decode(code->code + offset, code->size - (size_t)offset,
+                                             code->architecture->word_size == 8, instruction);
 }
 
 /* 32-bit code pushes arguments, and does not take them back after a call that never returns. */
@@ -233,40 +80,36 @@ static void find_jump_targets(struct trace *trace)
     memset(trace->jumped_to, 0, sizeof(trace->jumped_to));
     if (trace->word == 8 || !trace->code->is_one_function)
         return;
-    for (uint64_t offset = 0; offset < SEEN_BITS && decode_at(trace, offset, &next);) {
-        offset += next.length;
-
-        uint64_t target = offset + (uint64_t)(int64_t)next.immediate;
-        if ((is_jump(next.opcode) || is_branch(next.opcode)) && target < trace->code->size)
-            set_bit(trace->jumped_to, target);
-    }
-}
-
-/* 32-bit assemblers also pad with lea 0(%esi), %esi. */
-static bool is_padding(const struct x86_instruction *instruction)
-{
-    return instruction->opcode == 0x90 || instruction->opcode == X86_MAP_0F + 0x1f ||
-           (instruction->opcode == 0x8d && instruction->reg == instruction->base &&
-            !instruction->displacement);
+    for (uint64_t at = 0; at < JUMP_TARGET_BITS && decode_at(trace->code, at, &next);
+         at += next.length)
+        if ((x86_is_jump(&next) || x86_is_branch(&next)) &&
+            x86_target(&next, at) < JUMP_TARGET_BITS)
+            set_bit(trace->jumped_to, x86_target(&next, at));
 }
 
 static bool is_jumped_to(const struct trace *trace, uint64_t address)
 {
-    uint64_t offset = address - trace->code->start;
     struct x86_instruction next;
 
-    while (!has_bit(trace->jumped_to, offset) && decode_at(trace, offset, &next) &&
-           is_padding(&next))
-        offset += next.length;
-    return has_bit(trace->jumped_to, offset);
+    for (uint64_t at = address - trace->code->start; at < JUMP_TARGET_BITS; at += next.length) {
+        if (has_bit(trace->jumped_to, at))
+            return true;
+        if (!decode_at(trace->code, at, &next) || !x86_is_padding(&next))
+            break;
+    }
+    return false;
 }
 
-static void postpone(struct trace *trace, struct path path, uint64_t address)
+static void postpone(struct trace *trace, const struct path *path, uint64_t address)
 {
-    path.address = address;
-    path.is_unlikely = path.follows_call && is_jumped_to(trace, address);
-    if (trace->pending_count < MAX_PENDING)
-        trace->pending[trace->pending_count++] = path;
+    if (trace->pending_count == MAX_PENDING ||
+        (!path->follows_call && has_bit(trace->seen, (address - trace->code->start) % SEEN_BITS)))
+        return;
+
+    struct path *postponed = &trace->pending[trace->pending_count++];
+    *postponed = *path;
+    postponed->address = address;
+    postponed->is_unlikely = path->follows_call && is_jumped_to(trace, address);
 }
 
 /* Padding, or a function's first instruction: the call before it does not return. */
@@ -275,54 +118,109 @@ static bool lies_between_functions(const struct x86_instruction *instruction)
     return instruction->opcode == X86_MAP_0F + 0x1f || instruction->opcode == X86_MAP_0F + 0x1e;
 }
 
+static struct x86_value compared_with_sp(const struct path *path,
+                                         const struct x86_instruction *instruction)
+{
+    unsigned other = instruction->reg == X86_SP  ? instruction->rm
+                     : instruction->rm == X86_SP ? instruction->reg
+                                                 : X86_NO_REGISTER;
+
+    return (instruction->opcode == 0x39 || instruction->opcode == 0x3b) && other != X86_NO_REGISTER
+               ? path->state.registers[other]
+               : (struct x86_value){0};
+}
+
+static void branch(struct trace *trace, struct path *path,
+                   const struct x86_instruction *instruction, uint64_t target)
+{
+    struct x86_value sp_limit = compared_with_sp(path, &path->last);
+
+    path->has_branched = true;
+    /* A large frame is probed in a loop, which ends when sp has reached a limit: cmp; jne. */
+    if (instruction->opcode == 0x75 && target < path->address && sp_limit.base) {
+        path->state.registers[X86_SP] = sp_limit;
+    } else if (trace->seeks_return && trace->budget < MAX_INSTRUCTIONS - 256 &&
+               target > path->address) {
+        /* In a long function, such as unrolled assembly, skipping ahead finds the return sooner. */
+        postpone(trace, path, path->address);
+        path->address = target;
+    } else {
+        postpone(trace, path, target);
+    }
+}
+
+/* A switch's table is not at hand, but what follows the jump is nearly always one of its cases. */
+static enum flow jump_through_pointer(struct trace *trace, struct path *path,
+                                      const struct x86_instruction *jump)
+{
+    struct x86_instruction next;
+    bool is_switch = x86_is_switch(jump, &path->last);
+
+    path->last = *jump;
+    if (!is_switch)
+        return JUMPS_AWAY;
+    path->address += jump->length;
+    while (decode_at(trace->code, path->address - trace->code->start, &next) &&
+           x86_is_padding(&next))
+        path->address += next.length;
+    path->follows_call = true; /* so that surer paths are taken first */
+    postpone(trace, path, path->address);
+    return ENDS;
+}
+
 /* Executes one instruction. At a return, the stack pointer is left at the return address. */
 static enum flow advance(struct trace *trace, struct path *path)
 {
     uint64_t offset = path->address - trace->code->start;
     struct x86_instruction instruction;
 
-    if (!trace->budget || has_bit(trace->seen, offset) || !decode_at(trace, offset, &instruction))
+    if (!trace->budget || has_bit(trace->seen, offset % SEEN_BITS) ||
+        !decode_at(trace->code, offset, &instruction))
         return ENDS;
-    set_bit(trace->seen, offset);
+    set_bit(trace->seen, offset % SEEN_BITS);
     trace->budget--;
 
-    unsigned opcode = instruction.opcode;
-    unsigned extension = opcode == 0xff ? instruction.reg & 7 : 0;
-    if (opcode == 0xc2 || opcode == 0xc3 || (extension == 4 && instruction.is_fixed_address))
-        return RETURNS; /* a jump through a fixed slot is a tail call */
-    if (opcode == 0xcc || opcode == 0xf4 || opcode == X86_MAP_0F + 0x0b || extension == 4 ||
-        (path->follows_call && !trace->code->is_one_function &&
-         lies_between_functions(&instruction)))
+    /* A jump through a fixed slot is a tail call. */
+    if (x86_is_return(&instruction) ||
+        (x86_is_indirect_jump(&instruction) && instruction.is_fixed_address))
+        return RETURNS;
+    if (x86_is_indirect_jump(&instruction))
+        return jump_through_pointer(trace, path, &instruction);
+    if (x86_is_trap(&instruction) || (path->follows_call && !trace->code->is_one_function &&
+                                      lies_between_functions(&instruction)))
         return ENDS;
 
+    uint64_t target = x86_target(&instruction, path->address);
     path->address += instruction.length;
-    path->follows_call = (opcode == 0xe8 && instruction.immediate) || extension == 2;
-    uint64_t target = path->address + (uint64_t)(int64_t)instruction.immediate;
+    path->follows_call = x86_is_direct_call(&instruction) || x86_is_indirect_call(&instruction);
     if (path->follows_call)
-        path->sp_at_call = path->sp;
-    else if (is_jump(opcode))
+        path->sp_at_call = path->state.registers[X86_SP];
+    else if (x86_is_jump(&instruction))
         path->address = target;
-    else if (is_branch(opcode))
-        postpone(trace, *path, target);
+    else if (x86_is_branch(&instruction))
+        branch(trace, path, &instruction, target);
     else
-        track_registers(path, &instruction, trace->word);
+        x86_execute(&path->state, &instruction);
+    path->last = instruction;
     return path->follows_call ? CALLS : GOES_ON;
 }
 
 static void begin(struct trace *trace, const struct x86_code *code, uint64_t address,
-                  bool after_call)
+                  bool after_call, bool seeks_return)
 {
-    struct path path = {.sp = {.base = SP}, .bp = {.base = BP}, .follows_call = after_call};
+    struct path path = {.state = x86_state_at_start(code->architecture->word_size),
+                        .follows_call = after_call};
 
     trace->code = code;
     trace->word = code->architecture->word_size;
+    trace->seeks_return = seeks_return;
     trace->budget = MAX_INSTRUCTIONS;
     trace->pending_count = 0;
     memset(trace->seen, 0, sizeof(trace->seen));
     find_jump_targets(trace);
     if (after_call)
-        path.sp_at_call = path.sp;
-    postpone(trace, path, address);
+        path.sp_at_call = x86_first_value(X86_SP);
+    postpone(trace, &path, address);
 }
 
 /* What comes after a call may not be reached at all, so every other path is taken first. */
@@ -342,108 +240,299 @@ static struct path next_path(struct trace *trace)
     return path;
 }
 
-static void start_rule(const struct trace *trace, unsigned base, int32_t offset, struct rule *rule)
+/* The state at `address`, in terms of the registers at `entry`. */
+static bool trace_from(const struct x86_code *code, uint64_t entry, uint64_t address,
+                       bool after_call, struct path *found)
 {
-    const struct architecture *architecture = trace->code->architecture;
+    struct trace trace;
 
-    *rule = rule_step(base, offset, architecture->pc);
-    rule->methods = STACK_BY_INSTRUCTIONS;
-    rule_forget(rule, architecture->callee_saved & ~REGISTER_BIT(architecture->fp));
-    rule_saved_at(rule, architecture->pc, -trace->word);
+    for (begin(&trace, code, entry, false, false); trace.pending_count;) {
+        struct path path = next_path(&trace);
+        enum flow flow = GOES_ON;
+
+        while (flow == GOES_ON && path.address != address)
+            flow = advance(&trace, &path);
+        /* A return address can be jumped to as well, by a path with another frame. */
+        if (path.address == address && flow == (after_call ? CALLS : GOES_ON)) {
+            *found = path;
+            return true;
+        }
+        if (flow == CALLS)
+            postpone(&trace, &path, path.address);
+    }
+    return false;
 }
 
-/* Here values are in terms of the entry, where the stack pointer was at the return address. */
-static bool rule_at(const struct trace *trace, const struct path *path, struct rule *rule)
+static void start_rule(const struct x86_code *code, unsigned base, int32_t offset,
+                       struct rule *rule)
 {
-    const struct architecture *architecture = trace->code->architecture;
-    bool is_saved = path->saved_at.base == SP && is_first_bp(path->saved);
-    bool has_frame = is_saved && same(path->bp, path->saved_at);
-    struct value base = has_frame || path->sp.base != SP ? path->bp : path->sp;
+    *rule = rule_step(dwarf_number(code, base), offset, code->architecture->pc);
+    rule->methods = STACK_BY_INSTRUCTIONS;
+}
 
-    if (base.base != SP || base.is_loaded || base.offset > 0)
+/* At the entry the stack pointer was at the return address. */
+static bool rule_from(const struct x86_code *code, uint64_t entry, uint64_t address,
+                      bool after_call, struct rule *rule)
+{
+    const struct x86_value first_sp = x86_first_value(X86_SP);
+    int32_t word = code->architecture->word_size;
+    struct path path;
+    int32_t offset;
+
+    if (!trace_from(code, entry, address, after_call, &path))
         return false;
-    start_rule(trace, has_frame || path->sp.base != SP ? architecture->fp : architecture->sp,
-               trace->word - base.offset, rule);
-    if (is_saved)
-        rule_saved_at(rule, architecture->fp, path->saved_at.offset - trace->word);
-    else if (!is_first_bp(path->bp))
-        rule_forget(rule, REGISTER_BIT(architecture->fp));
+
+    const struct x86_state state = path.state;
+    bool has_frame =
+        x86_is_same(state.registers[X86_BP], x86_stored_at(&state, x86_first_value(X86_BP)));
+    unsigned base =
+        has_frame || !x86_distance(state.registers[X86_SP], first_sp, &offset) ? X86_BP : X86_SP;
+    /* After a branch, any other register may have been changed by a loop that this path skips. */
+    for (unsigned other = 0; other < X86_REGISTER_COUNT && !path.has_branched && !after_call &&
+                             !x86_distance(state.registers[base], first_sp, &offset);
+         other++)
+        base = other;
+    if (!x86_distance(state.registers[base], first_sp, &offset) || (base == X86_SP && offset > 0))
+        return false;
+    start_rule(code, base, word - offset, rule);
+    rule_saved_at(rule, code->architecture->pc, -word);
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++) {
+        if (!is_callee_saved(code, number))
+            continue;
+        if (x86_distance(x86_stored_at(&state, x86_first_value(number)), first_sp, &offset))
+            rule_saved_at(rule, dwarf_number(code, number), offset - word);
+        else if (!x86_is_same(state.registers[number], x86_first_value(number)))
+            rule_forget(rule, REGISTER_BIT(dwarf_number(code, number)));
+    }
     return true;
 }
 
 bool x86_rule_from_entry(const struct x86_code *code, uint64_t address, bool after_call,
                          struct rule *rule)
 {
-    struct trace trace;
+    return code->is_one_function && rule_from(code, code->start, address, after_call, rule);
+}
 
-    for (begin(&trace, code, code->start, false); trace.pending_count;) {
-        struct path path = next_path(&trace);
-        enum flow flow = GOES_ON;
+bool x86_register_above_sp(const struct x86_code *code, uint64_t address, bool after_call,
+                           unsigned number, int32_t *distance)
+{
+    struct path path;
 
-        while (flow == GOES_ON && path.address != address)
-            flow = advance(&trace, &path);
-        if (path.address == address && (flow != CALLS || after_call))
-            return rule_at(&trace, &path, rule);
-        if (flow == CALLS)
-            postpone(&trace, path, path.address);
+    if (!trace_from(code, code->start, address, after_call, &path))
+        return false;
+    for (unsigned encoded = 0; encoded < X86_REGISTER_COUNT; encoded++)
+        if (dwarf_number(code, encoded) == number)
+            return x86_distance(path.state.registers[encoded], path.state.registers[X86_SP],
+                                distance);
+    return false;
+}
+
+/* Whether an instruction that nothing runs on from, or padding, may end at `offset`. */
+static bool may_follow_function(const struct x86_code *code, uint64_t offset)
+{
+    struct x86_instruction last;
+
+    for (unsigned length = 1; length <= 11 && length <= offset; length++)
+        if (decode_at(code, offset - length, &last) && last.length == length &&
+            (x86_ends_run(&last) || x86_is_padding(&last) || x86_is_direct_call(&last)))
+            return true;
+    return false;
+}
+
+static bool starts_prologue(const struct x86_code *code, uint64_t offset)
+{
+    struct x86_instruction first;
+
+    if (!decode_at(code, offset, &first))
+        return false;
+    if (first.opcode >= 0x50 && first.opcode <= 0x57)
+        return is_callee_saved(code, first.in_opcode);
+    return first.opcode == X86_MAP_0F + 0x1e /* endbr */ ||
+           ((first.opcode == 0x81 || first.opcode == 0x83) && (first.reg & 7) == 5 &&
+            first.rm == X86_SP && first.is_word_sized);
+}
+
+/*
+ * A label inside a function can look like an entry, but then the frame comes out empty or
+ * incomplete. That shows at a call, where the stack must be aligned. Elsewhere only the caller can
+ * tell.
+ */
+bool x86_rule_from_guessed_entry(const struct x86_code *code, uint64_t address, bool after_call,
+                                 struct rule *rule)
+{
+    unsigned tries = 0;
+
+    for (uint64_t back = after_call; !code->is_one_function && back <= address - code->start &&
+                                     back < MAX_ENTRY_DISTANCE && tries < MAX_GUESSED_ENTRIES;
+         back++) {
+        uint64_t entry = address - back;
+        bool has_prologue = starts_prologue(code, entry - code->start);
+
+        if ((!has_prologue && entry % STACK_ALIGNMENT) ||
+            !may_follow_function(code, entry - code->start))
+            continue;
+        tries++;
+        if (!rule_from(code, entry, address, after_call, rule))
+            continue;
+        if (!after_call)
+            rule->flags |= RULE_NEEDS_CONFIRMED_CALL;
+        if (rule->cfa.base != code->architecture->sp ||
+            (after_call ? rule->cfa.offset % STACK_ALIGNMENT == 0
+                        : has_prologue || rule->cfa.offset > code->architecture->word_size))
+            return true;
     }
     return false;
 }
 
-static unsigned register_of(const struct trace *trace, unsigned base)
+/* Says where the path that has come to a return got the register's value for the caller. */
+static void restore(const struct x86_code *code, struct x86_value value, struct x86_value cfa,
+                    unsigned number, struct rule *rule)
 {
-    return base == SP ? trace->code->architecture->sp : trace->code->architecture->fp;
-}
+    struct x86_value slot = x86_loaded_from(value);
+    unsigned target = dwarf_number(code, number);
+    int32_t offset;
 
-static bool realigned_rule(const struct trace *trace, const struct path *path, struct rule *rule)
-{
-    if (!path->bp.is_loaded)
-        return false;
-    start_rule(trace, register_of(trace, path->cfa_slot.base), path->cfa_slot.offset, rule);
-    rule->cfa.kind = LOCATION_MEMORY;
-    rule_restore(rule, register_of(trace, BP), LOCATION_MEMORY, register_of(trace, path->bp.base),
-                 path->bp.offset);
-    return true;
+    if (x86_is_same(value, x86_first_value(number)))
+        return;
+    if (x86_distance(slot, cfa, &offset))
+        rule_saved_at(rule, target, offset);
+    else if (slot.base && slot.base <= X86_REGISTER_COUNT && !slot.loads)
+        rule_restore(rule, target, LOCATION_MEMORY, dwarf_number(code, slot.base - 1U),
+                     slot.offsets[0]);
+    else
+        rule_forget(rule, REGISTER_BIT(target));
 }
 
 /* Here values are in terms of the site, and the path has come to a return. */
 static bool rule_before(const struct trace *trace, const struct path *path, struct rule *rule)
 {
-    const struct architecture *architecture = trace->code->architecture;
-    struct value sp = moved(path->sp, trace->word);
+    const struct x86_code *code = trace->code;
+    struct x86_value sp = path->state.registers[X86_SP];
+    struct x86_value cfa = sp;
+    int32_t above_cfa = 0;
 
-    if (path->cfa_slot.base)
-        return realigned_rule(trace, path, rule);
-    if (!sp.base || (sp.base == SP && sp.offset <= 0))
+    if (!sp.base || sp.base > X86_REGISTER_COUNT || sp.loads > 1 ||
+        (x86_is_from(sp, X86_SP) && !sp.loads && sp.offsets[0] < 0))
         return false;
     /* 64-bit code aligns the stack to call. Without that, the path ran into the next function. */
-    if (trace->word == 8 && !trace->code->is_one_function && same(path->sp, path->sp_at_call) &&
+    if (trace->word == 8 && !code->is_one_function && x86_is_same(sp, path->sp_at_call) &&
         !path->follows_call)
         return false;
-    start_rule(trace, register_of(trace, sp.base), sp.offset, rule);
-    if (path->bp.is_loaded && path->bp.base == sp.base)
-        rule_saved_at(rule, architecture->fp, path->bp.offset - sp.offset);
-    else if (!is_first_bp(path->bp))
-        rule_forget(rule, REGISTER_BIT(architecture->fp));
+
+    /* A rule cannot add to a word that it loads, so its CFA is then the saved value itself. */
+    if (sp.loads) {
+        above_cfa = sp.offsets[1] + trace->word;
+        cfa.offsets[1] = 0;
+    } else {
+        cfa.offsets[0] += trace->word;
+    }
+    start_rule(code, sp.base - 1U, cfa.offsets[0], rule);
+    if (sp.loads)
+        rule->cfa.kind = LOCATION_MEMORY;
+    if (above_cfa)
+        rule_restore(rule, code->architecture->sp, LOCATION_VALUE, REGISTER_CFA, above_cfa);
+    rule_saved_at(rule, code->architecture->pc, above_cfa - trace->word);
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
+        if (is_callee_saved(code, number))
+            restore(code, path->state.registers[number], cfa, number, rule);
     return true;
 }
 
-bool x86_rule_to_return(const struct x86_code *code, uint64_t address, bool after_call,
-                        struct rule *rule)
+/* The jump takes the place of a return, as when a fiber library resumes another stack. */
+static bool rule_before_resuming(const struct trace *trace, struct path *path, struct rule *rule)
+{
+    const struct x86_code *code = trace->code;
+    struct x86_value *sp = &path->state.registers[X86_SP];
+
+    if (path->last.rm == X86_NO_REGISTER || !x86_is_from(*sp, X86_SP) || sp->loads ||
+        sp->offsets[0] < 0)
+        return false;
+
+    struct x86_value target = path->state.registers[path->last.rm];
+    int32_t offset;
+
+    start_rule(code, X86_SP, sp->offsets[0], rule);
+    rule->flags = RULE_NEEDS_CONFIRMED_CALL;
+    for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
+        if (is_callee_saved(code, number))
+            restore(code, path->state.registers[number], *sp, number, rule);
+    if (x86_distance(x86_loaded_from(target), *sp, &offset))
+        rule_saved_at(rule, code->architecture->pc, offset);
+    else if (x86_is_same(target, x86_first_value(path->last.rm)))
+        rule_restore(rule, code->architecture->pc, LOCATION_VALUE,
+                     dwarf_number(code, path->last.rm), 0);
+    return rule_location(rule, code->architecture->pc);
+}
+
+enum way_out {
+    BY_RETURN,
+    BY_RESUMING,
+    BY_TAIL_CALL,
+};
+
+static bool rule_to(enum way_out way, const struct x86_code *code, uint64_t address,
+                    bool after_call, struct rule *rule)
 {
     struct trace trace;
 
-    for (begin(&trace, code, address, after_call); trace.pending_count;) {
+    for (begin(&trace, code, address, after_call, true); trace.pending_count;) {
         struct path path = next_path(&trace);
         enum flow flow;
 
         do
             flow = advance(&trace, &path);
         while (flow == GOES_ON);
-        if (flow == RETURNS && rule_before(&trace, &path, rule))
-            return true;
         if (flow == CALLS)
-            postpone(&trace, path, path.address);
+            postpone(&trace, &path, path.address);
+        else if (flow == (way == BY_RETURN ? RETURNS : JUMPS_AWAY) &&
+                 (way == BY_RESUMING ? rule_before_resuming(&trace, &path, rule)
+                                     : rule_before(&trace, &path, rule)))
+            return true;
     }
     return false;
+}
+
+bool x86_rule_to_return(const struct x86_code *code, uint64_t address, bool after_call,
+                        struct rule *rule)
+{
+    return rule_to(BY_RETURN, code, address, after_call, rule);
+}
+
+bool x86_rule_to_resumption(const struct x86_code *code, uint64_t address, bool after_call,
+                            struct rule *rule)
+{
+    return !after_call && !rule_to(BY_RETURN, code, address, false, rule) &&
+           rule_to(BY_RESUMING, code, address, false, rule);
+}
+
+/* Whether a short function ends at `address` or soon after, by jumping to a pointer it was given.
+ */
+static bool is_in_thunk(const struct x86_code *code, uint64_t address)
+{
+    struct x86_state state = x86_state_at_start(code->architecture->word_size);
+    uint64_t at = address - address % STACK_ALIGNMENT - code->start;
+    struct x86_instruction next;
+
+    if (code->is_one_function || !may_follow_function(code, at))
+        return false;
+    for (uint64_t end = at + MAX_THUNK_BYTES; at < end && decode_at(code, at, &next);
+         at += next.length) {
+        unsigned pointer = next.rm != X86_NO_REGISTER ? next.rm : next.base;
+
+        if (x86_ends_run(&next) || x86_is_branch(&next))
+            return x86_is_indirect_jump(&next) && pointer != X86_NO_REGISTER &&
+                   state.registers[pointer].base;
+        x86_execute(&state, &next);
+    }
+    return false;
+}
+
+/* An interpreter's jump to its next handler looks the same, except that no epilogue comes first. */
+bool x86_rule_to_tail_call(const struct x86_code *code, uint64_t address, bool after_call,
+                           struct rule *rule)
+{
+    return !rule_to(BY_RETURN, code, address, after_call, rule) &&
+           rule_to(BY_TAIL_CALL, code, address, after_call, rule) &&
+           (rule->cfa.offset > code->architecture->word_size ||
+            (!after_call && is_in_thunk(code, address)));
 }

@@ -1,6 +1,6 @@
 /*
- * Derives rules for x86 code that has no CFI, by tracing what its instructions do to the stack
- * and frame pointers. The rules are doubtful, and lose the other callee-saved registers.
+ * Derives rules for x86 code that has no CFI, by tracing what its instructions do to the
+ * registers and the stack along one path. The rules are doubtful.
  */
 #ifndef PMC_SYMBOLIZE_UNWIND_X86_TRACE_H
 #define PMC_SYMBOLIZE_UNWIND_X86_TRACE_H
@@ -20,8 +20,22 @@ struct x86_code {
 bool x86_rule_from_entry(const struct x86_code *code, uint64_t address, bool after_call,
                          struct rule *rule);
 
+/* The same where no symbol gives the entry. It serves functions that never return. */
+bool x86_rule_from_guessed_entry(const struct x86_code *code, uint64_t address, bool after_call,
+                                 struct rule *rule);
+
+/* How far a register, by its DWARF number, lies above sp there. The entry is at code->start. */
+bool x86_register_above_sp(const struct x86_code *code, uint64_t address, bool after_call,
+                           unsigned number, int32_t *distance);
+
 /* Along a path from `address` to a return. */
 bool x86_rule_to_return(const struct x86_code *code, uint64_t address, bool after_call,
                         struct rule *rule);
+
+/* Where no path returns: to a jump through a register, to the caller or to another function. */
+bool x86_rule_to_resumption(const struct x86_code *code, uint64_t address, bool after_call,
+                            struct rule *rule);
+bool x86_rule_to_tail_call(const struct x86_code *code, uint64_t address, bool after_call,
+                           struct rule *rule);
 
 #endif

@@ -1,0 +1,11 @@
+/* What x86 code says about who calls whom. These are hooks of struct architecture. */
+#ifndef PMC_UNWIND_RULES_X86_CALLS_H
+#define PMC_UNWIND_RULES_X86_CALLS_H
+
+#include "symbolize/unwind/architecture.h"
+
+bool x86_follows_call(const struct site *site);
+bool x86_calls_pointer_after(const struct site *site, uint64_t callee);
+enum call_verdict x86_check_call(const struct site *caller, const struct site *callee);
+
+#endif
