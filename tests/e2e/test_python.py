@@ -13,8 +13,8 @@ import debian
 import machine
 from harness import BUILD, ROOT, WORKLOADS, Stacks, need, need_namespaces, need_root, need_success
 from naming import notices, share_of, tool
-from pythons import (INTERPRETER, KNOWN_GRAPH, SCENES, VERSIONS, fault_in, need_python,
-                     python_frames)
+from pythons import (INTERPRETER, KNOWN_GRAPH, SCENES, VERSIONS, fault_in, known_graph,
+                     need_python, python_frames)
 
 TIMER = ("--sampler", "timer")
 
@@ -188,6 +188,23 @@ def test_debians_python_on_armv7(work):
     print(stacks.total, result.stderr)
     assert {stack: fault for stack in stacks.weights if (fault := fault_in(stack))} == {}
     assert share(stacks, "work") > 75 and share(stacks, "run", "work") > 10, stacks
+
+
+@pytest.mark.parametrize("version, option", [
+    ("3.12", "perf"), ("3.13", "perf"), ("3.13", "perf_jit"), ("3.14", "perf")])
+def test_the_stubs_of_x_perf_are_unwound(pmcprof, version, option):
+    with pmcprof.start("record", "-e", "cpu-clock", "--no-python", "--no-inline", "sh", "-c",
+                       f"echo $$; exec {need_python(version)} -X{option} {KNOWN_GRAPH} .4") as run:
+        pid = run.communicate()[0].strip()
+    for name in f"perf-{pid}.map", f"jit-{pid}.dump":
+        Path("/tmp", name).unlink(missing_ok=True)
+    stacks = pmcprof.stacks()
+    assert stacks.share("[truncated]") < 3 and share_of(stacks, "py::work:.*") > 50, stacks
+    _, callers = known_graph()
+    for stack in stacks.weights:
+        names = re.findall(r";py::(?:\w+\.)?([^:]+):", ";".join(stack))
+        assert all(caller in callers.get(name, [caller]) for caller, name in zip(names, names[1:])
+                   if "[jit]" not in stack), stack
 
 
 def test_no_python(pmcprof):

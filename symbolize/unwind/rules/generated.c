@@ -8,6 +8,7 @@
 #define TRACED_BYTES 2048 /* on either side of the site */
 #define MAX_CALL_BYTES 8
 #define MAX_ENTRY_BYTES 64
+#define ENDBR_BYTES 4
 #define PUSH_RBP 0x55
 
 /* The rules for one site, best first. Attempt n gets the nth. */
@@ -180,11 +181,52 @@ static bool may_lack_v8_frame(const struct site *site, uint64_t start)
     return true;
 }
 
+/*
+ * With -X perf, CPython calls each function through a copy of one stub. Its size tells which of two
+ * it is, also where its bytes cannot be read. Either may start with an endbr64.
+ *
+ *     11 bytes: sub $8, %rsp; call *%rcx; add $8, %rsp; ret
+ *      8 bytes: push %rbp; mov %rsp, %rbp; call *%rcx; pop %rbp; ret
+ */
+static bool offer_python_stub(struct candidates *candidates, const struct site *site,
+                              struct jit_place place)
+{
+    static const uint8_t stub[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8, 0xc3};
+    const uint64_t last_byte_of_call = 5;
+    uint8_t bytes[sizeof(stub)];
+
+    if (site->architecture->id != ARCH_X86_64)
+        return false;
+    /* With -X perf_jit the latest stubs are still in Python's buffer, and only their bytes tell. */
+    if (!place.name && site->is_caller &&
+        jit_read(module_jit(site->module), site->address - last_byte_of_call, bytes,
+                 sizeof(bytes)) == sizeof(bytes) &&
+        memcmp(bytes, stub, sizeof(stub)) == 0)
+        place = (struct jit_place){"py::", site->address - last_byte_of_call, .size = sizeof(stub)};
+
+    uint64_t prefix = place.size > sizeof(stub) ? ENDBR_BYTES : 0, size = place.size - prefix;
+    uint64_t offset = site->address - place.start;
+    if (!place.name || strncmp(place.name, "py::", strlen("py::")) != 0 ||
+        (size != 11 && size != 8))
+        return false;
+
+    bool has_frame = offset > prefix && offset < place.size - 1;
+    struct rule rule =
+        rule_step(site->architecture->sp, has_frame ? 2 * WORD : WORD, site->architecture->pc);
+    rule_saved_at(&rule, site->architecture->pc, -WORD);
+    if (has_frame && size == 8)
+        rule_saved_at(&rule, site->architecture->fp, -2 * WORD);
+    offer(candidates, rule);
+    return true;
+}
+
 static void offer_other_code(struct candidates *candidates, const struct site *site)
 {
     struct jit_place place = jit_find(module_jit(site->module), site->address);
     struct rule traced;
 
+    if (offer_python_stub(candidates, site, place))
+        return;
     if (place.size && site->architecture->id == ARCH_X86_64 &&
         (site->address == place.start || may_lack_v8_frame(site, place.start)))
         offer(candidates, fixed_frame_rule(site->architecture, WORD));
