@@ -78,8 +78,18 @@ void binary_release(struct binary *binary)
     image_free(binary->debug);
     image_free(binary->image);
     log_free(&binary->log);
+    free(binary->code_analysis);
     free(binary->path);
     free(binary);
+}
+
+void *binary_code_analysis(struct binary *binary, size_t size)
+{
+    if (!binary->code_analysis) {
+        binary->code_analysis = calloc(1, size);
+        log_check(&binary->log, !binary->code_analysis);
+    }
+    return binary->code_analysis;
 }
 
 const struct image *binary_source_image(const struct binary *binary)

@@ -36,6 +36,7 @@ struct binary {
     struct debug_sections frames;
     bool symbols_are_loaded, stubs_are_loaded, ranges_are_loaded, stub_tables_are_loaded;
     bool labels_are_loaded, frames_are_loaded;
+    void *code_analysis; /* see binary_code_analysis */
 };
 
 /*
@@ -59,6 +60,9 @@ const struct image *binary_source_image(const struct binary *binary);
 
 /* Its own .debug_frame or the debug file's, or NULL. */
 Dwarf *binary_debug_frame(struct binary *binary);
+
+/* Zeroed memory of `size` bytes that an analysis of its code keeps between calls, or NULL. */
+void *binary_code_analysis(struct binary *binary, size_t size);
 
 /* Ask after reading from its files. The first "no" sets `has_changed` and leaves a notice. */
 bool binary_is_intact(struct binary *binary);

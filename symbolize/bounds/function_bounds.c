@@ -13,12 +13,11 @@ static uint64_t guess_arm_start(struct module *module, uint64_t address)
     uint64_t after_symbols = spans_reach(&binary->symbols.index, address);
     uint64_t after_labels = spans_reach(&binary->labels.index, address);
     GElf_Shdr section;
-    const char *name;
 
     start = start > after_symbols ? start : after_symbols;
     start = start > after_labels ? start : after_labels;
-    for (Elf_Scn *at = NULL; (at = image_next_section(binary->image, at, &section, &name));)
-        if (section.sh_addr > start && section.sh_addr <= address)
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(module_elf(module), at));)
+        if (gelf_getshdr(at, &section) && section.sh_addr > start && section.sh_addr <= address)
             start = section.sh_addr;
     return start < address ? start : address;
 }

@@ -25,17 +25,19 @@ static void check(const struct arm_frame *frame)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static struct arm_search search;
     struct cursor input = cursor_over(data, size);
     unsigned flags = cursor_u8(&input), offset = 2U * cursor_u8(&input);
     uint32_t length = input.left;
     uint32_t start = flags & AT_ZERO ? 0 : flags & AT_TOP ? (UINT32_MAX - length) & ~3U : 0x10000;
     uint32_t first = start | (flags & IS_THUMB);
     struct arm_question question = arm_question(
-        (struct arm_span){input.at, start, length},
+        &search, (struct arm_span){input.at, start, length},
         (struct arm_site){first + offset, flags & IS_CALLER},
         (struct arm_entry){.address = first, .end = flags & HAS_SYMBOL ? start + length : 0});
     struct arm_frame frame;
 
+    memset(&search, 0, sizeof(search));
     if (arm_derive_frame(&question, &frame) == ARM_FROM_INSTRUCTIONS)
         check(&frame);
     if (arm_derive_if_skipped(&question, &frame) == ARM_FROM_INSTRUCTIONS)
@@ -46,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check(&frame);
     arm_frame_is_changing(&question);
     arm_follows_clone(&question);
-    arm_function_start(&question.code, start + offset + !!(flags & IS_CALLER));
+    arm_function_start(&search, &question.code, start + offset + !!(flags & IS_CALLER));
     arm_follows_call(&question.code, question.site.address);
     arm_entry_code_size(&question.code, first);
     return 0;

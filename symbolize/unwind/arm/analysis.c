@@ -14,10 +14,10 @@ enum certainty {
     TRACED /* a path joins the site to a return or a prologue */
 };
 
-struct arm_question arm_question(struct arm_span code, struct arm_site site,
-                                 struct arm_entry function)
+struct arm_question arm_question(struct arm_search *search, struct arm_span code,
+                                 struct arm_site site, struct arm_entry function)
 {
-    struct arm_question question = {code, site, function, INT_MAX};
+    struct arm_question question = {search, code, site, function, INT_MAX};
     int evidence;
 
     if (site.is_caller)
@@ -34,17 +34,18 @@ struct arm_question arm_question(struct arm_span code, struct arm_site site,
 }
 
 /* Assembly that ends by switching stacks may save nothing, so no push marks its start. */
-static enum arm_arrival search_from_above(struct arm_paths *paths, struct arm_entry function,
+static enum arm_arrival search_from_above(struct arm_search *search, struct arm_entry function,
                                           struct arm_site site, bool switches_stack,
                                           struct arm_frame *frame)
 {
+    struct arm_paths *paths = &search->paths;
     uint32_t head = site.address;
     enum arm_arrival arrival;
 
     function.ends_in_switch = switches_stack && !site.is_caller;
     if (function.end)
-        return arm_search_from_prologue(paths, function, site, frame);
-    arrival = arm_search_from_pushes(paths, site, frame, &head);
+        return arm_search_from_prologue(search, function, site, frame);
+    arrival = arm_search_from_pushes(search, site, frame, &head);
     /* Thumb code that is read as ARM often seems to load sp. */
     if (!function.ends_in_switch ||
         (!(head & 1) && arm_instruction_set_evidence(paths->code, head) < ARM_CLEAR_EVIDENCE))
@@ -52,7 +53,7 @@ static enum arm_arrival search_from_above(struct arm_paths *paths, struct arm_en
     function.address = arm_frameless_start(paths, arrival == ARM_ARRIVES ? head : site.address);
     if (arm_follows_call(paths->code, function.address))
         return arrival;
-    return arm_search_from_prologue(paths, function, site, frame);
+    return arm_search_from_prologue(search, function, site, frame);
 }
 
 /* Padding before a literal pool never runs. What aligns a loop does, and code runs on into it. */
@@ -71,26 +72,30 @@ static bool is_padding(struct arm_paths *paths, uint32_t address)
     return before.operation == ARM_CALL || before.operation == ARM_TRAP || arm_ends_flow(&before);
 }
 
-static enum certainty derive_in_set(struct arm_paths *paths, struct arm_entry function,
-                                    struct arm_site site, struct arm_exit_path *path)
+static enum certainty derive_in_set(const struct arm_question *question, struct arm_site site,
+                                    struct arm_exit_path *path)
 {
+    struct arm_paths *paths = &question->search->paths;
     struct arm_frame frame;
     enum arm_arrival arrival;
 
+    paths->code = &question->code;
     if (!site.is_caller && is_padding(paths, site.address))
         return NOT_FOUND;
-    *path = arm_search_to_return(paths, site, false);
+    *path = arm_search_to_return(paths, site, ARM_SKIM);
+    if (path->exit != ARM_EXIT_BY_RETURN && (path->loses_sp || path->loses_registers))
+        *path = arm_search_to_return(paths, site, ARM_EVERY_INSTRUCTION);
     if (path->exit >= ARM_EXIT_BY_PROLOGUE)
         return path->exit == ARM_EXIT_BY_RETURN ? TRACED : INFERRED;
     if (path->loses_sp) {
-        struct arm_exit_path again = arm_search_to_return(paths, site, true);
+        struct arm_exit_path again = arm_search_to_return(paths, site, ARM_CALLS_KEEP_SCRATCH);
 
         if (again.exit == ARM_EXIT_BY_RETURN) {
             *path = again;
             return TRACED;
         }
     }
-    arrival = search_from_above(paths, function, site, path->loses_sp, &frame);
+    arrival = search_from_above(question->search, question->function, site, path->loses_sp, &frame);
     if (arrival == ARM_NO_ARRIVAL ||
         (arrival == ARM_MAY_ARRIVE && path->exit == ARM_EXIT_OF_HELPER))
         return path->exit == ARM_EXIT_OF_HELPER ? TRACED
@@ -105,19 +110,17 @@ static bool derive(const struct arm_question *question, struct arm_site *site,
                    struct arm_exit_path *path)
 {
     struct arm_site other_site = {question->site.address ^ 1, false};
-    struct arm_paths paths;
     enum certainty certainty;
     struct arm_exit_path other;
 
     *site = question->site;
-    arm_paths_open(&paths, &question->code);
-    certainty = derive_in_set(&paths, question->function, *site, path);
+    certainty = derive_in_set(question, *site, path);
     if (certainty == TRACED || question->set_evidence == INT_MAX || (site->address & 2) ||
         (certainty == INFERRED && question->set_evidence >= ARM_CLEAR_EVIDENCE))
         return certainty != NOT_FOUND;
 
     /* Bytes read in the wrong set seldom make a path that joins up. */
-    if (derive_in_set(&paths, question->function, other_site, &other) != TRACED)
+    if (derive_in_set(question, other_site, &other) != TRACED)
         return certainty == INFERRED;
     *path = other;
     *site = other_site;
@@ -176,12 +179,10 @@ enum arm_answer arm_derive_in_other_set(const struct arm_question *question,
 {
     struct arm_site site = {question->site.address ^ 1, false};
     struct arm_exit_path path;
-    struct arm_paths paths;
 
     if (question->set_evidence == INT_MAX || (site.address & 2))
         return ARM_DECLINED;
-    arm_paths_open(&paths, &question->code);
-    if (derive_in_set(&paths, question->function, site, &path) != TRACED ||
+    if (derive_in_set(question, site, &path) != TRACED ||
         follows_switch_of_stacks(&question->code, site.address, &path.frame))
         return ARM_DECLINED;
     *frame = path.frame;

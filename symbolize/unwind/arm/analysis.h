@@ -1,6 +1,6 @@
 /*
  * The frame at one place in ARM or Thumb code, from its bytes and what little else is known.
- * Nothing here allocates; a search takes about 60 KB of stack and a bounded number of steps.
+ * Nothing here allocates, and a search takes a bounded number of steps.
  */
 #ifndef PMC_SYMBOLIZE_UNWIND_ARM_ANALYSIS_H
 #define PMC_SYMBOLIZE_UNWIND_ARM_ANALYSIS_H
@@ -10,6 +10,7 @@
 
 /* Bit 0 of `site.address` and `function.address` means Thumb. */
 struct arm_question {
+    struct arm_search *search; /* the same for every question about one file */
     struct arm_span code;
     struct arm_site site;
     struct arm_entry function; /* its symbol's range, or zeros */
@@ -17,8 +18,8 @@ struct arm_question {
 };
 
 /* A sampled pc has no Thumb bit: this gives it that of the symbol, or else the likelier one. */
-struct arm_question arm_question(struct arm_span code, struct arm_site site,
-                                 struct arm_entry function);
+struct arm_question arm_question(struct arm_search *search, struct arm_span code,
+                                 struct arm_site site, struct arm_entry function);
 
 enum arm_answer {
     ARM_DECLINED,

@@ -9,13 +9,12 @@ static bool is_wide_prefix(uint32_t halfword)
 
 struct arm_instruction arm_decode(const struct arm_span *code, uint32_t address)
 {
-    struct cursor cursor = arm_span_at(code, address & ~1U);
-    uint32_t first = cursor_u16(&cursor);
+    uint32_t offset = (address & ~1U) - code->start, first = arm_span_read(code, address & ~1U, 2);
     bool is_thumb = address & 1, is_narrow = is_thumb && !is_wide_prefix(first);
-    uint32_t second = is_narrow ? 0 : cursor_u16(&cursor);
+    uint32_t second = is_narrow ? 0 : arm_span_read(code, (address & ~1U) + 2, 2);
     struct arm_instruction instruction;
 
-    if (cursor.failed || (address & 3) == 2)
+    if (offset >= code->size || code->size - offset < (is_narrow ? 2U : 4U) || (address & 3) == 2)
         instruction = plain(ARM_TRAP, 0);
     else if (is_narrow)
         instruction = arm_decode_narrow_thumb(first, address + 3);

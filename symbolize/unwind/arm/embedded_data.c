@@ -1,85 +1,98 @@
 #include "symbolize/unwind/arm/embedded_data.h"
 
-#define LITERAL_REACH 4104U  /* of a load, from its own address */
 #define TABLE_REACH 0x20000U /* of a case, from its table */
 #define MOST_CASES 4096U
 #define CASES_IF_UNCHECKED 4U /* no compiler makes a table for fewer */
 
-/* A quick test that passes every pc-relative load and adr, to spare most of the decoding. */
+/* A quick test that passes every wide pc-relative load and adr, to spare most of the decoding. */
 static bool may_refer_to_literal(uint32_t halfword, bool is_thumb)
 {
-    if (is_thumb && halfword < 0xe800)
-        return (halfword & 0xf800) == 0x4800 || (halfword & 0xf800) == 0xa000;
-    if ((halfword & 0xf) != ARM_PC)
-        return false;
     /* Branches, and Thumb's moves, often have the same bits where the base register would be. */
     if (!is_thumb)
-        return (halfword & 0x0e00) != 0x0a00;
-    return (halfword & 0xfe00) == 0xf800 || (halfword & 0xfb00) == 0xe900 ||
-           (halfword & 0xfb50) == 0xf200;
+        return (halfword & 0xf) == ARM_PC && (halfword & 0x0e00) != 0x0a00;
+    return (halfword & 0xfe0f) == 0xf80f || (halfword & 0xfb0f) == 0xe90f ||
+           (halfword & 0xfb5f) == 0xf20f;
 }
 
-static void mark(struct arm_literals *literals, uint32_t address)
+static bool is_marked(const struct arm_literal_block *block, uint32_t address)
 {
-    uint32_t word = (address - literals->window_start) / 4;
+    uint32_t word = (address - (block->tag & ~3U)) / 4;
 
-    if (word < ARM_LITERAL_WINDOW / 4)
-        literals->bits[word / 8] |= 1U << word % 8;
+    return word / 8 < sizeof(block->words) && (block->words[word / 8] >> word % 8 & 1);
 }
 
-static bool is_marked(const struct arm_literals *literals, uint32_t address)
+static void mark(struct arm_literal_block *block, uint32_t address)
 {
-    uint32_t word = (address - literals->window_start) / 4;
+    uint32_t word = (address - (block->tag & ~3U)) / 4;
 
-    return word < ARM_LITERAL_WINDOW / 4 && (literals->bits[word / 8] >> word % 8 & 1);
+    if (word / 8 < sizeof(block->words))
+        block->words[word / 8] |= 1U << word % 8;
 }
 
-static void scan(struct arm_literals *literals, const struct arm_span *code, uint32_t start,
-                 uint32_t end)
+static void mark_literal_of(struct arm_literal_block *block, const struct arm_span *code,
+                            uint32_t at)
 {
-    bool is_thumb = start & 1;
-    uint32_t size = is_thumb ? 2 : 4;
-    struct cursor cursor = arm_span_at(code, start & ~1U);
+    struct arm_instruction instruction;
 
-    for (uint32_t at = start; at < end && !cursor.failed; at += size) {
-        uint32_t halfword = is_thumb ? cursor_u16(&cursor) : cursor_u32(&cursor) >> 16;
-        struct arm_instruction instruction;
+    if (is_marked(block, at) || ((at & 1) && !arm_starts_thumb_instruction(code, at)))
+        return;
+    instruction = arm_decode(code, at);
+    if ((instruction.operation != ARM_LOAD_LITERAL && instruction.operation != ARM_SET_ADDRESS) ||
+        instruction.constant <= at)
+        return;
+    mark(block, instruction.constant);
+    if (instruction.width == 8)
+        mark(block, instruction.constant + 4);
+}
 
-        if (!may_refer_to_literal(halfword, is_thumb) || is_marked(literals, at))
-            continue;
-        instruction = arm_decode(code, at);
-        if ((instruction.operation == ARM_LOAD_LITERAL ||
-             instruction.operation == ARM_SET_ADDRESS) &&
-            (!is_thumb || arm_starts_thumb_instruction(code, at))) {
-            mark(literals, instruction.constant);
-            if (instruction.width == 8)
-                mark(literals, instruction.constant + 4);
+/* Most of the time of a short recording can go here, so the loop tests each halfword only once. */
+static void scan(struct arm_literal_block *block, const struct arm_span *code)
+{
+    enum {
+        NARROW = 1,
+        WIDE
+    };
+    static const uint8_t thumb_kinds[256] = {
+        [0x48] = NARROW, NARROW,        NARROW,        NARROW,        NARROW,        NARROW,
+        NARROW,          NARROW, /* ldr */
+        [0xa0] = NARROW, NARROW,        NARROW,        NARROW,        NARROW,        NARROW,
+        NARROW,          NARROW, /* adr */
+        [0xe9] = WIDE,   [0xed] = WIDE, [0xf2] = WIDE, [0xf6] = WIDE, [0xf8] = WIDE, [0xf9] = WIDE};
+    uint32_t first = block->tag & ~3U, start = first > code->start ? first : code->start & ~3U;
+    struct cursor cursor = arm_span_at(code, start);
+    size_t wanted = ARM_BLOCK_SIZE - (start - first);
+    size_t size =
+        start - first >= ARM_BLOCK_SIZE ? 0 : (cursor.left < wanted ? cursor.left : wanted) & ~1U;
+    const uint8_t *bytes = cursor_take(&cursor, size);
+
+    for (size_t i = 2; !(block->tag & 1) && i < size; i += 4)
+        if (may_refer_to_literal(bytes[i] | bytes[i + 1] << 8, false))
+            mark_literal_of(block, code, start + i - 2);
+    for (size_t i = 1; (block->tag & 1) && i < size; i += 2) {
+        unsigned kind = thumb_kinds[bytes[i]];
+
+        if (kind && (kind == NARROW || may_refer_to_literal(bytes[i - 1] | bytes[i] << 8, true)))
+            mark_literal_of(block, code, start + i);
+    }
+}
+
+static bool is_literal(struct arm_literals *literals, const struct arm_span *code, uint32_t address)
+{
+    uint32_t lowest =
+        address - code->start > ARM_LITERAL_REACH ? address - ARM_LITERAL_REACH : code->start;
+
+    for (uint32_t number = address / ARM_BLOCK_SIZE + 1; number-- > lowest / ARM_BLOCK_SIZE;) {
+        struct arm_literal_block *block = &literals->blocks[number % ARM_CACHED_BLOCKS];
+        uint32_t tag = number * ARM_BLOCK_SIZE + 2 + (address & 1);
+
+        if (block->tag != tag) {
+            *block = (struct arm_literal_block){.tag = tag};
+            scan(block, code);
         }
+        if (is_marked(block, address))
+            return true;
     }
-}
-
-/* Makes sure that everything which can refer forward to `address` has been scanned. */
-static void scan_before(struct arm_literals *literals, const struct arm_span *code,
-                        uint32_t address)
-{
-    uint32_t room = (address - code->start) & ~3U;
-    uint32_t start = address - (room < LITERAL_REACH ? room : LITERAL_REACH);
-
-    if (literals->scanned_start == literals->scanned_end ||
-        ((literals->scanned_start ^ address) & 1) ||
-        start - literals->window_start > ARM_LITERAL_WINDOW - 2 * LITERAL_REACH) {
-        memset(literals->bits, 0, sizeof(literals->bits));
-        literals->window_start = (address & ~3U) - ARM_LITERAL_WINDOW / 2;
-        literals->scanned_start = literals->scanned_end = start;
-    }
-    if (start < literals->scanned_start) {
-        scan(literals, code, start, literals->scanned_start);
-        literals->scanned_start = start;
-    }
-    if (address > literals->scanned_end) {
-        scan(literals, code, literals->scanned_end, address);
-        literals->scanned_end = address;
-    }
+    return false;
 }
 
 bool arm_literals_follow(struct arm_literals *literals, const struct arm_span *code,
@@ -94,10 +107,8 @@ bool arm_literals_follow(struct arm_literals *literals, const struct arm_span *c
             break;
         address += instruction.size;
     }
-    if (address & 2)
-        return false;
-    scan_before(literals, code, address);
-    return is_marked(literals, address);
+    return !(address & 2) && address - code->start < code->size &&
+           is_literal(literals, code, address);
 }
 
 static bool is_near(uint32_t a, uint32_t b)

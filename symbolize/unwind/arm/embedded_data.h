@@ -4,13 +4,19 @@
 
 #include "symbolize/unwind/arm/decode.h"
 
-#define ARM_LITERAL_WINDOW 0x10000U
+#define ARM_LITERAL_REACH 4104U /* of a load, from its own address */
+#define ARM_BLOCK_SIZE 1024U
+#define ARM_CACHED_BLOCKS 1024
 
-/* The words that pc-relative instructions refer to, found as they are asked for. */
+/* The words that the pc-relative instructions in one block of code refer forward to. */
+struct arm_literal_block {
+    uint32_t tag; /* its address, plus 2, plus 1 if it was read as Thumb; 0 when unused */
+    uint8_t words[(ARM_BLOCK_SIZE + ARM_LITERAL_REACH) / 4 / 8 + 2];
+};
+
+/* Blocks are scanned as they are needed. A zeroed one is ready. */
 struct arm_literals {
-    uint32_t window_start;
-    uint32_t scanned_start, scanned_end; /* bit 0 means Thumb; equal when nothing is scanned */
-    uint8_t bits[ARM_LITERAL_WINDOW / 4 / 8];
+    struct arm_literal_block blocks[ARM_CACHED_BLOCKS];
 };
 
 /* Whether only padding lies between `address` and a literal, as after a call that never returns. */

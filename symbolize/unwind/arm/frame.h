@@ -38,9 +38,15 @@ static inline struct cursor arm_span_at(const struct arm_span *span, uint32_t ad
 /* An unsigned integer of 1 to 4 bytes, or 0 outside the span. */
 static inline uint32_t arm_span_read(const struct arm_span *span, uint32_t address, size_t size)
 {
-    struct cursor cursor = arm_span_at(span, address);
+    uint32_t offset = address - span->start;
+    struct cursor cursor;
 
-    return (uint32_t)cursor_uint(&cursor, size);
+    if (offset >= span->size)
+        return 0;
+    cursor = cursor_over(span->bytes + offset, span->size - offset);
+    return size == 2   ? cursor_u16(&cursor)
+           : size == 4 ? cursor_u32(&cursor)
+                       : (uint32_t)cursor_uint(&cursor, size);
 }
 
 enum arm_place_kind {

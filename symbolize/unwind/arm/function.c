@@ -1,9 +1,11 @@
 #include "symbolize/unwind/arm/function.h"
 
-#include "symbolize/unwind/arm/search.h"
+#include "symbolize/unwind/arm/skim.h"
 
 #define MOST_STEPS_BACK 2048
-#define FARTHEST_BRANCH 128 /* in instructions */
+#define FARTHEST_USE_OF_FRAME 16
+#define FARTHEST_FRAMELESS_PATH 2048 /* bytes after a push */
+#define FARTHEST_BRANCH 160          /* in halfwords of Thumb, or words of ARM */
 
 static struct arm_site site_of(const struct arm_span *code, uint32_t address)
 {
@@ -44,19 +46,33 @@ static bool step_back(struct arm_paths *paths, uint32_t *head)
     return true;
 }
 
+/* A quick test that passes every conditional branch, to spare most of the decoding. */
+static bool may_branch(const struct arm_span *code, uint32_t address)
+{
+    uint32_t first = arm_span_read(code, address & ~1U, 2);
+
+    if (!(address & 1))
+        return true;
+    if (first >> 10 == 0x3c)
+        return (arm_span_read(code, address + 1, 2) & 0xd000) == 0x8000;
+    return (first & 0xf080) == 0xd000 || (first & 0xf500) == 0xb100;
+}
+
 /* Moves *head back to a conditional branch into [*head, last]. A plain one may be a tail call. */
 static bool jump_back(struct arm_paths *paths, uint32_t last, uint32_t *head)
 {
     const struct arm_span *code = paths->code;
-    uint32_t at = *head;
+    uint32_t unit = *head & 1 ? 2 : 4;
 
-    for (int i = 0; i < FARTHEST_BRANCH; i++) {
+    for (uint32_t at = *head - unit; *head - at <= FARTHEST_BRANCH * unit; at -= unit) {
         struct arm_instruction branch;
 
-        at = arm_previous_instruction(code, at);
+        if (!may_branch(code, at))
+            continue;
         branch = arm_decode(code, at);
         if (branch.operation == ARM_BRANCH && branch.condition != ARM_ALWAYS &&
             branch.constant >= *head && branch.constant <= last &&
+            (unit == 4 || arm_starts_thumb_instruction(code, at)) &&
             (arm_instruction_set_evidence(code, at & ~1U) <= 0) == (at & 1) &&
             !is_data(paths, at, branch.size)) {
             *head = at;
@@ -87,16 +103,67 @@ uint32_t arm_frameless_start(struct arm_paths *paths, uint32_t address)
     return past_padding(paths->code, head, address);
 }
 
-uint32_t arm_function_start(const struct arm_span *code, uint32_t address)
+/* Whether a call or a pop of the pc comes soon, with no jump and no prologue before it. */
+static bool runs_into_use_of_frame(const struct arm_span *code, uint32_t address)
 {
-    struct arm_site site = site_of(code, address);
-    struct arm_paths paths;
-    uint32_t last;
+    for (int i = 0; i < FARTHEST_USE_OF_FRAME; i++) {
+        uint32_t written = 0;
+        struct arm_instruction instruction;
 
-    arm_paths_open(&paths, code);
-    if (arm_search_from_pushes(&paths, site, NULL, &last) == ARM_NO_ARRIVAL)
-        last = site.is_caller ? arm_previous_instruction(code, site.address) : site.address;
+        address = address & 1 ? arm_skim(code, address, 0, &written) : address;
+        instruction = arm_decode(code, address);
+        if (instruction.operation == ARM_CALL ||
+            (instruction.operation == ARM_LOAD && instruction.rn == ARM_SP &&
+             (instruction.list & ARM_BIT(ARM_PC))))
+            return true;
+        if (arm_ends_flow(&instruction) || arm_is_push(&instruction) ||
+            instruction.operation == ARM_NOTHING || instruction.operation == ARM_TRAP)
+            break;
+        address += instruction.size;
+    }
+    return false;
+}
 
-    /* What is left is a leaf, or what a function does before its prologue. */
-    return arm_frameless_start(&paths, last) & ~1U;
+/*
+ * A function is all in one piece, so one that has saved lr begins at the nearest push. Any other
+ * site is in a leaf, unless a path leads to it from that push. Returns the push, or 0.
+ */
+static uint32_t find_push(struct arm_search *search, struct arm_site site)
+{
+    struct arm_paths *paths = &search->paths;
+    uint32_t push = arm_nearest_push(paths, site.address);
+    struct arm_exit_path path;
+
+    if (!push || site.is_caller || runs_into_use_of_frame(paths->code, site.address))
+        return push;
+    path = arm_search_to_return(paths, site, ARM_SKIM);
+    if (path.exit == ARM_EXIT_BY_RETURN && path.frame.caller[ARM_PC].kind == ARM_ON_STACK)
+        return push;
+    if (path.exit < ARM_EXIT_BY_PROLOGUE)
+        return arm_search_from_pushes(search, site, NULL, &push) ? push : 0;
+    return site.address - push <= FARTHEST_FRAMELESS_PATH &&
+                   arm_search_from_prologue(search, (struct arm_entry){.address = push}, site,
+                                            NULL) == ARM_ARRIVES
+               ? push
+               : 0;
+}
+
+uint32_t arm_function_start(struct arm_search *search, const struct arm_span *code,
+                            uint32_t address)
+{
+    struct arm_site site;
+    uint32_t push;
+
+    if (address > search->last_function.push && address <= search->last_function.site)
+        return search->last_function.start;
+    site = site_of(code, address);
+    search->paths.code = code;
+    push = find_push(search, site);
+    if (!push) {
+        address = site.is_caller ? arm_previous_instruction(code, site.address) : site.address;
+        return arm_frameless_start(&search->paths, address) & ~1U;
+    }
+    search->last_function.push = push;
+    search->last_function.site = address;
+    return search->last_function.start = arm_frameless_start(&search->paths, push) & ~1U;
 }

@@ -1,10 +1,6 @@
 #include "symbolize/unwind/arm/paths.h"
 
-void arm_paths_open(struct arm_paths *paths, const struct arm_span *code)
-{
-    paths->code = code;
-    paths->literals.scanned_start = paths->literals.scanned_end = 0;
-}
+#include "symbolize/unwind/arm/skim.h"
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
                      uint32_t call_clobbers, unsigned most_steps)
@@ -16,9 +12,12 @@ void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_ca
         arm_machine_forget(&paths->path.machine, call_clobbers);
     paths->call_clobbers = call_clobbers;
     paths->is_running = true;
+    paths->skims = false;
+    paths->skim_stop = paths->skimmed_registers = 0;
     paths->steps_left = most_steps;
-    paths->waiting_count = paths->visited_count = 0;
-    memset(paths->visited, 0, sizeof(paths->visited));
+    paths->waiting_count = 0;
+    while (paths->visited_count)
+        paths->visited[paths->used_slots[--paths->visited_count]] = 0;
 }
 
 void arm_paths_abandon(struct arm_paths *paths)
@@ -33,10 +32,10 @@ static bool visit(struct arm_paths *paths, uint32_t address)
 
     while (paths->visited[at] && paths->visited[at] != address)
         at = (at + 1) % ARM_VISITED_SLOTS;
-    if (paths->visited[at] || paths->visited_count == ARM_VISITED_SLOTS * 3 / 4)
+    if (paths->visited[at] || paths->visited_count == ARM_MOST_VISITED)
         return false;
     paths->visited[at] = address;
-    paths->visited_count++;
+    paths->used_slots[paths->visited_count++] = (uint16_t)at;
     return true;
 }
 
@@ -107,7 +106,18 @@ bool arm_paths_fetch(struct arm_paths *paths)
     } while (!paths->is_running);
 
     paths->steps_left--;
+    paths->skimmed_from = path->address;
+    if (paths->skims && (path->address & 1) && !path->if_then) {
+        uint32_t written = 0;
+
+        path->address = arm_skim(paths->code, path->address, paths->skim_stop, &written);
+        arm_machine_forget(&path->machine, written);
+        paths->skimmed_registers |= written;
+        if (path->address != paths->skimmed_from)
+            path->assumed = ARM_ALWAYS;
+    }
     paths->instruction = arm_decode(paths->code, path->address);
+    paths->written = arm_registers_written(&paths->instruction);
     if (path->if_then)
         paths->instruction.condition = path->if_then >> 4;
     return true;
@@ -223,7 +233,7 @@ enum arm_step arm_paths_step(struct arm_paths *paths)
 {
     const struct arm_instruction *instruction = &paths->instruction;
     struct arm_path *path = &paths->path;
-    uint32_t written = arm_registers_written(instruction);
+    uint32_t written = paths->written;
     unsigned condition = instruction->condition;
 
     if (condition == ARM_ALWAYS) {

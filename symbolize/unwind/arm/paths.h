@@ -10,6 +10,7 @@
 
 #define ARM_MAX_WAITING_PATHS 128
 #define ARM_VISITED_SLOTS 4096
+#define ARM_MOST_VISITED (ARM_VISITED_SLOTS * 3 / 4)
 
 struct arm_path {
     uint32_t address; /* of its next instruction; bit 0 means Thumb */
@@ -24,10 +25,16 @@ struct arm_path {
     struct arm_machine machine;
 };
 
-/* About 55 KB. */
+/* A zeroed one is ready once `code` is set. It keeps what it finds out about one file. */
 struct arm_paths {
     struct arm_path path;               /* the current one */
     struct arm_instruction instruction; /* its next, with the condition of its IT block */
+    uint32_t written;                   /* the registers that the instruction writes */
+
+    /* Set these after the start to let fetches skim, as far as the instruction at `skim_stop`. */
+    bool skims;
+    uint32_t skim_stop;
+    uint32_t skimmed_from, skimmed_registers; /* by the last fetch, and by all */
 
     const struct arm_span *code;
     uint32_t call_clobbers;
@@ -35,6 +42,7 @@ struct arm_paths {
     unsigned steps_left, waiting_count, visited_count;
     struct arm_path waiting[ARM_MAX_WAITING_PATHS];
     uint32_t visited[ARM_VISITED_SLOTS];
+    uint16_t used_slots[ARM_MOST_VISITED];
     struct arm_literals literals;
 };
 
@@ -42,9 +50,6 @@ enum arm_step {
     ARM_STEPPED,
     ARM_JUMPED, /* the path has ended at an indirect jump that is no switch */
 };
-
-/* Call it once before any number of searches in the same code. */
-void arm_paths_open(struct arm_paths *paths, const struct arm_span *code);
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
                      uint32_t call_clobbers, unsigned most_steps);

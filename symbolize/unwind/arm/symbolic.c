@@ -31,12 +31,6 @@ void arm_machine_start(struct arm_machine *machine)
     machine->last_push = machine->reloaded_sp = unknown;
 }
 
-void arm_machine_forget(struct arm_machine *machine, uint32_t registers)
-{
-    for (; registers; registers &= registers - 1)
-        machine->registers[__builtin_ctz(registers)] = unknown;
-}
-
 const struct arm_slot *arm_machine_saved(const struct arm_machine *machine, unsigned number)
 {
     for (unsigned i = 0; i < machine->slot_count; i++)
@@ -48,19 +42,21 @@ const struct arm_slot *arm_machine_saved(const struct arm_machine *machine, unsi
 static struct arm_slot *slot_at(struct arm_machine *machine, struct arm_value address)
 {
     for (unsigned i = 0; i < machine->slot_count; i++)
-        if (arm_values_equal(machine->slots[i].address, address))
+        if (machine->slots[i].address.offset == address.offset &&
+            arm_values_equal(machine->slots[i].address, address))
             return &machine->slots[i];
     return NULL;
 }
 
 static struct arm_value load_word(struct arm_machine *machine, struct arm_value address)
 {
-    const struct arm_slot *slot = slot_at(machine, address);
+    const struct arm_slot *slot;
 
-    if (slot)
-        return slot->value;
     if (address.kind != ARM_RELATIVE)
         return unknown;
+    slot = slot_at(machine, address);
+    if (slot)
+        return slot->value;
     address.kind = ARM_LOADED;
     return address;
 }
@@ -95,6 +91,8 @@ static void transfer(struct arm_machine *machine, const struct arm_instruction *
     struct arm_value address = plus(base, instruction->constant);
     uint32_t list = instruction->list;
 
+    if (instruction->operation == ARM_STORE && instruction->rn != ARM_SP)
+        list = 0;
     if (arm_is_push(instruction))
         machine->last_push = plus(base, (uint32_t)instruction->step);
     while (list) {
@@ -103,7 +101,7 @@ static void transfer(struct arm_machine *machine, const struct arm_instruction *
 
         if (instruction->operation == ARM_LOAD)
             machine->registers[number] = load_word(machine, address);
-        else if (instruction->rn == ARM_SP)
+        else
             store_word(machine, address, number);
         address = plus(address, 4);
         list &= ~ARM_BIT(number);

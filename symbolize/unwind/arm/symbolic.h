@@ -51,8 +51,13 @@ static inline int32_t arm_distance(struct arm_value a, struct arm_value b)
     return (int32_t)(a.offset - b.offset);
 }
 
+static inline void arm_machine_forget(struct arm_machine *machine, uint32_t registers)
+{
+    for (; registers; registers &= registers - 1)
+        machine->registers[__builtin_ctz(registers)] = (struct arm_value){.kind = ARM_UNKNOWN};
+}
+
 void arm_machine_start(struct arm_machine *machine);
-void arm_machine_forget(struct arm_machine *machine, uint32_t registers);
 
 /* Runs one instruction whatever its condition. Control flow is the caller's business. */
 void arm_machine_run(struct arm_machine *machine, const struct arm_span *code,

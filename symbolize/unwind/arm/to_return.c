@@ -115,6 +115,7 @@ static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned re
     if (exit != ARM_EXIT_BY_RETURN)
         forget_moved_registers(&frame);
     if (loses_registers(&frame)) {
+        best->loses_registers |= exit != ARM_EXIT_BY_JUMP;
         /* Past a call, which may never return, such a path has strayed into other code. */
         if (path->calls || exit == ARM_EXIT_BY_JUMP || frame.cfa_register != ARM_SP)
             return;
@@ -125,7 +126,8 @@ static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned re
         frame.caller[ARM_FP].kind != ARM_ON_STACK)
         return;
     if (exit > best->exit)
-        *best = (struct arm_exit_path){exit, frame, path->copies_of_sp, best->loses_sp};
+        *best = (struct arm_exit_path){exit, frame, path->copies_of_sp, best->loses_registers,
+                                       best->loses_sp};
 }
 
 /* A linker's stub jumps to a constant or through ip, the register that is reserved for it. */
@@ -182,13 +184,15 @@ static bool is_tail_call(const struct arm_paths *paths)
 }
 
 struct arm_exit_path arm_search_to_return(struct arm_paths *paths, struct arm_site site,
-                                          bool calls_keep_scratch)
+                                          enum arm_care care)
 {
-    const uint32_t clobbers = ARM_CALL_CLOBBERED & ~(calls_keep_scratch ? ARM_SCRATCH : 0);
+    const uint32_t clobbers =
+        ARM_CALL_CLOBBERED & ~(care == ARM_CALLS_KEEP_SCRATCH ? ARM_SCRATCH : 0);
     const struct arm_instruction *instruction = &paths->instruction;
     struct arm_exit_path best = {.exit = ARM_NO_EXIT};
 
     arm_paths_start(paths, site.address, site.is_caller, clobbers, MOST_STEPS);
+    paths->skims = care == ARM_SKIM;
     while (best.exit != ARM_EXIT_BY_RETURN && arm_paths_fetch(paths)) {
         bool pushes_lr = arm_is_push(instruction) && (instruction->list & ARM_BIT(ARM_LR));
 

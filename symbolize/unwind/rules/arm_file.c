@@ -30,6 +30,11 @@ struct arm_span arm_segment_at(struct module *module, uint64_t address)
     return find_segment(module, PT_LOAD, &address);
 }
 
+static struct arm_search *search_of(struct module *module)
+{
+    return binary_code_analysis(module_binary(module), sizeof(struct arm_search));
+}
+
 bool arm_question_about(const struct site *site, struct arm_question *question)
 {
     struct arm_span code = arm_segment_at(site->module, site->address);
@@ -37,11 +42,11 @@ bool arm_question_about(const struct site *site, struct arm_question *question)
     struct arm_entry function = {0};
     struct code_range symbol;
 
-    if (!code.size)
+    if (!code.size || !search_of(site->module))
         return false;
     if (module_symbol_range(site->module, site->address, &symbol))
         function = (struct arm_entry){.address = symbol.start | symbol.is_thumb, .end = symbol.end};
-    *question = arm_question(code, place, function);
+    *question = arm_question(search_of(site->module), code, place, function);
     return true;
 }
 
@@ -49,7 +54,8 @@ uint64_t arm_function_holding(struct module *module, uint64_t address)
 {
     struct arm_span code = arm_segment_at(module, address);
 
-    return code.size ? arm_function_start(&code, address) : address;
+    return code.size && search_of(module) ? arm_function_start(search_of(module), &code, address)
+                                          : address;
 }
 
 struct arm_ehabi arm_tables_of(struct module *module)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "symbolize/unwind/arm/frame.h"
+#include "symbolize/unwind/arm/analysis.h"
 #include "tests/unit/unit.h"
 
 /*
@@ -36,6 +36,17 @@ static inline const char *arm_frame_text(const struct arm_frame *frame)
     else
         sprintf(end, frame->caller[ARM_PC].where == ARM_LR ? " lr" : " pc?");
     return text;
+}
+
+/* About code with no symbol. Valid until the next call. */
+static inline const struct arm_question *arm_ask(struct arm_span code, struct arm_site site)
+{
+    static struct arm_search search;
+    static struct arm_question question;
+
+    memset(&search, 0, sizeof(search));
+    question = arm_question(&search, code, site, (struct arm_entry){0});
+    return &question;
 }
 
 #endif

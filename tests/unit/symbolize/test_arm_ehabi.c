@@ -102,12 +102,12 @@ TEST(yields_to_the_instructions_outside_the_body)
     struct arm_ehabi tables = tables_with(&(uint32_t){0x80978408}, 1);
 
     for (uint32_t i = 0; i < ARRAY_COUNT(code); i++) {
-        struct arm_question question =
-            arm_question((struct arm_span){(const uint8_t *)code, FUNCTION, sizeof(code)},
-                         (struct arm_site){.address = FUNCTION + 2 * i}, (struct arm_entry){0});
+        const struct arm_question *question =
+            arm_ask((struct arm_span){(const uint8_t *)code, FUNCTION, sizeof(code)},
+                    (struct arm_site){.address = FUNCTION + 2 * i});
         struct arm_frame frame;
 
-        assert_int_equal(arm_consult_tables(&question, &tables, &frame),
+        assert_int_equal(arm_consult_tables(question, &tables, &frame),
                          frames[i] == body ? ARM_FROM_TABLES : ARM_FROM_INSTRUCTIONS);
         assert_string_equal(arm_frame_text(&frame), frames[i]);
     }

@@ -11,9 +11,8 @@ struct line {
 
 static void check_site(struct arm_span code, struct arm_site site, const char *expected)
 {
-    struct arm_question question = arm_question(code, site, (struct arm_entry){0});
     struct arm_frame frame;
-    enum arm_answer answer = arm_derive_frame(&question, &frame);
+    enum arm_answer answer = arm_derive_frame(arm_ask(code, site), &frame);
     const char *found = answer == ARM_DECLINED      ? "declined"
                         : answer == ARM_OTHER_STACK ? "other stack"
                                                     : arm_frame_text(&frame);

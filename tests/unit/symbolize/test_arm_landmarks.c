@@ -5,16 +5,8 @@
 #define START 0x8000U
 #define THUMB 1U
 #define SPAN(array) ((struct arm_span){(const uint8_t *)(array), START, sizeof(array)})
-#define SAMPLED(array, offset) ask(SPAN(array), START + (offset), false)
-#define RETURNING(array, offset) ask(SPAN(array), START + (offset), true)
-
-static const struct arm_question *ask(struct arm_span code, uint32_t address, bool is_caller)
-{
-    static struct arm_question question;
-
-    question = arm_question(code, (struct arm_site){address, is_caller}, (struct arm_entry){0});
-    return &question;
-}
+#define SAMPLED(array, offset) arm_ask(SPAN(array), (struct arm_site){START + (offset), false})
+#define RETURNING(array, offset) arm_ask(SPAN(array), (struct arm_site){START + (offset), true})
 
 TEST(a_return_address_follows_a_call_in_its_own_set)
 {
