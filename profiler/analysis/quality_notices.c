@@ -1,5 +1,6 @@
 /* The warnings about an event's samples. Each notice gives a figure, a cause and a remedy. */
 #include "internal/clock.h"
+#include "profiler/analysis/module_advice.h"
 #include "profiler/analysis/sample_quality.h"
 #include "profiler/model/text.h"
 
@@ -239,61 +240,6 @@ static int explain_throttling(const struct judged_event *subject)
         sample_slower(subject));
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* Returns false, adding nothing, unless the module is one of the system's. */
-static bool suggest_debug_package(const struct catalog *catalog, const struct module_info *module,
-                                  struct buffer *text)
-{
-    const char *name = catalog_text(catalog, module->name);
-    const char *path = catalog_text(catalog, module->path);
-
-    if (starts_with(name, "libc.so") || starts_with(name, "libm.so") ||
-        starts_with(name, "ld-linux"))
-        buffer_printf(text, "install libc6-dbg (glibc-debuginfo on Fedora) and record again");
-    else if (starts_with(path, "/lib") ||
-             (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")))
-        buffer_printf(text,
-                      "install the -dbgsym or debuginfo package for %s ('dpkg -S' names its "
-                      "package) and record again",
-                      path);
-    else
-        return false;
-    return true;
-}
-
-int sample_quality_explain_stripped(const struct catalog *catalog, uint32_t module,
-                                    struct notices *notices)
-{
-    const struct module_info *info = &catalog->modules.items[module];
-    struct buffer text = {0};
-
-    buffer_printf(&text, "hot functions in %s show as addresses, as it is stripped; ",
-                  catalog_text(catalog, info->name));
-    if (!suggest_debug_package(catalog, info, &text))
-        buffer_printf(&text, "give report an unstripped copy with --debug-dir");
-    return notices_take_text(notices, &text);
-}
-
-/* What would give the unwinder a table for this module's code. */
-static void describe_missing_rules(const struct catalog *catalog, const struct module_info *module,
-                                   struct buffer *text)
-{
-    const char *name = catalog_text(catalog, module->name);
-
-    if (module->kind == MODULE_JIT)
-        buffer_printf(text, "have the runtime keep frame pointers (-XX:+PreserveFramePointer for "
-                            "the JVM)");
-    else if (module->kind == MODULE_UNKNOWN || name[0] == '[')
-        buffer_printf(text, "no file describes that code, so only frame pointers can cross it");
-    else if (!suggest_debug_package(catalog, module, text))
-        buffer_printf(text, "build it with -fasynchronous-unwind-tables or -g, and give assembly "
-                            ".cfi directives");
-}
-
 static void describe_truncation(const struct catalog *catalog, const struct truncation *truncation,
                                 struct buffer *text)
 {
@@ -301,15 +247,14 @@ static void describe_truncation(const struct catalog *catalog, const struct trun
         [STACK_COPY_EXHAUSTED] = "recursion or large local arrays outgrew the kernel's copy, which "
                                  "--call-graph dwarf,65528 makes largest",
         [STACK_NO_RULE] = "its code has no unwind information; ",
-        [STACK_NO_FILE] = "its file is missing or is another build; give that build's directory "
-                          "with --symfs or --debug-dir",
+        [STACK_NO_FILE] = "",
         [STACK_BAD_FRAME] = "unwinding led to no caller, as after a switch of stacks or with a "
                             "wrong table; ",
         [STACK_ALTERNATE_STACK] =
             "the code ran on another stack, out of reach of its callers, as a "
             "language runtime's may; a signal handler shows them if installed without SA_ONSTACK",
         [STACK_CHAIN_BROKEN] = "the frame-pointer chain ends there; record with --call-graph "
-                               "dwarf, or build it with -fno-omit-frame-pointer",
+                               "dwarf, or ",
         [STACK_TOO_DEEP] = "they have more frames than the limit, which for frame pointers is "
                            "kernel.perf_event_max_stack",
         [STACK_SHORTENED] = "the recorder cut them to keep up; sample less often",
@@ -320,7 +265,11 @@ static void describe_truncation(const struct catalog *catalog, const struct trun
 
     buffer_printf(text, "%s: %s", catalog_text(catalog, module->name), causes[truncation->end]);
     if (truncation->end == STACK_NO_RULE || truncation->end == STACK_BAD_FRAME)
-        describe_missing_rules(catalog, module, text);
+        advise_on_missing_rules(catalog, module, text);
+    if (truncation->end == STACK_NO_FILE)
+        advise_on_missing_file(catalog, module, text);
+    if (truncation->end == STACK_CHAIN_BROKEN)
+        advise_on_broken_chain(module, text);
     /* On 32-bit ARM, the kernel misreads the frames that compilers make. */
     if (truncation->end == STACK_COPY_EXHAUSTED && module->arch != ARCH_ARM)
         buffer_printf(text, "; beyond that, build with -fno-omit-frame-pointer");

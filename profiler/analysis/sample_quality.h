@@ -48,10 +48,6 @@ double sample_quality_coverage(const struct sample_quality *quality,
 int sample_quality_explain(const struct sample_quality *quality, const struct catalog *catalog,
                            uint32_t event, struct notices *notices);
 
-/* Says how to get the names of a module without symbols. Returns 0 or -ENOMEM. */
-int sample_quality_explain_stripped(const struct catalog *catalog, uint32_t module,
-                                    struct notices *notices);
-
 /* One word, such as "copy_exhausted". */
 const char *stack_end_name(enum stack_end end);
 

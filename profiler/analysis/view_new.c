@@ -1,4 +1,5 @@
 /* Builds a view, and says why when filters leave it empty. */
+#include "profiler/analysis/module_advice.h"
 #include "profiler/analysis/view_parts.h"
 #include "profiler/model/text.h"
 
@@ -55,8 +56,7 @@ static int explain_event(struct view *view, const struct view_event *event)
                                                       : explain_source(view, event, event->off_cpu);
 }
 
-/* A module whose file could not be used has a notice already. */
-static int explain_stripped_modules(struct view *view, const struct view_event *event)
+static int explain_unnamed_modules(struct view *view, const struct view_event *event)
 {
     const struct catalog *catalog = view->catalog;
     const double share_worth_a_notice = 0.1;
@@ -75,9 +75,8 @@ static int explain_stripped_modules(struct view *view, const struct view_event *
     for (uint32_t id = 0; !result && id < catalog->modules.count; id++) {
         const struct module_info *module = &catalog->modules.items[id];
 
-        if (unnamed[id] > share_worth_a_notice * (double)event->total.weight && !module->problem &&
-            catalog_text(catalog, module->name)[0] != '[')
-            result = sample_quality_explain_stripped(catalog, id, &view->notices);
+        if (unnamed[id] > share_worth_a_notice * (double)event->total.weight)
+            result = advise_on_unnamed_code(catalog, module, &view->notices);
     }
     free(unnamed);
     return result;
@@ -97,7 +96,7 @@ static int gather_notices(struct view *view)
         return -ENOMEM;
     vec_for_each(event, &view->events) {
         complete_event(view, event);
-        if (explain_event(view, event) || explain_stripped_modules(view, event))
+        if (explain_event(view, event) || explain_unnamed_modules(view, event))
             return -ENOMEM;
     }
     if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))

@@ -46,6 +46,7 @@ enum event_flag {
 
 enum module_flag {
     MODULE_FLAG_FILE_OFFSETS = 1 << 0,
+    MODULE_FLAG_HAS_SYMBOLS = 1 << 1,
 };
 
 enum function_flag {

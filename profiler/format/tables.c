@@ -238,7 +238,9 @@ static int read_module(struct table_chunk *chunk)
     uint64_t arch = cursor_varint(chunk->body);
     module.kind = kind < MODULE_KIND_COUNT ? (enum module_kind)kind : MODULE_UNKNOWN;
     module.arch = arch < ARCH_COUNT ? (enum arch)arch : ARCH_UNKNOWN;
-    module.has_file_offsets = cursor_varint(chunk->body) & MODULE_FLAG_FILE_OFFSETS;
+    uint64_t flags = cursor_varint(chunk->body);
+    module.has_file_offsets = flags & MODULE_FLAG_FILE_OFFSETS;
+    module.has_symbols = flags & MODULE_FLAG_HAS_SYMBOLS;
     if (!entry_is_sound(chunk))
         return 0;
 

@@ -164,7 +164,8 @@ static bool same_module(const struct module_info *a, const struct module_info *b
 {
     return a->path == b->path && a->name == b->name && a->build_id == b->build_id &&
            a->problem == b->problem && a->code_checksum == b->code_checksum && a->kind == b->kind &&
-           a->arch == b->arch && a->has_file_offsets == b->has_file_offsets;
+           a->arch == b->arch && a->has_file_offsets == b->has_file_offsets &&
+           a->has_symbols == b->has_symbols;
 }
 
 static void put_modules(struct recording_writer *writer)
@@ -192,7 +193,8 @@ static void put_modules(struct recording_writer *writer)
             module->code_checksum,
             module->kind,
             module->arch,
-            module->has_file_offsets ? MODULE_FLAG_FILE_OFFSETS : 0,
+            (module->has_file_offsets ? MODULE_FLAG_FILE_OFFSETS : 0) |
+                (module->has_symbols ? MODULE_FLAG_HAS_SYMBOLS : 0),
         };
         for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
             buffer_varint(body, fields[i]);

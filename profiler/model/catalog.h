@@ -59,6 +59,7 @@ struct module_info {
     enum module_kind kind;
     enum arch arch;
     bool has_file_offsets; /* its locations hold file offsets: the file was not at hand */
+    bool has_symbols;      /* it or its debug file has a symbol table, so it is not stripped */
 };
 
 struct function {

@@ -116,6 +116,7 @@ static int finish_module(struct revision *revision, const struct named_module *n
     if (problem == NO_ID)
         return -ENOMEM;
     catalog->modules.items[named->id].problem = problem;
+    catalog->modules.items[named->id].has_symbols = module_has_symbol_table(named->module);
     return 0;
 }
 

@@ -66,6 +66,7 @@ static int improve_from(struct revision *revision, struct module *module, uint32
         info->problem = 0;
         info->arch = module_arch(module);
     }
+    info->has_symbols |= module_has_symbol_table(module);
     return namer_revise(revision, module);
 }
 

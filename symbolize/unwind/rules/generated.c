@@ -274,6 +274,9 @@ bool generated_follows_call(const struct site *site)
         (is_jvm && (kind == BLOB_INTERPRETER || kind == BLOB_UNKNOWN)) ||
         jit_read(jit, site->address + 1 - sizeof(bytes), bytes, sizeof(bytes)) != sizeof(bytes))
         return true;
+    /* The process that was read may be the parent of the one that generated this code. */
+    if (memcmp(bytes, (uint8_t[sizeof(bytes)]){0}, sizeof(bytes)) == 0)
+        return true;
     for (size_t length = 2; length <= sizeof(bytes); length++)
         if (x86_decode(bytes + sizeof(bytes) - length, length, true, &call) &&
             call.length == length && is_call(&call))
