@@ -202,7 +202,7 @@ def test_the_stubs_of_x_perf_are_unwound(pmcprof, version, option):
     assert stacks.share("[truncated]") < 3 and share_of(stacks, "py::work:.*") > 50, stacks
     _, callers = known_graph()
     for stack in stacks.weights:
-        names = re.findall(r";py::(?:\w+\.)?([^:]+):", ";".join(stack))
+        names = re.findall(r";py::(?:\w+\.)?([^:]+):[^;]*known_graph", ";".join(stack))
         assert all(caller in callers.get(name, [caller]) for caller, name in zip(names, names[1:])
                    if "[jit]" not in stack), stack
 
