@@ -32,6 +32,7 @@ pmcprof_layer(model DIRECTORIES profiler/model profiler/analysis USES pmc_notice
 pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib dep_deflate)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)
 pmcprof_layer(record DIRECTORIES profiler/source/perf_data profiler/source/proc profiler/source/timer
+              profiler/source/waits
               profiler/resolve profiler/capture profiler/continuous
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 pmcprof_add_bpf_program(pmc_record)

@@ -37,6 +37,17 @@ const struct notice_kind notice_tracking_lost = {
                "may lack their function or thread name; record on a less loaded machine",
 };
 
+const struct notice_kind notice_waits_sampled = {
+    .wording =
+        "waits are sampled, about {0} times a second, so short ones are estimates and have no "
+        "kernel frames; exact waits need perf events and root, or kernel.perf_event_paranoid=1",
+};
+
+const struct notice_kind notice_wait_stacks_refused = {
+    .wording = "the waits of {0} threads lack their stacks, as pmcprof has no right to read their "
+               "memory; record as root{detail}",
+};
+
 const struct notice_kind notice_waits_left_out = {
     .wording = "{0} waits are left out of off-cpu because their end was not seen; record every "
                "CPU, with larger rings (-m)",

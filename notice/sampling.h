@@ -12,6 +12,8 @@ extern const struct notice_kind notice_clock_for_cycles;
 extern const struct notice_kind notice_mappings_unreadable;
 extern const struct notice_kind notice_target_warning;
 extern const struct notice_kind notice_tracking_lost;
+extern const struct notice_kind notice_waits_sampled;
+extern const struct notice_kind notice_wait_stacks_refused;
 extern const struct notice_kind notice_waits_left_out;
 extern const struct notice_kind notice_stray_samples;
 extern const struct notice_kind notice_short_threads;

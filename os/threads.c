@@ -72,9 +72,24 @@ char thread_state(struct thread thread)
     return status_of(thread.tid).state;
 }
 
+int thread_schedule_read(struct thread thread, struct thread_schedule *schedule)
+{
+    char text[96], *at = text;
+    int result =
+        procfs_text(text, sizeof(text), "/proc/%d/task/%d/schedstat", thread.pid, thread.tid);
+
+    schedule->run_time = strtoull(at, &at, 10);
+    schedule->runnable_time = strtoull(at, &at, 10);
+    schedule->slices = strtoull(at, &at, 10);
+    return result;
+}
+
 uint64_t thread_run_time(struct thread thread)
 {
-    return (uint64_t)procfs_number(0, "/proc/%d/task/%d/schedstat", thread.pid, thread.tid);
+    struct thread_schedule schedule;
+
+    thread_schedule_read(thread, &schedule);
+    return schedule.run_time;
 }
 
 int thread_stat_read(struct thread thread, struct thread_stat *stat)

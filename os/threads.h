@@ -22,7 +22,17 @@ int threads_list(const int32_t *pids, size_t count, struct threads *threads);
 /* The letter that ps shows, or 0 when the thread is gone. */
 char thread_state(struct thread thread);
 
-/* In nanoseconds, as of the scheduler's last look at it; 0 where the kernel does not tell. */
+/* In nanoseconds, as of the scheduler's last look at the thread. */
+struct thread_schedule {
+    uint64_t run_time;
+    uint64_t runnable_time; /* spent waiting for a CPU */
+    uint64_t slices;        /* how often it was given one */
+};
+
+/* Returns 0, or a negative errno with everything zeroed, as where the kernel does not tell. */
+int thread_schedule_read(struct thread thread, struct thread_schedule *schedule);
+
+/* Its run_time alone. */
 uint64_t thread_run_time(struct thread thread);
 
 /* A thread's stat file, which is quicker to read than its status. */

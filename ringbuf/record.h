@@ -49,6 +49,7 @@ struct record_sample {
     const uint8_t *stack; /* the valid bytes only, from the stack pointer upward */
     size_t stack_size;
     bool stack_met_fault; /* the kernel had room for more, but could not read on */
+    bool is_snapshot;     /* of a thread that was found blocked; it has only sp and ip */
     bool stack_shortened; /* the queue cut it under load */
     bool repeats_stack;   /* it is another event's share of the sample just before it */
     struct record_counts counts;
@@ -102,6 +103,7 @@ struct record {
         } lost;
         struct {
             bool out, preempted;
+            uint64_t runnable_time; /* where waits are sampled: spent waiting for a CPU lately */
         } context_switch;
         struct {
             uint64_t cookie;

@@ -43,8 +43,16 @@ static double usual_period(const struct judged_event *subject)
     return recorded->samples ? (double)recorded->weight / (double)recorded->samples : 0;
 }
 
+/* The timer sampler's rate is the kernel's tick, and it has no rings. */
+static bool is_by_timers(const struct judged_event *subject)
+{
+    return *catalog_fact(subject->catalog, "timers");
+}
+
 static const char *sample_faster(const struct judged_event *subject)
 {
+    if (is_by_timers(subject))
+        return "sample faster with perf events";
     return subject->event->frequency ? "raise -F" : "lower -c";
 }
 
@@ -91,6 +99,9 @@ static void describe_gap(const struct judged_event *subject, struct buffer *text
         buffer_printf(text, "the lost samples would explain more; %s", sample_slower(subject));
     else if (totals->throttled)
         buffer_printf(text, "the kernel throttled sampling; %s", sample_slower(subject));
+    else if (is_by_timers(subject))
+        buffer_printf(text, "timers miss the rest%s; perf events would sample it",
+                      hides_kernel_time(subject) ? ", such as time in the kernel" : "");
     else if (hides_kernel_time(subject))
         buffer_printf(text,
                       "the rest is time in the kernel, which was not sampled (record as root, or "
@@ -178,7 +189,8 @@ static int explain_coverage(const struct judged_event *subject)
                           ? "busy child processes were left out"
                       : seems_asleep(subject)
                           ? "the target was mostly asleep, and record --off-cpu shows where"
-                          : "run the target longer, or raise -F");
+                      : is_by_timers(subject) ? "run the target longer"
+                                              : "run the target longer, or raise -F");
     } else {
         return 0;
     }
@@ -218,6 +230,8 @@ static int explain_losses(const struct judged_event *subject)
                   text_percent((double)lost, taken).text);
     if ((double)lost < HARMLESS_LOSS * taken)
         buffer_printf(&text, "too few to move any share; nothing needs mending");
+    else if (is_by_timers(subject))
+        buffer_printf(&text, "because the recorder fell behind; %s", sample_slower(subject));
     else
         buffer_printf(&text,
                       "most likely because the recorder fell behind; %s, enlarge the rings with "

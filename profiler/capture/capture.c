@@ -179,7 +179,6 @@ static int start_resolver(struct capture *capture, struct sink *sink)
         .search = capture->search,
         .python_reader = capture->python_reader,
         .sees_every_switch = promises->every_switch,
-        .polls_mappings = !promises->mapping_records,
         .max_stack_nodes = memory_budget(2 * MIB, 12 * MIB) / BYTES_PER_STACK_NODE,
     };
     int32_t command = target_command_pid(capture->target);

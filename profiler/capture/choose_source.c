@@ -5,6 +5,7 @@
 #include "profiler/perf/diagnosis.h"
 #include "profiler/source/rings/ring_source.h"
 #include "profiler/source/timer/timer_source.h"
+#include "profiler/source/waits/wait_source.h"
 
 static bool perf_events_are_banned(void)
 {
@@ -12,6 +13,14 @@ static bool perf_events_are_banned(void)
     int result = try_request(&request);
 
     return is_denial(result) || result == -ENOSYS || result == -ENODEV;
+}
+
+static bool has_exact_waits(const struct source *source)
+{
+    vec_for_each(event, &source->events)
+        if (event->is_off_cpu)
+            return true;
+    return false;
 }
 
 static void append(struct error *error, const char *separator, const char *text)
@@ -41,8 +50,8 @@ static int fall_back_on_timers(const struct sampler_options *options, struct tar
     return error_no_memory(error);
 }
 
-int choose_source(const struct sampler_options *options, struct target *target, size_t queue_bytes,
-                  struct source **source, struct error *error)
+static int open_sampler(const struct sampler_options *options, struct target *target,
+                        size_t queue_bytes, struct source **source, struct error *error)
 {
     struct error ignored;
 
@@ -50,6 +59,13 @@ int choose_source(const struct sampler_options *options, struct target *target, 
         return timer_source_open(options, target, queue_bytes, source, error);
 
     int result = ring_source_open(options, target, queue_bytes, source, error);
+    /* Exact waits need kernel mode. Without it they are sampled, whichever source runs. */
+    if (is_denial(result) && options->off_cpu) {
+        struct sampler_options without_waits = *options;
+
+        without_waits.off_cpu = false;
+        result = ring_source_open(&without_waits, target, queue_bytes, source, error);
+    }
     if (result == 0 || !perf_events_are_banned() ||
         timer_source_check(options, target_spec(target), &ignored))
         return result;
@@ -58,4 +74,16 @@ int choose_source(const struct sampler_options *options, struct target *target, 
         return fall_back_on_timers(options, target, queue_bytes, source, error);
     append(error, "; ", "or sample without perf events, by --sampler timer");
     return result;
+}
+
+int choose_source(const struct sampler_options *options, struct target *target, size_t queue_bytes,
+                  struct source **source, struct error *error)
+{
+    int result = open_sampler(options, target, queue_bytes, source, error);
+
+    /* With -C, a wait may end on a CPU that is not watched. */
+    if (result < 0 || !options->off_cpu ||
+        (target_spec(target)->cpu_list && has_exact_waits(*source)))
+        return result;
+    return wait_source_wrap(options, target, queue_bytes, source, error);
 }

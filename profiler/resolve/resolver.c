@@ -244,8 +244,7 @@ static int recover_mappings(struct resolver *resolver, const struct record *reco
 {
     struct proc_scan scan = {.handle = handle_scanned, .context = resolver};
     struct process *process = thread->process;
-    bool stale = process->mappings_time < resolver->tracking_loss_time ||
-                 (resolver->options.polls_mappings && record->time >= process->next_rescan);
+    bool stale = process->mappings_time < resolver->tracking_loss_time;
 
     if (!resolver->options.search.targets_are_live || thread->tid <= 0 || thread->exited)
         return 0;
@@ -256,7 +255,7 @@ static int recover_mappings(struct resolver *resolver, const struct record *reco
                    : proc_scan_name(&scan, process->pid, thread->tid, error);
 
     process->mappings_time = monotonic_ns();
-    if (!stale || resolver->options.polls_mappings)
+    if (!stale)
         process->next_rescan = process->mappings_time + RESCAN_INTERVAL;
     int result = proc_scan_name(&scan, process->pid, thread->tid, error);
     return result ? result : proc_scan_mappings(&scan, process->pid, thread->tid, error);
@@ -315,7 +314,9 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
     if (sample.thread == NO_ID || stack_builder_collect(builder, record, thread, &sample))
         return error_no_memory(error);
     if (sample.event == resolver->waits.event)
-        return waits_open(&resolver->waits, thread, &sample) ? error_no_memory(error) : 0;
+        return waits_open(&resolver->waits, thread, &sample, record->sample.is_snapshot)
+                   ? error_no_memory(error)
+                   : 0;
     waits_note_sample(&resolver->waits, thread, &sample);
     short_threads_note_sample(&resolver->short_threads, thread, &sample);
     return held_samples_pass(&resolver->held, &sample, error);
@@ -333,6 +334,22 @@ static int pass_wait(struct resolver *resolver, struct sampled_thread *thread, u
     return waits_pass(&resolver->waits, thread, since_start(resolver, time), error);
 }
 
+static int end_sampled_wait(struct resolver *resolver, struct sampled_thread *thread,
+                            const struct record *record, struct error *error)
+{
+    uint64_t runnable_time =
+        record->kind == RECORD_SWITCH ? record->context_switch.runnable_time : 0;
+    int result = pass_wait(resolver, thread, record->time, error);
+
+    thread->wait_state = WAIT_NONE;
+    if (result < 0 || !runnable_time)
+        return result;
+    if (enter_thread(resolver, thread) == NO_ID)
+        return error_no_memory(error);
+    return waits_pass_runnable(&resolver->waits, thread, since_start(resolver, record->time),
+                               runnable_time, error);
+}
+
 static int handle_switch(struct resolver *resolver, const struct record *record,
                          struct error *error)
 {
@@ -340,6 +357,8 @@ static int handle_switch(struct resolver *resolver, const struct record *record,
 
     if (!thread)
         return 0;
+    if (resolver->waits.are_sampled)
+        return end_sampled_wait(resolver, thread, record, error);
     if (record->context_switch.out && thread->switched_in)
         thread->overcount -= (int64_t)(record->time - thread->switched_in);
     thread->switched_in = record->context_switch.out ? 0 : record->time;
@@ -372,17 +391,22 @@ static int handle_fork(struct resolver *resolver, const struct record *record, s
     return 0;
 }
 
-static void handle_exit(struct resolver *resolver, const struct record *record)
+static int handle_exit(struct resolver *resolver, const struct record *record, struct error *error)
 {
     struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
 
     if (record->tid == record->pid)
         python_forget(resolver->python, record->pid);
+    int result = thread && resolver->waits.are_sampled
+                     ? end_sampled_wait(resolver, thread, record, error)
+                     : 0;
+
     if (thread) {
         waits_note_running(&resolver->waits, thread);
         short_threads_note_exit(&resolver->short_threads, thread, record->time);
         process_table_exit(&resolver->processes, thread);
     }
+    return result;
 }
 
 static void handle_loss(struct resolver *resolver, const struct record *record)
@@ -428,8 +452,7 @@ int resolver_handle(struct resolver *resolver, const struct record *record, stru
     case RECORD_SWITCH:
         return handle_switch(resolver, record, error);
     case RECORD_EXIT:
-        handle_exit(resolver, record);
-        return 0;
+        return handle_exit(resolver, record, error);
     case RECORD_LOST:
         handle_loss(resolver, record);
         return 0;

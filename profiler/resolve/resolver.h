@@ -18,7 +18,6 @@ struct resolver_options {
     struct module_search search;
     uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
     bool sees_every_switch; /* so a known thread that never ran was waiting all along */
-    bool polls_mappings;    /* the source does not report them, so read /proc periodically */
     size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
     struct python_reader *python_reader; /* borrowed; NULL for native frames only */
 };

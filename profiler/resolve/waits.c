@@ -2,8 +2,11 @@
 
 void waits_init(struct waits *waits, struct stack_builder *builder)
 {
-    *waits = (struct waits){
-        .builder = builder, .event = NO_ID, .clock_event = NO_ID, .earlier_location = NO_ID};
+    *waits = (struct waits){.builder = builder,
+                            .event = NO_ID,
+                            .clock_event = NO_ID,
+                            .earlier_location = NO_ID,
+                            .runnable_location = NO_ID};
 }
 
 void waits_add_event(struct waits *waits, uint32_t event)
@@ -11,6 +14,7 @@ void waits_add_event(struct waits *waits, uint32_t event)
     const struct catalog *catalog = waits->builder->catalog;
     const struct event_info *info = &catalog->events.items[event];
 
+    waits->are_sampled |= info->is_off_cpu && info->frequency;
     if (info->is_off_cpu)
         waits->event = event;
     else if (waits->clock_event == NO_ID &&
@@ -32,6 +36,8 @@ void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
 
 void waits_note_running(struct waits *waits, struct sampled_thread *thread)
 {
+    if (waits->are_sampled)
+        return;
     waits->broken += thread->wait_state == WAIT_OPEN;
     thread->wait_state = WAIT_NONE;
 }
@@ -58,11 +64,15 @@ static bool is_in_scheduler(struct stack_builder *builder, const struct frame *f
 }
 
 /* A wait keeps frames rather than ids, since it may outlast the stack table and the catalog. */
-int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample)
+int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample,
+               bool is_snapshot)
 {
+    bool is_earlier = is_snapshot && !waits->are_sampled;
     const struct frame *frames = waits->builder->frames.items;
     size_t count = waits->builder->frames.count;
 
+    if (is_earlier && thread->wait_state != WAIT_UNKNOWN)
+        return 0;
     waits_note_running(waits, thread);
     /* The idle task waits whenever another thread runs, and an exited thread never returns. */
     if (thread->tid <= 0 || thread->exited)
@@ -74,27 +84,47 @@ int waits_open(struct waits *waits, struct sampled_thread *thread, const struct 
     memcpy(thread->wait_frames.items, frames, count * sizeof(*frames));
     thread->wait_frames.count = count;
     thread->wait = *sample;
+    if (is_earlier)
+        thread->wait.time = waits->unknown_since;
     thread->wait_state = WAIT_OPEN;
     return 0;
 }
 
-static uint32_t earlier_wait_stack(struct waits *waits)
+/* Passes on a wait whose one frame is a label. `location` keeps the label's place in the catalog.
+ */
+static int pass_labelled(struct waits *waits, struct sample *sample, const char *label,
+                         uint32_t *location, struct error *error)
 {
     struct catalog *catalog = waits->builder->catalog;
+    struct sink *sink = waits->builder->sink;
 
-    if (waits->earlier_location == NO_ID) {
+    if (*location == NO_ID) {
         struct module_info unknown = {.name = catalog_string(catalog, "[unknown]")};
-        string_id name = catalog_string(catalog, "[waiting since before the recording]");
+        string_id name = catalog_string(catalog, label);
         uint32_t module = catalog_add_module(catalog, &unknown);
 
-        if (module == NO_ID)
-            return NO_ID;
-        waits->earlier_location =
-            catalog_add_location(catalog, module, 0, catalog_function(catalog, name, module));
+        if (module != NO_ID)
+            *location =
+                catalog_add_location(catalog, module, 0, catalog_function(catalog, name, module));
     }
-    return waits->earlier_location == NO_ID
-               ? NO_ID
-               : catalog_stack(catalog, NO_ID, waits->earlier_location);
+    sample->stack = *location == NO_ID ? NO_ID : catalog_stack(catalog, NO_ID, *location);
+    return sample->stack == NO_ID ? error_no_memory(error) : sink->add_sample(sink, sample, error);
+}
+
+int waits_pass_runnable(struct waits *waits, const struct sampled_thread *thread, uint64_t time,
+                        uint64_t length, struct error *error)
+{
+    struct sample sample = {
+        .time = time > length ? time - length : 0,
+        .period = length,
+        .event = waits->event,
+        .thread = thread->catalog_id,
+        .cpu = -1,
+        .end = STACK_NOT_RECORDED,
+        .preempted = true,
+    };
+
+    return pass_labelled(waits, &sample, "[waiting for a CPU]", &waits->runnable_location, error);
 }
 
 /*
@@ -130,7 +160,6 @@ int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time
     if (thread->wait_state == WAIT_OPEN)
         return stack_builder_emit(builder, &sample, thread->wait_frames.items,
                                   thread->wait_frames.count, error);
-    sample.stack = earlier_wait_stack(waits);
-    return sample.stack == NO_ID ? error_no_memory(error)
-                                 : builder->sink->add_sample(builder->sink, &sample, error);
+    return pass_labelled(waits, &sample, "[waiting since before the recording]",
+                         &waits->earlier_location, error);
 }

@@ -14,12 +14,14 @@
 
 struct waits {
     struct stack_builder *builder;
-    uint32_t event;            /* the catalog's off-cpu event, or NO_ID: then nothing is done */
-    uint32_t clock_event;      /* the one that wall-clock adds to it, or NO_ID */
-    uint64_t clock_period;     /* of its latest sample */
-    uint32_t earlier_location; /* stands for the unknown stack of an earlier wait, or NO_ID */
-    uint64_t unknown_since;    /* when sampling last began, which is when such a wait starts */
-    uint64_t broken;           /* waits whose end was not seen */
+    uint32_t event;             /* the catalog's off-cpu event, or NO_ID: then nothing is done */
+    uint32_t clock_event;       /* the one that wall-clock adds to it, or NO_ID */
+    uint64_t clock_period;      /* of its latest sample */
+    uint32_t earlier_location;  /* stands for the unknown stack of an earlier wait, or NO_ID */
+    uint64_t unknown_since;     /* when sampling last began, which is when such a wait starts */
+    uint32_t runnable_location; /* likewise for time spent waiting for a CPU */
+    bool are_sampled; /* a switch record then says only that the thread has run since its sample */
+    uint64_t broken;  /* waits whose end was not seen */
 };
 
 /* For each recording anew. Borrows the builder. */
@@ -38,8 +40,16 @@ void waits_note_running(struct waits *waits, struct sampled_thread *thread);
 /* For a thread whose switches were not followed for a while. */
 void waits_forget(struct sampled_thread *thread);
 
-/* Takes the sample that the builder has just collected. Returns 0 or -ENOMEM. */
-int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample);
+/*
+ * Takes the sample that the builder has just collected. Where waits are exact, a snapshot serves
+ * only as the stack of a thread that has not run yet. Returns 0 or -ENOMEM.
+ */
+int waits_open(struct waits *waits, struct sampled_thread *thread, const struct sample *sample,
+               bool is_snapshot);
+
+/* Passes on `length` nanoseconds of waiting for a CPU, before `time`, whose stack is not known. */
+int waits_pass_runnable(struct waits *waits, const struct sampled_thread *thread, uint64_t time,
+                        uint64_t length, struct error *error);
 
 /*
  * Passes on the part of the thread's wait that lies before `time`, which counts from the start of

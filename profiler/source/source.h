@@ -45,8 +45,8 @@ struct source_totals {
 
 struct source_promises {
     enum arch register_arch; /* registers come in the order that perf_regs.h gives for it */
-    bool mapping_records;    /* each new mapping is reported; else /proc is read periodically */
-    bool every_switch;       /* so a thread with no switch record has not run */
+    bool mapping_records; /* all new mappings are reported, not only those of sampled processes */
+    bool every_switch;    /* so a thread with no switch record has not run */
     bool has_tracepoints;
     uint64_t clock_offset; /* from the kernel's monotonic time to a record's; it may wrap around */
 };

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
@@ -19,6 +20,7 @@ PMCPROF = BUILD / "pmcprof"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 RATES = 999, 10000
 SKIPPED = 77
+CLOCK_MONOTONIC_COARSE = 6  # its resolution is the kernel's tick
 # -N spares perf the copying of every binary into its cache. New kernels refuse an ordinary user a
 # call graph that does not leave out the kernel.
 PERF_RECORD = ["perf", "record", "-N"] + ["--user-callchains"] * (os.geteuid() != 0)
@@ -204,6 +206,23 @@ def pyspy(settings):
             f"{100 * difference:.1f} points")
 
 
+def timers(settings):
+    """The target's slowdown under the timer sampler"""
+    row = table("Slowdown of the target under --sampler timer, beside perf at the same rate",
+                ["Measure", "Rate", "pmcprof", "perf"])
+    program, probe = [compiled("much_inlining.cpp"), 60], [compiled("interrupted.c")]
+    rate = round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE))
+    for title, command, measure, over in (
+            ("run time", program, lambda cost: cost.target_wall, lambda a, b: a / b - 1),
+            ("time stopped", probe, lambda cost: float(Path("share").read_text()),
+             lambda a, b: a - b)):
+        alone, own, peer = medians(
+            settings.runs * 3, lambda: measure(run(*timed(command), output="share")),
+            lambda: measure(ours(rate, command, "--sampler=timer", output="share")),
+            lambda: measure(perf(rate, command, stack=65528, output="share")))
+        row(title, f"{rate} Hz", f"{over(own, alone):+.1%}", f"{over(peer, alone):+.1%}")
+
+
 def memory(settings):
     """Peak memory"""
     row = table("Peak memory at 10 kHz in MB: anonymous (and all that was resident)",
@@ -268,7 +287,7 @@ def arm(settings):
 
 
 PARTS = {part.__name__: part
-         for part in (compare, start, slowdown, pyspy, memory, growth, inner, arm)}
+         for part in (compare, start, slowdown, timers, pyspy, memory, growth, inner, arm)}
 
 
 def main():

@@ -19,6 +19,8 @@ PROGRAMS = [
     ("forked_worker", "forked_worker.c", ()),
     ("herd", "herd.c", ()),
     ("peak_memory", "peak_memory.c", ()),
+    ("sensitive", "sensitive.c", ()),
+    ("stuck", "stuck.c", ()),
     ("lives_in_libc", "lives_in_libc.c", ()),
 ]
 

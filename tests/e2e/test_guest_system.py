@@ -134,12 +134,14 @@ def assert_allowed(job, kernel_mode, whole_system):
 
 
 @in_guest("a7", at_level(3))
-def test_debians_paranoid_3_forbids_everything_and_names_the_remedy(job):
-    assert job.text("record.status") == job.text("whole.status") == "125\n"
+def test_debians_paranoid_3_leaves_only_timers_and_names_the_remedy(job):
+    assert (job.text("record.status"), job.text("whole.status")) == ("0\n", "125\n")
+    assert "sampling with timers" in job.text("record.err")
+    assert checks(job)["timer-sampling"]["status"] == "ok"
     assert "Debian's default" in job.text("record.err")
     assert "sysctl kernel.perf_event_paranoid=2" in job.text("record.err")
     assert "sysctl kernel.perf_event_paranoid=0" in job.text("whole.err")
-    assert "pmcprof.data" not in job.files
+    assert "main;first;heavy" in job.text("folded")
     assert {counter["status"] for counter in counters(job, "out").values()} == {"denied"}
     assert job.text("doctor.status") == "1\n" and checks(job)["access"]["status"] == "failed"
 

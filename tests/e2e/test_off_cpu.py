@@ -55,7 +55,7 @@ def test_wall_clock_is_running_plus_waiting(privileged, build):
     assert privileged.stacks("-e", "wall-clock").total == sum(parts)
 
 
-def test_a_wait_from_before_attaching_counts_without_a_stack(privileged):
+def test_a_wait_from_before_attaching_counts_from_the_start(privileged):
     with privileged.spawn("sleep", 60) as target:
         try:
             wait_until(lambda: "(sleep) S" in open(f"/proc/{target.pid}/stat").read())
@@ -63,13 +63,7 @@ def test_a_wait_from_before_attaching_counts_without_a_stack(privileged):
         finally:
             target.kill()
     stacks = privileged.stacks("-e", "off-cpu")
-    assert time_in(stacks, "sleep", "[waiting since before the recording]") == stacks.total >= 300e6
-
-
-def test_without_the_privilege_it_says_what_is_needed(unprivileged):
-    if paranoid_level() <= 1:
-        pytest.skip("ordinary users may record off-cpu time on this machine")
-    assert "perf_event_paranoid=1" in unprivileged.record("--off-cpu", "true", status=125).stderr
+    assert time_in(stacks, "sleep", "[blocked]") == stacks.total >= 300e6
 
 
 @pytest.mark.statistical

@@ -232,5 +232,13 @@ def test_leak_sanitizer_is_warned_of_and_the_remedy_works(pmcprof, build):
     assert "LeakSanitizer" in said and "LSAN_OPTIONS=detect_leaks=0" in said
 
 
+def test_the_doctor_tries_timers(unprivileged, build):
+    with unprivileged.spawn(build("contained.c"), unprivileged.binary, "doctor", text=True,
+                            stdout=subprocess.PIPE) as doctor:
+        printed = doctor.stdout.read()
+    assert re.search(r"^failed +access", printed, re.M)
+    assert re.search(r"^ok +timer-sampling", printed, re.M) and "work with timers" in printed
+
+
 def test_top_samples_with_timers(pmcprof, build):
     assert "heavy" in pmcprof.run("top", *TIMER, build("split.c"), 300).stdout

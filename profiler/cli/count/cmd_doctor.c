@@ -4,13 +4,14 @@
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 #include "profiler/selftest/selftest.h"
+#include "profiler/selftest/timer_check.h"
 
 static const char doctor_help[] =
     "usage: pmcprof doctor [--thorough] [--json]\n"
     "\n"
     "Tries each thing that profiling needs, as the user who runs it, and says how to\n"
-    "mend what does not work. It changes nothing. The exit status is 1 when profiling\n"
-    "is impossible or gives a wrong answer, and 0 when it works, even with limits.\n"
+    "mend what does not work. It changes nothing. The exit status is 1 when perf events\n"
+    "are unusable or give a wrong answer, and 0 when they work, even with limits.\n"
     "\n"
     "Options:\n"
     "      --thorough          also measure workloads with known answers on each kind\n"
@@ -89,6 +90,9 @@ static int examine(bool json, bool thorough)
             break;
     }
 
+    struct check timers = timer_check_run();
+    put_check(&examination, &timers);
+
     bool can_profile = examination.worst != CHECK_FAILED;
     if (thorough && can_profile && !json)
         puts("\nWorkloads with known answers:");
@@ -101,6 +105,8 @@ static int examine(bool json, bool thorough)
     else if (can_profile && worst == CHECK_FAILED)
         puts("\nA known answer came out wrong. If that stays so on an idle machine, do not trust "
              "such\nfigures here, and please report this output.");
+    else if (!can_profile && timers.status == CHECK_OK)
+        puts("\nrecord and top work with timers; the rest needs the failures above to be mended.");
     else
         printf("\n%s\n", statuses[worst].conclusion);
     return result_close(stdout, NULL, 0) && finished && worst != CHECK_FAILED ? EXIT_SUCCESS

@@ -1,7 +1,7 @@
 #include "profiler/source/timer/cpu_time.h"
 
 /* Time that the ticks missed is spread over about this many of the thread's next samples. */
-#define SMOOTHING 16
+#define SMOOTHING 8
 
 /* Below this many periods of CPU time, a shortage of samples may be chance. */
 #define FEWEST_PERIODS_JUDGED 25

@@ -159,7 +159,7 @@ static struct system_call call_to_start(const struct tracees *tracees, struct tr
 static void take_next_step(struct tracees *tracees, struct tracee *tracee)
 {
     struct traced_process *process = tracee->process;
-    struct registers registers = tracee->detour.saved_registers;
+    struct tracee_registers registers = tracee->detour.saved_registers;
     struct system_call call = {SYS_timer_delete, {0}};
 
     if (tracees->is_leaving)
@@ -216,7 +216,7 @@ void detour_begin(struct tracees *tracees, struct tracee *tracee)
 void detour_continue(struct tracees *tracees, struct tracee *tracee)
 {
     struct detour *detour = &tracee->detour;
-    struct registers registers;
+    struct tracee_registers registers;
     struct timer_event event;
 
     detour->is_in_call = !detour->is_in_call;

@@ -57,7 +57,7 @@ static const uint8_t argument_words[] = {0, 0, 0, 0};
 const struct call_instruction call_instruction = {{0}, 0, 1};
 #endif
 
-int registers_read(int32_t tid, struct registers *registers)
+int registers_read(int32_t tid, struct tracee_registers *registers)
 {
     struct iovec room = {registers->words, sizeof(registers->words)};
 
@@ -66,39 +66,39 @@ int registers_read(int32_t tid, struct registers *registers)
     return room.iov_len == WORDS * sizeof(long) ? 0 : -ENOEXEC;
 }
 
-int registers_write(int32_t tid, const struct registers *registers)
+int registers_write(int32_t tid, const struct tracee_registers *registers)
 {
     struct iovec words = {(void *)registers->words, WORDS * sizeof(long)};
 
     return ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &words) ? -errno : 0;
 }
 
-unsigned long registers_pc(const struct registers *registers)
+unsigned long registers_pc(const struct tracee_registers *registers)
 {
     return registers->words[PC];
 }
 
-unsigned long registers_sp(const struct registers *registers)
+unsigned long registers_sp(const struct tracee_registers *registers)
 {
     return registers->words[SP];
 }
 
-long registers_result(const struct registers *registers)
+long registers_result(const struct tracee_registers *registers)
 {
     return (long)registers->words[RESULT];
 }
 
-void registers_set_result(struct registers *registers, long result)
+void registers_set_result(struct tracee_registers *registers, long result)
 {
     registers->words[RESULT] = (unsigned long)result;
 }
 
-void registers_set_pc(struct registers *registers, unsigned long pc)
+void registers_set_pc(struct tracee_registers *registers, unsigned long pc)
 {
     registers->words[PC] = pc;
 }
 
-uint64_t registers_export(const struct registers *registers, uint64_t sampled[REGISTERS_MAX])
+uint64_t registers_export(const struct tracee_registers *registers, uint64_t sampled[REGISTERS_MAX])
 {
 #if defined(__x86_64__)
     for (size_t i = 0; i < ARRAY_COUNT(sampled_words); i++)
@@ -111,7 +111,7 @@ uint64_t registers_export(const struct registers *registers, uint64_t sampled[RE
 #endif
 }
 
-struct system_call registers_call(const struct registers *registers)
+struct system_call registers_call(const struct tracee_registers *registers)
 {
     struct system_call call = {.number = (long)registers->words[NUMBER]};
 
@@ -120,7 +120,7 @@ struct system_call registers_call(const struct registers *registers)
     return call;
 }
 
-void registers_prepare_call(struct registers *registers, unsigned long site,
+void registers_prepare_call(struct tracee_registers *registers, unsigned long site,
                             const struct system_call *call)
 {
     registers->words[PC] = site;
@@ -137,7 +137,7 @@ void registers_prepare_call(struct registers *registers, unsigned long site,
 #endif
 }
 
-bool registers_restart_call(int32_t tid, struct registers *registers)
+bool registers_restart_call(int32_t tid, struct tracee_registers *registers)
 {
 #if defined(__x86_64__)
     (void)tid;

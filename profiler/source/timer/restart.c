@@ -100,7 +100,7 @@ static bool has_timed_out(struct tracee *tracee, const struct system_call *call)
 
 void restart_watch_call(struct tracee *tracee)
 {
-    struct registers registers;
+    struct tracee_registers registers;
 
     if (!tracee->watched_stops &&
         (registers_read(tracee->tid, &registers) || registers_result(&registers) != -EINTR))
@@ -108,7 +108,7 @@ void restart_watch_call(struct tracee *tracee)
 }
 
 void restart_interrupted_call(struct tracees *tracees, struct tracee *tracee,
-                              struct registers *registers)
+                              struct tracee_registers *registers)
 {
     struct system_call call = registers_call(registers);
     unsigned long pc = registers_pc(registers);
@@ -126,7 +126,7 @@ void restart_interrupted_call(struct tracees *tracees, struct tracee *tracee,
 
 void restart_unless_handled(struct tracees *tracees, struct tracee *tracee, int signal)
 {
-    struct registers registers;
+    struct tracee_registers registers;
     struct task_status status;
 
     if (registers_read(tracee->tid, &registers))

@@ -10,7 +10,7 @@
 
 /* At a stop that the program would not have had. */
 void restart_interrupted_call(struct tracees *tracees, struct tracee *tracee,
-                              struct registers *registers);
+                              struct tracee_registers *registers);
 
 /* At a signal of the program's own: restarts the call if the signal is ignored, else lets it fail.
  */

@@ -143,7 +143,7 @@ static void handle_system_call(struct tracees *tracees, struct tracee *tracee)
 /* Our own interrupt, a new thread's first stop, or the end of a suspension. */
 static void handle_trap(struct tracees *tracees, struct tracee *tracee)
 {
-    struct registers registers;
+    struct tracee_registers registers;
     bool was_ours = tracee->is_interrupted && !tracee->is_suspended;
 
     tracee->is_interrupted = tracee->is_suspended = false;
@@ -166,7 +166,7 @@ static void handle_trap(struct tracees *tracees, struct tracee *tracee)
 static void handle_timer(struct tracees *tracees, struct tracee *tracee, const siginfo_t *signal)
 {
     static struct timer_sample sample;
-    struct registers registers;
+    struct tracee_registers registers;
 
     if (registers_read(tracee->tid, &registers)) {
         resume(tracee, 0);

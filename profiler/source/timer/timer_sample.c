@@ -7,7 +7,7 @@
 #include "profiler/source/timer/signal_mask.h"
 
 void timer_sample_take(struct tracees *tracees, struct tracee *tracee,
-                       const struct registers *registers, uint32_t ticks,
+                       const struct tracee_registers *registers, uint32_t ticks,
                        struct timer_sample *sample)
 {
     struct traced_process *process = tracee->process;

@@ -20,7 +20,7 @@ struct timer_sample {
 
 /* While the thread is stopped. `ticks` is how often its timer has expired. */
 void timer_sample_take(struct tracees *tracees, struct tracee *tracee,
-                       const struct registers *registers, uint32_t ticks,
+                       const struct tracee_registers *registers, uint32_t ticks,
                        struct timer_sample *sample);
 
 /* Once it runs again. */

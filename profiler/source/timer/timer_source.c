@@ -360,7 +360,7 @@ int timer_source_open(const struct sampler_options *options, struct target *targ
         return error_no_memory(error);
     *timer = (struct timer_source){
         .source = {.ops = &ops, .name = "timers"},
-        .source.promises = {.register_arch = ARCH_HOST, .mapping_records = true},
+        .source.promises = {.register_arch = ARCH_HOST},
         .socket = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         /* Timers give a quarter of the samples that the queue is sized for, or fewer. */

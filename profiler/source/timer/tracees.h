@@ -51,7 +51,7 @@ struct detour {
     enum detour_step step;
     bool is_in_call; /* between the stops at a call's entry and at its exit */
     int signal;      /* of the timer that it made */
-    struct registers saved_registers;
+    struct tracee_registers saved_registers;
     uint64_t saved_mask;
     uint8_t saved_stack[SCRATCH_BYTES];
 };
