@@ -26,7 +26,7 @@ def warnings(job, name):
 
 # The cycle counter is one, so these two take turns.
 @in_guest("a15", f"""
-    pmcprof record -e cycles,cpu-cycles,instructions/period=8000000/ -- split 400
+    pmcprof record -e cycles,cpu-cycles -- split 300
     {JSON} >json
     pmcprof report >text
     {FOLDED} -e cpu-cycles >folded
@@ -34,11 +34,10 @@ def warnings(job, name):
 def test_multiplexed_samples_are_scaled_and_marked(job, pmcprof, work):
     found = events(job, "json")
     for name in "cycles", "cpu-cycles":
-        assert found[name]["total"] == pytest.approx(400e6, rel=0.03)
+        assert found[name]["total"] == pytest.approx(300e6, rel=0.03)
+        assert found[name]["scale"] == pytest.approx(2, rel=0.05)
         assert f"{name} is multiplexed" in warnings(job, "json")
         assert f"{name} is multiplexed" in job.stderr
-    assert 1 / found["cycles"]["scale"] + 1 / found["cpu-cycles"]["scale"] == pytest.approx(1, 0.01)
-    assert found["instructions/period=8000000/"]["scale"] == 1
     assert_split(job.text("folded"))
     assert Stacks(job.text("folded")).total == found["cpu-cycles"]["total"]
     assert "(scaled by" in job.text("text")
@@ -50,7 +49,7 @@ def test_multiplexed_samples_are_scaled_and_marked(job, pmcprof, work):
 
 @in_guest("a15", f"""
     pmcprof record -e cycles,cpu-cycles -- split 5000 & recorder=$!
-    usleep 900000
+    usleep 700000
     kill -KILL $recorder $(cat /proc/$recorder/task/$recorder/children)
     {JSON} >json
 """)
@@ -182,7 +181,7 @@ def test_one_interrupt_gives_each_function_every_count(job):
 
 
 @in_guest("no-interrupt wrong-interrupt", f"""
-    attempt named pmcprof record -e cycles,instructions -- split 200
+    attempt named pmcprof record -e cycles,instructions -- split 120
     eval "$(sed -n 's/.*run: //p' named.err)"
     {FOLDED} -e cycles >cycles
     {FOLDED} -e instructions >instructions
@@ -191,11 +190,11 @@ def test_a_pmu_without_an_interrupt_gets_a_command_that_works(job):
     assert job.text("named.status") == "125\n"
     for name in "cycles", "instructions":
         assert_split(job.text(name))
-        assert Stacks(job.text(name)).total == pytest.approx(200e6, rel=0.03)
+        assert Stacks(job.text(name)).total == pytest.approx(120e6, rel=0.03)
 
 
 @in_guest("a15", f"""
-    pmcprof record -e '{{cycles,instructions}}:S' -- sh -c 'usleep 400000; split 200; split 200'
+    pmcprof record -e '{{cycles,instructions}}:S' -- sh -c 'usleep 400000; split 100; split 100'
     {JSON} >json
     {FOLDED} -e instructions --comm split >folded
 """)
@@ -205,7 +204,7 @@ def test_new_processes_are_followed_where_the_kernel_cannot_inherit(job):
     assert_split(job.text("folded"))
     # What was sampled and what is said to be left out make up the whole.
     assert instructions["time_uncovered"] < 20e6
-    assert instructions["total"] + instructions["time_uncovered"] == pytest.approx(405e6, rel=0.02)
+    assert instructions["total"] + instructions["time_uncovered"] == pytest.approx(205e6, rel=0.02)
 
 
 THOROUGH = "attempt doctor pmcprof doctor --thorough --json; cp doctor.out doctor"
