@@ -31,7 +31,7 @@ static bool has_partial_event(const struct counting *counting)
 /*
  * A thread's counter is "enabled" wherever the thread runs, even on a CPU that it does not count
  * on. A presence event is a dummy, which is never multiplexed, and so runs for just as long as the
- * thread is on the dummy's CPUs: those of `pmu`, or with NULL each one.
+ * thread is on the dummy's CPUs: those of `pmu`, or with NULL all.
  */
 static int add_presence(struct event_list *events, const struct pmu *pmu, bool by_exits)
 {
@@ -43,18 +43,19 @@ static int add_presence(struct event_list *events, const struct pmu *pmu, bool b
     if (!event)
         return -ENOMEM;
     event->parts.items[0].pmu = pmu;
-    event->parts.items[0].needs_cpu = true;
+    event->parts.items[0].needs_cpu = pmu;
     return 0;
 }
 
 static int add_presences(struct counting *counting, bool by_exits)
 {
-    if (needs_presence(counting))
-        return add_presence(&counting->events, NULL, by_exits);
-    if (counting->scope.whole_cpus || !has_partial_event(counting))
+    if (counting->scope.whole_cpus || (!counting->split.per_cpu && !has_partial_event(counting)))
         return 0;
+    if (add_presence(&counting->events, NULL, by_exits))
+        return -ENOMEM;
     vec_for_each(pmu, &counting->events.pmus.list) {
-        if (pmu->is_core && add_presence(&counting->events, pmu, by_exits))
+        if (pmu->is_core && !counting->split.per_cpu &&
+            add_presence(&counting->events, pmu, by_exits))
             return -ENOMEM;
     }
     return 0;
@@ -287,8 +288,9 @@ static void confine_to_pmus(const struct counting *counting, struct count *sums)
                     present += sums[presence].reading.running;
             }
         }
-        if (events[i].partial && present < sums[i].reading.enabled)
-            sums[i].reading.enabled = present;
+        if (events[i].partial && !events[i].problem)
+            sums[i].reading.enabled = counter_enabled_there(
+                sums[i].reading.enabled, sums[counting->asked_count].reading.running, present);
     }
 }
 

@@ -76,6 +76,21 @@ static int open_part(struct opener *opener, uint32_t event, const struct event_p
     return 0;
 }
 
+/*
+ * Before Linux 6.2, software and hardware events are timed apart, and their times differ a little
+ * at each context switch. Of the two ways to work it out we take the lower, so that this is not
+ * mistaken for multiplexing.
+ */
+uint64_t counter_enabled_there(uint64_t enabled, uint64_t everywhere, uint64_t there)
+{
+    if (there >= everywhere)
+        return enabled;
+
+    uint64_t elsewhere = everywhere - there;
+    uint64_t rest = enabled > elsewhere ? enabled - elsewhere : 0;
+    return rest < there ? rest : there;
+}
+
 int counters_take(struct counters *counters, struct counters *more)
 {
     if (vec_reserve(&counters->list, counters->list.count + more->list.count))

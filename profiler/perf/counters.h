@@ -57,6 +57,12 @@ int counters_disable(const struct counters *counters, struct error *error);
 /* Its read_format is FORMAT_TIMES, and perhaps FORMAT_GROUP or FORMAT_LOST. */
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error);
 
+/*
+ * The part of a thread's `enabled` time that it spent on the CPUs that count the event. A dummy
+ * event ran for `everywhere` on all CPUs, and for `there` on those.
+ */
+uint64_t counter_enabled_there(uint64_t enabled, uint64_t everywhere, uint64_t there);
+
 /* Moves all of `more` to the end of `counters`. Returns 0, or -ENOMEM with nothing moved. */
 int counters_take(struct counters *counters, struct counters *more);
 

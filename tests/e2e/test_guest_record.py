@@ -189,7 +189,10 @@ def test_a_forked_child_has_the_frames_from_before_the_fork(job):
     assert stacks.share("main", *["descend"] * 12, "serve", "work") > 95, stacks
 
 
-@in_guest("a15", SAMPLE_SPLIT)
+@in_guest("a15", f"""
+    pmcprof record -c 20000 -- split 1
+    {FOLDED} >folded
+""")
 def test_samples_inside_exec_are_not_truncated(job):
     stacks = Stacks(job.text("folded"))
     in_exec = [stack for stack in stacks.weights if "load_elf_binary" in stack]

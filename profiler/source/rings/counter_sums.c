@@ -24,9 +24,7 @@ static int read_presence(struct thread_counters thread, size_t presence, const s
 
 /*
  * Each of a thread's counters is enabled wherever the thread runs, but runs only on its own CPU. So
- * the running times add up, and the enabled time counts once. A presence event may be timed by
- * another clock than a hardware event, so it gives only the share of that time that was on the
- * event's CPUs.
+ * the running times add up, and the enabled time counts once.
  */
 static int add_thread(struct counter_sums *sums, const struct sampled_events *events, size_t event,
                       struct thread_counters thread, struct error *error)
@@ -61,9 +59,8 @@ static int add_thread(struct counter_sums *sums, const struct sampled_events *ev
         result =
             read_presence(thread, events->followed_presence, &cpus, &everywhere, &there, error);
     sums->covered += there;
-    if (!whole_cpus && there < everywhere)
-        enabled = (uint64_t)((double)enabled * (double)there / (double)everywhere);
-    sums->reading.enabled += enabled;
+    sums->reading.enabled +=
+        whole_cpus ? enabled : counter_enabled_there(enabled, everywhere, there);
     return result;
 }
 

@@ -164,7 +164,7 @@ int sampler_enable(struct sampler *sampler, struct error *error)
 static void pause_counters(const struct sampler *sampler, const struct counters *counters)
 {
     vec_for_each(counter, &counters->list)
-        if (!counter->is_member && sampler->events.items[counter->event].role != SAMPLER_TRACKING)
+        if (!counter->is_member && counter->event != sampler->counters->events.tracking)
             perf_syscalls->control(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 

@@ -299,8 +299,10 @@ TEST(an_event_of_one_kind_of_core_says_so)
     fake.lacking_config = UINT64_C(10) << 32;
     count_thread("cycles");
     set(fake_find(CYCLES_ON(4), TID, -1), 300, 100, 75);
-    set(fake_find(DUMMY, TID, 0), 0, 100, 50);
-    set(fake_find(DUMMY, TID, 1), 0, 100, 25);
+    /* The dummies' clock may disagree with the event's; that is no multiplexing. */
+    set(fake_find(DUMMY, TID, -1), 0, 120, 120);
+    set(fake_find(DUMMY, TID, 0), 0, 120, 70);
+    set(fake_find(DUMMY, TID, 1), 0, 120, 25);
     assert_int_equal(expect(0, PMC_COUNTED, "counts only on CPUs 0-1"), 300);
 
     /* It is scaled for its turns on those CPUs, and not for the time on the others. */

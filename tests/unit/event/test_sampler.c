@@ -271,6 +271,13 @@ TEST(a_threads_time_is_split_into_running_waiting_and_uncovered)
     assert_int_equal(sampler_read_totals(sampler, 0, &totals, &error), 0);
     assert_true(totals.times.running == 30 && totals.times.enabled == 60 &&
                 totals.times.uncovered == 40);
+
+    /* A pause stops the dummies that time this, but not the tracking. */
+    assert_int_equal(sampler_enable(sampler, &error), 0);
+    sampler_pause(sampler);
+    for (int fd = 0; fd < fake.next_fd; fd++)
+        if (fake.counters[fd].is_open && fake.counters[fd].tid == 77)
+            assert_int_equal(fake.counters[fd].is_enabled, fake.counters[fd].attr.mmap);
 }
 
 TEST(the_most_precise_level_that_opens_is_taken)
