@@ -10,6 +10,10 @@ foreach(layer IN LISTS layers)
   set_tests_properties(layer_${layer} PROPERTIES RESOURCE_LOCK build_tree LABELS layers)
 endforeach()
 
+add_test(NAME check_layers
+         COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.py ${PROJECT_BINARY_DIR})
+set_tests_properties(check_layers PROPERTIES RESOURCE_LOCK build_tree LABELS layers)
+
 # unit/LAYER/test_NAME.c is a cmocka program. Other C files beside it are that layer's support code.
 set(CMAKE_FIND_LIBRARY_SUFFIXES .so .a) # Debian has no static cmocka
 find_library(cmocka_LIBRARY cmocka)

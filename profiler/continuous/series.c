@@ -13,7 +13,7 @@
 #define UNFINISHED "-unfinished."
 #define STAMP_SHAPE "00000000-000000-000"
 
-struct series {
+struct file_series {
     char *path;
     struct series_limits limits;
     uint64_t newest_stamp; /* milliseconds since 1970 */
@@ -148,7 +148,7 @@ static int adopt(const struct output_place *place, const char *name, const char 
     return settle(place, stamp, false, error);
 }
 
-static int join_earlier_files(struct series *series, const struct output_place *place,
+static int join_earlier_files(struct file_series *series, const struct output_place *place,
                               struct error *error)
 {
     struct names names;
@@ -169,15 +169,15 @@ static int join_earlier_files(struct series *series, const struct output_place *
     return result;
 }
 
-int series_open(const char *path, struct series_limits limits, struct series **series,
+int series_open(const char *path, struct series_limits limits, struct file_series **series,
                 struct error *error)
 {
-    struct series *made = malloc(sizeof(*made));
+    struct file_series *made = malloc(sizeof(*made));
     struct output_place place;
 
     if (!made)
         return error_no_memory(error);
-    *made = (struct series){.path = strdup(path), .limits = limits};
+    *made = (struct file_series){.path = strdup(path), .limits = limits};
 
     int result = output_place_find(path, false, &place, error);
     if (result == 0 && (place.name[0] == '.' || strcmp(path, "-") == 0 ||
@@ -197,7 +197,7 @@ int series_open(const char *path, struct series_limits limits, struct series **s
     return result;
 }
 
-void series_free(struct series *series)
+void series_free(struct file_series *series)
 {
     if (series)
         free(series->path);
@@ -212,7 +212,7 @@ static void release(struct series_file *file)
 }
 
 /* The path is resolved for each file, so that a directory that was deleted can be made again. */
-int series_create(struct series *series, struct series_file *file, struct error *error)
+int series_create(struct file_series *series, struct series_file *file, struct error *error)
 {
     uint64_t now = clock_ns(CLOCK_REALTIME) / NS_PER_MS;
     char date[32] = "";
@@ -276,7 +276,7 @@ static int delete_oldest(const struct series_limits *limits, const struct output
     return result;
 }
 
-int series_publish(const struct series *series, struct series_file *file, bool is_whole,
+int series_publish(const struct file_series *series, struct series_file *file, bool is_whole,
                    struct error *error)
 {
     /* A network file system may report a failed write only here. */

@@ -20,24 +20,24 @@ struct series_file {
     struct output_place place; /* of the series' own name */
 };
 
-struct series;
+struct file_series;
 
 /*
  * Joins the files that earlier runs left, and gives any that a killed recorder left unfinished its
  * place among them. Fails if another recorder is writing the series.
  */
-int series_open(const char *path, struct series_limits limits, struct series **series,
+int series_open(const char *path, struct series_limits limits, struct file_series **series,
                 struct error *error);
-void series_free(struct series *series);
+void series_free(struct file_series *series);
 
 /* Mode 0600, and locked as output_file_in_use expects. */
-int series_create(struct series *series, struct series_file *file, struct error *error);
+int series_create(struct file_series *series, struct series_file *file, struct error *error);
 
 /*
  * Closes the file, gives it its finished name, and deletes the oldest files beyond the limits.
  * One that may not be whole is deleted instead if no sample can be read from it.
  */
-int series_publish(const struct series *series, struct series_file *file, bool is_whole,
+int series_publish(const struct file_series *series, struct series_file *file, bool is_whole,
                    struct error *error);
 
 /* Closes and deletes the file, if there is one. */

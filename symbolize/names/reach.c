@@ -6,7 +6,7 @@
 #define LONGEST_FUNCTION (128 << 10)
 
 /* Where control can go after one instruction. Positions count from the function's start. */
-struct step {
+struct reached_place {
     uint32_t length; /* 0 for what is no instruction */
     bool falls_through, jumps, jumps_indirectly;
     int64_t target;
@@ -19,13 +19,13 @@ struct function_code {
     bool is_thumb;
 };
 
-static struct step step_x86(const struct function_code *code, uint32_t at)
+static struct reached_place step_x86(const struct function_code *code, uint32_t at)
 {
     struct cursor bytes = cursor_from(code->bytes, at);
     struct x86_instruction instruction;
 
     if (!x86_decode(bytes.at, bytes.left, code->arch == ARCH_X86_64, &instruction))
-        return (struct step){0};
+        return (struct reached_place){0};
 
     unsigned opcode = instruction.opcode;
     bool always_jumps = opcode == 0xe9 || opcode == 0xeb;
@@ -35,11 +35,12 @@ static struct step step_x86(const struct function_code *code, uint32_t at)
     bool stops = opcode == 0xc2 || opcode == 0xc3 || opcode == 0xcc || opcode == 0xf4 ||
                  opcode == (X86_MAP_0F | 0x0b); /* ret, int3, hlt and ud2 */
 
-    return (struct step){.length = instruction.length,
-                         .falls_through = !always_jumps && !is_indirect && !stops,
-                         .jumps = always_jumps || may_jump,
-                         .jumps_indirectly = is_indirect,
-                         .target = (int64_t)at + instruction.length + instruction.immediate};
+    return (struct reached_place){.length = instruction.length,
+                                  .falls_through = !always_jumps && !is_indirect && !stops,
+                                  .jumps = always_jumps || may_jump,
+                                  .jumps_indirectly = is_indirect,
+                                  .target =
+                                      (int64_t)at + instruction.length + instruction.immediate};
 }
 
 static struct arm_span arm_span_of(const struct function_code *code)
@@ -47,7 +48,7 @@ static struct arm_span arm_span_of(const struct function_code *code)
     return (struct arm_span){code->bytes.at, (uint32_t)code->address, (uint32_t)code->bytes.left};
 }
 
-static struct step step_arm(const struct function_code *code, uint32_t at)
+static struct reached_place step_arm(const struct function_code *code, uint32_t at)
 {
     struct arm_span span = arm_span_of(code);
     uint32_t address = (span.start + at) | code->is_thumb;
@@ -56,11 +57,11 @@ static struct step step_arm(const struct function_code *code, uint32_t at)
     bool returns = (instruction.operation == ARM_ADD_CONSTANT && instruction.rn == ARM_LR) ||
                    (instruction.operation == ARM_LOAD && instruction.rn == ARM_SP);
     bool is_table = instruction.operation == ARM_TABLE_BRANCH;
-    struct step step = {.length = instruction.operation == ARM_TRAP ? 0 : instruction.size,
-                        .falls_through = !arm_ends_flow(&instruction) && !is_table,
-                        .jumps = instruction.operation == ARM_BRANCH,
-                        .jumps_indirectly = is_table || (writes_pc && !returns),
-                        .target = (int64_t)(instruction.constant & ~1U) - span.start};
+    struct reached_place step = {.length = instruction.operation == ARM_TRAP ? 0 : instruction.size,
+                                 .falls_through = !arm_ends_flow(&instruction) && !is_table,
+                                 .jumps = instruction.operation == ARM_BRANCH,
+                                 .jumps_indirectly = is_table || (writes_pc && !returns),
+                                 .target = (int64_t)(instruction.constant & ~1U) - span.start};
 
     /* An IT block may be skipped, even if it ends in a return: that counts as a jump past it. */
     if (instruction.operation == ARM_IF_THEN) {
@@ -79,11 +80,11 @@ static int64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
     return (((word >> shift) & (2 * sign - 1)) ^ sign) - sign;
 }
 
-static struct step step_aarch64(const struct function_code *code, uint32_t at)
+static struct reached_place step_aarch64(const struct function_code *code, uint32_t at)
 {
     struct cursor bytes = cursor_from(code->bytes, at);
     uint32_t word = cursor_u32(&bytes);
-    struct step step = {.length = word ? 4 : 0, .falls_through = true, .jumps = true};
+    struct reached_place step = {.length = word ? 4 : 0, .falls_through = true, .jumps = true};
 
     if ((word & 0xfc000000) == 0x14000000) { /* b */
         step.target = at + 4 * signed_field(word, 0, 26);
@@ -100,7 +101,7 @@ static struct step step_aarch64(const struct function_code *code, uint32_t at)
     return step;
 }
 
-static struct step step_at(const struct function_code *code, uint32_t at)
+static struct reached_place step_at(const struct function_code *code, uint32_t at)
 {
     switch (code->arch) {
     case ARCH_X86_64:
@@ -111,7 +112,7 @@ static struct step step_at(const struct function_code *code, uint32_t at)
     case ARCH_AARCH64:
         return step_aarch64(code, at);
     default:
-        return (struct step){0};
+        return (struct reached_place){0};
     }
 }
 
@@ -123,7 +124,7 @@ static int mark_reached(const struct function_code *code, uint8_t *lengths, bool
 
     while (!result && pending.count) {
         for (uint32_t at = pending.items[--pending.count]; at < code->bytes.left && !lengths[at];) {
-            struct step step = step_at(code, at);
+            struct reached_place step = step_at(code, at);
 
             if (!step.length || step.length > code->bytes.left - at)
                 break;

@@ -7,7 +7,7 @@
 struct flight_recorder {
     struct destination base;
     struct window *window;
-    struct series *series;
+    struct file_series *series;
     struct series_file snapshot; /* while the child writes it */
 };
 

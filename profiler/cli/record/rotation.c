@@ -13,7 +13,7 @@
 
 struct rotation {
     struct destination base;
-    struct series *series;
+    struct file_series *series;
     struct series_file file, previous_file;
     bool has_started;
     uint64_t due; /* by time, or 0 */

@@ -27,7 +27,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, uint32_t);
-    __type(value, struct walk);
+    __type(value, struct python_walk);
 } walks SEC(".maps");
 
 struct {
@@ -42,18 +42,18 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } messages SEC(".maps");
 
-WALK_INLINE bool walk_read(struct walk *walk, void *to, uint32_t size, uint64_t address)
+WALK_INLINE bool walk_read(struct python_walk *walk, void *to, uint32_t size, uint64_t address)
 {
     return bpf_probe_read_user(to, size, (const void *)address) == 0;
 }
 
 /* Nobody is woken: the messages are fetched when their sample arrives. */
-WALK_INLINE bool walk_send(struct walk *walk, void *message, uint32_t size)
+WALK_INLINE bool walk_send(struct python_walk *walk, void *message, uint32_t size)
 {
     return bpf_ringbuf_output(&messages, message, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
-WALK_INLINE bool find_memory(struct walk **walk, struct walk_cache **cache)
+WALK_INLINE bool find_memory(struct python_walk **walk, struct walk_cache **cache)
 {
     uint32_t cpu = bpf_get_smp_processor_id(), first = 0;
 
@@ -67,7 +67,7 @@ WALK_INLINE bool find_memory(struct walk **walk, struct walk_cache **cache)
 /* The verifier checks a global function once, however often it is called. */
 __attribute__((noinline)) int seek_thread(void)
 {
-    struct walk *walk;
+    struct python_walk *walk;
     struct walk_cache *cache;
 
     return find_memory(&walk, &cache) && walk_seek_thread(walk, cache);
@@ -75,7 +75,7 @@ __attribute__((noinline)) int seek_thread(void)
 
 __attribute__((noinline)) int next_frame(void)
 {
-    struct walk *walk;
+    struct python_walk *walk;
     struct walk_cache *cache;
 
     return find_memory(&walk, &cache) && walk_next_frame(walk, cache);
@@ -97,7 +97,7 @@ WALK_INLINE int read_stack(void)
 {
     struct bpf_pidns_info ids = ids_in(recorder_namespace.device, recorder_namespace.inode);
     const struct python_target *target = bpf_map_lookup_elem(&targets, &ids.tgid);
-    struct walk *walk;
+    struct python_walk *walk;
     struct walk_cache *cache;
 
     if (!target || !find_memory(&walk, &cache))

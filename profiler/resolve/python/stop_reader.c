@@ -45,7 +45,7 @@ struct stop_reader {
     uint8_t fetched[sizeof(struct python_code_message)]; /* the largest message */
 
     /* The tracer's own. */
-    struct walk walk;
+    struct python_walk walk;
     struct walk_cache cache;
     struct memory_block blocks[BLOCK_COUNT]; /* valid during one stop */
 };
@@ -53,7 +53,7 @@ struct stop_reader {
 _Static_assert(sizeof(struct python_stack_message) <= sizeof(struct python_code_message),
                "every message fits into `fetched`");
 
-static struct stop_reader *reader_of(struct walk *walk)
+static struct stop_reader *reader_of(struct python_walk *walk)
 {
     return (struct stop_reader *)(void *)((char *)walk - offsetof(struct stop_reader, walk));
 }
@@ -66,7 +66,7 @@ static bool read_memory(int32_t tid, void *to, size_t size, uint64_t address)
            process_vm_readv(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
-WALK_INLINE bool walk_read(struct walk *walk, void *to, uint32_t size, uint64_t address)
+WALK_INLINE bool walk_read(struct python_walk *walk, void *to, uint32_t size, uint64_t address)
 {
     uint64_t offset = address % BLOCK_BYTES, start = address - offset;
     struct memory_block *block = &reader_of(walk)->blocks[address / BLOCK_BYTES % BLOCK_COUNT];
@@ -107,7 +107,7 @@ static uint32_t take(const struct stop_reader *reader, uint32_t position, void *
     return position + size;
 }
 
-WALK_INLINE bool walk_send(struct walk *walk, void *message, uint32_t size)
+WALK_INLINE bool walk_send(struct python_walk *walk, void *message, uint32_t size)
 {
     struct stop_reader *reader = reader_of(walk);
     uint32_t position = atomic_load_explicit(&reader->written, memory_order_relaxed);
@@ -134,7 +134,7 @@ static uint32_t slot_of(struct stop_reader *reader, int32_t pid)
 static void read_stopped_thread(void *context, int32_t pid, int32_t tid, uint64_t time)
 {
     struct stop_reader *reader = context;
-    struct walk *walk = &reader->walk;
+    struct python_walk *walk = &reader->walk;
     uint32_t slot = slot_of(reader, pid);
 
     if (slot == MAX_PROCESSES)

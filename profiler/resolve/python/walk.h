@@ -31,7 +31,7 @@ struct walk_cache {
     uint64_t sent_keys[16384];
 };
 
-struct walk {
+struct python_walk {
     struct python_target target;
     uint64_t salt;
     uint32_t own_tid; /* in the target's pid namespace */
@@ -44,8 +44,8 @@ struct walk {
     struct python_code_message description;
 };
 
-WALK_INLINE bool walk_read(struct walk *walk, void *to, uint32_t size, uint64_t address);
-WALK_INLINE bool walk_send(struct walk *walk, void *message, uint32_t size);
+WALK_INLINE bool walk_read(struct python_walk *walk, void *to, uint32_t size, uint64_t address);
+WALK_INLINE bool walk_send(struct python_walk *walk, void *message, uint32_t size);
 
 /* Keeps the compiler from testing one copy of a value and using another, unknown to the verifier.
  */
@@ -63,7 +63,7 @@ WALK_INLINE uint64_t walk_at_most(uint64_t value, uint64_t limit)
 }
 
 /* 0 where it cannot be read. */
-WALK_INLINE uint64_t walk_pointer(struct walk *walk, uint64_t address)
+WALK_INLINE uint64_t walk_pointer(struct python_walk *walk, uint64_t address)
 {
     uint64_t value = 0;
 
@@ -71,7 +71,7 @@ WALK_INLINE uint64_t walk_pointer(struct walk *walk, uint64_t address)
 }
 
 /* Reads an object as far as the word that holds `last_field`, for the next two functions. */
-WALK_INLINE bool walk_load(struct walk *walk, uint64_t address, uint32_t last_field)
+WALK_INLINE bool walk_load(struct python_walk *walk, uint64_t address, uint32_t last_field)
 {
     uint32_t word = walk->target.layout.word_size;
     uint64_t size = (last_field & -word) + word;
@@ -79,12 +79,12 @@ WALK_INLINE bool walk_load(struct walk *walk, uint64_t address, uint32_t last_fi
     return walk_read(walk, walk->object, (uint32_t)walk_at_most(size, WALK_OBJECT_BYTES), address);
 }
 
-WALK_INLINE uint32_t walk_u32(const struct walk *walk, uint32_t field)
+WALK_INLINE uint32_t walk_u32(const struct python_walk *walk, uint32_t field)
 {
     return walk->object[(field % WALK_OBJECT_BYTES) / 4];
 }
 
-WALK_INLINE uint64_t walk_word(const struct walk *walk, uint32_t field)
+WALK_INLINE uint64_t walk_word(const struct python_walk *walk, uint32_t field)
 {
     uint64_t high_mask = (uint32_t)(0 - walk->target.layout.word_size / 8U);
 
@@ -97,7 +97,7 @@ WALK_INLINE uint64_t walk_mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
-WALK_INLINE bool walk_has_cframes(const struct walk *walk)
+WALK_INLINE bool walk_has_cframes(const struct python_walk *walk)
 {
     return walk->target.layout.minor == 11 || walk->target.layout.minor == 12;
 }
@@ -106,7 +106,7 @@ WALK_INLINE bool walk_has_cframes(const struct walk *walk)
  * Takes a thread state's frames if it is the sampled thread's and has any. Having none rules out a
  * state that was made for a new thread, and still carries the id of the thread that made it.
  */
-WALK_INLINE bool walk_try_thread(struct walk *walk, uint64_t thread)
+WALK_INLINE bool walk_try_thread(struct python_walk *walk, uint64_t thread)
 {
     const struct python_layout *layout = &walk->target.layout;
     uint64_t pthread = walk_pointer(walk, thread + layout->thread_pthread);
@@ -122,14 +122,14 @@ WALK_INLINE bool walk_try_thread(struct walk *walk, uint64_t thread)
     return walk->frame;
 }
 
-WALK_INLINE uint64_t *walk_known_thread(const struct walk *walk, struct walk_cache *cache)
+WALK_INLINE uint64_t *walk_known_thread(const struct python_walk *walk, struct walk_cache *cache)
 {
     return &cache->thread_states[(uint32_t)walk->stack.tid % 4096];
 }
 
 /* Set `target` first. `tid` is the sample's, and `own_tid` the one that the thread sees. */
-WALK_INLINE void walk_begin(struct walk *walk, struct walk_cache *cache, int32_t pid, int32_t tid,
-                            uint32_t own_tid, uint64_t time)
+WALK_INLINE void walk_begin(struct python_walk *walk, struct walk_cache *cache, int32_t pid,
+                            int32_t tid, uint32_t own_tid, uint64_t time)
 {
     walk->stack.kind = PYTHON_MESSAGE_STACK;
     walk->stack.status = PYTHON_WALK_WHOLE;
@@ -147,7 +147,7 @@ WALK_INLINE void walk_begin(struct walk *walk, struct walk_cache *cache, int32_t
 }
 
 /* Looks at the next thread state of all the interpreters. Returns whether to go on. */
-WALK_INLINE bool walk_seek_thread(struct walk *walk, struct walk_cache *cache)
+WALK_INLINE bool walk_seek_thread(struct python_walk *walk, struct walk_cache *cache)
 {
     const struct python_layout *layout = &walk->target.layout;
 
@@ -172,7 +172,8 @@ struct walk_string {
 };
 
 /* An instance of a subclass of str keeps its text elsewhere, and reads as empty. */
-WALK_INLINE bool walk_find_string(struct walk *walk, uint64_t address, struct walk_string *string)
+WALK_INLINE bool walk_find_string(struct python_walk *walk, uint64_t address,
+                                  struct walk_string *string)
 {
     const struct python_layout *layout = &walk->target.layout;
 
@@ -189,7 +190,7 @@ WALK_INLINE bool walk_find_string(struct walk *walk, uint64_t address, struct wa
 }
 
 /* Its length and last bytes. For a short string those include a little of its header. */
-WALK_INLINE uint64_t walk_mix_string(struct walk *walk, uint64_t hash,
+WALK_INLINE uint64_t walk_mix_string(struct python_walk *walk, uint64_t hash,
                                      const struct walk_string *string)
 {
     uint64_t tail[2] = {0, 0};
@@ -199,8 +200,8 @@ WALK_INLINE uint64_t walk_mix_string(struct walk *walk, uint64_t hash,
 }
 
 /* One that is too long keeps its end, which tells the most. */
-WALK_INLINE bool walk_copy_string(struct walk *walk, const struct walk_string *string, uint8_t *to,
-                                  uint32_t room, struct python_text *text)
+WALK_INLINE bool walk_copy_string(struct python_walk *walk, const struct walk_string *string,
+                                  uint8_t *to, uint32_t room, struct python_text *text)
 {
     uint64_t size = walk_at_most(string->size, room);
 
@@ -210,7 +211,7 @@ WALK_INLINE bool walk_copy_string(struct walk *walk, const struct walk_string *s
 
 /* A line table in a page that was never touched cannot be read from BPF. The lines are then lost.
  */
-WALK_INLINE bool walk_describe_code(struct walk *walk, const struct walk_string *name,
+WALK_INLINE bool walk_describe_code(struct python_walk *walk, const struct walk_string *name,
                                     const struct walk_string *file, uint64_t line_table)
 {
     struct python_code_message *message = &walk->description;
@@ -239,7 +240,8 @@ WALK_INLINE bool walk_describe_code(struct walk *walk, const struct walk_string 
  * 0 for the frame that 3.13 puts under __init__, whose file is its name and which no traceback
  * shows.
  */
-WALK_INLINE bool walk_identify_code(struct walk *walk, struct walk_cache *cache, uint64_t code)
+WALK_INLINE bool walk_identify_code(struct python_walk *walk, struct walk_cache *cache,
+                                    uint64_t code)
 {
     const struct python_layout *layout = &walk->target.layout;
     struct walk_string name, file;
@@ -271,14 +273,15 @@ WALK_INLINE bool walk_identify_code(struct walk *walk, struct walk_cache *cache,
     return true;
 }
 
-WALK_INLINE void walk_add(struct walk *walk, uint64_t value, int32_t instruction, uint32_t flags)
+WALK_INLINE void walk_add(struct python_walk *walk, uint64_t value, int32_t instruction,
+                          uint32_t flags)
 {
     walk->stack.entries[walk_at_most(walk->count++, PYTHON_MAX_ENTRIES - 1)] =
         (struct python_entry){value, instruction, flags};
     walk->in_run = !(flags & PYTHON_ENTRY_ENDS_RUN);
 }
 
-WALK_INLINE bool walk_add_frame(struct walk *walk, struct walk_cache *cache, uint64_t code,
+WALK_INLINE bool walk_add_frame(struct python_walk *walk, struct walk_cache *cache, uint64_t code,
                                 uint64_t position)
 {
     const struct python_layout *layout = &walk->target.layout;
@@ -301,7 +304,7 @@ WALK_INLINE bool walk_add_frame(struct walk *walk, struct walk_cache *cache, uin
  * In 3.11 and 3.12 each native call has a _PyCFrame, which is linked before it is filled in. The
  * caller's must agree on which frame comes next.
  */
-WALK_INLINE bool walk_end_run(struct walk *walk, uint64_t entry_frame)
+WALK_INLINE bool walk_end_run(struct python_walk *walk, uint64_t entry_frame)
 {
     const struct python_layout *layout = &walk->target.layout;
 
@@ -312,7 +315,7 @@ WALK_INLINE bool walk_end_run(struct walk *walk, uint64_t entry_frame)
     return walk->cframe && walk_pointer(walk, walk->cframe + layout->cframe_frame) == walk->frame;
 }
 
-WALK_INLINE bool walk_take_frame(struct walk *walk, struct walk_cache *cache)
+WALK_INLINE bool walk_take_frame(struct python_walk *walk, struct walk_cache *cache)
 {
     const struct python_layout *layout = &walk->target.layout;
     uint64_t frame = walk->frame;
@@ -335,7 +338,7 @@ WALK_INLINE bool walk_take_frame(struct walk *walk, struct walk_cache *cache)
 }
 
 /* Returns whether to go on. */
-WALK_INLINE bool walk_next_frame(struct walk *walk, struct walk_cache *cache)
+WALK_INLINE bool walk_next_frame(struct python_walk *walk, struct walk_cache *cache)
 {
     if (!walk->frame) {
         if (walk->in_run)
@@ -350,7 +353,7 @@ WALK_INLINE bool walk_next_frame(struct walk *walk, struct walk_cache *cache)
     return false;
 }
 
-WALK_INLINE void walk_end(struct walk *walk, struct walk_cache *cache)
+WALK_INLINE void walk_end(struct python_walk *walk, struct walk_cache *cache)
 {
     /* The remembered thread state may be one that has been freed. */
     if (walk->stack.status == PYTHON_WALK_INCONSISTENT) {
