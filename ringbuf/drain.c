@@ -12,6 +12,7 @@
 
 /* Samples that are too few to reach a watermark are fetched this often. */
 #define IDLE_MS 100
+#define RELAXED_IDLE_MS 1000
 /* After a pass that found tracking records, their rings may not wake us for this long. */
 #define REST_MS 2
 /* A ring whose descriptor hung up wakes nobody, and is looked at by the clock. */
@@ -26,6 +27,7 @@ enum drain_phase {
 
 struct drain {
     atomic_int phase;
+    atomic_bool is_relaxed;
     atomic_bool ended;           /* the last record is in the queue */
     atomic_bool consumer_sleeps; /* or is about to */
     int phase_fd, consumer_fd;   /* eventfds that wake the thread and the consumer */
@@ -131,7 +133,9 @@ static void await_records(struct drain *drain)
 {
     size_t count = drain->merge.lane_count;
     bool resting = should_rest_tracking(&drain->merge);
-    int timeout_ms = resting ? REST_MS : IDLE_MS;
+    int timeout_ms = resting                           ? REST_MS
+                     : atomic_load(&drain->is_relaxed) ? RELAXED_IDLE_MS
+                                                       : IDLE_MS;
 
     for (size_t i = 0; i < count; i++) {
         const struct merge_lane *lane = &drain->merge.lanes[i];
@@ -145,6 +149,8 @@ static void await_records(struct drain *drain)
         await_event(drain->phase_fd, BUSY_MS);
         return;
     }
+    if (drain->watched[count].revents)
+        await_event(drain->phase_fd, 0);
     /* A hang-up is permanent: polling such a descriptor again would spin. */
     for (size_t i = 0; i < count; i++)
         if (drain->watched[i].revents & (POLLHUP | POLLERR | POLLNVAL))
@@ -245,6 +251,12 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
 int drain_ready_fd(const struct drain *drain)
 {
     return drain->consumer_fd;
+}
+
+void drain_relax(struct drain *drain, bool is_relaxed)
+{
+    if (atomic_exchange(&drain->is_relaxed, is_relaxed) && !is_relaxed)
+        eventfd_write(drain->phase_fd, 1);
 }
 
 static void enter_phase(struct drain *drain, enum drain_phase phase)

@@ -32,6 +32,9 @@ enum source_status drain_next(struct drain *drain, struct record *record, int ti
 /* After SOURCE_IDLE, this descriptor becomes readable when there is more. */
 int drain_ready_fd(const struct drain *drain);
 
+/* While relaxed, the thread fetches sparse samples once a second instead of ten times. */
+void drain_relax(struct drain *drain, bool is_relaxed);
+
 /*
  * Call it once the counters are disabled, from any thread. drain_next then gives all that is
  * left, dropping nothing more, and ends.

@@ -12,7 +12,10 @@
 struct kernel;
 struct module;
 
-/* Dense from 0 within a set, so that callers can keep state of their own in an array. */
+/*
+ * Dense from 0 within a set, so that callers can keep state of their own in an array.
+ * An evicted module's index goes to a later one.
+ */
 uint32_t module_index(const struct module *module);
 
 enum module_kind module_kind(const struct module *module);

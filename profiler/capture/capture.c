@@ -18,7 +18,13 @@
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
-#define STEP_WAIT_MS 100
+#define STEP_WAIT (100 * NS_PER_MS)
+
+/* Up to this rate, waking ten times a second costs more than the samples do. */
+#define RELAXED_FREQUENCY 100
+#define RELAXED_FLUSH_INTERVAL (5 * NS_PER_SECOND)
+#define RELAXED_STEP_WAIT NS_PER_SECOND
+
 #define BYTES_PER_STACK_NODE 32 /* with its index, just after that has grown */
 #define MIB ((uint64_t)1 << 20)
 
@@ -52,6 +58,8 @@ struct capture {
     size_t marks_entered;
     bool is_paused;
     int wake_fd;
+    uint64_t wake_time;
+    bool is_relaxed;
     int usual_nice;
     bool has_priority;
 
@@ -94,6 +102,14 @@ static int open_source(struct sampler_options options, struct target *target,
     return error_no_memory(error);
 }
 
+static bool samples_sparsely(const struct source *source)
+{
+    vec_for_each(event, &source->events)
+        if (!event->only_tracks && (!event->frequency || event->frequency > RELAXED_FREQUENCY))
+            return false;
+    return true;
+}
+
 int capture_open(const struct capture_options *options, struct target *target,
                  struct capture **capture, struct error *error)
 {
@@ -103,11 +119,13 @@ int capture_open(const struct capture_options *options, struct target *target,
 
     if (result == 0)
         result = capture_new(source, &options->search, target, capture, error);
-    if (result == 0)
-        (*capture)->python_reader = reader;
-    else
+    if (result < 0) {
         python_reader_free(reader);
-    return result;
+        return result;
+    }
+    (*capture)->python_reader = reader;
+    (*capture)->is_relaxed = options->runs_for_long && samples_sparsely(source);
+    return 0;
 }
 
 int capture_new(struct source *source, const struct module_search *search, struct target *target,
@@ -258,7 +276,10 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
         result = target_start(capture->target, error);
     capture->next_flush = monotonic_ns() + FLUSH_INTERVAL;
     capture->has_unflushed = true;
-    return result ? result : watcher_start(capture->target, source, &capture->watcher, error);
+    return result ? result
+                  : watcher_start(capture->target, source,
+                                  capture->is_relaxed ? RELAXED_STEP_WAIT : STEP_WAIT,
+                                  &capture->watcher, error);
 }
 
 static uint64_t rise(uint64_t from, uint64_t to)
@@ -310,9 +331,21 @@ static int flush_if_due(struct capture *capture, struct error *error)
         (!capture->has_unflushed && !resolver_holds_samples(capture->resolver)))
         return 0;
     capture->has_unflushed = false;
-    capture->next_flush = now + FLUSH_INTERVAL;
+    capture->next_flush = now + (capture->is_relaxed ? RELAXED_FLUSH_INTERVAL : FLUSH_INTERVAL);
     refresh_times(capture, now);
     return resolver_flush(capture->resolver, now, error);
+}
+
+/* Reaching a cut or a mark relies on SOURCE_LATENCY. */
+static bool may_relax(const struct capture *capture)
+{
+    return capture->is_relaxed && !capture->cut_time && !capture->marks.count;
+}
+
+static void set_pace(struct capture *capture)
+{
+    if (capture->source->ops->relax)
+        capture->source->ops->relax(capture->source, may_relax(capture));
 }
 
 /* Enters the marks from before `time`, but none that belongs to the next recording. */
@@ -346,10 +379,12 @@ static int queue_mark(struct capture *capture, uint64_t time, enum mark_kind kin
 {
     struct pending_mark mark = {time, kind, strdup(text)};
 
-    if (mark.text && !vec_push(&capture->marks, mark))
-        return 0;
-    free(mark.text);
-    return error_no_memory(error);
+    if (!mark.text || vec_push(&capture->marks, mark)) {
+        free(mark.text);
+        return error_no_memory(error);
+    }
+    set_pace(capture);
+    return 0;
 }
 
 int capture_mark(struct capture *capture, const char *text, struct error *error)
@@ -405,13 +440,29 @@ static int take_record(struct capture *capture, struct error *error)
     return result < 0 ? result : SOURCE_RECORD;
 }
 
-int capture_step(struct capture *capture, struct error *error)
+void capture_wake_at(struct capture *capture, uint64_t time)
+{
+    capture->wake_time = time;
+}
+
+static void await_work(struct capture *capture)
 {
     struct pollfd watched[] = {{.fd = capture->source->ready_fd, .events = POLLIN},
                                {.fd = capture->wake_fd, .events = POLLIN}};
+    uint64_t wait = may_relax(capture) ? RELAXED_STEP_WAIT : STEP_WAIT;
+    uint64_t now = monotonic_ns();
+
+    if (capture->wake_time && capture->wake_time < now + wait)
+        wait = capture->wake_time > now ? capture->wake_time - now : 0;
+    poll(watched, ARRAY_COUNT(watched), (int)(wait / NS_PER_MS) + 1);
+}
+
+int capture_step(struct capture *capture, struct error *error)
+{
     uint64_t began = monotonic_ns();
     int status;
 
+    set_pace(capture);
     while ((status = take_record(capture, error)) == SOURCE_RECORD)
         if (monotonic_ns() - began >= STEP_WORK)
             break;
@@ -435,7 +486,7 @@ int capture_step(struct capture *capture, struct error *error)
     if (result == 0)
         result = flush_if_due(capture, error);
     if (result == 0 && status == SOURCE_IDLE)
-        poll(watched, ARRAY_COUNT(watched), STEP_WAIT_MS);
+        await_work(capture);
     return result < 0 ? result : CAPTURE_RUNNING;
 }
 
@@ -454,6 +505,7 @@ int capture_cut(struct capture *capture, struct error *error)
     if (capture->cut_time)
         return 0;
     capture->cut_time = monotonic_ns();
+    set_pace(capture);
     return read_totals(capture, error);
 }
 

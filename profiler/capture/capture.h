@@ -18,6 +18,7 @@
 struct capture_options {
     struct sampler_options sampling;
     struct module_search search;
+    bool runs_for_long; /* at a low rate, it then trades promptness for fewer wake-ups */
 };
 
 enum capture_status {
@@ -52,6 +53,12 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
 
 /* Works or waits for about 100 ms at most. Returns an enum capture_status, or a negative errno. */
 int capture_step(struct capture *capture, struct error *error);
+
+/*
+ * With `runs_for_long`, a step may wait for up to a second, unless a cut or a mark is under way.
+ * This keeps it from waiting past a time of monotonic_ns at which the caller has work; 0 for none.
+ */
+void capture_wake_at(struct capture *capture, uint64_t time);
 
 /* A step that waits also ends when this descriptor is readable. -1 for none. */
 void capture_wake_on(struct capture *capture, int fd);

@@ -1,14 +1,16 @@
 #include "profiler/capture/watcher.h"
 
-#include "internal/thread.h"
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-/* How long the thread may take to notice a watcher_stop. */
-#define WATCH_INTERVAL (100 * NS_PER_MS)
+#include "internal/thread.h"
 
 struct watcher {
     struct target *target;
     struct source *source;
     pthread_t thread;
+    uint64_t interval;
+    int stop_fd; /* an eventfd, or -1: then the thread sees a stop only after the interval */
 
     pthread_mutex_t lock; /* guards the source's switches and the fields below */
     bool is_delayed, is_paused, is_enabled;
@@ -55,12 +57,19 @@ static void *watch(void *argument)
     struct watcher *watcher = argument;
 
     while (enter_phase(watcher, target_poll(watcher->target)))
-        target_wait(watcher->target, WATCH_INTERVAL);
+        target_wait_or_wake(watcher->target, watcher->interval, watcher->stop_fd);
     return NULL;
 }
 
-int watcher_start(struct target *target, struct source *source, struct watcher **watcher,
-                  struct error *error)
+static void free_watcher(struct watcher *watcher)
+{
+    if (watcher->stop_fd >= 0)
+        close(watcher->stop_fd);
+    free(watcher);
+}
+
+int watcher_start(struct target *target, struct source *source, uint64_t interval,
+                  struct watcher **watcher, struct error *error)
 {
     const struct target_spec *spec = target_spec(target);
     struct watcher *made = malloc(sizeof(*made));
@@ -69,6 +78,8 @@ int watcher_start(struct target *target, struct source *source, struct watcher *
         return error_no_memory(error);
     *made = (struct watcher){.target = target,
                              .source = source,
+                             .interval = interval,
+                             .stop_fd = eventfd(0, EFD_CLOEXEC),
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .is_delayed = spec->delay,
                              .is_paused = spec->starts_paused,
@@ -76,9 +87,11 @@ int watcher_start(struct target *target, struct source *source, struct watcher *
 
     int cause = -thread_start(&made->thread, watch, made);
     if (cause) {
-        free(made);
-        return error_set(error, cause, "cannot start a thread: %s; raise the limit (ulimit -u)",
-                         strerror(cause));
+        free_watcher(made);
+        return error_set(
+            error, cause,
+            "cannot start a thread: %s; check the limits on memory and processes (ulimit -a)",
+            strerror(cause));
     }
     *watcher = made;
     return 0;
@@ -113,12 +126,13 @@ void watcher_stop(struct watcher *watcher)
 int watcher_finish(struct watcher *watcher, uint64_t *end_time, struct error *error)
 {
     watcher_stop(watcher);
+    eventfd_write(watcher->stop_fd, 1);
     pthread_join(watcher->thread, NULL);
 
     int result = watcher->result;
     if (result < 0)
         *error = watcher->error;
     *end_time = watcher->end_time;
-    free(watcher);
+    free_watcher(watcher);
     return result;
 }

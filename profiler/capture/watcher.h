@@ -12,10 +12,10 @@ struct watcher;
 
 /*
  * Borrows both. Nothing else may use the target until watcher_finish. The source is enabled already
- * unless the target has a delay or starts paused.
+ * unless the target has a delay or starts paused. The target is polled at least every `interval`.
  */
-int watcher_start(struct target *target, struct source *source, struct watcher **watcher,
-                  struct error *error);
+int watcher_start(struct target *target, struct source *source, uint64_t interval,
+                  struct watcher **watcher, struct error *error);
 
 /* Switches the source off, or on again if the delay is over. Fails if enabling it does. */
 int watcher_pause(struct watcher *watcher, bool is_paused, struct error *error);

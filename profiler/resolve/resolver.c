@@ -25,6 +25,7 @@ struct resolver {
     struct held_samples held;
     VEC(uint32_t) events; /* the catalog's event for each of the source's */
     bool is_paused;
+    uint64_t pause_time;
     uint64_t last_time;
     uint64_t tracking_loss_time; /* mappings read before it may be out of date */
 
@@ -436,7 +437,8 @@ static void advance(struct resolver *resolver, uint64_t time)
 int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error)
 {
     /* A thread that was being forked as sampling was paused may have kept its counter running. */
-    if (resolver->is_paused && (record->kind == RECORD_SAMPLE || record->kind == RECORD_SWITCH))
+    if (resolver->is_paused && record->time >= resolver->pause_time &&
+        (record->kind == RECORD_SAMPLE || record->kind == RECORD_SWITCH))
         return 0;
     advance(resolver, record->time);
     module_set_advance(resolver->modules, record->time);
@@ -516,6 +518,7 @@ int resolver_mark(struct resolver *resolver, uint64_t time, enum mark_kind kind,
     advance(resolver, time);
     if (kind != MARK_TEXT) {
         resolver->is_paused = kind == MARK_PAUSE;
+        resolver->pause_time = time;
         /* No switches are seen during a pause, so each thread is then as unknown as at the start.
          */
         resolver->waits.unknown_since = since_start(resolver, time);

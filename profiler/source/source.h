@@ -85,6 +85,9 @@ struct source_ops {
 
     /* At any stage. It leaves the target as it found it. */
     void (*free)(struct source *source);
+
+    /* May be NULL. While relaxed, a record may take a second longer, which saves wake-ups. */
+    void (*relax)(struct source *source, bool is_relaxed);
 };
 
 /* An implementation embeds this as its first member, fills it in when opened, and frees it. */

@@ -220,10 +220,15 @@ static uint64_t sooner(uint64_t a, uint64_t b)
 
 void target_wait(struct target *target, uint64_t timeout)
 {
+    target_wait_or_wake(target, timeout, -1);
+}
+
+void target_wait_or_wake(struct target *target, uint64_t timeout, int wake_fd)
+{
     const struct target_spec *spec = target->spec;
     uint64_t elapsed = target->started ? monotonic_ns() - target->started : 0;
     uint64_t end = spec->delay + spec->duration;
-    struct pollfd watched[2];
+    struct pollfd watched[3];
     nfds_t count = 0;
 
     if (elapsed < spec->delay)
@@ -240,6 +245,7 @@ void target_wait(struct target *target, uint64_t timeout)
         if (watched[i].fd < 0)
             timeout = sooner(timeout, LOOK_INTERVAL);
     }
+    watched[count++] = (struct pollfd){.fd = wake_fd, .events = POLLIN};
     timeout = sooner(timeout, 3600 * NS_PER_SECOND);
     struct timespec span = {(time_t)(timeout / NS_PER_SECOND), (long)(timeout % NS_PER_SECOND)};
     ppoll(watched, count, &span, NULL);

@@ -55,6 +55,9 @@ enum target_phase target_poll(struct target *target);
 /* Sleeps until the phase may have changed, a signal arrives, or `timeout` nanoseconds pass. */
 void target_wait(struct target *target, uint64_t timeout);
 
+/* The same, or until the descriptor is readable. */
+void target_wait_or_wake(struct target *target, uint64_t timeout, int wake_fd);
+
 /* Once measuring is over: true, the first time, if a part of the command could not be measured. */
 bool target_take_warning(struct target *target, struct error *warning);
 

@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 
+from continuous import stay_on
 from measure import BUILD, ROOT, TOOLS, WORKLOADS, compiled, run, table, timed
 
 PMCPROF = BUILD / "pmcprof"
@@ -271,6 +272,15 @@ def growth(settings):
                     for seconds, size in zip(cpu, sizes)), ratio(cpu[1], cpu[0]))
 
 
+def continuous(settings):
+    """Staying on at 19 Hz; two minutes a row"""
+    row = table("Rotating every minute at 19 Hz, in the second minute",
+                ["Busy processes", "Options", "Own CPU, of a busy one's", "Of which adding lines",
+                 "Anonymous MB", "Resident MB", "Child's resident MB", "KB a file"])
+    for count, options in (1, []), (1, ["--no-inline"]), (os.cpu_count(), []):
+        row(count, " ".join(options), *stay_on(python(10**6), count, options))
+
+
 def inner(settings):
     """The ring reader, the unwinder, and 64 simulated CPUs"""
     print("\n### Inner loops\n", flush=True)
@@ -287,7 +297,8 @@ def arm(settings):
 
 
 PARTS = {part.__name__: part
-         for part in (compare, start, slowdown, timers, pyspy, memory, growth, inner, arm)}
+         for part in (compare, start, slowdown, timers, pyspy, memory, growth, continuous, inner,
+                      arm)}
 
 
 def main():

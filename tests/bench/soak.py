@@ -1,4 +1,4 @@
-"""A long recording of tasks that come and go. The recorder's memory and descriptors stay flat."""
+"""A long, rotating recording of a churn. The recorder's memory and descriptors stay flat."""
 
 import json
 import os
@@ -8,39 +8,56 @@ import tempfile
 import time
 from pathlib import Path
 
+from continuous import megabytes
 from measure import BUILD, WORKLOADS, compiled, table
 
 CHECKS = 10
-# The stack table fills and empties within its cap of 12 MiB, and the queue follows the backlog.
-ALLOWED_GROWTH_MB = 16
+LOOKS_IN_A_CHECK = 20
+FILES_KEPT = 20
+ALLOWED_GROWTH_MB = 2
 
 
-def observe(pid):
-    status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return (int(status["RssAnon"].split()[0]) / 1024, len(os.listdir(f"/proc/{pid}/fd")),
-            len(Path(f"/proc/{pid}/maps").read_text().splitlines()))
+def observe(pid: int, seconds: float) -> list[float]:
+    """Each figure rises until a rotation and then falls, so this gives its median."""
+    looks = []
+    for _ in range(LOOKS_IN_A_CHECK):
+        time.sleep(seconds / LOOKS_IN_A_CHECK)
+        looks.append((megabytes(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fd")),
+                      len(Path(f"/proc/{pid}/maps").read_text().splitlines())))
+    return [sorted(figures)[LOOKS_IN_A_CHECK // 2] for figures in zip(*looks)]
 
 
-def soak(seconds):
-    churn = (f"while :; do {compiled('storm.c')} forks 50; ./storm threads 50; "
-             f"{compiled('many_threads.c')} 10 3; {sys.executable} {WORKLOADS}/varied.py 1; "
-             f"gcc -O1 -c {WORKLOADS}/split.c; sleep 1; done")
-    recorder = subprocess.Popen([BUILD / "pmcprof", "record", "--duration", str(seconds + 1),
-                                 "sh", "-c", churn])
-    row = table("Soak", ["Minutes", "Anonymous MB", "Descriptors", "Mappings", "File MB"])
+def soak(seconds: float) -> None:
+    others = (f"{compiled('storm.c')} forks 50; {sys.executable} {WORKLOADS}/varied.py 1; "
+              f"gcc -O1 -c {WORKLOADS}/split.c; sleep 1")
+    churn = (f"{compiled('churn.c')} 0 & trap \"kill $!; rm /tmp/perf-$!.map; exit 0\" TERM; "
+             f"while :; do {others}; done")
+    with open("log", "w") as log:
+        recorder = subprocess.Popen(
+            [BUILD / "pmcprof", "record", "--switch-output", "1s", "--switch-max-files",
+             str(FILES_KEPT), "-o", "out", "sh", "-c", churn], stderr=log)
+    row = table("Soak", ["Minutes", "Builds", "Files", "Anonymous MB", "Descriptors", "Mappings"])
     seen = []
-    for check in range(1, CHECKS + 1):
-        time.sleep(seconds / CHECKS)
-        seen.append(observe(recorder.pid))
-        row(f"{seconds * check / CHECKS / 60:.1f}", f"{seen[-1][0]:.1f}", *seen[-1][1:],
-            f"{os.path.getsize('pmcprof.data') / 1e6:.1f}")
-
+    try:
+        for check in range(1, CHECKS + 1):
+            seen.append(observe(recorder.pid, seconds / CHECKS))
+            row(f"{seconds * check / CHECKS / 60:.1f}", Path("rounds").read_text().strip(),
+                Path("log").read_text().count("wrote "), f"{seen[-1][0]:.1f}", *seen[-1][1:])
+    finally:
+        recorder.terminate()
     assert recorder.wait() == 0
-    report = json.loads(subprocess.check_output([BUILD / "pmcprof", "report", "--format", "json"]))
-    assert report["complete"] and report["events"][0]["samples"]
-    (warm_memory, warm_descriptors, _), (memory, descriptors, _) = seen[1], seen[-1]
-    assert memory < warm_memory + ALLOWED_GROWTH_MB, "memory keeps growing"
-    assert descriptors <= warm_descriptors + 2, "descriptors keep growing"
+
+    files = sorted(Path().glob("out.*"))
+    assert len(files) == FILES_KEPT
+    report = json.loads(subprocess.check_output(
+        [BUILD / "pmcprof", "report", "-i", files[-2], "--format", "json", "-n", "0"]))
+    names = " ".join(function["name"] for function in report["events"][0]["functions"])
+    assert report["complete"] and "work_of_build_" in names and "generated_in_round_" in names
+
+    early, late = ([max(figures) for figures in zip(*part)] for part in (seen[1:4], seen[-2:]))
+    assert late[0] < early[0] + ALLOWED_GROWTH_MB, "memory keeps growing"
+    assert late[1] <= early[1] + 4, "descriptors keep growing"
+    assert late[2] <= 2 * early[2], "mappings keep growing"
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@
 
 #include "profiler/cli/common/reporting.h"
 
+#define CHILD_CHECK_INTERVAL (25 * NS_PER_MS)
+
 static int begin_draft(struct destination *destination, struct error *error)
 {
     destination->draft = draft_new(capture_new_catalog(destination->capture));
@@ -27,7 +29,10 @@ int destination_prepare(struct destination *destination, struct capture *capture
 int destination_confirm(struct destination *destination, struct error *error)
 {
     destination->cut_time = monotonic_ns() + destination->options->target.delay;
-    return destination->ops->confirm ? destination->ops->confirm(destination, error) : 0;
+
+    int result = destination->ops->confirm ? destination->ops->confirm(destination, error) : 0;
+    capture_wake_at(destination->capture, destination->due);
+    return result;
 }
 
 static int add_names(struct destination *destination, struct progress *progress,
@@ -143,10 +148,14 @@ static int cut_if_due(struct destination *destination, struct error *error)
 int destination_step(struct destination *destination, int status, struct error *error)
 {
     cli_show_notices(&destination->draft->catalog->notices, &destination->notices_shown);
-    if (status == CAPTURE_AT_CUT)
-        return turn_over(destination, error);
     reap_child(destination, WNOHANG);
-    return cut_if_due(destination, error);
+
+    int result =
+        status == CAPTURE_AT_CUT ? turn_over(destination, error) : cut_if_due(destination, error);
+    capture_wake_at(destination->capture, destination->child ? monotonic_ns() + CHILD_CHECK_INTERVAL
+                                          : destination->is_cutting ? 0
+                                                                    : destination->due);
+    return result;
 }
 
 int destination_snapshot(struct destination *destination, struct error *error)

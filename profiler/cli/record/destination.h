@@ -48,6 +48,7 @@ struct destination {
     size_t notices_shown;   /* of `draft` */
 
     uint64_t cut_time; /* of the latest cut, on monotonic_ns; at first, when sampling begins */
+    uint64_t due;      /* when wants_cut is next to be asked at the latest, or 0 */
     bool is_cutting;
     bool snapshot_is_wanted;
     bool is_snapshot; /* the cut that is under way, or being completed, was asked for */

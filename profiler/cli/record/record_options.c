@@ -192,6 +192,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
            OPTION_END)
         if (!record_options_take(option, optarg, options))
             return false;
+    options->capture.runs_for_long = options->continuous.rotates || options->continuous.last;
     options->target.starts_paused = options->continuous.starts_paused;
     return continuous_options_check(&options->continuous, options->report) &&
            record_options_finish(command, argc, argv, options) &&

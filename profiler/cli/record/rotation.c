@@ -16,7 +16,6 @@ struct rotation {
     struct file_series *series;
     struct series_file file, previous_file;
     bool has_started;
-    uint64_t due; /* by time, or 0 */
 
     bool is_stalled; /* a write has failed, and no file has been begun since */
     uint64_t stalled_at, unwritten;
@@ -91,7 +90,7 @@ static int confirm(struct destination *self, struct error *error)
 
     (void)error;
     rotation_of(self)->has_started = true;
-    rotation_of(self)->due = interval ? self->cut_time + interval : 0;
+    self->due = interval ? self->cut_time + interval : 0;
     return 0;
 }
 
@@ -99,11 +98,11 @@ static bool wants_cut(struct destination *self, uint64_t now)
 {
     const struct continuous_options *options = &self->options->continuous;
     struct rotation *rotation = rotation_of(self);
-    bool is_due = rotation->due && now >= rotation->due;
+    bool is_due = self->due && now >= self->due;
 
     note_failure(rotation, self->draft);
     if (is_due)
-        rotation->due = now + options->interval - (now - rotation->due) % options->interval;
+        self->due = now + options->interval - (now - self->due) % options->interval;
     if (self->draft->failure)
         return now - self->cut_time >= RETRY_INTERVAL;
     return is_due || (options->size && recording_writer_size(self->draft->writer) >= options->size);

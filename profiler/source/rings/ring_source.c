@@ -101,6 +101,11 @@ static int follow_threads(struct ring_source *rings, const struct record *record
     return 0;
 }
 
+static void relax(struct source *source, bool is_relaxed)
+{
+    drain_relax(rings_of(source)->drain, is_relaxed);
+}
+
 static int next(struct source *source, struct record *record, struct error *error)
 {
     struct ring_source *rings = rings_of(source);
@@ -217,6 +222,7 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
         .enable = enable,
         .disable = disable,
         .stop = stop,
+        .relax = relax,
         .next = next,
         .read_totals = read_totals,
         .attach_bpf = attach_bpf,

@@ -270,10 +270,10 @@ static uint32_t list_events(struct wait_source *waits)
 int wait_source_wrap(const struct sampler_options *options, const struct target *target,
                      size_t queue_bytes, struct source **source, struct error *error)
 {
-    static const struct source_ops plain = {start, enable,      disable, stop,
-                                            next,  read_totals, NULL,    free_source};
-    static const struct source_ops with_bpf = {start, enable,      disable,    stop,
-                                               next,  read_totals, attach_bpf, free_source};
+    static const struct source_ops plain = {start,       enable, disable,     stop, next,
+                                            read_totals, NULL,   free_source, NULL};
+    static const struct source_ops with_bpf = {start,       enable,     disable,     stop, next,
+                                               read_totals, attach_bpf, free_source, NULL};
     struct wait_source *waits = malloc(sizeof(*waits));
     struct source *inner = *source;
     pthread_condattr_t monotonic;
