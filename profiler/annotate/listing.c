@@ -1,6 +1,6 @@
 #include "profiler/annotate/listing.h"
 
-#include "profiler/model/text.h"
+#include "profiler/model/timestamp.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 #include "profiler/resolve/namer.h"
@@ -104,10 +104,10 @@ int listing_open_binary(struct listing *listing, struct error *error)
     const struct catalog *catalog = listing->subject->catalog;
     const char *path = catalog_text(catalog, subject_module(listing->subject)->path);
     uint32_t id = catalog->functions.items[listing->subject->function].module;
-    uint64_t started = catalog_start_time(catalog);
+    uint64_t started = recording_clock_of(catalog).start;
     struct stat status;
 
-    listing->built = started ? started + NS_PER_SECOND : UINT64_MAX;
+    listing->built = started ? started - started % NS_PER_SECOND + NS_PER_SECOND : UINT64_MAX;
     if (subject_module(listing->subject)->kind == MODULE_PYTHON)
         return 0; /* its source is all there is */
     listing->module = namer_reopen(listing->modules, catalog, id);

@@ -172,8 +172,7 @@ static int describe(const struct capture *capture, struct catalog *catalog)
         if (catalog_event(catalog, &info) == NO_ID)
             return -ENOMEM;
     }
-    if (facts_describe(catalog, spec,
-                       capture->start_time ? capture->start_time : monotonic_ns() + spec->delay) ||
+    if (facts_describe(catalog, spec, capture->start_time) ||
         catalog_add_fact(catalog, source->name, source->setup))
         return -ENOMEM;
     return notices_add_all(&catalog->notices, &source->notices);
@@ -266,6 +265,8 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
     capture->launch_time = monotonic_ns();
     capture->start_time = capture->launch_time + delay;
     resolver_set_start_time(capture->resolver, capture->start_time);
+    if (result == 0 && facts_describe_start(catalog, capture->start_time))
+        result = error_no_memory(error);
     capture->is_paused = target_spec(capture->target)->starts_paused;
     if (result == 0 && capture->is_paused)
         result = resolver_mark(capture->resolver, capture->launch_time, MARK_PAUSE, "", error);

@@ -1,6 +1,7 @@
 #include "profiler/capture/facts.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -44,16 +45,54 @@ static int describe_cpu(struct catalog *catalog)
     return result;
 }
 
+static int add_seconds(struct catalog *catalog, const char *key, uint64_t nanoseconds)
+{
+    char text[32];
+
+    snprintf(text, sizeof(text), "%" PRIu64 ".%06" PRIu64, nanoseconds / NS_PER_SECOND,
+             nanoseconds % NS_PER_SECOND / 1000);
+    return catalog_add_fact(catalog, key, text);
+}
+
+/* A preemption between two readings would shift the result, so the tightest of several counts. */
+static uint64_t wall_clock_lead(void)
+{
+    uint64_t lead = 0, tightest = UINT64_MAX;
+
+    for (int i = 0; i < 3; i++) {
+        uint64_t before = monotonic_ns();
+        uint64_t wall = clock_ns(CLOCK_REALTIME);
+        uint64_t taken = monotonic_ns() - before;
+
+        if (taken < tightest) {
+            tightest = taken;
+            lead = wall - before - taken / 2;
+        }
+    }
+    return lead;
+}
+
 int facts_describe_start(struct catalog *catalog, uint64_t start_time)
 {
-    time_t seconds =
-        (time_t)((clock_ns(CLOCK_REALTIME) - monotonic_ns() + start_time) / NS_PER_SECOND);
-    struct tm utc;
-    char started[32] = "";
+    /* The first start that this process describes names its run. */
+    static atomic_uint_least32_t first_start;
+    uint32_t none = 0;
+    uint64_t wall = wall_clock_lead() + start_time;
+    time_t seconds = (time_t)(wall / NS_PER_SECOND);
+    char started[32] = "", zone[32] = "", run[24];
+    struct tm fields;
 
-    if (gmtime_r(&seconds, &utc))
-        strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", &utc);
-    return catalog_add_fact(catalog, "started", started);
+    atomic_compare_exchange_strong(&first_start, &none, (uint32_t)hash_mix(wall, start_time) | 1);
+    snprintf(run, sizeof(run), "%08" PRIx32 "%08" PRIx32, (uint32_t)atomic_load(&first_start),
+             (uint32_t)getpid());
+    if (gmtime_r(&seconds, &fields))
+        strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", &fields);
+    if (localtime_r(&seconds, &fields))
+        strftime(zone, sizeof(zone), "%z %Z", &fields);
+    if (catalog_add_fact(catalog, "started", started) || add_seconds(catalog, "start_time", wall) ||
+        catalog_add_fact(catalog, "zone", zone) || catalog_add_fact(catalog, "run", run))
+        return -ENOMEM;
+    return add_seconds(catalog, "run_time", start_time);
 }
 
 int facts_describe(struct catalog *catalog, const struct target_spec *spec, uint64_t start_time)
@@ -68,7 +107,7 @@ int facts_describe(struct catalog *catalog, const struct target_spec *spec, uint
         describe_cpu(catalog) || catalog_add_fact(catalog, "cpus", cpus) ||
         catalog_add_fact(catalog, "kernel", system.release) ||
         catalog_add_fact(catalog, "arch", system.machine) ||
-        facts_describe_start(catalog, start_time) ||
+        (start_time && facts_describe_start(catalog, start_time)) ||
         catalog_add_fact(catalog, "recorder", "pmcprof " PMCPROF_VERSION))
         return -ENOMEM;
     return 0;

@@ -5,10 +5,10 @@
 #include "profiler/model/catalog.h"
 #include "profiler/target/target.h"
 
-/* `start_time` is of monotonic_ns. Both return 0 or -ENOMEM. */
+/* `start_time` is of monotonic_ns, or 0 while it is not known. Both return 0 or -ENOMEM. */
 int facts_describe(struct catalog *catalog, const struct target_spec *spec, uint64_t start_time);
 
-/* Only the time of day at which it started. */
+/* Only where its time 0 lies: on the wall clock, and in this process's run. */
 int facts_describe_start(struct catalog *catalog, uint64_t start_time);
 
 #endif

@@ -200,6 +200,13 @@ static int next_sound_chunk(struct chunk_decoder *decoder, uint32_t *type, struc
         if (!read_exactly(decoder, stored, header.stored_size))
             break;
 
+        if (decoder->only_types &&
+            (header.type >= 32 || !(decoder->only_types >> header.type & 1))) {
+            *type = header.type;
+            *body = cursor_over(bytes, 0);
+            return 1;
+        }
+
         /* A chunk seen before would count its samples twice. */
         if (header.sequence < decoder->sequence ||
             checksum(stored, header.stored_size) != header.stored_crc)

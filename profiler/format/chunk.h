@@ -91,6 +91,7 @@ struct chunk_decoder {
     uint64_t offset;  /* bytes consumed */
     uint32_t damaged; /* places where bytes failed their checksum or chunks were missing */
     uint32_t sequence;
+    uint32_t only_types; /* unless 0, a bit for each type that is wanted: the others come empty */
     struct buffer stored, body;
 };
 

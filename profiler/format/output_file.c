@@ -6,12 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/*
- * A recorder holds a write lock on its file from creation to exit. The temporary name is the same
- * for everyone, so a second recorder meets that lock under one name or the other.
- */
-#define TEMPORARY_SUFFIX ".pmcprof-new"
-
 bool output_file_in_use(int fd)
 {
     struct flock lock = {.l_type = F_RDLCK};

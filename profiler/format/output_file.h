@@ -4,6 +4,12 @@
 
 #include "profiler/format/output_place.h"
 
+/*
+ * A recorder holds a write lock on its file from creation to exit. The temporary name is the same
+ * for everyone, so a second recorder meets that lock under one name or the other.
+ */
+#define TEMPORARY_SUFFIX ".pmcprof-new"
+
 struct output_file {
     int fd;
     char *path;

@@ -302,3 +302,28 @@ int recording_read(FILE *file, const char *name, struct catalog *catalog, struct
     chunk_decoder_free(&reader.decoder);
     return result;
 }
+
+int recording_read_outline(FILE *file, const char *name, bool with_duration,
+                           struct catalog *catalog, struct error *error)
+{
+    struct chunk_decoder decoder = chunk_decoder_over(file, name);
+    struct tables *tables = tables_new(catalog, &decoder);
+    struct cursor body;
+    uint32_t type;
+
+    if (!tables)
+        return error_no_memory(error);
+    decoder.only_types = 1U << CHUNK_FACTS | 1U << CHUNK_EVENTS;
+
+    int result = chunk_decode_file_header(&decoder, error);
+    while (!result && (result = chunk_decode(&decoder, &type, &body, error)) > 0) {
+        result = type == CHUNK_FACTS ? tables_read(tables, type, &body, error) : 0;
+        if (type == CHUNK_EVENTS)
+            catalog->duration = cursor_varint(&body);
+        if (type == CHUNK_END || (type == CHUNK_SAMPLES && !with_duration))
+            break;
+    }
+    tables_free(tables);
+    chunk_decoder_free(&decoder);
+    return result;
+}

@@ -33,4 +33,8 @@ void recording_writer_free(struct recording_writer *writer);
 int recording_read(FILE *file, const char *name, struct catalog *catalog, struct sink *sink,
                    struct progress *progress, struct error *error);
 
+/* Likewise, but only the facts, and if asked the duration. It is quick, and notes no damage. */
+int recording_read_outline(FILE *file, const char *name, bool with_duration,
+                           struct catalog *catalog, struct error *error);
+
 #endif

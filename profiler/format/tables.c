@@ -30,7 +30,7 @@ struct tables {
     bool has_gaps;      /* a placeholder was needed */
 };
 
-static size_t position_of(const struct id_translation *translation, uint64_t id)
+static size_t search_runs(const struct id_translation *translation, uint64_t id)
 {
     const struct id_run *runs = translation->runs.items;
     size_t low = vec_count_up_to(&translation->runs, first, id);
@@ -42,6 +42,15 @@ static size_t position_of(const struct id_translation *translation, uint64_t id)
     size_t end = low < translation->runs.count ? runs[low].position : translation->ids.count;
     return id - run->first < end - run->position ? run->position + (size_t)(id - run->first)
                                                  : NOWHERE;
+}
+
+/* Unless a chunk was lost, there is a single run. */
+static inline size_t position_of(const struct id_translation *translation, uint64_t id)
+{
+    if (translation->runs.count == 1 &&
+        id - translation->runs.items[0].first < translation->ids.count)
+        return (size_t)(id - translation->runs.items[0].first);
+    return search_runs(translation, id);
 }
 
 /* File ids must ascend. Returns false, adding nothing, when this one does not. */
@@ -91,8 +100,8 @@ static void add_placeholders(struct tables *tables)
                              tables->threads.placeholder == NO_ID;
 }
 
-static uint32_t translate(struct tables *tables, const struct id_translation *translation,
-                          uint64_t id)
+static inline uint32_t translate(struct tables *tables, const struct id_translation *translation,
+                                 uint64_t id)
 {
     size_t position = position_of(translation, id);
 
@@ -367,7 +376,9 @@ static int read_stack(struct table_chunk *chunk)
     if (depth > FORMAT_MAX_STACK_DEPTH)
         return refuse(chunk, "frames in a stack", FORMAT_MAX_STACK_DEPTH);
     if (entry_is_sound(chunk))
-        define(chunk, &tables->stacks, catalog_stack(tables->catalog, parent, location));
+        define(chunk, &tables->stacks,
+               (tables->catalog->will_be_merged ? catalog_add_stack : catalog_stack)(
+                   tables->catalog, parent, location));
     if (entry_is_sound(chunk) && vec_push(&tables->stack_depths, (uint16_t)depth))
         tables->out_of_memory = true;
     return 0;

@@ -160,14 +160,6 @@ static void put_table(struct recording_writer *writer, enum chunk_type type, siz
     }
 }
 
-static bool same_module(const struct module_info *a, const struct module_info *b)
-{
-    return a->path == b->path && a->name == b->name && a->build_id == b->build_id &&
-           a->problem == b->problem && a->code_checksum == b->code_checksum && a->kind == b->kind &&
-           a->arch == b->arch && a->has_file_offsets == b->has_file_offsets &&
-           a->has_symbols == b->has_symbols;
-}
-
 static void put_modules(struct recording_writer *writer)
 {
     struct buffer *body = &writer->body;
@@ -180,7 +172,7 @@ static void put_modules(struct recording_writer *writer)
     for (size_t id = 0; id < count; id++) {
         const struct module_info *module = &writer->catalog->modules.items[id];
 
-        if (id < writer->modules.count && same_module(module, &writer->modules.items[id]))
+        if (id < writer->modules.count && is_same_module(module, &writer->modules.items[id]))
             continue;
         writer->modules.items[id] = *module;
 

@@ -85,6 +85,13 @@ uint32_t catalog_unnamed_function(struct catalog *catalog, string_id label, uint
 
 uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t location)
 {
+    /* Most nodes were added right after their parent, and finding them there misses no cache. */
+    uint32_t next = parent + 1;
+
+    if (next < catalog->stacks.count && catalog->stacks.items[next].parent == parent &&
+        catalog->stacks.items[next].location == location)
+        return next;
+
     uint64_t hash = hash_mix(parent, location);
     struct hash_probe probe = hash_probe(hash);
 
@@ -142,6 +149,13 @@ uint32_t catalog_event(struct catalog *catalog, const struct event_info *event)
     return vec_push(&catalog->events, *event) ? NO_ID : (uint32_t)catalog->events.count - 1;
 }
 
+uint32_t catalog_add_stack(struct catalog *catalog, uint32_t parent, uint32_t location)
+{
+    struct stack_node node = {.parent = parent, .location = location};
+
+    return vec_push(&catalog->stacks, node) ? NO_ID : (uint32_t)catalog->stacks.count - 1;
+}
+
 uint32_t catalog_add_module(struct catalog *catalog, const struct module_info *module)
 {
     if (module->path == NO_ID || module->name == NO_ID || module->build_id == NO_ID ||
@@ -195,15 +209,6 @@ const char *catalog_fact(const struct catalog *catalog, const char *key)
         if (strcmp(catalog_text(catalog, fact->key), key) == 0)
             return catalog_text(catalog, fact->value);
     return "";
-}
-
-uint64_t catalog_start_time(const struct catalog *catalog)
-{
-    struct tm utc = {0};
-
-    if (!strptime(catalog_fact(catalog, "started"), "%Y-%m-%dT%H:%M:%SZ", &utc))
-        return 0;
-    return (uint64_t)timegm(&utc) * NS_PER_SECOND;
 }
 
 bool catalog_has_kernel_addresses(const struct catalog *catalog)

@@ -62,6 +62,14 @@ struct module_info {
     bool has_symbols;      /* it or its debug file has a symbol table, so it is not stripped */
 };
 
+static inline bool is_same_module(const struct module_info *a, const struct module_info *b)
+{
+    return a->path == b->path && a->name == b->name && a->build_id == b->build_id &&
+           a->problem == b->problem && a->code_checksum == b->code_checksum && a->kind == b->kind &&
+           a->arch == b->arch && a->has_file_offsets == b->has_file_offsets &&
+           a->has_symbols == b->has_symbols;
+}
+
 struct function {
     string_id name; /* demangled */
     uint32_t module;
@@ -132,6 +140,7 @@ struct catalog {
     uint64_t duration;               /* nanoseconds */
     uint64_t paused;                 /* how much of that sampling was switched off for */
     uint32_t stack_epoch;            /* how often the stack table was emptied */
+    bool will_be_merged;             /* so a reader need not look for equal stacks */
     bool incomplete;                 /* an input was cut, damaged or still being written */
 
     struct hash_index string_index, function_index, stack_index, thread_index;
@@ -151,6 +160,7 @@ uint32_t catalog_thread(struct catalog *catalog, const struct thread_info *threa
 uint32_t catalog_event(struct catalog *catalog, const struct event_info *event);
 
 /* These always add an entry: two builds may share a path, and JIT code may reuse an address. */
+uint32_t catalog_add_stack(struct catalog *catalog, uint32_t parent, uint32_t location);
 uint32_t catalog_add_module(struct catalog *catalog, const struct module_info *module);
 uint32_t catalog_add_location(struct catalog *catalog, uint32_t module, uint64_t address,
                               uint32_t function);
@@ -167,9 +177,6 @@ int catalog_add_fact(struct catalog *catalog, const char *key, const char *value
 
 /* The value, or "". */
 const char *catalog_fact(const struct catalog *catalog, const char *key);
-
-/* When the recording began, in nanoseconds since 1970; 0 when unknown. */
-uint64_t catalog_start_time(const struct catalog *catalog);
 
 /* Those give away where the kernel lies in memory, which it keeps from ordinary users. */
 bool catalog_has_kernel_addresses(const struct catalog *catalog);

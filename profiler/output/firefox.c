@@ -7,7 +7,7 @@
 
 #include "internal/clock.h"
 #include "profiler/analysis/timeline.h"
-#include "profiler/model/text.h"
+#include "profiler/model/timestamp.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/summary.h"
 
@@ -324,7 +324,7 @@ static int put_meta(FILE *out, const struct view *view)
         "\"sourceCodeIsNotOnSearchfox\":true,\"markerSchema\":[],\"importedFrom\":\"pmcprof\",\n"
         "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}",
         GECKO_VERSION, PROCESSED_VERSION, interval_of(view),
-        milliseconds(catalog_start_time(catalog)));
+        milliseconds(recording_clock_of(catalog).start));
     put_json_after(out, ",\n\"product\":", *command ? command : "pmcprof");
     put_json_after(out, ",\"CPUName\":", catalog_fact(catalog, "cpu"));
     put_categories(out);

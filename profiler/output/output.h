@@ -9,9 +9,9 @@
 struct output_options {
     unsigned columns; /* the widest line; at least 40 */
     bool color;
-    size_t limit;        /* the most functions that a table or tree shows; 0 for all */
-    bool with_pids;      /* for script */
-    const char *verdict; /* for a comparison: what its gate found, or NULL */
+    size_t limit;                     /* the most functions that a table or tree shows; 0 for all */
+    bool with_pids, with_time_of_day; /* for script */
+    const char *verdict;              /* for a comparison: what its gate found, or NULL */
 };
 
 /* Returns 0 or -ENOMEM. A failed write is left in the stream's error flag. */

@@ -3,7 +3,7 @@
  * written when a sample first needs it. The view chooses the samples; their frames come from the
  * catalog, because pprof wants addresses and does its own grouping.
  */
-#include "profiler/model/text.h"
+#include "profiler/model/timestamp.h"
 #include "profiler/output/output.h"
 #include "profiler/output/protobuf.h"
 
@@ -258,7 +258,7 @@ static void emit_header(struct encoder *encoder)
     if (chosen->total.samples)
         protobuf_number(profile, PROFILE_PERIOD, chosen->total.weight / chosen->total.samples);
     protobuf_number(profile, PROFILE_DURATION, catalog_sampled_time(view->catalog));
-    protobuf_number(profile, PROFILE_TIME, catalog_start_time(view->catalog));
+    protobuf_number(profile, PROFILE_TIME, recording_clock_of(view->catalog).start);
     if (*catalog_fact(view->catalog, "command"))
         add_string(encoder, profile, PROFILE_COMMENT, catalog_fact(view->catalog, "command"));
     vec_for_each(notice, &view->notices.list)

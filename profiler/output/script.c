@@ -3,7 +3,7 @@
 
 #include "internal/clock.h"
 #include "profiler/analysis/timeline.h"
-#include "profiler/model/text.h"
+#include "profiler/model/timestamp.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/output.h"
 
@@ -19,7 +19,7 @@ static void put_thread_name(FILE *out, const char *name)
 }
 
 static void put_heading(FILE *out, const struct view *view, const struct timed_row *sample,
-                        bool with_pids)
+                        bool with_pids, const struct recording_clock *clock)
 {
     const struct thread_info *thread = timed_row_thread(view, sample);
     int32_t cpu = timed_row_key(view, sample)->cpu;
@@ -31,6 +31,8 @@ static void put_heading(FILE *out, const struct view *view, const struct timed_r
         fprintf(out, " %7" PRId32, thread->tid);
     if (cpu >= 0)
         fprintf(out, " [%03" PRId32 "]", cpu);
+    if (clock->start)
+        fprintf(out, " %.26s", describe_moment(clock, clock->start + sample->time, 6).text);
     fprintf(out, " %5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " ", sample->time / NS_PER_SECOND,
             sample->time % NS_PER_SECOND / 1000, sample->weight);
     put_plain(out, view->events.items[sample->event].name);
@@ -84,11 +86,13 @@ static void put_stack(FILE *out, const struct view *view, const struct timed_row
 
 int write_script(FILE *out, const struct view *view, const struct output_options *options)
 {
+    struct recording_clock clock =
+        options->with_time_of_day ? recording_clock_of(view->catalog) : (struct recording_clock){0};
     timeline samples = {0};
     int result = view_timeline(view, false, &samples);
 
     for (size_t i = 0; !result && i < samples.count && !ferror(out); i++) {
-        put_heading(out, view, &samples.items[i], options->with_pids);
+        put_heading(out, view, &samples.items[i], options->with_pids, &clock);
         put_stack(out, view, &samples.items[i]);
     }
     vec_free(&samples);

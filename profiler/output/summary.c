@@ -1,7 +1,7 @@
 #include "profiler/output/summary.h"
 
 #include "internal/clock.h"
-#include "profiler/model/text.h"
+#include "profiler/model/timestamp.h"
 #include "profiler/output/terminal.h"
 
 static void add_fact(struct buffer *text, const struct catalog *catalog, const char *lead,
@@ -13,7 +13,11 @@ static void add_fact(struct buffer *text, const struct catalog *catalog, const c
 
 void describe_recording(struct buffer *text, const struct catalog *catalog)
 {
+    struct recording_clock clock = recording_clock_of(catalog);
+
     buffer_append_text(text, "recorded");
+    if (clock.is_exact)
+        buffer_printf(text, " from %s", describe_moment(&clock, clock.start, 0).text);
     if (catalog->duration)
         buffer_printf(text, " for %s", text_amount((double)catalog->duration, "nanoseconds").text);
     if (catalog->paused)

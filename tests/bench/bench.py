@@ -256,6 +256,15 @@ def growth(settings):
             run(TOOLS / "repeat_recording", "pmcprof.data", samples, output=f"{samples}.data")
         return lambda **how: run(PMCPROF, "report", "-i", f"{samples}.data", "-o", "out.svg", **how)
 
+    def report_on_files(count):
+        if not os.path.exists("minute.data"):
+            ours(1000, WORK["cpython"]())
+            os.rename("pmcprof.data", "minute.data")
+        os.makedirs(f"{count}-files", exist_ok=True)
+        for i in range(count):
+            Path(f"{count}-files/{i}").write_bytes(Path("minute.data").read_bytes())
+        return lambda **how: run(PMCPROF, "report", f"{count}-files", "-o", "out.svg", **how)
+
     def record_of(command):
         return lambda **how: ours(10000, command, **how)
 
@@ -265,6 +274,7 @@ def growth(settings):
         "record: 100 threads": lambda n: record_of([threads, 100 * n, 5]),
         "record: 60 processes": lambda n: record_of(small_builds(20 * n)),
         "report: 1,000,000 samples": lambda n: report_on(1000000 * n),
+        "report: 144 files": lambda n: report_on_files(144 * n),
     }.items():
         sizes = measure(1), measure(10)
         cpu = medians(settings.runs, *(lambda size=size: size().cpu for size in sizes))

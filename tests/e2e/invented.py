@@ -20,8 +20,9 @@ class Frame:
 
 
 class Recording:
-    def __init__(self, command="./app", duration=1000 * MS):
-        self.words = [("command", command), ("duration", duration)]
+    def __init__(self, command="./app", duration=1000 * MS, **facts):
+        self.words = [("fact.command", command), ("duration", duration),
+                      *((f"fact.{key}", value) for key, value in facts.items())]
         self.events = []
 
     def event(self, name, unit="nanoseconds", frequency=1000, **totals):
@@ -42,6 +43,14 @@ class Recording:
                            thread=thread, process=process or thread, pid=pid, tid=tid, cpu=cpu,
                            time=time, end=ENDS.index(end), methods=methods, preempted=preempted,
                            samples=samples).items()
+        return self
+
+    def mark(self, text, time):
+        self.words += [("time", time), ("mark", text)]
+        return self
+
+    def warning(self, text):
+        self.words.append(("warning", text))
         return self
 
     def save(self, pmcprof, name="pmcprof.data"):

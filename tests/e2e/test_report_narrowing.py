@@ -113,7 +113,7 @@ def test_filters_apply_to_reports_and_to_recordings(app, options, expected):
     ("--format png", 2, ["folded"]),
     ("-o flame.png", 2, [".svg"]),
     ("--symfs nowhere", 2, ["directory"]),
-    ("pmcprof.data", 2, ["-i pmcprof.data"]),
+    ("missing.data", 1, ["cannot open missing.data"]),
     ("-o missing/flame.svg", 1, ["create its directory"]),
     ("--format text -o pmcprof.data", 1, ["is a recording"]),
 ])

@@ -132,8 +132,12 @@ static void take_word(const char *key, char *value)
 {
     uint64_t number = strtoull(value, NULL, 10);
 
-    if (strcmp(key, "command") == 0)
-        check(!catalog_add_fact(catalog, key, value), key);
+    if (strncmp(key, "fact.", 5) == 0)
+        check(!catalog_add_fact(catalog, key + 5, value), key);
+    else if (strcmp(key, "mark") == 0)
+        check(!catalog_add_mark(catalog, sample.time, MARK_TEXT, value), key);
+    else if (strcmp(key, "warning") == 0)
+        check(!notices_add_text(&catalog->notices, "%s", value), key);
     else if (strcmp(key, "duration") == 0)
         catalog->duration = number;
     else if (strcmp(key, "thread") == 0)

@@ -63,6 +63,8 @@ static bool parse_request(struct annotate_request *request, int argc, char **arg
         SEARCH_LONG_OPTIONS,
         {0},
     };
+    struct input_files *files = &request->common.inputs.files;
+    struct error error;
     int option;
 
     while ((option = cli_next_option(&annotate_command, argc, argv, "i:e:", known)) != OPTION_END)
@@ -77,12 +79,15 @@ static bool parse_request(struct annotate_request *request, int argc, char **arg
                   argv[optind + 1]);
         return false;
     }
-    if (request->common.inputs.paths.count > 1) {
-        cli_error("annotate reads one recording, since lines differ between builds; give one -i");
-        return false;
-    }
     request->function = argv[optind];
-    return true;
+    if (!inputs_take_operands(&request->common.inputs, 0, NULL) ||
+        !cli_succeeded(input_files_place(files, false, &error), &error))
+        return false;
+    if (files->list.count == 1 || files->on_one_axis)
+        return true;
+    cli_error("annotate reads one recording or the files of one run, since lines differ between "
+              "builds; give one -i");
+    return false;
 }
 
 /* Among several functions of one name, one that cannot be shown is only a warning. */

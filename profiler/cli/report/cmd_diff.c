@@ -10,6 +10,7 @@
 
 static const char help[] =
     "usage: pmcprof diff [OPTION]... OLD[,OLD]... NEW[,NEW]...\n"
+    "       pmcprof diff [OPTION]... OLD... -- NEW...\n"
     "\n"
     "Compares recordings by function and by stack, in share and in cost, and tells change\n"
     "from sampling noise. With several recordings a side, it allows for the spread between\n"
@@ -34,6 +35,7 @@ static const char help[] =
     /* clang-format on */
     "Examples:\n"
     "  pmcprof diff before.data after.data\n"
+    "  pmcprof diff out.20260301-* -- out.20260302-*\n"
     "  pmcprof diff -o change.svg before.data after.data\n"
     "  pmcprof diff --fail-slower 5 -o pr.md a1.data,a2.data,a3.data b1.data,b2.data,b3.data\n";
 
@@ -64,9 +66,10 @@ static diff_writer *const writers[] = {write_diff_text, write_diff_folded, write
                                        write_diff_json, write_diff_markdown};
 
 struct diff_request {
-    struct request common; /* with one input at a time */
+    struct request common; /* with one run's inputs at a time */
     const char *format_name;
     int format;
+    int new_count; /* of operands */
     struct gate gate;
 };
 
@@ -125,56 +128,92 @@ static bool choose_format(struct diff_request *request)
 
 static bool parse_request(struct diff_request *request, int argc, char **argv)
 {
+    /* Counted first, since getopt moves the -- out of the way. */
+    for (int i = argc - 1; i > 0; i--)
+        if (strcmp(argv[i], "--") == 0)
+            request->new_count = argc - 1 - i;
     for (int option; (option = cli_next_option(&diff_command, argc, argv,
                                                "o:e:n:", long_options)) != OPTION_END;)
         if (!take_option(request, option, optarg))
             return false;
-    if (argc - optind != SIDE_COUNT) {
-        cli_error("diff takes two operands, OLD and NEW; join several recordings of one side "
-                  "with commas");
+    if (argc - optind == SIDE_COUNT)
+        request->new_count = 1;
+    if (!request->new_count || request->new_count >= argc - optind) {
+        cli_error("diff takes two operands, OLD and NEW; for several recordings a side, put -- "
+                  "between the sides");
         return false;
     }
     request->common.view.one_event = true;
     return choose_format(request);
 }
 
-static bool add_run(struct diff_request *request, struct comparison *comparison, enum side side,
-                    const char *path)
+/* Loads the request's inputs as one run, and frees them. */
+static bool add_run(struct request *request, struct comparison *comparison, enum side side,
+                    const char *label)
 {
     struct loaded loaded = {0};
     struct error error;
 
     /* The first recording chooses the event for all. */
-    if (!request->common.view.events)
-        request->common.view.events = comparison->event;
-    request->common.inputs.paths.count = 0;
-    request->common.inputs.is_one_of_several = true;
+    if (!request->view.events)
+        request->view.events = comparison->event;
+    request->inputs.label = label;
 
     bool is_added =
-        inputs_take_option(&request->common.inputs, 'i', path) &&
-        request_load(&request->common, (struct profile_options){0}, &loaded) &&
-        cli_succeeded(comparison_add(comparison, side, path, loaded.view, &error), &error);
-    if (is_added && !request->common.view.events)
+        request_load(request, (struct profile_options){0}, &loaded) &&
+        cli_succeeded(comparison_add(comparison, side, label, loaded.view, &error), &error);
+    if (is_added && !request->view.events)
         name_other_events(loaded.view);
     loaded_free(&loaded);
+    input_files_free(&request->inputs.files);
     return is_added;
 }
 
-static bool add_side(struct diff_request *request, struct comparison *comparison, enum side side,
-                     char *list)
+static bool add_operand(struct input_files *files, char *list)
 {
     /* A file's own name may hold a comma. */
     if (access(list, F_OK) == 0)
-        return add_run(request, comparison, side, list);
-    for (const char *path; (path = strsep(&list, ","));) {
-        if (!*path) {
+        return input_files_add(files, list, true);
+    for (const char *word; (word = strsep(&list, ","));) {
+        if (!*word) {
             cli_error("a recording's name is empty; write a side as a.data,b.data, without spaces");
             return false;
         }
-        if (!add_run(request, comparison, side, path))
+        if (!input_files_add(files, word, true))
             return false;
     }
     return true;
+}
+
+/* Files that the recorder rotated are one recording. With those of any restarts, they make one run.
+ */
+static bool add_runs(struct request *request, struct comparison *comparison, enum side side,
+                     const struct input_files *files)
+{
+    char label[128];
+
+    snprintf(label, sizeof(label), "the %zu %s files", files->list.count,
+             side == SIDE_OLD ? "old" : "new");
+    vec_for_each(file, &files->list)
+        if (!input_files_add(&request->inputs.files, file->path, file->is_optional) ||
+            (!files->on_one_axis && !add_run(request, comparison, side, file->path)))
+            return false;
+    return !files->on_one_axis || add_run(request, comparison, side, label);
+}
+
+static bool add_side(struct diff_request *request, struct comparison *comparison, enum side side,
+                     char **operands, int count)
+{
+    struct input_files files = {0};
+    struct error error;
+    bool is_added = true;
+
+    for (int i = 0; is_added && i < count; i++)
+        is_added = add_operand(&files, operands[i]);
+    is_added = is_added && cli_succeeded(input_files_place(&files, false, &error), &error) &&
+               add_runs(&request->common, comparison, side, &files);
+    input_files_free(&files);
+    return is_added;
 }
 
 static bool write_comparison(const struct diff_request *request,
@@ -207,8 +246,10 @@ static int run(int argc, char **argv)
     int status = EXIT_TROUBLE;
 
     if (parse_request(&request, argc, argv) && result_check(request.common.out, false) &&
-        add_side(&request, &comparison, SIDE_OLD, argv[optind]) &&
-        add_side(&request, &comparison, SIDE_NEW, argv[optind + 1]) &&
+        add_side(&request, &comparison, SIDE_OLD, argv + optind,
+                 argc - optind - request.new_count) &&
+        add_side(&request, &comparison, SIDE_NEW, argv + argc - request.new_count,
+                 request.new_count) &&
         cli_have_memory(comparison_finish(&comparison)) && write_comparison(&request, &comparison))
         status = gate_judge(&request.gate, &comparison);
     comparison_free(&comparison);

@@ -3,14 +3,15 @@
 #include "profiler/model/text.h"
 
 static const char help[] =
-    "usage: pmcprof report [-i FILE]... [--format FORMAT] [-o OUT] [OPTION]...\n"
+    "usage: pmcprof report [--format FORMAT] [-o OUT] [OPTION]... [FILE]...\n"
     "\n"
     "Shows where a recording's time, or any other event, went. It reads pmcprof's own\n"
     "recordings and perf.data files, and merges several by function.\n"
     "\n"
     "Options:\n"
-    "  -i, --input FILE      the recording (" DEFAULT_RECORDING "), or - for standard input;\n"
-    "                        may repeat\n"
+    /* clang-format off */
+    INPUT_OPTION_HELP
+    /* clang-format on */
     "  -o, --output OUT      write to OUT, whose extension picks the format\n"
     "  --format FORMAT       text (the default), tree, folded, svg, html, pprof, firefox,\n"
     "                        speedscope, json, script or recording\n"
@@ -35,6 +36,7 @@ static const char help[] =
     "  pmcprof report --format tree --focus '^parse' --time 2,5\n"
     "  pmcprof report --own-code --sort total --by thread,function\n"
     "  pmcprof report -i monday.data -i tuesday.data --by module\n"
+    "  pmcprof report --time 14:05:09,14:05:12 /var/lib/pmcprof\n"
     "  pmcprof report -i board.data --symfs sysroot -o named.pmcprof\n";
 
 enum {
@@ -188,10 +190,8 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
                                                "i:o:e:n:s:", long_options)) != OPTION_END;)
         if (!take_option(request, option, optarg))
             return false;
-    if (optind < argc) {
-        cli_error("report takes no operand; to read %s, give -i %s", argv[optind], argv[optind]);
+    if (!inputs_take_operands(&request->common.inputs, argc - optind, argv + optind))
         return false;
-    }
     if (!request->format && request->common.out && strchr(text_base_name(request->common.out), '.'))
         request->format = format_of_path(request->common.out);
     else if (!request->format)

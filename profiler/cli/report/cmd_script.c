@@ -2,17 +2,18 @@
 #include "profiler/cli/report/report.h"
 
 static const char help[] =
-    "usage: pmcprof script [-i FILE]... [-o OUT] [OPTION]...\n"
+    "usage: pmcprof script [-o OUT] [OPTION]... [FILE]...\n"
     "\n"
     "Prints every sample with its time and its stack, in the order of time and in the layout\n"
     "of 'perf script', for the tools that read that.\n"
     "\n"
     "Options:\n"
-    "  -i, --input FILE      the recording (" DEFAULT_RECORDING "), or - for standard input;\n"
-    "                        may repeat\n"
+    /* clang-format off */
+    INPUT_OPTION_HELP
+    /* clang-format on */
     "  -o, --output OUT      write to OUT\n"
     "  -e, --event EVENT     print only this event\n"
-    "  -F, --fields +pid     print PID/TID in place of the thread's id\n"
+    "  -F, --fields LIST     +pid prints PID/TID, and +tod the time of day as well\n"
     "  --no-inline           leave inlined calls out\n"
     /* clang-format off */
     FILTER_OPTIONS_HELP
@@ -39,8 +40,8 @@ static const struct option long_options[] = {
 /* A list of perf's passes if we print all that it asks for, since readers skip the rest. */
 static bool take_fields(struct report_request *request, const char *list)
 {
-    static const char *const printed[] = {"pid",    "comm",  "tid", "cpu", "time",
-                                          "period", "event", "ip",  "sym", "dso"};
+    static const char *const printed[] = {"pid",    "tod",   "comm", "tid", "cpu", "time",
+                                          "period", "event", "ip",   "sym", "dso"};
 
     for (const char *rest = list; *rest; rest += *rest == ',') {
         rest += *rest == '+';
@@ -53,6 +54,7 @@ static bool take_fields(struct report_request *request, const char *list)
         if (!cli_parse_choice("--fields", word, printed, ARRAY_COUNT(printed), &field))
             return false;
         request->with_pids |= field == 0;
+        request->with_time_of_day |= field == 1;
         rest += length;
     }
     return true;
@@ -65,9 +67,7 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
         if (!(option == 'F' ? take_fields(request, optarg)
                             : report_take_option(request, option, optarg)))
             return false;
-    if (optind < argc)
-        cli_error("script takes no operand; to read %s, give -i %s", argv[optind], argv[optind]);
-    return optind == argc;
+    return inputs_take_operands(&request->common.inputs, argc - optind, argv + optind);
 }
 
 static int run(int argc, char **argv)

@@ -1,59 +1,47 @@
 #include "profiler/cli/report/convert.h"
 
+#include "profiler/cli/report/spool.h"
 #include "profiler/format/output_file.h"
 #include "profiler/format/recording.h"
 #include "profiler/output/summary.h"
 
 /*
  * Which samples a view keeps is known only once all are read, since names are not final before.
- * Until then they wait in a temporary file, while a profile gathers what the filters need.
+ * Until then they wait in a spool, while a profile gathers what the filters need.
  */
-struct spool {
+struct filtering {
     struct sink sink;
-    FILE *file;
+    struct spool spool;
     struct profile *profile;
+    struct view *view;
+    struct stack_verdicts verdicts;
+    struct sink *destination;
 };
 
-static int spool_failure(struct error *error)
+static int hold_sample(struct sink *self, const struct sample *sample, struct error *error)
 {
-    int cause = errno;
-
-    return error_set(error, cause, "cannot keep the samples in a temporary file: %s; check /tmp",
-                     strerror(cause));
-}
-
-static int spool_sample(struct sink *self, const struct sample *sample, struct error *error)
-{
-    struct spool *spool = (struct spool *)self;
-    const struct sample_filter *filter = spool->profile->options.filter;
-    const struct catalog *catalog = spool->profile->catalog;
+    struct filtering *filtering = (struct filtering *)self;
+    struct profile *profile = filtering->profile;
+    const struct sample_filter *filter = profile->options.filter;
     struct sample kept = *sample;
+    int result = profile->sink.add_sample(&profile->sink, sample, error);
 
-    if ((!filter ||
-         (sample_filter_passes_thread(filter, catalog, &catalog->threads.items[sample->thread]) &&
-          sample_filter_apply(filter, catalog, &kept))) &&
-        fwrite(&kept, sizeof(kept), 1, spool->file) != 1)
-        return spool_failure(error);
-    return spool->profile->sink.add_sample(&spool->profile->sink, sample, error);
+    if (result || (filter && !(profile->thread_passes.items[kept.thread] &&
+                               sample_filter_apply(filter, profile->catalog, &kept))))
+        return result;
+    return filtering->spool.sink.add_sample(&filtering->spool.sink, &kept, error);
 }
 
-static int replay(FILE *file, const struct view *view, struct sink *sink, struct error *error)
+static int pass_samples(void *context, struct sample *samples, size_t count, struct error *error)
 {
-    struct stack_verdicts verdicts;
-    struct sample sample;
+    struct filtering *filtering = context;
     int result = 0;
 
-    if (fseek(file, 0, SEEK_SET))
-        return spool_failure(error);
-    if (stack_verdicts_init(&verdicts, view->options.stack_filter, view->catalog,
-                            !view->options.no_inline))
-        return error_no_memory(error);
-    while (!result && fread(&sample, sizeof(sample), 1, file) == 1)
-        if (view_shows_source(view, sample.event) &&
-            stack_verdicts_pass(&verdicts, view->catalog, &sample))
-            result = sink->add_sample(sink, &sample, error);
-    stack_verdicts_free(&verdicts);
-    return !result && ferror(file) ? spool_failure(error) : result;
+    for (struct sample *sample = samples; !result && sample < samples + count; sample++)
+        if (view_shows_source(filtering->view, sample->event) &&
+            stack_verdicts_pass(&filtering->verdicts, filtering->view->catalog, sample))
+            result = filtering->destination->add_sample(filtering->destination, sample, error);
+    return result;
 }
 
 /* Coverage compares all samples with the counter's total, so a filtered recording has none. */
@@ -79,24 +67,28 @@ static int mark_filtered(struct catalog *catalog, const struct view *view, struc
 static int copy_filtered(const struct request *request, struct catalog *catalog, struct sink *sink,
                          struct error *error)
 {
-    struct spool spool = {.sink.add_sample = spool_sample, .file = tmpfile()};
-    struct view *view = NULL;
+    struct filtering filtering = {
+        .sink.add_sample = hold_sample,
+        .spool = spool_new(),
+        .profile = profile_new(catalog, &(struct profile_options){.filter = &request->samples}),
+        .destination = sink,
+    };
+    int result = filtering.profile ? inputs_read(&request->inputs, catalog, &filtering.sink, error)
+                                   : error_no_memory(error);
 
-    if (!spool.file)
-        return spool_failure(error);
-    spool.profile = profile_new(catalog, &(struct profile_options){.filter = &request->samples});
-
-    int result = spool.profile ? inputs_read(&request->inputs, catalog, &spool.sink, error)
-                               : error_no_memory(error);
     if (!result)
-        result = view_new(spool.profile, &request->view, &view, error);
+        result = view_new(filtering.profile, &request->view, &filtering.view, error);
     if (!result)
-        result = mark_filtered(catalog, view, error);
+        result = mark_filtered(catalog, filtering.view, error);
+    if (!result && stack_verdicts_init(&filtering.verdicts, &request->stacks, catalog,
+                                       !request->view.no_inline))
+        result = error_no_memory(error);
     if (!result)
-        result = replay(spool.file, view, sink, error);
-    view_free(view);
-    profile_free(spool.profile);
-    fclose(spool.file);
+        result = spool_drain(&filtering.spool, pass_samples, &filtering, error);
+    stack_verdicts_free(&filtering.verdicts);
+    view_free(filtering.view);
+    profile_free(filtering.profile);
+    spool_free(&filtering.spool);
     return result;
 }
 
@@ -141,7 +133,7 @@ bool convert_recordings(struct request *request)
         /* So that an interruption removes the unfinished file. */
         cli_catch_signals(0);
         result =
-            time_range_resolve(&request->time_marks, &request->inputs, &request->samples, &error);
+            time_range_resolve(&request->time_range, &request->inputs, &request->samples, &error);
         if (!result)
             result = write_recording(request, &file, &error);
         if (cli_signal_count() != signals_before)

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "profiler/cli/report/merging.h"
+
 bool cli_is_directory(const char *option, const char *path)
 {
     struct stat status;
@@ -18,7 +20,7 @@ bool inputs_take_option(struct inputs *inputs, int option, const char *value)
 {
     switch (option) {
     case 'i':
-        return cli_have_memory(vec_push(&inputs->paths, value));
+        return input_files_add(&inputs->files, value, false);
     case OPTION_SYMFS:
         inputs->symfs = value;
         return cli_is_directory("--symfs", value);
@@ -31,6 +33,14 @@ bool inputs_take_option(struct inputs *inputs, int option, const char *value)
     default:
         return false;
     }
+}
+
+bool inputs_take_operands(struct inputs *inputs, int count, char *const *operands)
+{
+    for (int i = 0; i < count; i++)
+        if (!input_files_add(&inputs->files, operands[i], true))
+            return false;
+    return inputs->files.list.count || input_files_add(&inputs->files, DEFAULT_RECORDING, false);
 }
 
 struct module_search inputs_search(const struct inputs *inputs)
@@ -79,18 +89,16 @@ int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sin
         .skip_lines = inputs->skip_lines,
         .progress = cli_progress_begin(),
     };
-    int result = 0;
+    int result = inputs->files.list.count == 1
+                     ? read_one(inputs->files.list.items[0].path, &options, catalog, sink, error)
+                     : read_merged(&inputs->files, read_one, &options, catalog, sink, error);
 
-    if (!inputs->paths.count)
-        result = input_read(DEFAULT_RECORDING, &options, catalog, sink, error);
-    for (size_t i = 0; !result && i < inputs->paths.count; i++)
-        result = read_one(inputs->paths.items[i], &options, catalog, sink, error);
     cli_progress_end();
     return result;
 }
 
 void inputs_free(struct inputs *inputs)
 {
-    vec_free(&inputs->paths);
+    input_files_free(&inputs->files);
     vec_free(&inputs->debug_dirs);
 }

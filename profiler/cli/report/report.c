@@ -55,12 +55,15 @@ static bool write_view(const struct report_request *request, const struct view *
 
     if (!out)
         return false;
+    if (request->with_time_of_day && !recording_clock_of(view->catalog).start)
+        cli_warning("the recording does not say when it began, so there are no times of day");
 
     struct output_options options = result_options(out);
     bool is_seen = request->format->prints_notices && isatty(fileno(out));
 
     options.limit = (size_t)request->common.limit;
     options.with_pids = request->with_pids;
+    options.with_time_of_day = request->with_time_of_day;
     if (!result_close(out, request->common.out, request->format->write(out, view, &options)))
         return false;
     if (!is_seen && !request->is_quiet)

@@ -9,7 +9,7 @@ struct report_request {
     struct buffer events;
     const struct output_format *format;
     bool with_idle;
-    bool with_pids;
+    bool with_pids, with_time_of_day;
     bool is_quiet; /* the caller has shown the notices */
 };
 

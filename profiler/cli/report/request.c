@@ -64,7 +64,7 @@ bool request_take_option(struct request *request, int option, const char *value)
     case OPTION_ONLY_CPU:
         return take_cpus(&request->samples.cpus, value);
     case OPTION_TIME:
-        return time_range_take(value, &request->samples, &request->time_marks);
+        return time_range_take(value, &request->time_range);
     default:
         return inputs_take_option(&request->inputs, option, value);
     }
@@ -74,7 +74,7 @@ void request_free(struct request *request)
 {
     inputs_free(&request->inputs);
     sample_filter_free(&request->samples);
-    time_marks_free(&request->time_marks);
+    time_range_free(&request->time_range);
     stack_filter_free(&request->stacks);
 }
 
@@ -88,7 +88,7 @@ bool request_load(struct request *request, struct profile_options kept, struct l
     inputs->skip_lines = request->view.no_inline && request->view.by != BY_LINE;
     *loaded = (struct loaded){.catalog = catalog_new()};
 
-    int result = time_range_resolve(&request->time_marks, inputs, &request->samples, &error);
+    int result = time_range_resolve(&request->time_range, inputs, &request->samples, &error);
     if (loaded->catalog)
         loaded->profile = profile_new(loaded->catalog, &kept);
     if (!loaded->profile)
@@ -99,9 +99,9 @@ bool request_load(struct request *request, struct profile_options kept, struct l
         return false;
     if (!result)
         result = view_new(loaded->profile, &request->view, &loaded->view, &error);
-    if (!result || !inputs->is_one_of_several)
+    if (!result || !inputs->label)
         return cli_succeeded(result, &error);
-    cli_error("%s: %s", inputs->paths.items[0], error.message);
+    cli_error("%s: %s", inputs->label, error.message);
     return false;
 }
 

@@ -9,7 +9,7 @@
 struct request {
     struct inputs inputs;
     struct sample_filter samples;
-    struct time_marks time_marks; /* which complete `samples` for each recording */
+    struct time_range time_range; /* which completes `samples` for each load */
     struct stack_filter stacks;
     struct view_options view;
     const char *out;
@@ -46,15 +46,16 @@ enum {
     {"own-code", no_argument, NULL, OPTION_OWN_CODE}
 /* clang-format on */
 
-#define FILTER_OPTIONS_HELP                                                                    \
-    "  --focus REGEX         keep only stacks with a function that matches\n"                  \
-    "  --ignore REGEX        drop stacks with a function that matches\n"                       \
-    "  --comm NAME           keep only threads of this name, or like 'worker-*'; may repeat\n" \
-    "  --not-comm NAME       drop such threads; may repeat\n"                                  \
-    "  --pid N[,N]           keep only these processes\n"                                      \
-    "  --tid N[,N]           keep only these threads\n"                                        \
-    "  --cpu CPUS            keep only samples taken on these CPUs, such as 0,2-3\n"           \
-    "  --time FROM,TO        keep only these seconds, or from mark to mark; either may be empty\n"
+#define FILTER_OPTIONS_HELP                                                                     \
+    "  --focus REGEX         keep only stacks with a function that matches\n"                   \
+    "  --ignore REGEX        drop stacks with a function that matches\n"                        \
+    "  --comm NAME           keep only threads of this name, or like 'worker-*'; may repeat\n"  \
+    "  --not-comm NAME       drop such threads; may repeat\n"                                   \
+    "  --pid N[,N]           keep only these processes\n"                                       \
+    "  --tid N[,N]           keep only these threads\n"                                         \
+    "  --cpu CPUS            keep only samples taken on these CPUs, such as 0,2-3\n"            \
+    "  --time FROM,TO        keep only this span; each end is seconds from the start, a time\n" \
+    "                        of day as logs write it, a mark, or empty\n"
 
 #define HIDING_OPTIONS_HELP                                                  \
     "  --hide REGEX          charge functions that match to their callers\n" \

@@ -1,23 +1,38 @@
-/* --time, whose ends are seconds from the start or the texts of marks. */
+/* --time, whose ends are seconds from the start, times of day, or the texts of marks. */
 #ifndef PMC_CLI_TIME_RANGE_H
 #define PMC_CLI_TIME_RANGE_H
 
 #include "profiler/cli/report/inputs.h"
 #include "profiler/model/filter.h"
 
-/* The ends that are marks; NULL for the others. A zeroed one has none. */
-struct time_marks {
-    char *from, *to;
-    bool until_next; /* the range ends at whichever mark follows `from` */
+struct time_end {
+    enum {
+        END_OPEN,
+        END_SECONDS,
+        END_TIMESTAMP,
+        END_MARK
+    } kind;
+    uint64_t time; /* of END_SECONDS */
+    struct timestamp stamp;
+    char *mark; /* owned */
 };
 
-/* Puts the ends that are times into the filter. Reports a bad value itself. */
-bool time_range_take(const char *text, struct sample_filter *filter, struct time_marks *marks);
+/* A zeroed one is open at both ends. */
+struct time_range {
+    struct time_end from, to;
+    bool has_one_end; /* it lasts until the next mark, or for the day, minute or second named */
+};
 
-/* Reads the inputs once just for their marks, if any end is one, and completes the filter. */
-int time_range_resolve(const struct time_marks *marks, const struct inputs *inputs,
+/* Reports a bad value itself. */
+bool time_range_take(const char *text, struct time_range *range);
+
+/*
+ * Places the inputs in time, and gives the filter the range in seconds from their start. For a mark
+ * it reads them once just for that. For times of day it drops the files that lie outside.
+ */
+int time_range_resolve(const struct time_range *range, struct inputs *inputs,
                        struct sample_filter *filter, struct error *error);
 
-void time_marks_free(struct time_marks *marks);
+void time_range_free(struct time_range *range);
 
 #endif
