@@ -270,7 +270,7 @@ static void describe_truncation(const struct catalog *catalog, const struct trun
         [STACK_CHAIN_BROKEN] = "the frame-pointer chain ends there; record with --call-graph "
                                "dwarf, or ",
         [STACK_TOO_DEEP] = "they have more frames than the limit, which for frame pointers is "
-                           "kernel.perf_event_max_stack",
+                           "kernel.perf_event_max_stack, and for Python about 1,200",
         [STACK_SHORTENED] = "the recorder cut them to keep up; sample less often",
         [STACK_NO_USER_STATE] = "the thread had no user stack, as during exec or exit; nothing "
                                 "needs mending",

@@ -49,7 +49,7 @@ struct capture {
     struct source *source;
     struct watcher *watcher; /* NULL unless sampling is under way */
     struct resolver *resolver;
-    struct python_reader *python_reader; /* NULL when Python frames are not wanted */
+    struct python_readers python_readers;
     VEC(struct captured_event) events;
     struct left_out left_out;
     uint64_t next_look; /* at the children that are left out */
@@ -81,22 +81,24 @@ static size_t memory_budget(uint64_t least, uint64_t most)
     return (size_t)(budget < least ? least : budget > most ? most : budget);
 }
 
-/* The timer sampler needs its reader of Python frames before it is opened, and perf events after.
- */
+/* Readers of Python frames that work through a hook come before the source, and BPF's after it. */
 static int open_source(struct sampler_options options, struct target *target,
-                       struct source **source, struct python_reader **reader, struct error *error)
+                       struct source **source, struct python_readers *readers, struct error *error)
 {
     bool wants_python = !options.no_python && options.call_graph != CALL_GRAPH_NONE;
 
-    if (wants_python && !(*reader = python_stop_reader_new(&options.stop_hook)))
+    if (wants_python && !(readers->samples = python_stop_reader_new(&options.stop_hook)))
+        return error_no_memory(error);
+    if (wants_python && options.off_cpu &&
+        !(readers->snapshots = python_stop_reader_new(&options.snapshot_hook)))
         return error_no_memory(error);
 
     int result = choose_source(&options, target, memory_budget(4 * MIB, 32 * MIB), source, error);
     if (result || !wants_python || !(*source)->ops->attach_bpf)
         return result;
-    python_reader_free(*reader);
-    *reader = python_bpf_reader_new(*source, target_spec(target));
-    if (*reader)
+    python_reader_free(readers->samples);
+    readers->samples = python_bpf_reader_new(*source, target_spec(target));
+    if (readers->samples)
         return 0;
     (*source)->ops->free(*source);
     return error_no_memory(error);
@@ -113,17 +115,17 @@ static bool samples_sparsely(const struct source *source)
 int capture_open(const struct capture_options *options, struct target *target,
                  struct capture **capture, struct error *error)
 {
-    struct python_reader *reader = NULL;
+    struct python_readers readers = {0};
     struct source *source;
-    int result = open_source(options->sampling, target, &source, &reader, error);
+    int result = open_source(options->sampling, target, &source, &readers, error);
 
     if (result == 0)
         result = capture_new(source, &options->search, target, capture, error);
     if (result < 0) {
-        python_reader_free(reader);
+        python_readers_free(&readers);
         return result;
     }
-    (*capture)->python_reader = reader;
+    (*capture)->python_readers = readers;
     (*capture)->is_relaxed = options->runs_for_long && samples_sparsely(source);
     return 0;
 }
@@ -194,7 +196,7 @@ static int start_resolver(struct capture *capture, struct sink *sink)
     struct resolver_options options = {
         .kernel_arch = promises->register_arch,
         .search = capture->search,
-        .python_reader = capture->python_reader,
+        .python_readers = capture->python_readers,
         .sees_every_switch = promises->every_switch,
         .max_stack_nodes = memory_budget(2 * MIB, 12 * MIB) / BYTES_PER_STACK_NODE,
     };
@@ -632,7 +634,7 @@ void capture_free(struct capture *capture)
     if (capture->source)
         capture->source->ops->free(capture->source);
     resolver_free(capture->resolver);
-    python_reader_free(capture->python_reader);
+    python_readers_free(&capture->python_readers);
     vec_for_each(mark, &capture->marks)
         free(mark->text);
     vec_free(&capture->marks);

@@ -45,9 +45,9 @@ static int start_python(struct resolver *resolver)
 {
     const struct resolver_options *options = &resolver->options;
 
-    if (!options->python_reader && options->search.targets_are_live)
+    if (!options->python_readers.samples && options->search.targets_are_live)
         return 0;
-    resolver->python = python_new(options->python_reader, module_set_unknown(resolver->modules));
+    resolver->python = python_new(options->python_readers, module_set_unknown(resolver->modules));
     resolver->builder.python = resolver->python;
     return resolver->python ? 0 : -ENOMEM;
 }

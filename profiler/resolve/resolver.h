@@ -8,10 +8,9 @@
 #include "internal/progress.h"
 #include "profiler/model/catalog.h"
 #include "profiler/model/sink.h"
+#include "profiler/resolve/python/reader.h"
 #include "ringbuf/record.h"
 #include "symbolize/module.h"
-
-struct python_reader;
 
 struct resolver_options {
     enum arch kernel_arch;
@@ -19,7 +18,7 @@ struct resolver_options {
     uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
     bool sees_every_switch; /* so a known thread that never ran was waiting all along */
     size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
-    struct python_reader *python_reader; /* borrowed; NULL for native frames only */
+    struct python_readers python_readers; /* borrowed; none for native frames only */
 };
 
 struct resolver;

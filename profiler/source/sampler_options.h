@@ -19,11 +19,12 @@ enum sampler_choice {
 };
 
 /*
- * What the timer sampler calls for each sample, while the thread is stopped. The call is made in a
- * process that is forked when the source is opened, so `context` has to be shared memory.
+ * Called for a sample while its thread stands still, always by the same thread of ours. That may be
+ * in a process that is forked when the source is opened, so `context` has to be shared memory.
  */
 struct stop_hook {
-    void (*call)(void *context, int32_t pid, int32_t tid, uint64_t sample_time);
+    /* Returns whether it has read anything. */
+    bool (*call)(void *context, int32_t pid, int32_t tid, uint64_t sample_time);
     void *context;
 };
 
@@ -39,7 +40,8 @@ struct sampler_options {
     uint32_t ring_pages;
     bool off_cpu;
     bool no_python;
-    struct stop_hook stop_hook;
+    struct stop_hook stop_hook;     /* for the timer sampler */
+    struct stop_hook snapshot_hook; /* for the waits that are read from /proc */
 };
 
 #endif

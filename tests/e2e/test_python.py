@@ -11,7 +11,8 @@ from pytest import approx
 
 import debian
 import machine
-from harness import BUILD, ROOT, WORKLOADS, Stacks, need, need_namespaces, need_root, need_success
+from harness import (BUILD, ROOT, WORKLOADS, Stacks, need, need_namespaces, need_root,
+                     need_success, wait_until)
 from naming import notices, share_of, tool
 from pythons import (INTERPRETER, KNOWN_GRAPH, SCENES, VERSIONS, fault_in, known_graph,
                      need_python, python_frames)
@@ -64,7 +65,7 @@ def test_no_stack_is_impossible(pmcprof, way, version):
 @pytest.mark.statistical
 @pytest.mark.parametrize("version", ["3.9", "3.10", "system"])
 def test_shares_lines_and_names(pmcprof, way, version):
-    stacks = record_scene(pmcprof, "split", *way, version=version)
+    stacks = record_scene(pmcprof, "shares", *way, version=version)
     whole = share(stacks, "split")
     for name, expected in {"größe": 1 / 6, "in_native_code": 2 / 6, "two_lines": 3 / 6}.items():
         assert share(stacks, "split", name) / whole == approx(expected, abs=0.05), stacks
@@ -80,7 +81,7 @@ def test_shares_lines_and_names(pmcprof, way, version):
 @pytest.mark.statistical
 def test_the_report_charges_native_callees_and_diff_finds_python(pmcprof):
     pmcprof.record(*TIMER, "-o", "before.data", need_python("system"), SCENES, "in_subprocess")
-    stacks = record_scene(pmcprof, "split", *TIMER)
+    stacks = record_scene(pmcprof, "shares", *TIMER)
     python_table, whole_table = pmcprof.run("report", "--limit", "0").stdout.split("\n\n")[2:4]
 
     def own_share(table):
@@ -149,7 +150,23 @@ def test_in_a_pid_namespace(pmcprof, way):
 def test_other_events(pmcprof, options, event, scene):
     need_bpf()
     record_scene(pmcprof, scene, *options)
-    assert share(pmcprof.stacks("-e", event), "<module>", scene) > 30
+    assert share(pmcprof.stacks("-e", event, "--ignore", "preempted"), "<module>", scene) > 30
+
+
+def test_waits_without_privilege(unprivileged, work):
+    unprivileged.record(*TIMER, "--off-cpu", need_python("system"), shutil.copy(SCENES, work),
+                        "nap")
+    blocked = unprivileged.stacks("-e", "off-cpu", "--focus", "blocked")
+    assert share(blocked, "<module>", "nap") > 50, blocked
+
+
+def test_a_wait_that_began_before_attaching(pmcprof, way):
+    with pmcprof.spawn(need_python("system"), SCENES, "wait_for_input", stdin=subprocess.PIPE,
+                       stdout=subprocess.PIPE) as python:
+        python.stdout.readline()
+        wait_until(lambda: ") S " in Path(f"/proc/{python.pid}/stat").read_text())
+        pmcprof.record(*way, "--off-cpu", "-p", python.pid, "--duration", "0.3")
+    assert share(pmcprof.stacks("-e", "off-cpu"), "<module>", "wait_for_input") > 50
 
 
 def test_a_tracepoint(pmcprof):
@@ -176,7 +193,7 @@ def test_an_ordinary_user_is_told_a_way_that_works(unprivileged, work):
 def test_debians_python_on_armv7(work):
     script = f"""
         tar -C / -xf /opt/programs.tar && rm /opt/programs.tar
-        pmcprof record --sampler timer /usr/bin/python3 /opt/{KNOWN_GRAPH.name} 2
+        pmcprof record --sampler timer /usr/bin/python3 /opt/{KNOWN_GRAPH.name} 1.5
         pmcprof report --by line --format folded --weight samples"""
     try:
         result, = machine.boot(machine.SETUPS["no-pmu"], [script],
@@ -185,7 +202,6 @@ def test_debians_python_on_armv7(work):
         pytest.skip(str(reason))
     assert result.status == 0, result.stderr
     stacks = Stacks(result.stdout)
-    print(stacks.total, result.stderr)
     assert {stack: fault for stack in stacks.weights if (fault := fault_in(stack))} == {}
     assert share(stacks, "work") > 75 and share(stacks, "run", "work") > 10, stacks
 

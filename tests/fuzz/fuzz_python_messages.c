@@ -9,7 +9,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct python_readings readings = {.tolerance = 1000};
+    struct python_codes codes = {0};
+    struct python_readings readings = {.tolerance = 1000, .codes = &codes};
 
     for (struct cursor rest = cursor_over(data, size); rest.left;) {
         struct cursor message = cursor_split(&rest, cursor_u16(&rest));
@@ -20,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         python_readings_find(&readings, 0, tid, cursor_u64(&head));
     }
     python_readings_free(&readings);
+    python_codes_free(&codes);
     for (unsigned minor = PYTHON_OLDEST_MINOR; minor <= 11; minor++)
         python_line_at(cursor_over(data, size), minor, 1, (int32_t)(size % 4096));
     return 0;

@@ -76,7 +76,7 @@ static int intern(struct python_codes *codes, struct python_code code, struct cu
     return id_map_put(&codes->by_contents, hash, *id);
 }
 
-int python_codes_add(struct python_codes *codes, struct cursor message)
+int python_codes_add(struct python_codes *codes, struct python_keys *keys, struct cursor message)
 {
     struct python_code code = {.last_offset = -1};
     uint32_t id;
@@ -89,15 +89,15 @@ int python_codes_add(struct python_codes *codes, struct cursor message)
     uint64_t epoch = PYTHON_EPOCH(cursor_u64(&message));
     if (intern(codes, code, message, &id))
         return -ENOMEM;
-    if (codes->epochs[epoch % 2] != epoch)
-        id_map_free(&codes->by_key[epoch % 2]);
-    codes->epochs[epoch % 2] = epoch;
-    return id == NO_ID ? 0 : id_map_put(&codes->by_key[epoch % 2], key, id);
+    if (keys->epochs[epoch % 2] != epoch)
+        id_map_free(&keys->ids[epoch % 2]);
+    keys->epochs[epoch % 2] = epoch;
+    return id == NO_ID ? 0 : id_map_put(&keys->ids[epoch % 2], key, id);
 }
 
-uint32_t python_codes_find(const struct python_codes *codes, uint64_t key, uint64_t time)
+uint32_t python_keys_find(const struct python_keys *keys, uint64_t key, uint64_t time)
 {
-    return id_map_get(&codes->by_key[PYTHON_EPOCH(time) % 2], key);
+    return id_map_get(&keys->ids[PYTHON_EPOCH(time) % 2], key);
 }
 
 uint32_t python_codes_line(struct python_codes *codes, uint32_t id, int32_t offset)
@@ -116,6 +116,10 @@ void python_codes_free(struct python_codes *codes)
         free(code->name);
     vec_free(&codes->all);
     id_map_free(&codes->by_contents);
-    id_map_free(&codes->by_key[0]);
-    id_map_free(&codes->by_key[1]);
+}
+
+void python_keys_free(struct python_keys *keys)
+{
+    id_map_free(&keys->ids[0]);
+    id_map_free(&keys->ids[1]);
 }

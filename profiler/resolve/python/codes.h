@@ -18,19 +18,24 @@ struct python_code {
 struct python_codes {
     VEC(struct python_code) all;
     struct id_map by_contents;
-    struct id_map by_key[2]; /* of an even epoch and of an odd one */
-    uint64_t epochs[2];
     size_t bytes;
 };
 
+/* The ids of the codes that one reader has described. A zeroed one is empty. */
+struct python_keys {
+    struct id_map ids[2]; /* of an even epoch and of an odd one */
+    uint64_t epochs[2];
+};
+
 /* Takes a code message. One that is damaged or finds no room is ignored. Returns 0 or -ENOMEM. */
-int python_codes_add(struct python_codes *codes, struct cursor message);
+int python_codes_add(struct python_codes *codes, struct python_keys *keys, struct cursor message);
 
 /* The id for a key in a stack message of this time, or NO_ID. */
-uint32_t python_codes_find(const struct python_codes *codes, uint64_t key, uint64_t time);
+uint32_t python_keys_find(const struct python_keys *keys, uint64_t key, uint64_t time);
 
 uint32_t python_codes_line(struct python_codes *codes, uint32_t id, int32_t offset);
 
 void python_codes_free(struct python_codes *codes);
+void python_keys_free(struct python_keys *keys);
 
 #endif

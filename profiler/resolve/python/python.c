@@ -5,13 +5,19 @@
 #include "profiler/resolve/python/merge.h"
 #include "profiler/resolve/python/namespaces.h"
 
-struct python {
-    struct python_reader *reader;
+/* A reader, and what it has sent. */
+struct python_feed {
+    struct python_reader *reader; /* NULL if there is none, or it has failed */
     bool is_reading;
-    bool was_refused;
-    struct error refusal;
-    python_interpreter_list interpreters;
     struct python_readings readings;
+};
+
+struct python {
+    struct python_feed feeds[2]; /* by a sample's is_snapshot */
+    bool has_readers;
+    struct error refusal; /* why a reader has failed, or "" */
+    python_interpreter_list interpreters;
+    struct python_codes codes;
     struct python_merger merger;
 
     /* Of the current recording. */
@@ -19,18 +25,25 @@ struct python {
     uint64_t merged, unread, mismatched; /* samples */
 };
 
-struct python *python_new(struct python_reader *reader, struct module *unknown)
+static struct python_feed feed_of(struct python *python, struct python_reader *reader)
+{
+    if (!reader)
+        return (struct python_feed){0};
+    return (struct python_feed){
+        reader, .readings = {reader->clock_offset, reader->tolerance, .codes = &python->codes}};
+}
+
+struct python *python_new(struct python_readers readers, struct module *unknown)
 {
     struct python *python = unknown ? calloc(1, sizeof(*python)) : NULL;
 
     if (!python)
         return NULL;
-    python->reader = reader;
+    python->feeds[0] = feed_of(python, readers.samples);
+    python->feeds[1] = feed_of(python, readers.snapshots);
+    python->has_readers = readers.samples;
     python->merger =
         (struct python_merger){.interpreters = &python->interpreters, .unknown = unknown};
-    if (reader)
-        python->readings = (struct python_readings){.clock_offset = reader->clock_offset,
-                                                    .tolerance = reader->tolerance};
     return python;
 }
 
@@ -38,11 +51,18 @@ void python_free(struct python *python)
 {
     if (!python)
         return;
+    for (size_t i = 0; i < ARRAY_COUNT(python->feeds); i++)
+        python_readings_free(&python->feeds[i].readings);
     vec_free(&python->interpreters);
     vec_free(&python->merger.result);
-    python_readings_free(&python->readings);
+    python_codes_free(&python->codes);
     python_locations_free(&python->locations);
     free(python);
+}
+
+static bool is_reading(const struct python *python)
+{
+    return python && (python->feeds[0].is_reading || python->feeds[1].is_reading);
 }
 
 static struct python_interpreter *interpreter_in(const struct python *python,
@@ -58,7 +78,8 @@ static void watch(struct python *python, int32_t pid, const struct mapping *mapp
 {
     const struct python_interpreter *interpreter = interpreter_in(python, mapping);
 
-    if (!interpreter || !interpreter->is_supported || !python->reader || python->was_refused)
+    if (!interpreter || !interpreter->is_supported ||
+        (!python->feeds[0].reader && !python->feeds[1].reader))
         return;
 
     struct python_target target = interpreter->target;
@@ -66,9 +87,13 @@ static void watch(struct python *python, int32_t pid, const struct mapping *mapp
     target.runtime += bias;
     target.code_type += bias;
     target.pid_namespace = pid_namespace_of(pid);
-    python->was_refused =
-        python->reader->ops->watch(python->reader, pid, &target, &python->refusal);
-    python->is_reading = !python->was_refused;
+    for (size_t i = 0; i < ARRAY_COUNT(python->feeds); i++) {
+        struct python_feed *feed = &python->feeds[i];
+
+        if (feed->reader && feed->reader->ops->watch(feed->reader, pid, &target, &python->refusal))
+            feed->reader = NULL;
+        feed->is_reading = feed->reader;
+    }
 }
 
 int python_note_mapping(struct python *python, int32_t pid, const struct mapping *mapping)
@@ -86,15 +111,16 @@ int python_note_mapping(struct python *python, int32_t pid, const struct mapping
 
 void python_note_fork(struct python *python, int32_t pid, const struct address_space *space)
 {
-    if (python && python->is_reading)
+    if (is_reading(python))
         vec_for_each(mapping, &space->mappings)
             watch(python, pid, mapping);
 }
 
 void python_forget(struct python *python, int32_t pid)
 {
-    if (python && python->is_reading)
-        python->reader->ops->forget(python->reader, pid);
+    for (size_t i = 0; python && i < ARRAY_COUNT(python->feeds); i++)
+        if (python->feeds[i].is_reading)
+            python->feeds[i].reader->ops->forget(python->feeds[i].reader, pid);
 }
 
 void python_forget_module(struct python *python, const struct module *module)
@@ -123,16 +149,17 @@ int python_read_sample(struct python *python, const struct record *record,
     if (!python || !python->interpreters.count)
         return 0;
 
+    struct python_feed *feed = &python->feeds[record->sample.is_snapshot];
     struct python_interpreter *interpreter = running_interpreter(python, walk);
     if (interpreter)
         interpreter->was_sampled = true;
-    if (!python->is_reading || (interpreter && !interpreter->is_supported))
+    if (!feed->is_reading || (interpreter && !interpreter->is_supported))
         return 0;
-    if (python->reader->ops->fetch(python->reader, python_readings_receive, &python->readings))
+    if (feed->reader->ops->fetch(feed->reader, python_readings_receive, &feed->readings))
         return -ENOMEM;
 
     const struct python_reading *reading =
-        python_readings_find(&python->readings, record->event, record->tid, record->time);
+        python_readings_find(&feed->readings, record->event, record->tid, record->time);
     if (!reading) {
         python->unread += interpreter != NULL;
         /* The record of its fork may have been lost, or its first thread has exited. */
@@ -166,7 +193,7 @@ int python_finish_stack(struct python *python, struct sample *sample, struct fra
                         size_t *inner_count)
 {
     enum stack_end end = sample->end;
-    int status = python && python->is_reading
+    int status = is_reading(python)
                      ? python_merge_spread(&python->merger, stack->frames, stack->count, &end)
                      : PYTHON_NO_BLOCK;
 
@@ -188,8 +215,7 @@ bool python_locate(struct python *python, struct catalog *catalog, const struct 
 
     if (!python || !python_merge_decode(&python->merger, frame, &code, &line))
         return false;
-    *location =
-        python_locations_get(&python->locations, catalog, &python->readings.codes, code, line);
+    *location = python_locations_get(&python->locations, catalog, &python->codes, code, line);
     return true;
 }
 
@@ -199,9 +225,9 @@ static int explain_absence(const struct python *python,
     if (!interpreter->is_supported)
         return notices_add(notices, NOTICE(notice_python_unknown, .subject = interpreter->version,
                                            .figures = {PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR}));
-    if (!python->reader)
+    if (!python->has_readers)
         return notices_add(notices, NOTICE(notice_python_not_in_perf_data, .subject = NULL));
-    if (python->was_refused)
+    if (python->refusal.message[0])
         return notices_add(notices,
                            NOTICE(notice_python_unreadable, .detail = python->refusal.message));
     return 0;

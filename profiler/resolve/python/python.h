@@ -14,10 +14,10 @@
 struct python;
 
 /*
- * Borrows the reader, and the module that stands for unknown addresses. Without a reader it only
+ * Borrows the readers, and the module that stands for unknown addresses. Without a reader it only
  * tells the user of the Pythons that it sees. NULL when memory runs out.
  */
-struct python *python_new(struct python_reader *reader, struct module *unknown);
+struct python *python_new(struct python_readers readers, struct module *unknown);
 void python_free(struct python *python);
 
 /* Each of the rest does nothing when `python` is NULL. Those with a result give 0 or -ENOMEM. */

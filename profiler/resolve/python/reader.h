@@ -38,4 +38,16 @@ static inline void python_reader_free(struct python_reader *reader)
         reader->ops->free(reader);
 }
 
+/* Either may be NULL. */
+struct python_readers {
+    struct python_reader *samples;
+    struct python_reader *snapshots; /* for the stacks of blocked threads that come from /proc */
+};
+
+static inline void python_readers_free(const struct python_readers *readers)
+{
+    python_reader_free(readers->samples);
+    python_reader_free(readers->snapshots);
+}
+
 #endif

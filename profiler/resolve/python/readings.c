@@ -18,13 +18,13 @@ static int take_entries(struct python_readings *readings, struct python_reading 
         if (entry->flags & PYTHON_ENTRY_IS_FRAME) {
             if (!entry->value && !(entry->flags & PYTHON_ENTRY_ENDS_RUN))
                 continue; /* one of the interpreter's own */
-            entry->value = python_codes_find(&readings->codes, entry->value, reading->time);
+            entry->value = python_keys_find(&readings->keys, entry->value, reading->time);
             if (entry->value == NO_ID) {
                 reading->status = PYTHON_WALK_INCONSISTENT;
                 break;
             }
-            entry->instruction = (int32_t)python_codes_line(
-                &readings->codes, (uint32_t)entry->value, entry->instruction);
+            entry->instruction = (int32_t)python_codes_line(readings->codes, (uint32_t)entry->value,
+                                                            entry->instruction);
         }
         reading->count++;
     }
@@ -52,12 +52,13 @@ static int add_stack(struct python_readings *readings, struct cursor message)
     return 0;
 }
 
-int python_readings_receive(void *readings, struct cursor message)
+int python_readings_receive(void *context, struct cursor message)
 {
+    struct python_readings *readings = context;
     struct cursor head = message;
 
     if (cursor_u16(&head) == PYTHON_MESSAGE_CODE)
-        return python_codes_add(&((struct python_readings *)readings)->codes, message);
+        return python_codes_add(readings->codes, &readings->keys, message);
     return add_stack(readings, message);
 }
 
@@ -111,5 +112,5 @@ void python_readings_free(struct python_readings *readings)
     for (size_t i = readings->first; i < readings->waiting.count; i++)
         free(readings->waiting.items[i].entries);
     vec_free(&readings->waiting);
-    python_codes_free(&readings->codes);
+    python_keys_free(&readings->keys);
 }

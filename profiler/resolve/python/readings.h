@@ -16,17 +16,18 @@ struct python_reading {
     size_t count;
 };
 
-/* Zero it, and set the first two fields from the reader. */
+/* One reader's. Zero it, and set the first three fields. */
 struct python_readings {
     uint64_t clock_offset, tolerance;
-    struct python_codes codes;
+    struct python_codes *codes; /* borrowed */
+    struct python_keys keys;
     VEC(struct python_reading) waiting; /* in order of time, from `first` on */
     size_t first;
     int8_t order_votes[PYTHON_EVENT_SLOTS]; /* above 0: this event's stacks follow their samples */
 };
 
 /* A python_receiver, whose context is the readings. */
-int python_readings_receive(void *readings, struct cursor message);
+int python_readings_receive(void *context, struct cursor message);
 
 /* The stack of a sample, valid until the next call, or NULL. Ask in order of time. */
 const struct python_reading *python_readings_find(struct python_readings *readings, uint32_t event,

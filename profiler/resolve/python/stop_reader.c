@@ -1,6 +1,6 @@
 /*
- * The walk runs in the tracer, which is another process. The two share one mapping, with no lock:
- * the recorder may be suspended or killed at any time, and must not hold up a stopped thread.
+ * The walk may run in the tracer, which is another process. The two share one mapping, with no
+ * lock: the recorder may be suspended or killed at any time, and must not hold up a stopped thread.
  */
 #include "profiler/resolve/python/stop_reader.h"
 
@@ -131,14 +131,14 @@ static uint32_t slot_of(struct stop_reader *reader, int32_t pid)
     return MAX_PROCESSES;
 }
 
-static void read_stopped_thread(void *context, int32_t pid, int32_t tid, uint64_t time)
+static bool read_stopped_thread(void *context, int32_t pid, int32_t tid, uint64_t time)
 {
     struct stop_reader *reader = context;
     struct python_walk *walk = &reader->walk;
     uint32_t slot = slot_of(reader, pid);
 
     if (slot == MAX_PROCESSES)
-        return;
+        return false;
     walk->target = reader->targets[slot];
     for (size_t i = 0; i < BLOCK_COUNT; i++)
         reader->blocks[i].address = 0;
@@ -151,6 +151,7 @@ static void read_stopped_thread(void *context, int32_t pid, int32_t tid, uint64_
     while (walk_next_frame(walk, &reader->cache))
         continue;
     walk_end(walk, &reader->cache);
+    return true;
 }
 
 /* If the table is full, this process's samples are counted as having no Python frames. */

@@ -1,4 +1,4 @@
-/* Reads Python stacks while the timer sampler holds the thread stopped. */
+/* Reads Python stacks of threads that stand still: stopped by the timer sampler, or blocked. */
 #ifndef PMC_RESOLVE_PYTHON_STOP_READER_H
 #define PMC_RESOLVE_PYTHON_STOP_READER_H
 

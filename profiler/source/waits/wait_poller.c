@@ -259,6 +259,18 @@ static int take_snapshot(struct wait_poller *poller, struct polled_thread *threa
     return result;
 }
 
+/* What the hook reads belongs to the record of that time. If the thread has run, none has it. */
+static void call_hook(const struct wait_poller *poller, const struct polled_thread *thread,
+                      const struct thread_call *call, struct record *record)
+{
+    const struct stop_hook *hook = &poller->options.hook;
+
+    if (hook->call && record->sample.stack_size &&
+        hook->call(hook->context, record->pid, record->tid, record->time) &&
+        has_run_since(thread, call))
+        record->time++;
+}
+
 static void examine(struct wait_poller *poller, struct polled_thread *thread, bool has_run)
 {
     struct thread_call call;
@@ -296,6 +308,7 @@ static void examine(struct wait_poller *poller, struct polled_thread *thread, bo
         .stack_size = stack_size,
         .is_snapshot = true,
     };
+    call_hook(poller, thread, &call, &record);
     load_shedder_pass(poller->shedder, &record);
     thread->is_waiting = true;
 }

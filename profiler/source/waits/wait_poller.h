@@ -10,6 +10,7 @@
 
 #include "internal/terms.h"
 #include "os/threads.h"
+#include "profiler/source/sampler_options.h"
 #include "profiler/target/target.h"
 #include "ringbuf/load_shedding.h"
 
@@ -17,6 +18,7 @@ struct wait_poller_options {
     uint32_t event;          /* off-cpu's */
     enum arch register_arch; /* as in struct source_promises */
     uint32_t stack_bytes;
+    struct stop_hook hook;
     bool reports_mappings;
     bool reports_ends; /* else another source reports every switch */
 };

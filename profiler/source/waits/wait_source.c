@@ -298,6 +298,7 @@ int wait_source_wrap(const struct sampler_options *options, const struct target 
 
     int result = notices_add_all(&waits->source.notices, &inner->notices);
     struct wait_poller_options polling = {
+        .hook = options->snapshot_hook,
         .event = list_events(waits),
         .register_arch = inner->promises.register_arch,
         .reports_mappings = !inner->promises.mapping_records,

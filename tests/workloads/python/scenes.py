@@ -1,11 +1,9 @@
 """usage: scenes.py SCENE
 
-Each scene spends a known share of its CPU time in each of its functions.
+Each scene spends a known share of its CPU time in each of its functions. Modules are imported
+only where they are used, since that takes time too.
 """
-import asyncio
-import hashlib
 import os
-import subprocess
 import sys
 import time
 
@@ -22,7 +20,7 @@ class Shape:
         burn(100)
 
 
-def in_native_code():
+def in_native_code(hashlib):
     end = time.thread_time() + 0.2
     while time.thread_time() < end:
         hashlib.sha256(bytes(1 << 16)).digest()  # without the interpreter's lock
@@ -33,14 +31,24 @@ def two_lines():
     burn(225)  # second line
 
 
-def split():
+def split(hashlib):
     Shape().größe()
-    in_native_code()
+    in_native_code(hashlib)
     two_lines()
+
+
+def shares():
+    import hashlib
+    split(hashlib)
 
 
 def nap():
     time.sleep(0.3)
+
+
+def wait_for_input():
+    print(flush=True)
+    sys.stdin.read()
 
 
 def touch_pages():
@@ -49,6 +57,7 @@ def touch_pages():
 
 
 async def in_task():
+    import asyncio
     await asyncio.sleep(0)
     burn(200)
 
@@ -62,6 +71,8 @@ def in_subprocess():
 
 
 def family():
+    import asyncio
+    import subprocess
     if os.fork() == 0:
         in_forked_child()
         os._exit(0)
