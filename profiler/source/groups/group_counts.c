@@ -16,7 +16,7 @@ static struct counter_owner *find_owner(const struct group_counts *counts, uint6
 {
     uint32_t at = id_map_get(&counts->owner_by_key, key);
 
-    return at < counts->owners.count ? &counts->owners.items[at] : NULL;
+    return counts->owners.items && at != NO_ID ? &counts->owners.items[at] : NULL;
 }
 
 /* NULL when memory runs out. */
@@ -31,15 +31,23 @@ static struct known_counter *find_counter(struct group_counts *counts, uint64_t 
             return NULL;
         owner = &counts->owners.items[counts->owners.count - 1];
     }
-    vec_for_each(counter, &owner->counters) {
-        if (counter->id == id)
-            return counter;
-    }
 
-    struct known_counter added = {id, owner->started_elsewhere ? value : 0,
-                                  counts->event_of(counts->context, id)};
-    return vec_push(&owner->counters, added) ? NULL
-                                             : &owner->counters.items[owner->counters.count - 1];
+    uint32_t at = id_map_get(&owner->counter_by_id, id);
+    if (at == NO_ID) {
+        struct known_counter added = {owner->started_elsewhere ? value : 0,
+                                      counts->event_of(counts->context, id)};
+
+        at = (uint32_t)owner->counters.count;
+        if (vec_push(&owner->counters, added) || id_map_put(&owner->counter_by_id, id, at))
+            return NULL;
+    }
+    return &owner->counters.items[at];
+}
+
+static void free_owner(struct counter_owner *owner)
+{
+    vec_free(&owner->counters);
+    id_map_free(&owner->counter_by_id);
 }
 
 int group_counts_member(struct group_counts *counts, const struct record *group, size_t index,
@@ -70,7 +78,7 @@ void group_counts_follow(struct group_counts *counts, const struct record *recor
     if (!owner)
         return;
     if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT) {
-        vec_free(&owner->counters);
+        free_owner(owner);
         *owner = (struct counter_owner){.has_exited = record->kind == RECORD_EXIT};
     }
     /* When another thread than the main one calls exec, it takes over the main thread's id. */
@@ -81,7 +89,7 @@ void group_counts_follow(struct group_counts *counts, const struct record *recor
 void group_counts_free(struct group_counts *counts)
 {
     vec_for_each(owner, &counts->owners)
-        vec_free(&owner->counters);
+        free_owner(owner);
     vec_free(&counts->owners);
     id_map_free(&counts->owner_by_key);
 }

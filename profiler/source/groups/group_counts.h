@@ -9,13 +9,13 @@
 #include "ringbuf/record.h"
 
 struct known_counter {
-    uint64_t id;
     uint64_t value; /* at its previous sample */
     uint32_t event;
 };
 
 struct counter_owner {
     VEC(struct known_counter) counters;
+    struct id_map counter_by_id;
     bool has_exited;
     bool started_elsewhere; /* its counters did not start from 0 under this id */
 };

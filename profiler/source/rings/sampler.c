@@ -38,6 +38,7 @@ static enum sampler_role role_of(const struct event_list *list, const struct eve
 static int publish(struct sampler *sampler)
 {
     struct sampler_counters *own = sampler->counters;
+    uint64_t frequency = 0;
 
     for (size_t i = 0; i <= own->events.tracking; i++) {
         struct event *event = &own->events.list.events.items[i];
@@ -57,7 +58,8 @@ static int publish(struct sampler *sampler)
             .attr = event->parts.items[0].attr,
         };
         if (seen.role == SAMPLER_READ)
-            seen.frequency = sampler->events.items[i - 1].frequency;
+            seen.frequency = frequency;
+        frequency = seen.frequency;
         if (vec_push(&sampler->events, seen))
             return -ENOMEM;
     }
