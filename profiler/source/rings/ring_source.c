@@ -197,7 +197,9 @@ static enum arch kernel_arch(void)
     uname(&system);
     if (strcmp(system.machine, "aarch64") == 0 || strcmp(system.machine, "armv8l") == 0)
         return ARCH_AARCH64;
-    return strcmp(system.machine, "x86_64") == 0 ? ARCH_X86_64 : ARCH_HOST;
+    if (strcmp(system.machine, "x86_64") == 0)
+        return ARCH_X86_64;
+    return ARCH_HOST;
 }
 
 /* What our time namespace adds to CLOCK_MONOTONIC. The kernel stamps its records without it. */
