@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "ringbuf/drain.h"
@@ -27,12 +28,19 @@ static void fault_pages(size_t count)
 static int open_or_skip(struct perf_event_attr *attr)
 {
     int fd = (int)syscall(SYS_perf_event_open, attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int cause = errno;
+    struct utsname system = {0};
 
-    if (fd < 0) {
-        print_message("needs perf_event_open, and Linux 6.0 to count losses: %s\n",
-                      strerror(errno));
+    uname(&system);
+    if (fd < 0 && (cause == EACCES || cause == EPERM || cause == ENOSYS)) {
+        print_message("perf_event_open is denied here: %s\n", strerror(cause));
         skip();
     }
+    if (fd < 0 && cause == EINVAL && strtol(system.release, NULL, 10) < 6) {
+        print_message("needs Linux 6.0 to count losses\n");
+        skip();
+    }
+    assert_true(fd >= 0);
     return fd;
 }
 
