@@ -28,6 +28,7 @@ pmcprof_layer(symbolize DIRECTORIES symbolize
 target_compile_definitions(pmc_symbolize PRIVATE PMCPROF_STATIC=$<BOOL:${PMCPROF_STATIC}>)
 pmcprof_layer(event DIRECTORIES profiler/event profiler/perf profiler/target profiler/count
               profiler/doctor profiler/lib profiler/source/rings profiler/source/groups USES pmc_notice pmc_os pmc_ringbuf dep_pfm m)
+target_compile_definitions(pmc_event PRIVATE PMCPROF_STATIC=$<BOOL:${PMCPROF_STATIC}>)
 pmcprof_layer(model DIRECTORIES profiler/model profiler/analysis USES pmc_notice m)
 pmcprof_layer(format DIRECTORIES profiler/format USES pmc_model dep_zlib dep_deflate)
 pmcprof_layer(output DIRECTORIES profiler/output USES pmc_model dep_zlib)

@@ -65,7 +65,7 @@ const struct notice_kind notice_short_threads = {
 
 const struct notice_kind notice_children_left_out = {
     .wording = "child processes that were running before pmcprof attached are left out, and {0} of "
-               "them used {1} ms of CPU meanwhile; add them with -p {detail}",
+               "them used {1} ms of CPU meanwhile; add them with --subprocesses, or -p {detail}",
     .topic = TOPIC_WORK_ELSEWHERE,
 };
 

@@ -26,6 +26,7 @@ diff:--by) compadd function line module ;;
 *:--call-graph) compadd dwarf fp none ;;
 *:--core) compadd cortex-a{5,7,8,9,15,17} ;;
 *:-p | *:--pid) _pids ;;
+*:-u | *:--uid) _users ;;
 *:-e | *:--event)
     _values -s , event cycles instructions cache-references cache-misses branches branch-misses \
         cpu-clock task-clock page-faults context-switches cpu-migrations

@@ -220,7 +220,7 @@ static int handle_scanned(void *resolver, const struct record *record, struct er
 static int scan_running_tasks(struct capture *capture, struct error *error)
 {
     struct proc_scan scan = {.handle = handle_scanned, .context = capture->resolver};
-    int result = proc_scan_target(&scan, target_spec(capture->target), error);
+    int result = proc_scan_target(&scan, capture->target, error);
 
     if (result == 0 && scan.unreadable &&
         notices_add(&capture->source->notices,
@@ -262,7 +262,7 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
     if (result == 0)
         result = scan_running_tasks(capture, error);
     if (result == 0 && (notices_add_all(&catalog->notices, &source->notices) ||
-                        left_out_find(&capture->left_out, target_spec(capture->target))))
+                        left_out_find(&capture->left_out, target_scope(capture->target))))
         result = error_no_memory(error);
     capture->launch_time = monotonic_ns();
     capture->start_time = capture->launch_time + delay;

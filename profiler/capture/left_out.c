@@ -5,6 +5,7 @@
 #include "internal/buffer.h"
 #include "internal/clock.h"
 #include "notice/sampling.h"
+#include "notice/targets.h"
 #include "os/descendants.h"
 
 /* They count as busy from this share of one CPU on, and from this time, which is two ticks. */
@@ -12,10 +13,10 @@
 #define BUSY_TIME (20 * NS_PER_MS)
 #define MOST_PIDS_NAMED 16
 
-static bool is_known(const struct left_out *left_out, const struct target_spec *spec, int32_t pid)
+static bool is_known(const struct left_out *left_out, int32_t pid)
 {
-    vec_for_each(attached, &spec->pids)
-        if (*attached == pid)
+    for (size_t i = 0; i < left_out->scope->pid_count; i++)
+        if (left_out->scope->pids[i] == pid)
             return true;
     vec_for_each(child, &left_out->children)
         if (child->pid == pid)
@@ -23,16 +24,19 @@ static bool is_known(const struct left_out *left_out, const struct target_spec *
     return pid == getpid();
 }
 
-int left_out_find(struct left_out *left_out, const struct target_spec *spec)
+int left_out_find(struct left_out *left_out, const struct scope *scope)
 {
     struct descendants below;
 
-    vec_for_each(pid, &spec->pids) {
-        descendants_list(*pid, &below);
+    left_out->scope = scope;
+    if (scope->whole_cpus || (scope->query && scope->query->with_descendants))
+        return 0;
+    for (size_t parent = 0; parent < scope->pid_count; parent++) {
+        descendants_list(scope->pids[parent], &below);
         for (size_t i = 0; i < below.count; i++) {
             uint64_t time = process_cpu_time(below.pids[i]);
 
-            if (!is_known(left_out, spec, below.pids[i]) &&
+            if (!is_known(left_out, below.pids[i]) &&
                 vec_push(&left_out->children, (struct left_out_child){below.pids[i], time, time}))
                 return -ENOMEM;
         }
@@ -51,6 +55,28 @@ void left_out_update(struct left_out *left_out)
         else
             child->cpu_latest = time;
     }
+}
+
+/* Processes that the query finds now, and that do not descend from an attached one. */
+static int report_latecomers(const struct scope *scope, struct notices *notices)
+{
+    if (!scope || scope->whole_cpus || !scope->query || !process_query_has_conditions(scope->query))
+        return 0;
+
+    struct process_query family = {.with_descendants = true, .observer = scope->query->observer};
+    struct scope followed = {.pids = scope->pids, .pid_count = scope->pid_count, .query = &family};
+    struct passed_over ignored;
+    number_list pids = {0};
+    int result = scope_list_processes(&followed, &pids);
+    size_t known = pids.count;
+
+    if (result == 0)
+        result = process_query_run(scope->query, &pids, &ignored);
+    if (result == 0 && pids.count > known)
+        result = notices_add(notices,
+                             NOTICE(notice_latecomers_left_out, .figures = {pids.count - known}));
+    vec_free(&pids);
+    return result;
 }
 
 int left_out_report(struct left_out *left_out, uint64_t duration, struct notices *notices)
@@ -73,7 +99,7 @@ int left_out_report(struct left_out *left_out, uint64_t duration, struct notices
                                              .detail = pids.size ? buffer_text(&pids) : "PID,PID",
                                              .figures = {busy_count, used / NS_PER_MS}));
     buffer_free(&pids);
-    return result;
+    return result ? result : report_latecomers(left_out->scope, notices);
 }
 
 void left_out_free(struct left_out *left_out)

@@ -56,15 +56,16 @@ static const char *why_idle(const struct count *count, const struct circumstance
     if (!circumstances->was_started)
         return "counting had not started";
     if (count->cpu >= 0)
-        return scope->whole_cpus ? "the CPU was offline" : "the target did not run on this CPU";
+        return scope->whole_cpus && !scope->cgroup_fd ? "the CPU was offline"
+                                                      : "the target did not run on this CPU";
     if (count->tid >= 0)
         return "the thread did not run: it was asleep or stopped";
     if (scope->tid_count && !scope->tids_inherit)
         return "the thread did not run: it was asleep or stopped; if the work is in other "
                "threads, count the whole process";
-    if (scope->pid_count)
+    if (scope->pid_count && !scope->query)
         return "no thread of the process ran: it was asleep or stopped; child processes that "
-               "existed already are not counted";
+               "existed already are counted only with --subprocesses";
     return "the target did not run: it was asleep or stopped";
 }
 

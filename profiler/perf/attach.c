@@ -3,6 +3,8 @@
  * and the kernel does not say which happened. So the first attempt stands only if no thread
  * appears meanwhile. The second one asks witnesses.
  *
+ * With a query, a process that is forked meanwhile is one more thread that appears.
+ *
  * A witness is a dummy event that writes a record when its thread is scheduled, and is inherited
  * like any counter. Each thread gets one before its counters and one after. A newcomer that has
  * run and was reported by the later one has inherited everything; by neither, nothing; by the
@@ -13,6 +15,7 @@
 #include "internal/clock.h"
 #include "internal/map.h"
 #include "notice/events.h"
+#include "os/status.h"
 #include "os/threads.h"
 #include "profiler/perf/side_ring.h"
 
@@ -31,8 +34,8 @@ struct root {
 
 struct attach {
     const struct attacher *attacher;
-    const int32_t *pids;
-    size_t pid_count;
+    number_list pids;
+    const struct process_query *query;
     VEC(struct root) roots;
     struct id_map root_of_thread;
     struct cpus cpus;
@@ -121,7 +124,16 @@ static void hear_witnesses(struct attach *attach)
     }
 }
 
-/* A thread that has exited is no failure. */
+/* Running out of descriptors makes /proc unreadable too, and must not pass for an exit. */
+static bool has_exited(struct thread thread)
+{
+    struct task_status status;
+    int result = task_status_read(thread.tid, &status);
+
+    return result == -ENOENT || result == -ESRCH || status.state == 'Z' || status.state == 'X';
+}
+
+/* A thread that has exited is no failure, whatever the kernel made of it as it went. */
 static int open_root(struct attach *attach, struct thread thread, struct error *error)
 {
     uint32_t index = (uint32_t)attach->roots.count;
@@ -141,7 +153,7 @@ static int open_root(struct attach *attach, struct thread thread, struct error *
         close_root(attach, root);
     root->run_time = thread_run_time(thread);
     hear_witnesses(attach);
-    return result == -ESRCH ? 0 : result;
+    return result == -ESRCH || (result && has_exited(thread)) ? 0 : result;
 }
 
 /* A main thread that has exited stays listed, as a zombie, for as long as the others live. */
@@ -186,6 +198,7 @@ static bool await_first_run(struct attach *attach, struct thread thread)
 static int list_after_clones(struct attach *attach, struct threads *threads, struct error *error)
 {
     uint64_t deadline = monotonic_ns() + LONGEST_WAIT;
+    struct passed_over ignored;
 
     vec_for_each(root, &attach->roots) {
         while (root->is_open && !root->is_past_clone && monotonic_ns() < deadline &&
@@ -193,7 +206,10 @@ static int list_after_clones(struct attach *attach, struct threads *threads, str
             nap(attach);
         root->is_past_clone = true;
     }
-    return threads_list(attach->pids, attach->pid_count, threads) ? error_no_memory(error) : 0;
+    if ((attach->query && process_query_run(attach->query, &attach->pids, &ignored)) ||
+        threads_list(attach->pids.items, attach->pids.count, threads))
+        return error_no_memory(error);
+    return 0;
 }
 
 /* Sets *changed unless every thread turns out to be covered already. */
@@ -313,12 +329,17 @@ static int attach_exactly(struct attach *attach, struct threads *threads, struct
 }
 
 int attach_processes(const struct attacher *attacher, const int32_t *pids, size_t count,
-                     struct notices *notices, struct error *error)
+                     const struct process_query *query, struct notices *notices,
+                     struct error *error)
 {
-    struct attach attach = {.attacher = attacher, .pids = pids, .pid_count = count};
+    struct attach attach = {.attacher = attacher, .query = query};
     struct threads threads = {0};
-    int result = attach_exactly(&attach, &threads, notices, error);
+    int result = 0;
 
+    for (size_t i = 0; !result && i < count; i++)
+        result = vec_push(&attach.pids, pids[i]) ? error_no_memory(error) : 0;
+    if (!result)
+        result = attach_exactly(&attach, &threads, notices, error);
     if (!result && !has_open_root(&attach))
         result = diagnose_open(&(struct open_request){.tid = pids[0]}, -ESRCH, error);
     vec_for_each(root, &attach.roots)
@@ -326,6 +347,7 @@ int attach_processes(const struct attacher *attacher, const int32_t *pids, size_
     close_rings(&attach);
     vec_free(&attach.rings);
     vec_free(&attach.roots);
+    vec_free(&attach.pids);
     vec_free(&threads.list);
     id_map_free(&attach.root_of_thread);
     id_map_free(&attach.witness_of_id);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "notice/notices.h"
+#include "os/process_query.h"
 
 struct attacher {
     /* Opens inherited counters on a thread, all or none. -ESRCH means that it has exited. */
@@ -13,7 +14,9 @@ struct attacher {
     void *context;
 };
 
+/* `query`, if not NULL, finds further processes, such as those that are forked meanwhile. */
 int attach_processes(const struct attacher *attacher, const int32_t *pids, size_t count,
-                     struct notices *notices, struct error *error);
+                     const struct process_query *query, struct notices *notices,
+                     struct error *error);
 
 #endif

@@ -14,6 +14,16 @@ struct opener {
     const struct scope *scope;
 };
 
+int scope_list_processes(const struct scope *scope, number_list *pids)
+{
+    struct passed_over ignored;
+
+    for (size_t i = 0; i < scope->pid_count; i++)
+        if (vec_push(pids, scope->pids[i]))
+            return -ENOMEM;
+    return scope->query ? process_query_run(scope->query, pids, &ignored) : 0;
+}
+
 /* Members follow their leader in the list, so the search goes no further back than the group. */
 static int find_leader(const struct opener *opener, const struct counter *member)
 {
@@ -41,6 +51,8 @@ static int open_counter(struct opener *opener, struct counter counter,
     counter.reads_group = attr->read_format & PERF_FORMAT_GROUP;
     if (counter.is_member)
         request.attr.disabled = request.attr.enable_on_exec = 0;
+    if (opener->scope->cgroup_fd)
+        request.tid = TASKS_OF_CGROUP(opener->scope->cgroup_fd);
     counter.fd = open_request(&request);
     if (counter.fd < 0)
         return diagnose_open(&request, counter.fd, error);
@@ -170,11 +182,13 @@ int counters_open(struct counters *counters, struct event_list *events, const st
                          "the command %s, so the kernel would drop its counters as it "
                          "starts; put sudo before pmcprof instead, or measure a plain copy of it",
                          scope->obstacle);
+    if (scope->notices && notices_add_all(&events->notices, scope->notices))
+        return error_no_memory(error);
     if (scope->whole_cpus)
         return open_events(&opener, -1, false, error);
     if (scope->pid_count)
-        result =
-            attach_processes(&attacher, scope->pids, scope->pid_count, &events->notices, error);
+        result = attach_processes(&attacher, scope->pids, scope->pid_count, scope->query,
+                                  &events->notices, error);
     for (size_t i = 0; !result && i < scope->tid_count; i++)
         if (!is_covered(scope, i))
             result = open_events(&opener, scope->tids[i], scope->tids_inherit, error);
@@ -208,7 +222,7 @@ int counters_enable(const struct counters *counters, const struct scope *scope, 
 {
     const int32_t *pids = scope->before_exec ? scope->tids : scope->pids;
     size_t count = scope->before_exec ? scope->tid_count : scope->pid_count;
-    int passes = count && pids[0] != getpid() ? ENABLING_PASSES : 1;
+    int passes = count && !scope->whole_cpus && pids[0] != getpid() ? ENABLING_PASSES : 1;
     int result = 0;
 
     for (int pass = 0; !scope->from_exec && !result && pass < passes; pass++) {

@@ -2,12 +2,15 @@
 #ifndef PMC_PERF_COUNTERS_H
 #define PMC_PERF_COUNTERS_H
 
+#include "os/process_query.h"
 #include "profiler/event/event.h"
 
-/* Where counters go. It borrows both arrays. */
+/* Where counters go. It borrows all that it points to. */
 struct scope {
     const int32_t *pids; /* with every thread, and all that those start */
     size_t pid_count;
+    const struct process_query *query; /* finds any that began since `pids` was made; or NULL */
+    const struct notices *notices;     /* about the choice of processes; or NULL */
     const int32_t *tids;
     size_t tid_count;
     bool tids_inherit;       /* also count what those threads start */
@@ -16,9 +19,13 @@ struct scope {
     const char *obstacle;    /* from launch_obstacle */
     bool only_not_inherited; /* the threads have inherited the other events */
     bool whole_cpus;
+    int cgroup_fd;    /* with whole_cpus: only while this cgroup runs, which holds `pids`; or 0 */
     bool on_each_cpu; /* a thread gets a counter on each CPU, not one that follows it */
     struct cpus cpus;
 };
+
+/* Adds the scope's processes, and any more that its query finds now. Returns 0 or -ENOMEM. */
+int scope_list_processes(const struct scope *scope, number_list *pids);
 
 struct counter {
     int fd;

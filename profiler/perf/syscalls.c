@@ -17,6 +17,9 @@ static int real_open(const struct perf_event_attr *attr, int32_t tid, int cpu, i
     struct perf_event_attr copy = *attr; /* on E2BIG the kernel writes to it */
 
     copy.size = sizeof(copy);
+    if (tid <= TASKS_OF_CGROUP(0))
+        return or_errno(syscall(SYS_perf_event_open, &copy, TASKS_OF_CGROUP(0) - tid, cpu, group_fd,
+                                PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP));
     return or_errno(syscall(SYS_perf_event_open, &copy, tid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
 }
 

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* In place of a thread's id: whatever runs in the cgroup whose directory is open as `fd`. */
+#define TASKS_OF_CGROUP(fd) (-2 - (fd))
+
 /* Failures are negative errnos. */
 struct perf_syscalls {
     int (*open)(const struct perf_event_attr *attr, int32_t tid, int cpu, int group_fd);

@@ -11,6 +11,7 @@
 #include "profiler/perf/counters.h"
 #include "profiler/perf/diagnosis.h"
 #include "profiler/target/launch.h"
+#include "profiler/target/selection.h"
 #include "profiler/target/setuid_children.h"
 
 /* How often to look at a task that no descriptor watches: a thread, or any before Linux 5.3. */
@@ -29,6 +30,7 @@ struct watched_task {
 
 struct target {
     const struct target_spec *spec;
+    struct selection selection;
     struct scope scope;
     struct launch launch;
     int32_t command_tid;
@@ -67,13 +69,9 @@ static bool has_exited(const struct watched_task *task)
 static int watch_task(struct target *target, int32_t id, bool is_process, struct error *error)
 {
     struct watched_task task = {.id = id, .is_process = is_process, .pidfd = -1};
-    struct task_status status;
 
-    if (has_exited(&task))
+    if (!is_process && has_exited(&task))
         return diagnose_open(&(struct open_request){.tid = id}, -ESRCH, error);
-    if (is_process && !task_status_read(id, &status) && status.pid != id)
-        return error_set(error, EINVAL, "%d is a thread of process %d; use -t %d, or -p %d", id,
-                         status.pid, id, status.pid);
     if (vec_push(&target->tasks, task))
         return error_no_memory(error);
     if (is_process)
@@ -87,8 +85,6 @@ static int prepare(struct target *target, struct error *error)
     struct scope *scope = &target->scope;
 
     *scope = (struct scope){
-        .pids = spec->pids.items,
-        .pid_count = spec->pids.count,
         .tids = spec->tids.items,
         .tid_count = spec->tids.count,
         .whole_cpus = spec->system_wide,
@@ -97,8 +93,11 @@ static int prepare(struct target *target, struct error *error)
         return error_set(error, ENXIO, PROCFS_FOREIGN_MESSAGE);
 
     int result = cpus_choose(spec->cpu_list, &scope->cpus, error);
-    for (size_t i = 0; !result && i < spec->pids.count; i++)
-        result = watch_task(target, spec->pids.items[i], true, error);
+    if (!result)
+        result = selection_make(&target->selection, spec, scope, error);
+    /* A cgroup lasts while its processes come and go. */
+    for (size_t i = 0; !result && !scope->whole_cpus && i < scope->pid_count; i++)
+        result = watch_task(target, scope->pids[i], true, error);
     for (size_t i = 0; !result && i < spec->tids.count; i++)
         result = watch_task(target, spec->tids.items[i], false, error);
     if (result || !spec->command)
@@ -109,7 +108,7 @@ static int prepare(struct target *target, struct error *error)
         return result;
     target->command_tid = target->launch.pid;
     target->command_pidfd = open_pidfd(target->launch.pid);
-    if (!spec->system_wide && !target->tasks.count) {
+    if (!spec->system_wide && !target_spec_attaches(spec)) {
         scope->tids = &target->command_tid;
         scope->tid_count = 1;
         scope->tids_inherit = scope->before_exec = true;
@@ -176,7 +175,8 @@ static bool attached_tasks_are_gone(struct target *target)
             close(last->pidfd);
         target->tasks.count--;
     }
-    return target->spec->pids.count || target->spec->tids.count;
+    return target->scope.whole_cpus ? selection_cgroup_is_gone(&target->selection)
+                                    : target_spec_attaches(target->spec);
 }
 
 /* A command that has exited keeps its ids until it is reaped. */
@@ -283,5 +283,6 @@ void target_free(struct target *target)
             close(task->pidfd);
     }
     vec_free(&target->tasks);
+    selection_free(&target->selection);
     free(target);
 }

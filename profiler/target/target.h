@@ -6,24 +6,7 @@
 #include <stdint.h>
 
 #include "internal/error.h"
-#include "internal/vec.h"
-
-struct target_spec {
-    char *const *command; /* NULL-terminated, or NULL; beside -a, -p or -t it only sets the span */
-    number_list pids;
-    number_list tids;
-    bool system_wide;
-    const char *cpu_list; /* as in "0,2-3", or NULL for every online CPU */
-    uint64_t delay;       /* nanoseconds before measuring starts */
-    uint64_t duration;    /* nanoseconds of measuring, or 0 for no limit */
-    bool starts_paused;   /* measuring waits to be switched on, whatever the delay */
-};
-
-static inline void target_spec_free(struct target_spec *spec)
-{
-    vec_free(&spec->pids);
-    vec_free(&spec->tids);
-}
+#include "profiler/target/target_spec.h"
 
 enum target_phase {
     TARGET_DELAYED,

@@ -75,7 +75,8 @@ bool cli_parse_number(const char *option, const char *text, uint64_t min, uint64
 bool cli_parse_ids(const char *option, const char *text, uint64_t min, number_list *list)
 {
     for (;;) {
-        size_t length = strcspn(text, ",");
+        /* pidof puts spaces between its ids, and pgrep newlines. */
+        size_t length = strcspn(text, ", \n");
         uint64_t number;
         char word[64];
 

@@ -1,5 +1,6 @@
 #include "profiler/cli/common/target_options.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -15,6 +16,41 @@ static bool parse_duration(const char *text, struct target_spec *spec)
     return spec->duration;
 }
 
+/* A program may have a number for its name. */
+static bool is_id(const char *word)
+{
+    char path[PATH_MAX];
+
+    return *word && !word[strspn(word, "0123456789")] && !launch_find_program(word, path);
+}
+
+bool cli_next_target_option(const struct command *command, int argc, char **argv,
+                            const char *letters, const struct option *options, int *option)
+{
+    if ((*option == 'p' || *option == 't') && optind < argc && is_id(argv[optind]))
+        optarg = argv[optind++];
+    else
+        *option = cli_next_option(command, argc, argv, letters, options);
+    return *option != OPTION_END;
+}
+
+static bool take_once(const char *option, const char *value, const char **setting)
+{
+    if (*setting || !*value)
+        cli_error("%s takes one name, and may be given once", option);
+    else
+        *setting = value;
+    return *setting == value;
+}
+
+static bool take_name(const char *name, struct target_spec *spec)
+{
+    if (*name && !strchr(name, '/'))
+        return cli_have_memory(vec_push(&spec->names, name));
+    cli_error("--name takes a program's name without its directory, such as nginx, not '%s'", name);
+    return false;
+}
+
 bool cli_target_option(int option, const char *value, struct target_spec *spec)
 {
     switch (option) {
@@ -22,6 +58,15 @@ bool cli_target_option(int option, const char *value, struct target_spec *spec)
         return cli_parse_ids("-p", value, 1, &spec->pids);
     case 't':
         return cli_parse_ids("-t", value, 1, &spec->tids);
+    case OPTION_NAME:
+        return take_name(value, spec);
+    case 'u':
+        return take_once("-u", value, &spec->user);
+    case 'G':
+        return take_once("-G", value, &spec->cgroup);
+    case OPTION_SUBPROCESSES:
+        spec->with_subprocesses = true;
+        return true;
     case 'C':
         spec->cpu_list = value;
         spec->system_wide = true;
@@ -38,19 +83,32 @@ bool cli_target_option(int option, const char *value, struct target_spec *spec)
     }
 }
 
+static const char *find_conflict(const struct target_spec *spec)
+{
+    bool has_processes = spec->pids.count || spec->names.count || spec->user;
+
+    if (spec->system_wide && target_spec_attaches(spec))
+        return "-a and -C measure every process, so they exclude -p and -t, and --name, -u and -G";
+    if (spec->cgroup && (has_processes || spec->tids.count))
+        return "-G measures all of a cgroup, so it excludes -p, -t, --name and -u";
+    if (spec->with_subprocesses && spec->tids.count && !has_processes)
+        return "-t measures only the threads given, so it excludes --subprocesses, which needs -p";
+    return NULL;
+}
+
 bool cli_target_finish(const struct command *command, int argc, char **argv,
                        struct target_spec *spec)
 {
-    bool attaches = spec->pids.count || spec->tids.count;
+    const char *conflict = find_conflict(spec);
 
     spec->command = optind < argc ? argv + optind : NULL;
-    if (attaches && spec->system_wide) {
-        cli_error("-a and -C measure every process, so they exclude -p and -t; choose one kind");
+    if (conflict) {
+        cli_error("%s; choose one kind", conflict);
         return false;
     }
-    if (!spec->command && !attaches && !spec->system_wide) {
+    if (!spec->command && !target_spec_attaches(spec) && !spec->system_wide) {
         cli_error("nothing to measure: give a command, as in 'pmcprof %s -- ./program', "
-                  "or -p PID, or -a",
+                  "or -p PID, --name NAME or -a",
                   command->name);
         return false;
     }

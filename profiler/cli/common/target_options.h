@@ -9,28 +9,46 @@
 enum {
     OPTION_DELAY = 0x1000,
     OPTION_DURATION,
+    OPTION_NAME,
+    OPTION_SUBPROCESSES,
 };
 
-/* For cli_next_option. Start the letters with '+', so that the command keeps its own options. */
-#define TARGET_LETTERS "p:t:aC:"
+/* For cli_next_target_option. Start the letters with '+', so that the command keeps its own
+ * options. */
+#define TARGET_LETTERS "p:t:u:G:aC:"
 
 // clang-format off
-#define TARGET_LONG_OPTIONS                           \
-    {"pid", required_argument, NULL, 'p'},            \
-    {"tid", required_argument, NULL, 't'},            \
-    {"all-cpus", no_argument, NULL, 'a'},             \
-    {"cpu", required_argument, NULL, 'C'},            \
-    {"delay", required_argument, NULL, OPTION_DELAY}, \
+#define TARGET_LONG_OPTIONS                                   \
+    {"pid", required_argument, NULL, 'p'},                    \
+    {"tid", required_argument, NULL, 't'},                    \
+    {"name", required_argument, NULL, OPTION_NAME},           \
+    {"uid", required_argument, NULL, 'u'},                    \
+    {"cgroup", required_argument, NULL, 'G'},                 \
+    {"subprocesses", no_argument, NULL, OPTION_SUBPROCESSES}, \
+    {"all-cpus", no_argument, NULL, 'a'},                     \
+    {"cpu", required_argument, NULL, 'C'},                    \
+    {"delay", required_argument, NULL, OPTION_DELAY},         \
     {"duration", required_argument, NULL, OPTION_DURATION}
 // clang-format on
 
 #define TARGET_HELP                                                                  \
     "  -p, --pid PID[,PID]     running processes, with every thread\n"               \
     "  -t, --tid TID[,TID]     running threads, and no others\n"                     \
+    "      --name NAME         running processes of this name; may repeat\n"         \
+    "  -u, --uid USER          this user's running processes\n"                      \
+    "      --subprocesses      with those options: their running descendants too\n"  \
+    "  -G, --cgroup CGROUP     a cgroup, a systemd unit or a container's id\n"       \
     "  -a, --all-cpus          the whole system\n"                                   \
     "  -C, --cpu CPUS          the whole system, but only these CPUs, as in 0,2-3\n" \
     "      --delay SEC         wait this long before measuring\n"                    \
     "      --duration SEC      stop after this long; a launched command gets SIGTERM\n"
+
+/*
+ * As cli_next_option, but numbers that follow -p or -t are further ids, as in -p $(pidof x).
+ * `*option` holds the previous option, or 0 at first. Returns false after the last.
+ */
+bool cli_next_target_option(const struct command *command, int argc, char **argv,
+                            const char *letters, const struct option *options, int *option);
 
 /*
  * For the default case of a command's option switch, with a zeroed spec at first. Returns false

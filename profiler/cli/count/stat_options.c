@@ -102,7 +102,9 @@ static const char *find_conflict(const struct stat_options *options)
     if (per_thread && target->system_wide)
         return "-a counts by CPU and cannot tell threads apart; use --per-thread with -p or a "
                "command, or 'pmcprof record -a' and 'report --by thread'";
-    if (per_thread && options->interval && !target->pids.count && !target->tids.count)
+    if (per_thread && target->cgroup)
+        return "-G counts by CPU and cannot tell threads apart; use --per-thread with --name or -p";
+    if (per_thread && options->interval && !target_spec_attaches(target))
         return "a launched command's threads give their counts only as they exit; leave out -I, "
                "or start the program first and use -p";
     return NULL;
@@ -111,11 +113,11 @@ static const char *find_conflict(const struct stat_options *options)
 bool stat_options_parse(const struct command *command, int argc, char **argv,
                         struct stat_options *options)
 {
-    int option;
+    int option = 0;
 
     options->runs = 1;
-    while ((option = cli_next_option(command, argc, argv, "+e:I:r:o:" TARGET_LETTERS,
-                                     long_options)) != OPTION_END)
+    while (cli_next_target_option(command, argc, argv, "+e:I:r:o:" TARGET_LETTERS, long_options,
+                                  &option))
         if (!take_option(option, options))
             return false;
     if (!cli_target_finish(command, argc, argv, &options->target))
@@ -127,6 +129,7 @@ bool stat_options_parse(const struct command *command, int argc, char **argv,
         return false;
     }
     return options->events.events.count ||
-           add_events(options, options->target.system_wide ? "cpu-clock," DEFAULT_EVENTS
-                                                           : "task-clock," DEFAULT_EVENTS);
+           add_events(options, options->target.system_wide || options->target.cgroup
+                                   ? "cpu-clock," DEFAULT_EVENTS
+                                   : "task-clock," DEFAULT_EVENTS);
 }

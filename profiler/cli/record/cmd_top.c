@@ -83,10 +83,10 @@ static bool parse_options(struct top *top, int argc, char **argv)
         TARGET_LONG_OPTIONS,
         {0},
     };
-    int option;
+    int option = 0;
 
-    while ((option = cli_next_option(&top_command, argc, argv, "+e:F:m:I:n:" TARGET_LETTERS,
-                                     known)) != OPTION_END)
+    while (cli_next_target_option(&top_command, argc, argv, "+e:F:m:I:n:" TARGET_LETTERS, known,
+                                  &option))
         if (!take_option(top, option, optarg))
             return false;
     return record_options_finish(&top_command, argc, argv, &top->options);

@@ -11,7 +11,7 @@
 
 const char record_help[] =
     "usage: pmcprof record [OPTION]... [--] COMMAND [ARG]...\n"
-    "       pmcprof record [OPTION]... -p PID[,PID] | -t TID[,TID] | -a [-C CPUS]\n"
+    "       pmcprof record [OPTION]... -p PID[,PID] | --name NAME | -G CGROUP | -a ...\n"
     "\n"
     "Samples a program, with its threads and children, and writes a recording that holds whole\n"
     "stacks, names and lines. The program needs neither frame pointers nor debug information.\n"
@@ -39,6 +39,7 @@ const char record_help[] =
     "  pmcprof record --report flame.svg -- ./server --port 8080\n"
     "  pmcprof record -e cpu-clock,page-faults -- make\n"
     "  pmcprof record -p 4242 --duration 10 --off-cpu\n"
+    "  pmcprof record --name postgres --subprocesses --duration 30\n"
     "  pmcprof record -a -F 19 --switch-output 1m --switch-max-size 1G -o profiles/host\n";
 
 enum {
@@ -156,7 +157,7 @@ static bool prepare_for_runtimes(int argc, char **argv, struct record_options *o
     const struct target_spec *target = &options->target;
 
     search->targets_were_launched =
-        target->command && !target->pids.count && !target->tids.count && !target->system_wide;
+        target->command && !target_spec_attaches(target) && !target->system_wide;
     if (search->asks_runtimes)
         return cli_have_memory(target->command && !jit_option_set_environment());
     search->command_with_jit = options->command_with_jit = jit_option_suggest(argc, argv);
@@ -185,11 +186,11 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         TARGET_LONG_OPTIONS,
         {0},
     };
-    int option;
+    int option = 0;
 
     *options = (struct record_options){.output = DEFAULT_RECORDING};
-    while ((option = cli_next_option(command, argc, argv, "+e:F:c:gm:o:" TARGET_LETTERS, known)) !=
-           OPTION_END)
+    while (
+        cli_next_target_option(command, argc, argv, "+e:F:c:gm:o:" TARGET_LETTERS, known, &option))
         if (!record_options_take(option, optarg, options))
             return false;
     options->capture.runs_for_long = options->continuous.rotates || options->continuous.last;

@@ -38,7 +38,7 @@ bool target_may_start_python(const struct target_spec *spec)
 {
     char path[PATH_MAX];
 
-    if (spec->system_wide || spec->cpu_list || spec->tids.count)
+    if (spec->system_wide || spec->cpu_list || spec->tids.count || target_spec_searches(spec))
         return false;
     vec_for_each(pid, &spec->pids) {
         snprintf(path, sizeof(path), "/proc/%" PRId32 "/exe", *pid);

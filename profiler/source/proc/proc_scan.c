@@ -3,6 +3,7 @@
 #include "os/maps.h"
 #include "os/procfs.h"
 #include "os/status.h"
+#include "profiler/perf/counters.h"
 
 static struct record record_about(enum record_kind kind, int32_t pid, int32_t tid)
 {
@@ -103,8 +104,21 @@ static int scan_thread(struct proc_scan *scan, int32_t tid, struct error *error)
     return result ? result : proc_scan_mappings(scan, pid, tid, error);
 }
 
-int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, struct error *error)
+/* A query is run again for the processes that were born while the counters were opened. */
+static int scan_attached(struct proc_scan *scan, const struct scope *scope, struct error *error)
 {
+    number_list pids = {0};
+    int result = scope_list_processes(scope, &pids) ? error_no_memory(error) : 0;
+
+    vec_for_each(pid, &pids)
+        result = result ? result : scan_process(scan, process_of(*pid), error);
+    vec_free(&pids);
+    return result;
+}
+
+int proc_scan_target(struct proc_scan *scan, const struct target *target, struct error *error)
+{
+    const struct target_spec *spec = target_spec(target);
     struct names entries = {0};
     int result = 0;
 
@@ -116,8 +130,8 @@ int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, str
         if (result == 0 && id_from(*entry) > 0)
             result = scan_process(scan, id_from(*entry), error);
     names_free(&entries);
-    vec_for_each(pid, &spec->pids)
-        result = result ? result : scan_process(scan, process_of(*pid), error);
+    if (result == 0)
+        result = scan_attached(scan, target_scope(target), error);
     vec_for_each(tid, &spec->tids)
         result = result ? result : scan_thread(scan, *tid, error);
     return result;

@@ -15,7 +15,7 @@ struct proc_scan {
 int proc_scan_name(struct proc_scan *scan, int32_t pid, int32_t tid, struct error *error);
 int proc_scan_mappings(struct proc_scan *scan, int32_t pid, int32_t tid, struct error *error);
 
-/* The names and mappings of everything that the spec attaches to. */
-int proc_scan_target(struct proc_scan *scan, const struct target_spec *spec, struct error *error);
+/* The names and mappings of everything that the target attaches to. */
+int proc_scan_target(struct proc_scan *scan, const struct target *target, struct error *error);
 
 #endif

@@ -1,4 +1,5 @@
 #include "profiler/source/rings/ring_source.h"
+#include "profiler/perf/counters.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
@@ -244,7 +245,7 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
         .decoder = record_decoder_new(),
         .queue_bytes = queue_bytes,
         .group_counts = group_counts_new(event_of, rings),
-        .counts_per_thread = !spec->system_wide,
+        .counts_per_thread = !target_scope(target)->whole_cpus,
     };
 
     int result = sampler_open(options, target, &rings->source.notices, &rings->sampler, error);

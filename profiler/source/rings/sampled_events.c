@@ -346,7 +346,7 @@ static bool kernel_reads_inherited_groups(void)
 static int add_presences(struct sampled_events *events, const struct scope *scope)
 {
     struct event_list *list = &events->list;
-    bool inherits = scope->pid_count || scope->tids_inherit;
+    bool inherits = !scope->whole_cpus && (scope->pid_count || scope->tids_inherit);
     bool has_partial = false, has_followed = false;
 
     vec_for_each(event, &list->events) {

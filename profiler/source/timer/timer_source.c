@@ -368,7 +368,8 @@ int timer_source_open(const struct sampler_options *options, struct target *targ
     };
     if (scope->before_exec)
         target_permit_tracing(target);
-    if (!timer->channel || choose_settings(timer, options))
+    if (!timer->channel || choose_settings(timer, options) ||
+        (scope->notices && notices_add_all(&timer->source.notices, scope->notices)))
         result = error_no_memory(error);
     else
         result = fork_tracer(timer, scope, error);

@@ -82,6 +82,23 @@ static int seize_process(struct tracees *tracees, int32_t pid)
     return 0;
 }
 
+/* A process forked after its parent was seized is ours already. The query finds earlier ones. */
+static int seize_newcomers(struct tracees *tracees, const struct scope *scope)
+{
+    number_list pids = {0};
+    int result = 0;
+
+    for (size_t known = SIZE_MAX; !result && known != tracees->list.count;) {
+        known = tracees->list.count;
+        pids.count = 0;
+        result = scope_list_processes(scope, &pids);
+        for (size_t i = scope->pid_count; !result && i < pids.count; i++)
+            result = seize_process(tracees, pids.items[i]) == -ENOMEM ? -ENOMEM : 0;
+    }
+    vec_free(&pids);
+    return result;
+}
+
 static struct tracer_greeting seize_scope(struct tracees *tracees, const struct scope *scope)
 {
     struct tracer_greeting greeting = {0};
@@ -91,6 +108,8 @@ static struct tracer_greeting seize_scope(struct tracees *tracees, const struct 
         greeting = (struct tracer_greeting){seize_process(tracees, scope->pids[i]), scope->pids[i]};
     if (greeting.result == -ESRCH && tracees->list.count)
         greeting.result = 0;
+    if (!greeting.result && scope->query)
+        greeting.result = seize_newcomers(tracees, scope);
     for (size_t i = 0; i < scope->tid_count && !greeting.result; i++) {
         greeting.id = scope->tids[i];
         task_status_read(greeting.id, &status);

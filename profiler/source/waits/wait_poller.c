@@ -108,7 +108,10 @@ static int add_scope(struct wait_poller *poller, const struct scope *scope)
 {
     struct names everyone = {0};
     struct task_status status;
-    int result = scope->whole_cpus && procfs_list(&everyone, "/proc") == -ENOMEM ? -ENOMEM : 0;
+    int result =
+        scope->whole_cpus && !scope->cgroup_fd && procfs_list(&everyone, "/proc") == -ENOMEM
+            ? -ENOMEM
+            : 0;
 
     vec_for_each(name, &everyone.list)
         if (strtol(*name, NULL, 10) > 0)

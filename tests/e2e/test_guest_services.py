@@ -1,0 +1,85 @@
+"""Cgroups and users, in an emulated machine where both are ours to make."""
+
+import re
+
+from guest import counters, in_guest
+from harness import Stacks
+
+CONTAINER = "4f1c9a7be2d0" + "5" * 52
+
+# `inside CGROUP COMMAND` becomes the command, in a new cgroup. `yes` runs outside them all.
+SET_UP = """
+    cgroups=$(mktemp -d) && chmod 755 $cgroups && mount -t cgroup2 none $cgroups
+    inside() {
+        mkdir -p $cgroups/$1 && echo 0 >$cgroups/$1/cgroup.procs && shift && exec "$@"
+    }
+    await() { until pidof $1 >/dev/null; do usleep 10000; done; }
+    yes >/dev/null & outsider=$!
+"""
+RECORD = "pmcprof record -e cpu-clock -F 199 --no-inline"
+FOLDED = "pmcprof report --format folded"
+
+
+def threads(job, name):
+    return {stack[0] for stack in Stacks(job.text(name)).weights}
+
+
+@in_guest("a15", SET_UP + f"""
+    inside system.slice/shop.service/workers split 1000000 & worker=$!
+    inside system.slice/docker-{CONTAINER}.scope md5sum /dev/zero & contained=$!
+    await split; await md5sum
+    {RECORD} -G shop.service --duration 0.5 && {FOLDED} >by-name
+    {RECORD} -G /system.slice --duration 0.5 && {FOLDED} >by-path
+    {RECORD} -G {CONTAINER[:12]} --duration 0.5 && {FOLDED} >by-id
+    {RECORD} -G shop --sampler timer --duration 1 && {FOLDED} >by-timers
+    pmcprof stat --json -o counts -e cpu-clock -G $cgroups/system.slice/shop.service --duration 0.6
+    mkdir $cgroups/workers
+    attempt absent {RECORD} -G system.slice/workers
+    mkdir $cgroups/system.slice/twin $cgroups/workers/twin
+    attempt twins {RECORD} -G twin
+    kill $outsider $worker $contained
+""")
+def test_a_cgroup_holds_its_processes_and_no_others(job):
+    assert threads(job, "by-name") == threads(job, "by-timers") == {"split"}
+    assert Stacks(job.text("by-name")).share("main", "first", "heavy") > 50
+    assert threads(job, "by-path") == {"split", "md5sum"}
+    assert threads(job, "by-id") == {"md5sum"}
+    # Three busy programs share the one CPU.
+    assert 0.1e9 < counters(job, "counts")["cpu-clock"]["value"] < 0.4e9
+    assert "there is no cgroup" in job.text("absent.err")
+    assert "several cgroups are called twin" in job.text("twins.err")
+
+
+@in_guest("a15", SET_UP + f"""
+    mkdir $cgroups/batch
+    {RECORD} --off-cpu -G batch 2>log & recorder=$!
+    until grep -q recording log; do usleep 10000; done
+    (inside batch sh -c 'split 200; usleep 300000; split 1')
+    rmdir $cgroups/batch
+    wait $recorder
+    kill $outsider
+    {FOLDED} -e cpu-clock >running
+    {FOLDED} -e off-cpu --comm usleep >waiting
+""")
+def test_a_cgroup_is_followed_from_empty_until_it_is_removed(job):
+    assert "yes" not in threads(job, "running")
+    assert Stacks(job.text("running")).share("main", "first", "heavy") > 40
+    assert 0.29e9 < Stacks(job.text("waiting")).total < 0.6e9
+
+
+@in_guest("a15", SET_UP + f"""
+    set_paranoid 2
+    chmod 777 .
+    (inside mixed su -p nobody -s /bin/sh -c "exec $(which split) 1000000") & worker=$!
+    inside mixed md5sum /dev/zero & foreign=$!
+    await split; await md5sum
+    as_nobody {RECORD} -G mixed --duration 0.5 -o own 2>log && {FOLDED} -i own >in-cgroup
+    {RECORD} -u nobody --duration 0.5 && {FOLDED} >of-nobody
+    {RECORD} -u root --duration 0.5 && {FOLDED} >of-root
+    kill $outsider $worker $foreign
+""")
+def test_users_and_an_ordinary_users_part_of_a_cgroup(job):
+    assert threads(job, "in-cgroup") == threads(job, "of-nobody") == {"split"}
+    assert re.search(r"may not observe are left out \(1 of them\)", job.text("log"))
+    assert {"yes", "md5sum"} <= threads(job, "of-root")
+    assert not {"split", "pmcprof"} & threads(job, "of-root")
