@@ -28,6 +28,7 @@ struct layout {
     uint64_t branch_format;
     uint64_t register_mask;
     uint64_t period;
+    uint8_t precision;
 };
 
 struct record_decoder {
@@ -89,6 +90,7 @@ int record_decoder_add_event(struct record_decoder *decoder, const struct perf_e
         .trailer_fields = attr->sample_id_all ? attr->sample_type & TRAILER_FIELDS : 0,
         .read_format = attr->read_format,
         .branch_format = attr->branch_sample_type,
+        .precision = attr->precise_ip,
         .register_mask = attr->sample_type & PERF_SAMPLE_REGS_USER ? attr->sample_regs_user : 0,
         .period = attr->sample_period,
     };
@@ -234,6 +236,7 @@ static void decode_sample(struct cursor *body, const struct layout *layout, stru
     uint64_t fields = layout->fields;
 
     record->kind = RECORD_SAMPLE;
+    sample->precision = layout->precision;
     if (fields & PERF_SAMPLE_IDENTIFIER)
         cursor_u64(body);
     if (fields & PERF_SAMPLE_IP)
@@ -420,6 +423,8 @@ int record_decode(const struct record_decoder *decoder, const void *bytes, size_
         if (record->event == NO_ID)
             return -ENOENT;
         decode_sample(&body, &decoder->layouts.items[record->event], record);
+        if ((header.misc & PERF_RECORD_MISC_EXACT_IP) && record->sample.precision < 2)
+            record->sample.precision = 2;
         return body.failed ? -EBADMSG : 0;
     }
 

@@ -46,6 +46,7 @@ struct record_sample {
     const uint8_t *registers; /* one per bit of register_mask; NULL when there are none */
     uint64_t register_mask;   /* 0 when the event does not sample registers */
     bool registers_are_32_bit;
+    uint8_t precision;    /* the number of p modifiers; 2 or more if the kernel calls `ip` exact */
     const uint8_t *stack; /* the valid bytes only, from the stack pointer upward */
     size_t stack_size;
     bool stack_met_fault; /* the kernel had room for more, but could not read on */

@@ -51,6 +51,10 @@ enum stack_end {
     STACK_TOO_DEEP,        /* more frames than the limit */
     STACK_SHORTENED,       /* the copy was cut to keep up under load */
     STACK_NO_USER_STATE,   /* the kernel gave no user registers, as during exec or exit */
+    STACK_SAMPLED_LATE,    /* of a precise sample: the stack had changed before it was copied */
+    /* Two kinds of STACK_COPY_EXHAUSTED that a larger copy would not mend. */
+    STACK_LARGEST_COPY_EXHAUSTED,
+    STACK_PAGE_NOT_COPIED, /* the copy stopped at a page that would have faulted */
     STACK_END_COUNT,
 };
 

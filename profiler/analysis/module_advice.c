@@ -116,3 +116,21 @@ void advise_on_broken_chain(const struct module_info *module, struct buffer *tex
                   module->kind == MODULE_JIT ? KEEP_FRAME_POINTERS
                                              : "build it with -fno-omit-frame-pointer");
 }
+
+void advise_on_short_copy(const struct catalog *catalog, const struct module_info *module,
+                          enum stack_end end, struct buffer *text)
+{
+    if (starts_with(catalog_fact(catalog, "recorder"), "perf"))
+        buffer_printf(text, "; pmcprof record reads the rest from the running program");
+    else if (end == STACK_PAGE_NOT_COPIED)
+        buffer_printf(text,
+                      "; the rest is read only from a process that we may trace and that lives "
+                      "on for a moment");
+    else
+        buffer_printf(text, "; the rest is read only from a process that we may trace, and used "
+                            "only where the callers stay for some milliseconds");
+    /* On 32-bit ARM, the kernel misreads the frames that compilers make. */
+    if (module->arch != ARCH_ARM)
+        buffer_printf(text, "; or build with -fno-omit-frame-pointer, and for more than 127 frames "
+                            "raise kernel.perf_event_max_stack");
+}

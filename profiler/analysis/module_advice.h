@@ -15,5 +15,7 @@ void advise_on_missing_rules(const struct catalog *catalog, const struct module_
 void advise_on_missing_file(const struct catalog *catalog, const struct module_info *module,
                             struct buffer *text);
 void advise_on_broken_chain(const struct module_info *module, struct buffer *text);
+void advise_on_short_copy(const struct catalog *catalog, const struct module_info *module,
+                          enum stack_end end, struct buffer *text);
 
 #endif

@@ -260,13 +260,22 @@ static void describe_truncation(const struct catalog *catalog, const struct trun
     static const char *const causes[STACK_END_COUNT] = {
         [STACK_COPY_EXHAUSTED] = "recursion or large local arrays outgrew the kernel's copy, which "
                                  "--call-graph dwarf,65528 makes largest",
+        [STACK_LARGEST_COPY_EXHAUSTED] = "recursion or large local arrays outgrew the largest copy "
+                                         "that the kernel makes",
+        [STACK_PAGE_NOT_COPIED] = "the kernel's copy stopped at a page that the thread had not "
+                                  "touched, as in a large local array or a new process",
+        [STACK_SAMPLED_LATE] =
+            "a precise sample's stack is copied some instructions after its "
+            "address is taken, and had changed by then, so short functions may also "
+            "have the next call's callers; for exact callers, leave out the "
+            "event's p modifiers",
         [STACK_NO_RULE] = "its code has no unwind information; ",
         [STACK_NO_FILE] = "",
         [STACK_BAD_FRAME] = "unwinding led to no caller, as after a switch of stacks or with a "
                             "wrong table; ",
         [STACK_ALTERNATE_STACK] =
-            "the code ran on another stack, out of reach of its callers, as a "
-            "language runtime's may; a signal handler shows them if installed without SA_ONSTACK",
+            "the code had left its callers' stack, as in a throw, a switch of fibers or a language "
+            "runtime; a signal handler shows them if installed without SA_ONSTACK",
         [STACK_CHAIN_BROKEN] = "the frame-pointer chain ends there; record with --call-graph "
                                "dwarf, or ",
         [STACK_TOO_DEEP] = "they have more frames than the limit, which for frame pointers is "
@@ -284,9 +293,9 @@ static void describe_truncation(const struct catalog *catalog, const struct trun
         advise_on_missing_file(catalog, module, text);
     if (truncation->end == STACK_CHAIN_BROKEN)
         advise_on_broken_chain(module, text);
-    /* On 32-bit ARM, the kernel misreads the frames that compilers make. */
-    if (truncation->end == STACK_COPY_EXHAUSTED && module->arch != ARCH_ARM)
-        buffer_printf(text, "; beyond that, build with -fno-omit-frame-pointer");
+    if (truncation->end == STACK_COPY_EXHAUSTED || truncation->end == STACK_PAGE_NOT_COPIED ||
+        truncation->end == STACK_LARGEST_COPY_EXHAUSTED)
+        advise_on_short_copy(catalog, module, truncation->end, text);
 }
 
 static bool is_usual(const struct sample_quality *quality, enum stack_end end)
@@ -345,6 +354,20 @@ static int explain_truncations(const struct judged_event *subject)
     return 0;
 }
 
+static int explain_unconfirmed_joins(const struct judged_event *subject)
+{
+    double joined = (double)subject->quality->unconfirmed_joins;
+    double samples = (double)subject->quality->shown.samples;
+
+    if (joined <= NOTABLE_TRUNCATION * samples)
+        return 0;
+    return notices_add_text(subject->notices,
+                            "%s: %s of stacks outgrew perf's copy and have the outer frames of "
+                            "another sample, which may be the wrong callers; pmcprof record checks "
+                            "such frames against the running program",
+                            subject->name, text_percent(joined, samples).text);
+}
+
 int sample_quality_explain(const struct sample_quality *quality, const struct catalog *catalog,
                            uint32_t event, struct notices *notices)
 {
@@ -361,7 +384,8 @@ int sample_quality_explain(const struct sample_quality *quality, const struct ca
     if (catalog_event_only_tracks(catalog, event))
         return 0;
     if (explain_counter_times(&subject) || explain_losses(&subject) ||
-        explain_throttling(&subject) || explain_coverage(&subject) || explain_truncations(&subject))
+        explain_throttling(&subject) || explain_coverage(&subject) ||
+        explain_truncations(&subject) || explain_unconfirmed_joins(&subject))
         return -ENOMEM;
     return 0;
 }

@@ -48,6 +48,8 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
         quality->by_frame_pointer += cost->samples;
     if (sample->methods & STACK_BY_JOINING)
         quality->by_joining += cost->samples;
+    if (sample->methods & STACK_JOIN_UNCONFIRMED)
+        quality->unconfirmed_joins += cost->samples;
     if (sample->methods & STACK_BY_INSTRUCTIONS)
         quality->by_instructions += cost->samples;
     if (!sample_is_truncated(sample))
@@ -85,6 +87,9 @@ const char *stack_end_name(enum stack_end end)
         [STACK_WHOLE] = "whole",
         [STACK_NOT_RECORDED] = "not_recorded",
         [STACK_COPY_EXHAUSTED] = "copy_exhausted",
+        [STACK_LARGEST_COPY_EXHAUSTED] = "copy_exhausted",
+        [STACK_PAGE_NOT_COPIED] = "copy_exhausted",
+        [STACK_SAMPLED_LATE] = "sampled_late",
         [STACK_NO_RULE] = "no_rule",
         [STACK_NO_FILE] = "no_file",
         [STACK_BAD_FRAME] = "bad_frame",

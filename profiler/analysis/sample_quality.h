@@ -20,8 +20,8 @@ struct sample_quality {
     struct cost preempted;
     uint64_t whole_weight;
     bool weighs_stacks;             /* see sample_quality_whole_share */
-    uint64_t ends[STACK_END_COUNT]; /* in samples, as are the next three */
-    uint64_t by_frame_pointer, by_joining, by_instructions;
+    uint64_t ends[STACK_END_COUNT]; /* in samples, as are the next four */
+    uint64_t by_frame_pointer, by_joining, by_instructions, unconfirmed_joins;
     VEC(struct truncation) truncations;
 };
 

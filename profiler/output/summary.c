@@ -98,7 +98,7 @@ static void describe_stacks(struct buffer *text, const struct sample_quality *qu
         const char *words;
     } methods[] = {
         {quality->by_frame_pointer, "followed by frame pointers"},
-        {quality->by_joining, "joined to earlier stacks"},
+        {quality->by_joining, "joined"},
         {quality->by_instructions, "derived from instructions"},
     };
     bool has_method = false;

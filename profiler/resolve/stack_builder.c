@@ -2,6 +2,9 @@
 
 #include "internal/cursor.h"
 
+/* A record has at most 64 KB, of which the kernel's chains and the registers take up to 3. */
+#define LARGEST_COPY_BYTES 62000
+
 /* What the unwinder's callback needs to find one sample's readings. */
 struct reading_request {
     struct stack_watcher *watcher;
@@ -127,7 +130,11 @@ static void judge_join(struct stack_builder *builder, const struct record *recor
 
 static enum stack_end why_copy_ended(const struct record_sample *sample)
 {
-    return sample->stack_shortened ? STACK_SHORTENED : STACK_COPY_EXHAUSTED;
+    if (sample->stack_shortened)
+        return STACK_SHORTENED;
+    if (sample->stack_size >= LARGEST_COPY_BYTES)
+        return STACK_LARGEST_COPY_EXHAUSTED;
+    return sample->stack_met_fault ? STACK_PAGE_NOT_COPIED : STACK_COPY_EXHAUSTED;
 }
 
 /* They go in front of the user frames, which end `frames`. Returns 0 or -ENOMEM. */
@@ -203,6 +210,8 @@ static int collect(struct stack_builder *builder, const struct record *record,
         .chain_length = taken->user_chain.length,
         .history = thread->exited ? NULL : &thread->history,
         .time = record->time,
+        .precise_pc = taken->precision && !record->in_kernel ? taken->ip : 0,
+        .is_past_instruction = taken->precision > 1,
     };
 
     builder->frames.count = 0;

@@ -7,6 +7,7 @@
 
 #define REGISTER_NONE 0xff
 #define RULE_MAX_ATTEMPTS 4
+#define CALL_ANYWHERE UINT32_MAX
 
 /* A place in code. Answers about it are cached, so they must depend on these fields alone. */
 struct site {
@@ -29,8 +30,19 @@ struct site {
 /* Whether a caller's call can lead to a callee. From worst to best. */
 enum call_verdict {
     CALL_IMPOSSIBLE,
+    CALL_UNLIKELY,  /* through a PLT stub whose name is not the callee's */
     CALL_POSSIBLE,  /* through a pointer, or in code that is not at hand */
     CALL_CONFIRMED, /* its target leads there by direct jumps and PLT stubs alone */
+};
+
+struct instruction_summary {
+    enum {
+        INSTRUCTION_OTHER,
+        INSTRUCTION_CALL,
+        INSTRUCTION_RETURN,
+        INSTRUCTION_JUMP
+    } kind;
+    uint8_t length;
 };
 
 /* Gets a zeroed rule, and returns whether it filled it in. */
@@ -63,6 +75,20 @@ struct architecture {
 
     /* Or NULL, when every call is possible. */
     enum call_verdict (*check_call)(const struct site *caller, const struct site *callee);
+
+    /*
+     * For precise samples; all four or none. Each gives false or 0 where it cannot tell. find_call
+     * gives the return address of a direct call of `callee`'s function in `within`'s, up to `reach`
+     * bytes from that site: the last one before it, or else the first. With CALL_ANYWHERE there
+     * must be only one.
+     */
+    bool (*summarize)(const struct site *site, struct instruction_summary *summary);
+    uint64_t (*function_start)(const struct site *site);
+    bool (*call_target)(const struct site *caller, struct site *target);
+    uint64_t (*find_call)(const struct site *within, uint32_t reach, const struct site *callee);
+
+    /* Whether the site's function is called from several places outside itself. Or NULL. */
+    bool (*has_several_callers)(const struct site *site);
 
     /* How far a register lies above the stack pointer, from the function's code. Or NULL. */
     bool (*register_above_sp)(const struct site *site, unsigned number, int32_t *distance);

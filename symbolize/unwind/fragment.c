@@ -89,8 +89,8 @@ bool fragment_can_use(const struct unwind_result *walk)
 {
     /* Frames that the kernel's chain added cannot be matched. */
     return walk->end == STACK_WHOLE ||
-           (walk->end == STACK_COPY_EXHAUSTED && walk->count > MATCHING_FRAMES &&
-            walk->activations[walk->count - 1].sp);
+           (walk->end == STACK_COPY_EXHAUSTED && !walk->is_ambiguous &&
+            walk->count > MATCHING_FRAMES && walk->activations[walk->count - 1].sp);
 }
 
 int fragment_absorb(struct fragment *fragment, const struct unwind_result *walk)

@@ -183,6 +183,20 @@ bool history_join(const struct stack_history *history, struct walk *walk, size_t
     return true;
 }
 
+bool history_cannot_tell_callers(const struct walk *walk)
+{
+    if (walk->count <= MATCHING_FRAMES)
+        return false;
+
+    const struct activation *outermost = &walk->activations[walk->count - 1];
+    for (const struct activation *call = outermost - MATCHING_FRAMES + 1; call < outermost; call++)
+        for (size_t i = 0; i < ACTIVATION_REGISTERS; i++)
+            if (call[0].registers[i] != call[1].registers[i] && call[0].registers[i] &&
+                ((call[0].registers[i] | call[1].registers[i]) & REGISTER_HASH_POINTER))
+                return false;
+    return rule_cache_ask(walk->rules, &walk->site, SITE_HAS_SEVERAL_CALLERS);
+}
+
 void history_add_thread_start(const struct stack_history *history, struct walk *walk)
 {
     if (!history || walk->count + MAX_START_FRAMES > STACK_MAX_FRAMES)

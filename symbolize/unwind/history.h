@@ -42,6 +42,12 @@ void history_free(struct stack_history *history, size_t *total_bytes);
  */
 bool history_join(const struct stack_history *history, struct walk *walk, size_t copied);
 
+/*
+ * For a walk whose copy has run out: whether its outermost frames would look the same under any of
+ * several callers. Counters and frame pointers do; pointers that differ from level to level do not.
+ */
+bool history_cannot_tell_callers(const struct walk *walk);
+
 /* A chain ends in the C library. Adds the few frames above that, if they have been seen. */
 void history_add_thread_start(const struct stack_history *history, struct walk *walk);
 

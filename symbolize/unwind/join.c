@@ -61,7 +61,7 @@ static bool walk_through(struct walk *walk, const struct walk *copied, size_t po
     walk->machine.stack = reading->bytes;
     walk->machine.stack_start = reading->start;
     walk->machine.stack_size = reading->size;
-    walk->vets_every_caller = true;
+    walk->vetted_frames = SIZE_MAX;
 
     bool is_whole = walk_resume(walk) == STACK_WHOLE || walk_is_at_stack_base(walk);
     walk->machine.stack_start = copied->machine.stack_start;

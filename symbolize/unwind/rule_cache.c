@@ -5,8 +5,7 @@
 #define MAX_CAPACITY (1 << 18)
 #define MAX_RULES 8192
 #define MAX_OPERATIONS 16384
-#define CACHED_VERDICTS 32768
-#define VERDICT_MASK UINT64_C(3)
+#define CACHED_PAIRS 32768
 
 struct rule_cache_entry {
     uint64_t address;
@@ -18,6 +17,10 @@ struct rule_cache_entry {
 /* In `asked`: the site is in generated code, and its rule is under a key with the code's version.
  */
 #define HAS_VERSIONS 0x80
+
+struct pair_entry {
+    uint64_t key, answer;
+};
 
 static const struct rule no_rule;
 
@@ -48,9 +51,9 @@ static struct rule_cache_entry *probe(const struct rule_cache *cache, uint64_t a
 static void forget_rules(struct rule_cache *cache)
 {
     free(cache->entries);
-    free(cache->verdicts);
+    free(cache->pairs);
     cache->entries = NULL;
-    cache->verdicts = NULL;
+    cache->pairs = NULL;
     cache->capacity = cache->count = 0;
     vec_free(&cache->rules);
     hash_index_free(&cache->rule_index);
@@ -206,25 +209,48 @@ void rule_cache_forget(struct rule_cache *cache, const struct module *module)
     cache->states.items[key] = NULL;
 }
 
+/* A direct-mapped entry for a pair of addresses. Its key differs unless it has the answer. */
+static struct pair_entry *pair_entry(struct rule_cache *cache, uint64_t key)
+{
+    if (!cache->pairs)
+        cache->pairs = calloc(CACHED_PAIRS, sizeof(*cache->pairs));
+    cache->out_of_memory |= !cache->pairs;
+    return cache->pairs ? &cache->pairs[(key >> 32) % CACHED_PAIRS] : NULL;
+}
+
+static uint64_t pair_key(const struct site *a, uint64_t in_a, const struct site *b, uint64_t in_b)
+{
+    return hash_mix(hash_mix(hash_mix(key_of(a), in_a), key_of(b)), in_b);
+}
+
 enum call_verdict rule_cache_check_call(struct rule_cache *cache, const struct site *caller,
                                         const struct site *callee)
 {
     if (!caller->architecture->check_call || !caller->module || !callee->module)
         return CALL_POSSIBLE;
-    if (!cache->verdicts)
-        cache->verdicts = calloc(CACHED_VERDICTS, sizeof(*cache->verdicts));
-    if (!cache->verdicts) {
-        cache->out_of_memory = true;
-        return CALL_IMPOSSIBLE;
-    }
 
-    uint64_t key = hash_mix(hash_mix(hash_mix(key_of(caller), caller->address), key_of(callee)),
-                            callee->address) &
-                   ~VERDICT_MASK;
-    uint64_t *entry = &cache->verdicts[(key >> 32) % CACHED_VERDICTS];
-    if ((*entry & ~VERDICT_MASK) != key)
-        *entry = key | caller->architecture->check_call(caller, callee);
-    return (enum call_verdict)(*entry & VERDICT_MASK);
+    uint64_t key = pair_key(caller, caller->address, callee, callee->address) | 1;
+    struct pair_entry *entry = pair_entry(cache, key);
+    if (entry && entry->key != key)
+        *entry = (struct pair_entry){key, caller->architecture->check_call(caller, callee)};
+    return entry ? (enum call_verdict)entry->answer : CALL_IMPOSSIBLE;
+}
+
+bool rule_cache_find_call(struct rule_cache *cache, const struct site *within, uint32_t reach,
+                          const struct site *callee, struct site *call)
+{
+    const struct architecture *architecture = within->architecture;
+    uint64_t key = pair_key(within, within->address ^ (uint64_t)reach << 32, callee,
+                            architecture->function_start(callee))
+                   << 1;
+    struct pair_entry *entry = pair_entry(cache, key);
+
+    if (entry && entry->key != key)
+        *entry = (struct pair_entry){key, architecture->find_call(within, reach, callee)};
+    if (!entry || !entry->answer)
+        return false;
+    *call = (struct site){architecture, within->module, entry->answer - 1, .is_caller = true};
+    return true;
 }
 
 void rule_cache_free(struct rule_cache *cache)

@@ -17,8 +17,8 @@ struct rule_cache {
     struct hash_index rule_index;
     struct expression_pool expressions;
 
-    VEC(void *) states; /* the source's, for each module */
-    uint64_t *verdicts; /* on calls: a hash of the two sites, with the verdict in its low bits */
+    VEC(void *) states;       /* the source's, for each module */
+    struct pair_entry *pairs; /* answers about two sites; a new one replaces an old */
     uint64_t misses;
     bool out_of_memory; /* since the caller last cleared it; answers were "none" and "no" */
 };
@@ -36,6 +36,10 @@ bool rule_cache_ask(struct rule_cache *cache, const struct site *site, enum site
 void rule_cache_forget(struct rule_cache *cache, const struct module *module);
 enum call_verdict rule_cache_check_call(struct rule_cache *cache, const struct site *caller,
                                         const struct site *callee);
+
+/* The architecture's find_call, as a site. */
+bool rule_cache_find_call(struct rule_cache *cache, const struct site *within, uint32_t reach,
+                          const struct site *callee, struct site *call);
 
 void rule_cache_free(struct rule_cache *cache);
 

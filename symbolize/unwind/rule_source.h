@@ -9,6 +9,7 @@
 enum site_question {
     SITE_CALLS_THREAD_FUNCTION, /* the C library's call of main or of a thread's function */
     SITE_IS_IN_MAIN,
+    SITE_HAS_SEVERAL_CALLERS,    /* its function is called from several places outside itself */
     SITE_MAY_CALL_COMPILED_JAVA, /* while keeping a frame pointer, as the JVM's interpreter does */
 };
 

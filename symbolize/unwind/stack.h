@@ -33,6 +33,11 @@ struct unwind_input {
     const uint8_t *chain;
     size_t chain_length;
 
+    /* Of a precise sample in user mode, or else 0: its address, which may be older than the rest.
+     */
+    uint64_t precise_pc;
+    bool is_past_instruction; /* the registers may be from after that instruction */
+
     struct stack_history **history; /* the thread's own, which the walk updates; or NULL */
     uint64_t time;
 
@@ -51,6 +56,8 @@ struct frame {
 };
 
 #define ACTIVATION_REGISTERS 8
+#define REGISTER_HASH_KNOWN 1
+#define REGISTER_HASH_POINTER 2 /* the value may point to an object outside the stack */
 
 /* Tells one call in progress from another. All 0 for a frame that was not found in memory. */
 struct activation {
@@ -82,7 +89,7 @@ struct unwind_result {
     bool copy_ran_out;   /* even if other means then completed the stack */
 
     const struct activation *activations; /* one for each frame, for joining */
-    bool is_ambiguous; /* other callers have been seen to give the same activations */
+    bool is_ambiguous;                    /* other callers may well give the same activations */
 
     /* Only with read_stack. */
     struct join_evidence evidence;

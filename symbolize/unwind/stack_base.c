@@ -33,8 +33,9 @@ bool walk_is_at_stack_base(struct walk *walk)
     if (!walk->count || walk->dead_end.frame_count != walk->count)
         return false;
     /* An interrupted function may be assembly whose table is wrong, and 0 is common garbage. */
-    if (!walk_locate(walk, address, true, &code) &&
-        (walk->count == 1 || !is_poison(address, walk->machine.word_size)))
+    if (walk_locate(walk, address, true, &code)
+            ? walk_follows_call(walk, &code)
+            : walk->count == 1 || !is_poison(address, walk->machine.word_size))
         return false;
     if (walk->count > 1) {
         struct site outermost = walk_site_of(walk, walk->count - 1);

@@ -1,6 +1,7 @@
 #include "symbolize/unwind/unwinder.h"
 
 #include "symbolize/unwind/join.h"
+#include "symbolize/unwind/precise.h"
 #include "symbolize/unwind/stack_base.h"
 
 /* A copy this small serves only to find the caller of a function that has no frame yet. */
@@ -68,7 +69,8 @@ static bool join(struct walk *walk, const struct walk *copied, const struct stac
                  struct unwind_result *result)
 {
     if (!walk->input->read_stack) {
-        if (!history_join(history, walk, copied->count))
+        result->is_ambiguous = history_cannot_tell_callers(copied);
+        if (result->is_ambiguous || !history_join(history, walk, copied->count))
             return false;
         walk->methods |= STACK_JOIN_UNCONFIRMED;
         return true;
@@ -113,15 +115,21 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end,
 static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk,
                                  struct unwind_result *result)
 {
-    if (!walk->architecture || !walk->input->registers)
-        return walk_chain(walk);
+    bool is_precise =
+        walk->input->precise_pc && walk->architecture && walk->architecture->summarize;
 
-    enum stack_end end = walk_copy(walk);
+    if (!walk->architecture || !walk->input->registers)
+        return is_precise ? walk_precise_chain(walk) : walk_chain(walk);
+
+    enum stack_end end = is_precise ? walk_precise_copy(walk) : walk_copy(walk);
     if ((end == STACK_BAD_FRAME || end == STACK_NO_RULE) && walk_is_at_stack_base(walk))
         end = STACK_WHOLE;
     result->copy_ran_out = end == STACK_COPY_EXHAUSTED;
     if (end == STACK_COPY_EXHAUSTED || end == STACK_ALTERNATE_STACK)
         end = go_past_copy(walk, end, result);
+    /* The chain is of the interrupt, so it may not fit a precise sample's own registers. */
+    if (end != STACK_WHOLE && is_precise && is_leaf_copy(walk->input))
+        return walk_precise_chain(walk);
     if (end == STACK_WHOLE && walk->input->history && !is_leaf_copy(walk->input))
         history_remember(walk->input->history, walk, &unwinder->history_bytes);
     return end;
@@ -144,8 +152,8 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
     result->count = walk.count;
     result->methods = walk.methods;
     result->copy_start = walk.machine.stack_start;
-    result->is_ambiguous =
-        result->end == STACK_WHOLE && input->history && history_is_ambiguous(*input->history);
+    if (result->end == STACK_WHOLE && input->history)
+        result->is_ambiguous = history_is_ambiguous(*input->history);
     unwinder->frame_total += walk.count;
     return unwinder->rules.out_of_memory ? -ENOMEM : 0;
 }

@@ -7,6 +7,9 @@
 #define MAX_SIGNAL_FRAME_BYTES 16384
 #define MAX_GUESSED_FRAME_BYTES (1 << 20)
 #define MAX_SEARCHED_FRAME_BYTES 4096
+#define LOWEST_POINTER 0x400000
+#define HIGHEST_POINTER (UINT64_C(1) << 52)
+#define NEAR_STACK (UINT64_C(8) << 20)
 #define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 /* The registers that a rule gives. The machine takes them only once the caller is vetted. */
@@ -154,6 +157,15 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     walk->last_step_was_doubtful = flags & RULE_DOUBTFUL;
 }
 
+static inline uint16_t hash_of_register(uint64_t value, uint64_t sp)
+{
+    bool is_pointer =
+        value - LOWEST_POINTER < HIGHEST_POINTER && value - sp + NEAR_STACK > 2 * NEAR_STACK;
+
+    return (uint16_t)(value * HASH_MULTIPLIER >> 50 << 2 | REGISTER_HASH_KNOWN |
+                      (is_pointer ? REGISTER_HASH_POINTER : 0));
+}
+
 /* Adds the caller whose registers the machine now holds. */
 static inline enum stack_end push_caller(struct walk *walk, const struct site *caller,
                                          uint64_t return_slot)
@@ -173,7 +185,7 @@ static inline enum stack_end push_caller(struct walk *walk, const struct site *c
         unsigned number = (unsigned)__builtin_ctzll(left);
 
         if (machine->known & REGISTER_BIT(number))
-            hashes[i] = (uint16_t)(machine->registers[number] * HASH_MULTIPLIER >> 48 | 1);
+            hashes[i] = hash_of_register(machine->registers[number], sp_of(walk));
     }
     return STEPPED;
 }
@@ -227,9 +239,7 @@ static bool skips_frames(struct walk *walk)
 
 static enum stack_end note_dead_end(struct walk *walk, uint64_t return_address, uint64_t sp)
 {
-    walk->dead_end.frame_count = walk->count;
-    walk->dead_end.return_address = return_address;
-    walk->dead_end.sp = sp;
+    walk->dead_end = (struct dead_end){walk->count, return_address, sp};
     return STACK_BAD_FRAME;
 }
 
@@ -238,14 +248,17 @@ static bool passes_vetting(struct walk *walk, const struct site *caller, unsigne
 {
     /* A guess can give the right caller and a wrong stack pointer, which shows a step later. */
     if (!(flags & (RULE_DOUBTFUL | RULE_NEEDS_CONFIRMED_CALL)) && !walk->last_step_was_doubtful &&
-        !walk->vets_every_caller)
+        walk->count >= walk->vetted_frames)
         return true;
 
     const struct rule *rule = rule_cache_find(walk->rules, caller);
     if ((rule->flags & RULE_SIGNAL_FRAME) || rule->kind == RULE_THREAD_START)
         return true;
-    return rule_cache_check_call(walk->rules, caller, &walk->site) >=
-           ((flags & RULE_NEEDS_CONFIRMED_CALL) ? CALL_CONFIRMED : CALL_POSSIBLE);
+
+    enum call_verdict needed = (flags & RULE_NEEDS_CONFIRMED_CALL) ? CALL_CONFIRMED
+                               : walk->count < walk->vetted_frames ? CALL_POSSIBLE
+                                                                   : CALL_UNLIKELY;
+    return rule_cache_check_call(walk->rules, caller, &walk->site) >= needed;
 }
 
 static enum stack_end follow(struct walk *walk, const struct rule *rule)
@@ -268,8 +281,11 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
     if (!walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller) ||
         (caller.is_caller && !walk_follows_call(walk, &caller)))
         return methods ? STACK_BAD_FRAME : note_dead_end(walk, outcome.return_address, outcome.sp);
-    if (caller.is_caller && !passes_vetting(walk, &caller, flags))
-        return (flags & RULE_NEEDS_CONFIRMED_CALL) ? STACK_ALTERNATE_STACK : STACK_BAD_FRAME;
+    if (caller.is_caller && !passes_vetting(walk, &caller, flags)) {
+        if (flags & RULE_NEEDS_CONFIRMED_CALL)
+            return STACK_ALTERNATE_STACK;
+        return methods ? STACK_BAD_FRAME : note_dead_end(walk, outcome.return_address, outcome.sp);
+    }
     /* A native method's wrapper always sets the frame pointer, but calls no generated code. */
     if ((flags & RULE_MAY_SKIP_FRAMES) && walk->count > 1 &&
         module_kind(walk->frames[walk->count - 2].module) == MODULE_JIT &&
@@ -293,7 +309,7 @@ static uint64_t plain_cfa(const struct walk *walk, const struct rule *rule)
     uint64_t end = cfa - machine->stack_start;
 
     return rule->plain_span && walk->site.is_caller && !walk->last_step_was_doubtful &&
-                   !walk->vets_every_caller && !walk->sp_is_inexact &&
+                   walk->count >= walk->vetted_frames && !walk->sp_is_inexact &&
                    machine_knows(machine, rule->cfa.base) && cfa > sp_of(walk) &&
                    end >= rule->plain_span && end <= machine->stack_size
                ? cfa
@@ -496,13 +512,11 @@ enum stack_end walk_resume(struct walk *walk)
     return end;
 }
 
-enum stack_end walk_copy(struct walk *walk)
+enum stack_end walk_from_registers(struct walk *walk)
 {
     struct site first;
     enum stack_end end;
 
-    if (!machine_start(&walk->machine, walk->architecture, walk->input))
-        return STACK_NO_USER_STATE;
     walk->first_fp = walk->machine.registers[walk->architecture->fp];
 
     uint64_t pc = walk->machine.registers[walk->architecture->pc];
@@ -519,4 +533,11 @@ enum stack_end walk_copy(struct walk *walk)
         sp_of(walk) - walk->machine.stack_start >= walk->machine.stack_size)
         return STACK_ALTERNATE_STACK;
     return end;
+}
+
+enum stack_end walk_copy(struct walk *walk)
+{
+    return machine_start(&walk->machine, walk->architecture, walk->input)
+               ? walk_from_registers(walk)
+               : STACK_NO_USER_STATE;
 }

@@ -11,6 +11,12 @@ struct sightings {
     uint64_t in_reading; /* by a reading, which may be later than its sample */
 };
 
+/* Where a rule from tables led to no caller. `frame_count` is 0 if none has. */
+struct dead_end {
+    size_t frame_count;
+    uint64_t return_address, sp;
+};
+
 struct walk {
     const struct unwind_input *input;
     const struct architecture *architecture;
@@ -21,7 +27,7 @@ struct walk {
     struct activation *activations;
     size_t count;
     unsigned methods;
-    bool vets_every_caller; /* and not only those that a doubtful rule gave */
+    size_t vetted_frames; /* up to so many, callers are vetted even if their rules are trusted */
     struct sightings seen;
 
     /* The outermost frame so far. */
@@ -32,11 +38,7 @@ struct walk {
     uint64_t first_fp;      /* where the kernel's chain began */
     bool left_signal_stack; /* a signal frame led out of the copy */
 
-    /* Where a rule from tables led to no caller. `frame_count` is 0 if none has. */
-    struct {
-        size_t frame_count;
-        uint64_t return_address, sp;
-    } dead_end;
+    struct dead_end dead_end;
 
     /* The mapping last used, as most callers are in their callee's. */
     uint64_t mapping_start, mapping_size, mapping_bias;
@@ -105,6 +107,9 @@ static inline bool walk_push(struct walk *walk, const struct site *site,
 
 /* Follows rules through the sample's registers and its copy of the stack. */
 enum stack_end walk_copy(struct walk *walk);
+
+/* The same, once the machine has been started. */
+enum stack_end walk_from_registers(struct walk *walk);
 
 /* Goes on from the outermost frame, in whatever memory the machine now has. */
 enum stack_end walk_resume(struct walk *walk);

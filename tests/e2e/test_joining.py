@@ -1,5 +1,7 @@
 """Stacks that are deeper than the kernel's copy."""
 
+import re
+
 import pytest
 
 from harness import need
@@ -64,12 +66,18 @@ def imported(pmcprof, *command):
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("pauses", [(500, 0), (0, -500)], ids=["earlier", "later"])
-def test_a_file_is_joined_only_to_stacks_with_the_same_registers(pmcprof, build, pauses):
-    stacks = imported(pmcprof, build("deep.c"), 200, *pauses)
-    hasty = "bottom_right" if pauses[0] else "bottom_left"
-    assert deep_share(stacks, 200) > 50
-    assert {stack[1] for stack in stacks.weights if hasty in stack} == {TRUNCATED}
+@pytest.mark.parametrize("pause", [500, -500], ids=["earlier", "later"])
+def test_a_file_is_joined_where_the_recursion_has_one_caller(pmcprof, build, pause):
+    stacks = imported(pmcprof, build("deep.c", "-DLEFT_ONLY"), 200, pause, 0)
+    assert deep_share(stacks, 200) > 95, stacks
+    assert "may be the wrong callers" in pmcprof.run("report", "-i", "perf.data").stderr
+
+
+@x86_64
+def test_a_file_is_not_joined_where_nothing_tells_two_callers_apart(pmcprof, build):
+    stacks = imported(pmcprof, build("deep.c"), 200, 500, 500)
+    assert {stack[1] for stack in stacks.weights if "bottom_right" in stack} == {TRUNCATED}
+    assert "pmcprof record reads the rest" in pmcprof.run("report", "-i", "perf.data").stderr
 
 
 @x86_64
@@ -109,3 +117,10 @@ def test_long_phases_under_twin_callers_are_told_apart(pmcprof, build):
 @pytest.mark.parametrize("microseconds", [(300, 300), (4000, 500)], ids=["even", "uneven"])
 def test_callers_that_change_between_readings_leave_a_gap(pmcprof, build, microseconds):
     assert twin_shares(pmcprof, build, *microseconds, 400)[1] == 0
+    warnings = pmcprof.run("report").stderr
+    assert "callers stay for some milliseconds" in warnings and "65528" not in warnings
+
+
+def test_record_says_how_much_is_joined(pmcprof, build):
+    summary = pmcprof.record(build("twin_callers.c"), 200000, 0, 1).stderr
+    assert float(re.search(r"whole stacks \(([\d.]+)% joined\)", summary)[1]) > 50

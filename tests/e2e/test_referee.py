@@ -38,6 +38,16 @@ def test_every_instruction_has_its_true_callers(pmcprof, trial):
     assert tally.share(WHOLE) >= LEAST_WHOLE.get(trial.name, 1), tally.explain()
 
 
+@pytest.mark.parametrize("trial", quick("reshaped"))
+def test_samples_as_real_pmus_deliver_them(pmcprof, trial):
+    tally = run(trial, pmcprof)
+    # Nothing shows that `sum` has returned and been called again, by another caller, in the skid.
+    detectable = tally.counts[FALSE] - tally.faults[FALSE, "above sum"]
+    is_precise = "NMI" not in trial.name
+    assert detectable <= (0.005 * tally.samples if is_precise else 0), tally.explain()
+    assert tally.share(WHOLE) > (0.8 if is_precise else 0.99), tally.explain()
+
+
 @pytest.mark.slow
 @pytest.mark.statistical
 @pytest.mark.parametrize("trial", quick("sampled"))

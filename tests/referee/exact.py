@@ -20,7 +20,7 @@ SAMPLE_FIELDS = 0x3127  # IP, TID, TIME, CALLCHAIN, PERIOD, REGS_USER and STACK_
 EXCLUDE_KERNEL, SAMPLE_ID_ALL = 1 << 5, 1 << 18
 MMAP, SAMPLE, MMAP2, ATTR, FINISHED_ROUND, FEATURE = 1, 9, 10, 64, 68, 80
 ARCH_FEATURE = 6
-MISC_USER, MISC_BUILD_ID = 2, 1 << 14
+MISC_USER, MISC_BUILD_ID, MISC_EXACT_IP = 2, 1 << 14, 1 << 14
 CONTEXT_USER = 2**64 - 512
 
 
@@ -49,6 +49,7 @@ class Step(NamedTuple):
     stack: bytes               # from the stack pointer up
     truths: Iterable[Callers]  # any of these is right; more may come until the run ends
     chain: Sequence[int] = ()  # what the kernel's walk of frame pointers would give
+    interrupted_pc: int = 0    # of a precise sample, whose `pc` is older
 
 
 def padded(text: str) -> bytes:
@@ -87,11 +88,11 @@ class PerfPipe:
 
     def sample(self, step: Step) -> None:
         self.samples += 1
-        chain = (CONTEXT_USER, step.pc, *step.chain)
+        chain = (CONTEXT_USER, step.interrupted_pc or step.pc, *step.chain)
         stack = step.stack[:self.copy]
         # Like the kernel, ask for more than there is when the stack ends inside the copy.
         size = min(self.copy, len(stack) + 15 & ~7)
-        self.record(SAMPLE, MISC_USER, b"".join([
+        self.record(SAMPLE, MISC_USER | (MISC_EXACT_IP if step.interrupted_pc else 0), b"".join([
             struct.pack(f"<QII{len(chain) + 4}Q", step.pc, PID, PID + step.tid,
                         self.samples * PERIOD_NS, PERIOD_NS, len(chain), *chain, self.layout.abi),
             step.registers, struct.pack(f"<Q{size}sQ", size, stack, len(stack))]))
@@ -102,8 +103,10 @@ class PerfPipe:
 class Comparison:
     """Compares the recording's frames with addresses of the stepped process."""
 
-    def __init__(self, mappings: list[Mapping], slack: int, sysroot: Path | None) -> None:
+    def __init__(self, mappings: list[Mapping], slack: int, sysroot: Path | None,
+                 by_function: bool) -> None:
         self.mappings, self.slack, self.sysroot = mappings, slack, sysroot
+        self.by_function = by_function
         self.places: dict[int, tuple[str, int, int | None]] = {}
 
     def place(self, address: int) -> tuple[str, int, int | None]:
@@ -124,6 +127,11 @@ class Comparison:
         path, offset, elf_address = self.place(address)
         if frame.module.kind == recording.JIT:
             return not path
+        if self.by_function and frame.module.path == path and elf_address is not None:
+            elf = open_elf(path, self.sysroot)
+            function = elf and elf.function_at(frame.address)
+            if function and function.start <= elf_address <= function.end:
+                return True
         true = offset if frame.module.holds_offsets else elf_address
         return (frame.module.path == path and true is not None
                 and 0 <= true - frame.address <= self.slack)
@@ -159,8 +167,12 @@ class Comparison:
 
 
 def judge_steps(pmcprof: Path, steps: Iterable[Mapping | Step], layout: Layout, copy: int = 32768,
-                sysroot: Path | None = None, keep: Path | None = None) -> Tally:
-    """Each step becomes a sample with up to `copy` bytes of stack. `keep` gets the perf.data."""
+                sysroot: Path | None = None, keep: Path | None = None,
+                by_function: bool = False) -> Tally:
+    """Each step becomes a sample with up to `copy` bytes of stack. `keep` gets the perf.data.
+
+    With `by_function`, a frame is right at any address of the right function.
+    """
     mappings, expected = [], []
     with tempfile.TemporaryDirectory(prefix="referee-") as directory:
         data, converted = keep or Path(directory, "perf.data"), Path(directory, "steps.pmcprof")
@@ -182,7 +194,7 @@ def judge_steps(pmcprof: Path, steps: Iterable[Mapping | Step], layout: Layout, 
     if len(samples) != len(expected):
         raise RuntimeError(f"{len(expected)} steps became {len(samples)} samples")
 
-    comparison, tally = Comparison(mappings, layout.slack, sysroot), Tally()
+    comparison, tally = Comparison(mappings, layout.slack, sysroot, by_function), Tally()
     distinct = Counter((sample.stack, pc, tuple(truths))
                        for sample, (pc, truths) in zip(samples, expected))
     for case, count in distinct.items():

@@ -92,6 +92,8 @@ int main(int argc, char **argv)
     levels = strtol(argv[1], NULL, 10);
     touch_stack();
     left(strtol(argv[2], NULL, 10));
+#ifndef LEFT_ONLY
     right(strtol(argv[3], NULL, 10));
+#endif
     return 0;
 }

@@ -40,13 +40,16 @@ static void print_event(const struct catalog *catalog, const struct event_info *
                         const struct sample_quality *quality)
 {
     uint64_t samples = quality->shown.samples;
-    char stacks[80] = "";
+    char stacks[80] = "", joined[80] = "";
 
     if (samples > quality->ends[STACK_NOT_RECORDED])
         snprintf(stacks, sizeof(stacks), ", %s whole stacks",
                  text_percent(sample_quality_whole_share(quality), 1).text);
-    cli_note("%s: %" PRIu64 " sample%s, %" PRIu64 " lost%s", catalog_text(catalog, event->name),
-             samples, samples == 1 ? "" : "s", event->totals.lost, stacks);
+    if (quality->by_joining)
+        snprintf(joined, sizeof(joined), " (%s joined)",
+                 text_percent((double)quality->by_joining, (double)samples).text);
+    cli_note("%s: %" PRIu64 " sample%s, %" PRIu64 " lost%s%s", catalog_text(catalog, event->name),
+             samples, samples == 1 ? "" : "s", event->totals.lost, stacks, joined);
 }
 
 static struct figure size_text(uint64_t size)

@@ -96,6 +96,9 @@ static bool answer(void *state, const struct site *site, enum site_question ques
         return thread_start_calls_user_code(&((struct file_tables *)state)->thread_start, site);
     if (question == SITE_MAY_CALL_COMPILED_JAVA)
         return module_jit(site->module) && !generated_is_java_method(site);
+    if (question == SITE_HAS_SEVERAL_CALLERS)
+        return site->architecture->has_several_callers &&
+               site->architecture->has_several_callers(site);
     return thread_start_is_main(site);
 }
 

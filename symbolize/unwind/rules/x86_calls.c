@@ -6,6 +6,8 @@
 #define MAX_CALL_BYTES 8
 #define DIRECT_CALL_BYTES 5
 #define MAX_SETJMP_DISTANCE 768
+#define MAX_SEARCHED_TEXT_BYTES (4 << 20)
+#define MAX_WRAPPER_BYTES 64
 #define MAX_PLACES 512
 #define MAX_INSTRUCTIONS 65536
 
@@ -136,22 +138,61 @@ static void search_code(struct jump_search *search, uint64_t start)
 static enum call_verdict search_from(struct module *module, uint64_t target,
                                      const struct site *callee, bool follows_stubs);
 
+/* An indirect function's symbol is code that returns the address of one of its variants. */
+// NOLINTNEXTLINE(misc-no-recursion): stubs are followed only once
+static bool has_variant(const struct span *resolver, const struct site *callee)
+{
+    struct x86_instruction next;
+
+    for (uint64_t at = resolver->start;
+         at < span_end(resolver) && x86_decode_at(callee->module, at, &next); at += next.length)
+        if (next.opcode == 0x8d && next.is_fixed_address &&
+            search_from(callee->module, at + next.length + (uint64_t)(int64_t)next.displacement,
+                        callee, false) == CALL_CONFIRMED)
+            return true;
+    return false;
+}
+
 /* The loader chooses what a PLT stub leads to, so nothing but its name tells. */
 // NOLINTNEXTLINE(misc-no-recursion): stubs are followed only once
 static enum call_verdict check_stub(struct module *module, const char *name,
                                     const struct site *callee)
 {
-    uint64_t definition = module_symbol_value(callee->module, name);
+    enum call_verdict best = CALL_UNLIKELY;
+    struct code_range function;
     GElf_Shdr section;
+    bool is_defined = false;
 
-    if (definition && module_arch(callee->module) == module_arch(module))
-        return search_from(callee->module, definition, callee, false) == CALL_CONFIRMED
-                   ? CALL_CONFIRMED
-                   : CALL_POSSIBLE;
+    /* With lazy binding, any stub leads to the loader first. */
+    if (!module_elf(callee->module) || name[0] == '*' ||
+        !strncmp(module_name(callee->module), "ld-", 3) ||
+        module_arch(callee->module) != module_arch(module))
+        return CALL_POSSIBLE;
+    module_symbol_range(callee->module, callee->address, &function); /* loads the symbols */
+
+    const struct symbols *symbols = &module_binary(callee->module)->symbols;
+    size_t length = strcspn(name, "@");
+    vec_for_each(span, &symbols->index.all) {
+        const struct symbol *symbol = &symbols->all.items[span->id];
+
+        if (symbol->raw[0] != name[0] || strncmp(symbol->raw, name, length) != 0 ||
+            (symbol->raw[length] && symbol->raw[length] != '@'))
+            continue;
+        is_defined = true;
+
+        enum call_verdict verdict = search_from(callee->module, span->start, callee, false);
+        if (verdict == CALL_CONFIRMED || (symbol->is_alias && has_variant(span, callee)))
+            return CALL_CONFIRMED;
+        /* 32-bit resolvers compute their addresses. */
+        if (verdict == CALL_POSSIBLE || (symbol->is_alias && !x86_is_64_bit(module)))
+            best = CALL_POSSIBLE;
+    }
+    if (is_defined)
+        return best;
     /* A library may pass the call on to a third one, but hardly back to the program. */
-    return callee->module == module && module_kind(module) == MODULE_PROGRAM && name[0] != '*' &&
+    return callee->module == module && module_kind(module) == MODULE_PROGRAM &&
                    module_section(module, ".interp", &section)
-               ? CALL_IMPOSSIBLE
+               ? CALL_UNLIKELY
                : CALL_POSSIBLE;
 }
 
@@ -189,5 +230,99 @@ enum call_verdict x86_check_call(const struct site *caller, const struct site *c
     enum call_verdict verdict = target && x86_code_at(caller->module, target).left
                                     ? search_from(caller->module, target, callee, true)
                                     : CALL_IMPOSSIBLE;
-    return verdict == CALL_IMPOSSIBLE && ends_indirect_call(caller) ? CALL_POSSIBLE : verdict;
+    return verdict < CALL_POSSIBLE && ends_indirect_call(caller) ? CALL_POSSIBLE : verdict;
+}
+
+bool x86_has_several_callers(const struct site *site)
+{
+    struct code_range function;
+    GElf_Shdr text;
+    unsigned count = 0;
+
+    if (!x86_function_range(site->module, site->address, &function) ||
+        !module_section(site->module, ".text", &text))
+        return false;
+    if (text.sh_size > MAX_SEARCHED_TEXT_BYTES)
+        return true;
+
+    struct cursor code = x86_code_at(site->module, text.sh_addr);
+    for (uint64_t at = text.sh_addr; code.left && at - text.sh_addr < text.sh_size; at++) {
+        if (cursor_u8(&code) != 0xe8 || at - function.start < function.end - function.start)
+            continue;
+
+        struct cursor operand = code;
+        count += at + DIRECT_CALL_BYTES + (uint64_t)(int32_t)cursor_u32(&operand) == function.start;
+    }
+    return count > 1;
+}
+
+bool x86_summarize(const struct site *site, struct instruction_summary *summary)
+{
+    struct x86_instruction instruction;
+
+    if (!x86_decode_at(site->module, site->address, &instruction))
+        return false;
+    *summary = (struct instruction_summary){INSTRUCTION_OTHER, instruction.length};
+    if (x86_is_direct_call(&instruction) || x86_is_indirect_call(&instruction))
+        summary->kind = INSTRUCTION_CALL;
+    else if (x86_is_return(&instruction))
+        summary->kind = INSTRUCTION_RETURN;
+    else if (x86_ends_run(&instruction) || x86_is_branch(&instruction))
+        summary->kind = INSTRUCTION_JUMP;
+    return true;
+}
+
+uint64_t x86_function_start(const struct site *site)
+{
+    struct code_range range;
+
+    if (!x86_function_range(site->module, site->address, &range))
+        return 0;
+
+    const struct span *stub = binary_stub_at(module_binary(site->module), site->address);
+    return stub ? stub->start : range.start;
+}
+
+bool x86_call_target(const struct site *caller, struct site *target)
+{
+    *target = (struct site){caller->architecture, caller->module, .address = direct_target(caller)};
+    return target->address;
+}
+
+/* Whether a call goes to `callee`'s function, at `start`: directly, by a stub or a short wrapper.
+ */
+static bool is_call_of(struct module *module, uint64_t target, const struct site *callee,
+                       uint64_t start)
+{
+    struct code_range range;
+
+    if (module == callee->module && target == start)
+        return true;
+    return (binary_stub_at(module_binary(module), target) ||
+            (x86_function_range(module, target, &range) &&
+             range.end - range.start <= MAX_WRAPPER_BYTES)) &&
+           search_from(module, target, callee, true) == CALL_CONFIRMED;
+}
+
+uint64_t x86_find_call(const struct site *within, uint32_t reach, const struct site *callee)
+{
+    uint64_t start = x86_function_start(callee), found = 0;
+    struct x86_instruction next;
+    struct code_range range;
+
+    if (!start || !x86_function_range(within->module, within->address, &range))
+        return 0;
+    for (uint64_t at = range.start; at < range.end && at <= within->address + reach;
+         at += next.length) {
+        if (!x86_decode_at(within->module, at, &next))
+            return 0;
+        if (!x86_is_direct_call(&next) || at + reach < within->address ||
+            !is_call_of(within->module, x86_target(&next, at), callee, start))
+            continue;
+        if (found && reach == CALL_ANYWHERE)
+            return 0;
+        if (!found || at < within->address)
+            found = at + next.length;
+    }
+    return found;
 }

@@ -7,5 +7,10 @@
 bool x86_follows_call(const struct site *site);
 bool x86_calls_pointer_after(const struct site *site, uint64_t callee);
 enum call_verdict x86_check_call(const struct site *caller, const struct site *callee);
+bool x86_has_several_callers(const struct site *site);
+bool x86_summarize(const struct site *site, struct instruction_summary *summary);
+uint64_t x86_function_start(const struct site *site);
+bool x86_call_target(const struct site *caller, struct site *target);
+uint64_t x86_find_call(const struct site *within, uint32_t reach, const struct site *callee);
 
 #endif

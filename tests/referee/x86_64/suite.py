@@ -3,13 +3,14 @@
 import functools
 import platform
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from referee import edges, exact, programs, recording
 from referee.request import Request, Trial
 from referee.tally import Tally
-from referee.x86_64 import stepper
+from referee.x86_64 import skid, stepper
 
 PLANTED_FAULTS = 1000
 COMPILERS = {"gcc": "gcc", "g++": "g++", "clang": "clang", "musl-gcc": "musl-tools"}
@@ -24,6 +25,8 @@ class Stepped(NamedTuple):
     copy: int = 32768
     package: str = ""
     quick: bool = False
+    reshape: Callable[[skid.Steps], skid.Steps] | None = None
+    by_function: bool = False
 
 
 STEPPED = [
@@ -47,6 +50,11 @@ STEPPED = [
     Stepped("fibers, Boost", "g++ boost_fibers.cpp -lboost_context",
             package="libboost-context-dev"),
     Stepped("joining, 512-byte copies", "gcc phases.c", stepping={"every": 331}, copy=512),
+    Stepped("NMI registers", "gcc calls.c -Wl,-z,lazy", reshape=skid.in_nmi, quick=True),
+    *(Stepped(f"{shape.__name__.upper()}, {kind}", f"gcc {source} -Wl,-z,now", by_function=True,
+              reshape=functools.partial(skid.with_skid, shape), quick=source == "kernels.c")
+      for shape in (skid.pebs, skid.ibs)
+      for kind, source in (("loops", "kernels.c"), ("dense calls", "calls.c"))),
 ]
 
 
@@ -69,8 +77,11 @@ def step_through(case: Stepped, request: Request) -> Tally:
         programs.require(case.package)
     program = build(case.build, request.directory / programs.file_name(case.name))
     steps = stepper.steps([program, *case.arguments.split()], **case.stepping)
+    if case.reshape:
+        steps = case.reshape(steps)
     return exact.judge_steps(request.pmcprof, steps, stepper.LAYOUT, case.copy,
-                             keep=program.with_suffix(".perf.data") if request.keep else None)
+                             keep=program.with_suffix(".perf.data") if request.keep else None,
+                             by_function=case.by_function)
 
 
 def sample(program: programs.Program, request: Request) -> Tally:
@@ -80,8 +91,8 @@ def sample(program: programs.Program, request: Request) -> Tally:
 
 
 TRIALS = [
-    *(Trial("stepped", case.name, case.quick, functools.partial(step_through, case))
-      for case in STEPPED),
+    *(Trial("reshaped" if case.reshape else "stepped", case.name, case.quick,
+            functools.partial(step_through, case)) for case in STEPPED),
     *(Trial("sampled", program.name, program.quick, functools.partial(sample, program))
       for program in programs.PROGRAMS),
 ]

@@ -80,6 +80,16 @@ TEST(other_registers_mean_other_calls)
     history_free(history, &total_bytes);
 }
 
+/* As after an NMI in the kernel. */
+TEST(a_register_that_is_not_known_matches_any)
+{
+    struct stack_history *history = NULL;
+
+    remember(&history, LEFT, 1, 50);
+    assert_int_equal(join(&history, 0, 40), LEFT);
+    history_free(history, &total_bytes);
+}
+
 TEST(calls_that_nothing_tells_apart_need_a_steady_caller)
 {
     struct stack_history *history = NULL;
@@ -134,6 +144,7 @@ int main(void)
         cmocka_unit_test(each_join_carries_the_next),
         cmocka_unit_test(three_frames_must_match),
         cmocka_unit_test(other_registers_mean_other_calls),
+        cmocka_unit_test(a_register_that_is_not_known_matches_any),
         cmocka_unit_test(calls_that_nothing_tells_apart_need_a_steady_caller),
         cmocka_unit_test(a_join_must_agree_with_the_chain),
         cmocka_unit_test(memory_is_bounded_and_returned),
