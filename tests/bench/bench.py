@@ -285,10 +285,10 @@ def growth(settings):
 def continuous(settings):
     """Staying on at 19 Hz; two minutes a row"""
     row = table("Rotating every minute at 19 Hz, in the second minute",
-                ["Busy processes", "Options", "Own CPU, of a busy one's", "Of which adding lines",
+                ["Busy processes", "Own CPU, of a busy one's", "Of which adding lines",
                  "Anonymous MB", "Resident MB", "Child's resident MB", "KB a file"])
-    for count, options in (1, []), (1, ["--no-inline"]), (os.cpu_count(), []):
-        row(count, " ".join(options), *stay_on(python(10**6), count, options))
+    for count in 1, os.cpu_count():
+        row(count, *stay_on(python(10**6), count))
 
 
 def inner(settings):

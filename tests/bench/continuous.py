@@ -38,12 +38,12 @@ def largest_child(pid: int, until: float) -> float:
     return peak
 
 
-def stay_on(command: list, count: int, options: list[str]) -> list[str]:
+def stay_on(command: list, count: int) -> list[str]:
     targets = [subprocess.Popen([str(word) for word in command]) for _ in range(count)]
     directory = Path(tempfile.mkdtemp(dir="."))
     recorder = subprocess.Popen(
         [BUILD / "pmcprof", "record", "-e", "cpu-clock", "-F", "19", "--switch-output", "1m", "-o",
-         directory / "out", "-p", ",".join(str(target.pid) for target in targets), *options],
+         directory / "out", "-p", ",".join(str(target.pid) for target in targets)],
         stderr=subprocess.DEVNULL)
     started = time.monotonic()
     try:

@@ -75,7 +75,8 @@ def test_rotation_neither_loses_nor_repeats_a_sample(anyone, build, work):
 def test_a_snapshot_is_answered_when_its_file_is_there(pmcprof, phases, work):
     result = pmcprof.record(*CLOCK, "-o", "out", "--switch-output", "signal", "-F", 10**9,
                             *phases("early", "snapshot", "middle", "snapshot", "late"))
-    assert result.stdout == "ack\nack\n"
+    assert result.stdout == "ack\nack\n" and "report -i 'out.*'" in result.stderr
+    assert functions_in(pmcprof, "-i", "out.*") == {"early", "middle", "late"}
     assert [functions_in(pmcprof, "-i", name) for name in series(work)] == [
         {"early"}, {"middle"}, {"late"}]
     for name in series(work):

@@ -183,7 +183,7 @@ int destination_finish(struct destination *destination, struct error *error)
     return result;
 }
 
-int destination_present(struct destination *destination, struct draft *draft, bool is_readable,
+int destination_present(struct destination *destination, struct draft *draft, const char *suggested,
                         struct error *error)
 {
     const char *report = destination->options->report;
@@ -192,8 +192,8 @@ int destination_present(struct destination *destination, struct draft *draft, bo
     record_summary_print(&draft->summary, draft->name, recording_writer_size(draft->writer));
     if (report && report_to_file(draft->name, report) != EXIT_SUCCESS)
         return error_set(error, ECANCELED, "%s", "");
-    if (is_readable)
-        record_summary_suggest(&draft->summary, draft->name);
+    if (suggested)
+        record_summary_suggest(&draft->summary, suggested);
     return 0;
 }
 

@@ -83,8 +83,11 @@ static inline int destination_end(struct destination *destination, struct error 
     return destination->ops->end(destination, error);
 }
 
-/* For an implementation's `end`: prints the summary, writes any --report, and says what is next. */
-int destination_present(struct destination *destination, struct draft *draft, bool is_readable,
+/*
+ * For an implementation's `end`: prints the summary, writes any --report, and suggests a report of
+ * `suggested`, unless that is NULL.
+ */
+int destination_present(struct destination *destination, struct draft *draft, const char *suggested,
                         struct error *error);
 
 void destination_free(struct destination *destination);

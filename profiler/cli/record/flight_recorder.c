@@ -89,7 +89,7 @@ static int end(struct destination *self, struct error *error)
     window_end_part(window, self->draft->catalog->duration, self->cut_time);
     if (result == 0)
         result = output_file_create(path, &file, error);
-    if (result < 0)
+    if (result != 0)
         return result;
     result = write_window(window, self->draft, file.fd, path, &dump, error);
     if (result == 0)
@@ -97,7 +97,7 @@ static int end(struct destination *self, struct error *error)
 
     int closed = output_file_close(&file, result ? &later : error);
     if (result == 0)
-        result = closed ? closed : destination_present(self, dump, true, error);
+        result = closed ? closed : destination_present(self, dump, path, error);
     draft_free(dump);
     return result;
 }

@@ -151,7 +151,10 @@ static int end(struct destination *self, struct error *error)
 
         result = result ? result : published;
     }
-    return result ? result : destination_present(self, draft, true, error);
+
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof(pattern), "%s.*", self->options->output);
+    return result ? result : destination_present(self, draft, pattern, error);
 }
 
 static void free_rotation(struct destination *self)

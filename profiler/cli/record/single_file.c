@@ -33,7 +33,9 @@ static int end(struct destination *self, struct error *error)
 
     if (result == 0)
         result = output_file_close(&single->file, error);
-    return result ? result : destination_present(self, self->draft, !single->is_stream, error);
+    return result ? result
+                  : destination_present(self, self->draft,
+                                        single->is_stream ? NULL : self->draft->name, error);
 }
 
 static void free_single_file(struct destination *self)
