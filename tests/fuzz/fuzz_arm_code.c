@@ -47,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (arm_recognize_landmark(&question, &frame) == ARM_SIGNAL_FRAME)
         check(&frame);
     arm_frame_is_changing(&question);
+    arm_register_above_sp(&question, ARM_THUMB_FP, &(int32_t){0});
     arm_follows_clone(&question);
     arm_function_start(&search, &question.code, start + offset + !!(flags & IS_CALLER));
     arm_follows_call(&question.code, question.site.address);

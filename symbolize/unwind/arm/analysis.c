@@ -210,6 +210,23 @@ enum arm_answer arm_derive_if_skipped(const struct arm_question *question, struc
     return ARM_DECLINED;
 }
 
+bool arm_register_above_sp(const struct arm_question *question, unsigned number, int32_t *distance)
+{
+    struct arm_search *search = question->search;
+    const struct arm_value *registers = search->arrived.registers;
+    struct arm_frame frame;
+
+    search->paths.code = &question->code;
+    if (number >= ARM_SP ||
+        search_from_above(search, question->function, question->site, false, &frame) !=
+            ARM_ARRIVES ||
+        !search->arrived_with_fixed_frame || registers[number].kind != ARM_RELATIVE ||
+        registers[number].base != ARM_SP)
+        return false;
+    *distance = arm_distance(registers[number], registers[ARM_SP]);
+    return true;
+}
+
 /* Looks back for the start of an epilogue, or of a prologue that goes on with plain stores. */
 bool arm_frame_is_changing(const struct arm_question *question)
 {

@@ -45,6 +45,9 @@ enum arm_answer arm_derive_in_other_set(const struct arm_question *question,
 /* As if a conditional change of sp, just before the site, had not run. The flags are not known. */
 enum arm_answer arm_derive_if_skipped(const struct arm_question *question, struct arm_frame *frame);
 
+/* How far a register lies above sp at the site, if the prologue fixes that. */
+bool arm_register_above_sp(const struct arm_question *question, unsigned number, int32_t *distance);
+
 /* Whether an interrupted site lies where compilers' CFI is known to be out of step. */
 bool arm_frame_is_changing(const struct arm_question *question);
 

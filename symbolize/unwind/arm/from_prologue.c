@@ -199,6 +199,7 @@ static bool follow_paths(struct arm_paths *paths, struct arm_run *run, struct ar
         paths->skims = run->has_body;
         if (arm_paths_step(paths) == ARM_JUMPED)
             note_jump(paths, run);
+        run->allocates |= paths->path.machine.registers[ARM_SP].kind == ARM_UNKNOWN;
     }
     return arrives;
 }
@@ -274,14 +275,13 @@ enum arm_arrival arm_search_from_prologue(struct arm_search *search, struct arm_
         !kept ? REACHED_OTHERWISE
               : reach_of(kept, site.is_caller ? arm_previous_instruction(paths->code, site.address)
                                               : site.address);
-    struct arm_machine arrived;
     struct arm_frame unwanted;
 
     if (reach == REACHED_IN_BODY) {
-        arrived = kept->body;
+        search->arrived = kept->body;
     } else if (reach == REACHED_OTHERWISE) {
         run = start_run(search, entry);
-        if (!follow_paths(paths, run, site, !frame, &arrived))
+        if (!follow_paths(paths, run, site, !frame, &search->arrived))
             reach = NOT_REACHED;
         if (!run->returns && !entry.end && !entry.ends_in_switch)
             run->spilled = (int32_t)arm_spilled_arguments(paths->code, entry.address);
@@ -290,9 +290,10 @@ enum arm_arrival arm_search_from_prologue(struct arm_search *search, struct arm_
             search->next_run = (search->next_run + 1) % (ARM_KEPT_RUNS + 1);
     }
     if ((reach == NOT_REACHED && !run->has_computed_goto) ||
-        !describe(run, reach == NOT_REACHED ? &run->computed_goto : &arrived, site,
+        !describe(run, reach == NOT_REACHED ? &run->computed_goto : &search->arrived, site,
                   frame ? frame : &unwanted))
         return ARM_NO_ARRIVAL;
+    search->arrived_with_fixed_frame = !run->allocates;
     return reach == NOT_REACHED ? ARM_MAY_ARRIVE : ARM_ARRIVES;
 }
 

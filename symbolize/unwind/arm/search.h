@@ -58,6 +58,7 @@ struct arm_entry {
 struct arm_run {
     struct arm_entry entry;
     bool sp_varies; /* the body moves sp, so only a frame pointer will do */
+    bool allocates; /* it sets sp to what is not a known place in the frame, as alloca does */
     bool saves_lr, returns, calls;
     bool has_body, has_computed_goto;
     int32_t spilled; /* how far above the entry's sp it returns */
@@ -77,7 +78,9 @@ struct arm_run {
 struct arm_search {
     struct arm_paths paths;
     struct arm_run runs[ARM_KEPT_RUNS + 1];
-    unsigned next_run; /* the one that is not kept */
+    unsigned next_run;          /* the one that is not kept */
+    struct arm_machine arrived; /* at the site of the last search that got there */
+    bool arrived_with_fixed_frame;
     struct {
         uint32_t start, push, site;
     } last_function; /* of arm_function_start */

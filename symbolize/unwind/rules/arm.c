@@ -168,12 +168,17 @@ static uint64_t entry_code_size(struct module *module, uint64_t entry)
 
 static bool follows_call(const struct site *site)
 {
+    struct arm_span code = arm_segment_at(site->module, site->address);
+
+    return !module_elf(site->module) || arm_follows_call(&code, site->address + 1 + site->is_thumb);
+}
+
+static bool register_above_sp(const struct site *site, unsigned number, int32_t *distance)
+{
     struct arm_question question;
 
-    if (!module_elf(site->module))
-        return true;
     return arm_question_about(site, &question) &&
-           arm_follows_call(&question.code, question.site.address);
+           arm_register_above_sp(&question, number, distance);
 }
 
 const struct architecture architecture_arm = {
@@ -195,5 +200,6 @@ const struct architecture architecture_arm = {
     .correct_cfi = correct_cfi,
     .entry_code_size = entry_code_size,
     .follows_call = follows_call,
+    .register_above_sp = register_above_sp,
     .keeps_frame_pointer = keeps_frame_pointer,
 };

@@ -8,16 +8,21 @@
 static struct arm_span find_segment(struct module *module, uint32_t type, const uint64_t *address)
 {
     Elf *elf = module_elf(module);
-    GElf_Phdr header;
+    const Elf32_Phdr *headers = elf && gelf_getclass(elf) == ELFCLASS32 ? elf32_getphdr(elf) : NULL;
+    size_t count = 0;
 
-    for (int i = 0; elf && gelf_getphdr(elf, i, &header); i++) {
+    if (headers)
+        elf_getphdrnum(elf, &count);
+    for (size_t i = 0; i < count; i++) {
         const uint8_t *bytes;
+        Elf32_Phdr header;
         size_t size;
 
+        memcpy(&header, &headers[i], sizeof(header)); /* a damaged file may misalign them */
         if (header.p_type != type || (address && *address - header.p_vaddr >= header.p_filesz))
             continue;
         bytes = module_bytes(module, header.p_vaddr, &size);
-        if (!bytes || header.p_vaddr > UINT32_MAX || header.p_filesz > UINT32_MAX - header.p_vaddr)
+        if (!bytes || header.p_filesz > UINT32_MAX - header.p_vaddr)
             break;
         return (struct arm_span){bytes, header.p_vaddr,
                                  size < header.p_filesz ? size : header.p_filesz};

@@ -74,6 +74,20 @@ TEST(a_planted_return_address_starts_a_fiber)
                          offset == 12 ? ARM_THREAD_START : ARM_DECLINED);
 }
 
+TEST(the_prologue_places_a_frame_pointer_unless_the_frame_grows)
+{
+    /* push {r7, lr}; sub sp, #16; add r7, sp, #8; blx r3; adds r7, #8; mov sp, r7; pop {r7, pc} */
+    static const uint16_t fixed[] = {0xb580, 0xb084, 0xaf02, 0x4798, 0x3708, 0x46bd, 0xbd80};
+    /* The same with cbz r0, 1f; sub.w sp, sp, r0; 1: before the call */
+    static const uint16_t growing[] = {0xb580, 0xb084, 0xaf02, 0xb108, 0xebad,
+                                       0x0d00, 0x4798, 0x3708, 0x46bd, 0xbd80};
+    int32_t distance = 0;
+
+    assert_true(arm_register_above_sp(RETURNING(fixed, 8 + THUMB), ARM_THUMB_FP, &distance));
+    assert_int_equal(distance, 8);
+    assert_false(arm_register_above_sp(RETURNING(growing, 14 + THUMB), ARM_THUMB_FP, &distance));
+}
+
 TEST(entry_code_stops_at_its_literals)
 {
     /* ldr r0, 1f; blx r3; blx r2; nop; 1: .word 0; and the next function */
@@ -99,6 +113,7 @@ int main(void)
         cmocka_unit_test(clone_starts_a_thread),
         cmocka_unit_test(a_call_before_exit_starts_no_thread_outside_clone),
         cmocka_unit_test(a_planted_return_address_starts_a_fiber),
+        cmocka_unit_test(the_prologue_places_a_frame_pointer_unless_the_frame_grows),
         cmocka_unit_test(entry_code_stops_at_its_literals),
         cmocka_unit_test(an_epilogue_begins_when_sp_rises),
     };
