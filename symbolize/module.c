@@ -243,6 +243,9 @@ void module_open_kernel(struct module *module, struct kernel *kernel)
 {
     module->kind = MODULE_KERNEL;
     module->kernel = kernel;
+    if (strcmp(module->path, KERNEL_CORE_NAME) == 0)
+        snprintf(module->file.build_id, sizeof(module->file.build_id), "%s",
+                 kernel_build_id(kernel));
 }
 
 bool module_is_outdated(struct module *module, const struct module_request *request)
@@ -344,6 +347,11 @@ Elf *module_elf(struct module *module)
 const struct image *module_image(const struct module *module)
 {
     return module->image;
+}
+
+void module_move(struct module *module, uint64_t shift)
+{
+    module->offset_shift = shift;
 }
 
 uint64_t module_offset_shift(const struct module *module)

@@ -59,6 +59,9 @@ const struct image *module_image(const struct module *module);
 /* What turns the file offset of one of its mappings into the one that module_address takes. */
 uint64_t module_offset_shift(const struct module *module);
 
+/* For a reopened vmlinux, which has no mappings: the shift then leads from a run-time address. */
+void module_move(struct module *module, uint64_t shift);
+
 /* What is known of its code if that was generated, or else NULL. */
 struct jit *module_jit(const struct module *module);
 

@@ -238,15 +238,23 @@ static int open_code(struct code *code, struct error *error)
     const struct subject *subject = code->listing->subject;
     const struct module_info *info = subject_module(subject);
     const char *module = catalog_text(subject->catalog, info->name);
+    bool has_vmlinux = info->kind == MODULE_KERNEL && info->build_id;
     struct error why;
 
-    if ((info->kind != MODULE_PROGRAM && info->kind != MODULE_LIBRARY) || module[0] == '[')
+    if (!has_vmlinux &&
+        ((info->kind != MODULE_PROGRAM && info->kind != MODULE_LIBRARY) || module[0] == '['))
         return error_set(error, ENOENT,
                          "cannot show the instructions of %.200s: no file holds the code of %s, "
                          "and a recording keeps none",
                          subject_name(subject), module);
 
     int result = listing_open_binary(code->listing, &why);
+    if (result == -ENOENT && has_vmlinux)
+        return error_set(
+            error, ENOENT,
+            "cannot show the instructions of %.200s without the kernel's vmlinux; give "
+            "its directory with --debug-dir: build id %s",
+            subject_name(subject), catalog_text(subject->catalog, info->build_id));
     if (result)
         return error_set(error, -result, "cannot show the instructions of %.200s: %s",
                          subject_name(subject), why.message);

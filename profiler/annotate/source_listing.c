@@ -239,6 +239,11 @@ static int explain_missing_lines(const struct subject *subject, struct error *er
     const struct module_info *module = subject_module(subject);
     bool has_file = module->kind == MODULE_PROGRAM || module->kind == MODULE_LIBRARY;
 
+    if (module->kind == MODULE_KERNEL && module->build_id)
+        return error_set(error, ENOENT,
+                         "the recording has no source lines for %.200s; give the directory of the "
+                         "kernel's vmlinux, with debug information, with --debug-dir: build id %s",
+                         subject_name(subject), catalog_text(subject->catalog, module->build_id));
     return error_set(error, ENOENT, "the recording has no source lines for %.200s in %s; %s",
                      subject_name(subject), catalog_text(subject->catalog, module->name),
                      has_file ? "build it with -g, give its debug file with --debug-dir, or see "

@@ -40,7 +40,18 @@ static int read_own(FILE *file, const char *name, const struct input_options *op
         result = namer_apply_late_maps(catalog, search, error);
     /* Otherwise a recording stands alone: no file is opened unless the user pointed to some. */
     if (result == 0 && (search->symfs || search->debug_dir_count || search->use_debuginfod))
-        result = namer_improve(catalog, search, options->progress, error);
+        result = namer_improve(catalog, search, false, options->progress, error);
+    return result;
+}
+
+static int read_perfs(FILE *file, const char *name, const struct input_options *options,
+                      struct catalog *catalog, struct sink *sink, struct error *error)
+{
+    const struct module_search *search = &options->search;
+    int result = perf_data_read(file, name, options, catalog, sink, error);
+
+    if (result == 0 && !options->skip_lines && (search->symfs || search->debug_dir_count))
+        result = namer_improve(catalog, search, true, options->progress, error);
     return result;
 }
 
@@ -67,7 +78,7 @@ static int read_by_content(FILE *file, const char *name, const struct input_opti
         return error_set(error, EBADMSG,
                          "%s is cut short within its header; copy it again, or record again", name);
     if (perf_data_has_magic(head))
-        return perf_data_read(file, name, options, catalog, sink, error);
+        return read_perfs(file, name, options, catalog, sink, error);
 
     size_t differences = magic_differences(head);
     if (differences > MAGIC_TOLERANCE)

@@ -19,6 +19,15 @@ void namer_free(struct namer *namer);
 uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t address);
 
 /*
+ * On 32-bit ARM, finding where a function with no symbol begins costs as much as unwinding through
+ * it. After this call such code is "MODULE+0x?" until namer_catch_up or namer_finish gets to it.
+ */
+void namer_postpone_starts(struct namer *namer);
+
+/* Call it now and then. It takes at most a small share of the time. Returns 0 or -ENOMEM. */
+int namer_catch_up(struct namer *namer);
+
+/*
  * Call it after the last sample. It names JIT code whose map was written late, adds a notice for
  * each module that could not be named, and, if `with_lines`, adds lines and inlined calls.
  * Stopping through `progress` is no error: it leaves a notice.
@@ -27,7 +36,7 @@ int namer_finish(struct namer *namer, bool with_lines, struct progress *progress
                  struct error *error);
 
 /* Improves the names and lines of a loaded recording from the files that `search` leads to. */
-int namer_improve(struct catalog *catalog, const struct module_search *search,
+int namer_improve(struct catalog *catalog, const struct module_search *search, bool only_kernel,
                   struct progress *progress, struct error *error);
 
 /*

@@ -1,5 +1,6 @@
 /* Goes back from a recording to its files, on any machine. */
 #include "profiler/resolve/namer.h"
+#include "profiler/resolve/namer_kernel.h"
 #include "profiler/resolve/namer_revise.h"
 
 struct module *namer_reopen(struct module_set *modules, const struct catalog *catalog,
@@ -7,6 +8,8 @@ struct module *namer_reopen(struct module_set *modules, const struct catalog *ca
 {
     const struct module_info *info = &catalog->modules.items[module];
 
+    if (info->kind == MODULE_KERNEL)
+        return namer_reopen_kernel(modules, catalog, module);
     return module_set_reopen(modules, catalog_text(catalog, info->path),
                              catalog_text(catalog, info->build_id), info->code_checksum);
 }
@@ -14,6 +17,8 @@ struct module *namer_reopen(struct module_set *modules, const struct catalog *ca
 uint64_t namer_reopened_address(const struct module *module, const struct catalog *catalog,
                                 const struct location *location)
 {
+    if (catalog->modules.items[location->module].kind == MODULE_KERNEL)
+        return location->address + module_offset_shift(module);
     return catalog->modules.items[location->module].has_file_offsets
                ? module_address(module, location->address, location->address)
                : location->address;
@@ -49,6 +54,8 @@ static int improve_from(struct revision *revision, struct module *module, uint32
     struct catalog *catalog = revision->catalog;
     struct module_info *info = &catalog->modules.items[id];
 
+    if (info->kind == MODULE_KERNEL && !module_elf(module))
+        return 0;
     revision->lacks_files |= !module_elf(module) && !info->problem;
     /* A debug file alone cannot turn file offsets into addresses. */
     if (info->has_file_offsets && !module_elf(module))
@@ -84,7 +91,7 @@ static int improve_module(struct revision *revision, const struct module_search 
     return result;
 }
 
-int namer_improve(struct catalog *catalog, const struct module_search *search,
+int namer_improve(struct catalog *catalog, const struct module_search *search, bool only_kernel,
                   struct progress *progress, struct error *error)
 {
     struct revision revision = namer_begin_revision(catalog, progress, true);
@@ -93,12 +100,13 @@ int namer_improve(struct catalog *catalog, const struct module_search *search,
 
     for (uint32_t id = 0; id < catalog->modules.count && !result && !revision.was_stopped; id++) {
         enum module_kind kind = catalog->modules.items[id].kind;
+        bool is_file = kind == MODULE_PROGRAM || kind == MODULE_LIBRARY;
 
-        if (chains.first[id] != NO_ID && (kind == MODULE_PROGRAM || kind == MODULE_LIBRARY))
+        if (chains.first[id] != NO_ID && (kind == MODULE_KERNEL || (is_file && !only_kernel)))
             result = improve_module(&revision, search, id, &chains);
     }
     free(chains.first);
-    if (!revision.lacks_files)
+    if (!revision.lacks_files && !only_kernel)
         notices_withdraw(&catalog->notices, TOPIC_LINES_INTERRUPTED, NULL);
     return namer_end_revision(&revision, result, error);
 }

@@ -1,11 +1,14 @@
 /*
  * /proc/kallsyms starts with the kernel's own text, in order of address, which may come from the
- * cache instead. The rest is read only when an address lies outside that text.
+ * cache instead. The rest is read only when an address lies outside that text. A 32-bit machine
+ * that can ask for one name at a time does that, and never reads the table.
  */
 #include "symbolize/kernel/kernel.h"
 
+#include "internal/map.h"
 #include "os/bpf_programs.h"
 #include "os/kallsyms.h"
+#include "os/kernel_lookup.h"
 #include "os/procfs.h"
 #include "symbolize/kernel/kernel_cache.h"
 #include "symbolize/kernel/recorded_kernel.h"
@@ -29,6 +32,10 @@ struct kernel {
     uint64_t shift;                         /* from a recorded address to the table's */
     struct bpf_programs programs;           /* those that the table lists */
     uint64_t next_check;                    /* of monotonic_ns: when to look for new programs */
+    bool uses_lookup;
+    struct kernel_lookup lookup;
+    struct id_map part_by_address; /* of those that were looked up */
+    char build_id[BUILD_ID_TEXT_BYTES];
     char *last_name;
 };
 
@@ -127,6 +134,19 @@ static int read_core_text(struct kernel *kernel)
     return result;
 }
 
+/* Where the table hides its addresses, the names are not meant to be had another way either. */
+static bool start_lookups(struct kernel *kernel)
+{
+    struct kallsyms_line first;
+
+    kernel->uses_lookup = sizeof(void *) == 4 && kallsyms_next(kernel->file, &first) &&
+                          first.address && first.address <= UINT32_MAX &&
+                          kernel_lookup_open(&kernel->lookup);
+    if (sizeof(void *) == 4)
+        rewind(kernel->file);
+    return kernel->uses_lookup;
+}
+
 static int load_running(struct kernel *kernel)
 {
     const struct kernel_table *table = &kernel->table;
@@ -136,6 +156,8 @@ static int load_running(struct kernel *kernel)
         log_set_problem(kernel->log, "/proc/kallsyms cannot be read; it needs CONFIG_KALLSYMS");
         return 0;
     }
+    if (start_lookups(kernel))
+        return 0;
     kernel->is_from_cache = kernel_cache_load(&kernel->table);
     if (!kernel->is_from_cache) {
         int result = read_core_text(kernel);
@@ -202,20 +224,29 @@ static const struct kernel_symbol *find_symbol(const struct kernel *kernel, uint
     return best->name == KERNEL_NOT_CODE ? NULL : best;
 }
 
+static const char *raw_name_at(struct kernel *kernel, uint64_t address)
+{
+    const struct kernel_symbol *symbol;
+
+    if (kernel->uses_lookup)
+        return kernel_lookup_name(&kernel->lookup, address).name;
+    symbol = find_symbol(kernel, address);
+    return symbol ? (const char *)kernel->table.names.bytes + symbol->name : NULL;
+}
+
 const char *kernel_function_name(struct kernel *kernel, uint64_t address)
 {
-    const char *names = (const char *)kernel->table.names.bytes;
-    const struct kernel_symbol *symbol = find_symbol(kernel, address);
+    const char *name = raw_name_at(kernel, address);
 
     /*
      * A caller's address is its return address minus one. 32-bit ARM returns from system calls to
      * the first byte of a function, so there the byte before belongs to a marker.
      */
-    if (symbol && is_marker(names + symbol->name))
-        symbol = find_symbol(kernel, address + 1);
+    if (name && is_marker(name))
+        name = raw_name_at(kernel, address + 1);
     free(kernel->last_name);
-    kernel->last_name = symbol ? demangle(names + symbol->name) : NULL;
-    log_check(kernel->log, symbol && !kernel->last_name);
+    kernel->last_name = name ? demangle(name) : NULL;
+    log_check(kernel->log, name && !kernel->last_name);
     return kernel->last_name;
 }
 
@@ -267,6 +298,10 @@ struct kernel *kernel_new(const struct locator *locator, struct module_log *log)
         log_check(log, load_running(kernel));
     else
         load_recorded(kernel);
+    if (kernel->recorded)
+        memcpy(kernel->build_id, kernel->recorded->build_id, sizeof(kernel->build_id));
+    else
+        running_kernel_build_id(kernel->build_id);
     return kernel;
 }
 
@@ -286,8 +321,23 @@ static int catch_up(struct kernel *kernel)
     return result;
 }
 
+static uint32_t look_up_part(struct kernel *kernel, uint64_t address)
+{
+    uint32_t part = id_map_get(&kernel->part_by_address, address);
+
+    if (part == NO_ID) {
+        const char *module = kernel_lookup_name(&kernel->lookup, address).module;
+
+        part = module ? part_named(kernel, module) : 0;
+        log_check(kernel->log, id_map_put(&kernel->part_by_address, address, part));
+    }
+    return part;
+}
+
 uint32_t kernel_part_at(struct kernel *kernel, uint64_t address)
 {
+    if (kernel->uses_lookup)
+        return look_up_part(kernel, address);
     if (address >= kernel->text_start && address < kernel->text_end)
         return 0;
     if (kernel->file || (!kernel->recorded && kernel->locator->now > kernel->next_check))
@@ -307,12 +357,20 @@ const char *kernel_part_name(const struct kernel *kernel, uint32_t part)
     return kernel->parts.list.items[part];
 }
 
+const char *kernel_build_id(const struct kernel *kernel)
+{
+    return kernel->build_id;
+}
+
 void kernel_free(struct kernel *kernel)
 {
     if (!kernel)
         return;
     if (kernel->file)
         fclose(kernel->file);
+    if (kernel->uses_lookup)
+        kernel_lookup_close(&kernel->lookup);
+    id_map_free(&kernel->part_by_address);
     vec_free(&kernel->table.symbols);
     buffer_free(&kernel->table.names);
     names_free(&kernel->parts);

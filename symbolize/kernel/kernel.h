@@ -16,6 +16,9 @@ void kernel_free(struct kernel *kernel);
 uint32_t kernel_part_at(struct kernel *kernel, uint64_t address);
 const char *kernel_part_name(const struct kernel *kernel, uint32_t part);
 
+/* That of the core, in lower-case hex, or "". */
+const char *kernel_build_id(const struct kernel *kernel);
+
 /* The function at an address that kernel_part_at has seen, or NULL. Valid until the next call. */
 const char *kernel_function_name(struct kernel *kernel, uint64_t address);
 

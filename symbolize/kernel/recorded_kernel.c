@@ -1,7 +1,6 @@
 #include "symbolize/kernel/recorded_kernel.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <unistd.h>
 
 #include "internal/buffer.h"
@@ -27,15 +26,14 @@ static void list_symbols(const struct image *image, struct buffer *text)
     }
 }
 
-static FILE *open_vmlinux(const char *path, const char *build_id)
+static FILE *list_vmlinux(const char *path)
 {
     struct buffer text = {0};
     struct image *image;
 
     if (image_open(AT_FDCWD, path, LINKS_FOLLOWED, 0, &image))
         return NULL;
-    if (image_has_build_id(image, build_id))
-        list_symbols(image, &text);
+    list_symbols(image, &text);
     image_free(image);
 
     FILE *table = text.size && !text.failed ? fmemopen(NULL, text.size + 1, "w+") : NULL;
@@ -58,42 +56,91 @@ static FILE *open_kallsyms(const char *path)
     return table;
 }
 
-/* A copy of kallsyms holds no build id, so it is trusted only under that id in perf's cache. */
-static FILE *search_directory(const char *directory, const char *below, const char *id)
+/* The directories that the user gave, and then the usual ones. False after the last. */
+static bool directory_at(const struct module_search *search, size_t number, char path[PATH_MAX])
+{
+    static const char *const usual[] = {"/usr/lib/debug", "/"};
+    size_t given = search->debug_dir_count + (search->symfs != NULL);
+
+    if (number < given)
+        snprintf(path, PATH_MAX, "%s", module_search_directory(search, number));
+    else if (number == given)
+        snprintf(path, PATH_MAX, "%s/.debug", getenv("HOME") ? getenv("HOME") : "");
+    else if (number - given <= ARRAY_COUNT(usual))
+        snprintf(path, PATH_MAX, "%s", usual[number - given - 1]);
+    return number <= given + ARRAY_COUNT(usual);
+}
+
+static bool is_that_build(const char *path, const char *build_id)
+{
+    struct image *image;
+    bool is_same;
+
+    if (image_open(AT_FDCWD, path, LINKS_FOLLOWED, 0, &image))
+        return false;
+    is_same = image_has_build_id(image, build_id);
+    image_free(image);
+    return is_same;
+}
+
+bool recorded_kernel_find_vmlinux(const char *build_id, const char *release,
+                                  const struct module_search *search, char path[PATH_MAX])
 {
     static const char *const by_id[] = {"/elf", ".debug", ""};
-    char path[PATH_MAX];
+    static const char *const by_release[] = {"%s/vmlinux",
+                                             "%s/vmlinux-%s",
+                                             "%s/boot/vmlinux-%s",
+                                             "%s/usr/lib/debug/boot/vmlinux-%s",
+                                             "%s/lib/modules/%s/vmlinux",
+                                             "%s/lib/modules/%s/build/vmlinux"};
+    char directory[PATH_MAX];
 
-    if (!directory)
-        return NULL;
-    snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s/kallsyms", directory, below, id, id + 2);
-
-    FILE *table = open_kallsyms(path);
-    for (size_t i = 0; !table && i < ARRAY_COUNT(by_id); i++) {
-        snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s%s", directory, below, id, id + 2,
-                 by_id[i]);
-        table = open_vmlinux(path, id);
+    /* Both become part of paths, and a recording can hold anything. */
+    if (strlen(build_id) < 2 || build_id[strspn(build_id, "0123456789abcdef")])
+        return false;
+    release = strchr(release, '/') ? "" : release;
+    for (size_t number = 0; directory_at(search, number, directory); number++) {
+        for (size_t i = 0; i < ARRAY_COUNT(by_id) + ARRAY_COUNT(by_release); i++) {
+            if (i < ARRAY_COUNT(by_id))
+                snprintf(path, PATH_MAX, "%s/.build-id/%.2s/%s%s", directory, build_id,
+                         build_id + 2, by_id[i]);
+            else
+                snprintf(path, PATH_MAX, by_release[i - ARRAY_COUNT(by_id)], directory, release);
+            if (is_that_build(path, build_id))
+                return true;
+        }
     }
-    snprintf(path, sizeof(path), "%s%s/vmlinux", directory, below);
-    return table ? table : open_vmlinux(path, id);
+    return false;
 }
 
 FILE *recorded_kernel_symbols(const struct recorded_kernel *kernel,
                               const struct module_search *search)
 {
     const char *id = kernel->build_id;
+    char directory[PATH_MAX], path[PATH_MAX];
+    FILE *table = NULL;
 
     if (!id[0] || !kernel->anchor_address)
         return NULL;
-
-    FILE *table = search_directory(search->symfs, "", id);
-    for (size_t i = 0; !table && i < search->debug_dir_count; i++)
-        table = search_directory(search->debug_dirs[i], "", id);
-    if (!table)
-        table = search_directory(getenv("HOME"), "/.debug", id);
-    if (!table)
-        table = search_directory("/usr/lib/debug", "", id);
+    /* A copy of kallsyms holds no build id, so it is trusted only under that id in perf's cache. */
+    for (size_t number = 0; !table && directory_at(search, number, directory); number++) {
+        snprintf(path, sizeof(path), "%s/.build-id/%.2s/%s/kallsyms", directory, id, id + 2);
+        table = open_kallsyms(path);
+    }
+    if (!table && recorded_kernel_find_vmlinux(id, "", search, path))
+        table = list_vmlinux(path);
     return table || !kernel->is_running_build ? table : procfs_open(KALLSYMS_PATH);
+}
+
+void running_kernel_build_id(char id[BUILD_ID_TEXT_BYTES])
+{
+    FILE *file = procfs_open("/sys/kernel/notes");
+    uint8_t bytes[4096];
+    struct cursor notes = cursor_over(bytes, file ? fread(bytes, 1, sizeof(bytes), file) : 0);
+
+    if (file)
+        fclose(file);
+    build_id_from_notes(notes, id);
 }
 
 const char *recorded_kernel_module_at(const struct recorded_kernel *kernel, uint64_t address)

@@ -2,6 +2,7 @@
 #ifndef PMC_SYMBOLIZE_KERNEL_RECORDED_KERNEL_H
 #define PMC_SYMBOLIZE_KERNEL_RECORDED_KERNEL_H
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "symbolize/locate/search.h"
@@ -19,6 +20,13 @@ struct recorded_kernel {
     bool is_running_build;
     VEC(struct recorded_kernel_module) modules;
 };
+
+/* Leaves `id` as it is when the kernel does not say. */
+void running_kernel_build_id(char id[BUILD_ID_TEXT_BYTES]);
+
+/* Finds the vmlinux with that build id. `release` is as from uname, and may be "". */
+bool recorded_kernel_find_vmlinux(const char *build_id, const char *release,
+                                  const struct module_search *search, char path[PATH_MAX]);
 
 /* That build's symbols in the format of /proc/kallsyms, in any order and at any base, or NULL. */
 FILE *recorded_kernel_symbols(const struct recorded_kernel *kernel,

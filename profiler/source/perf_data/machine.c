@@ -55,18 +55,6 @@ static bool has_a_module_moved(const struct recorded_kernel *kernel)
     return has_moved;
 }
 
-/* Leaves `id` as it is when the kernel does not say. */
-static void read_running_build_id(char id[BUILD_ID_TEXT_BYTES])
-{
-    FILE *file = procfs_open("/sys/kernel/notes");
-    uint8_t bytes[4096];
-    struct cursor notes = cursor_over(bytes, file ? fread(bytes, 1, sizeof(bytes), file) : 0);
-
-    if (file)
-        fclose(file);
-    build_id_from_notes(notes, id);
-}
-
 bool perf_machine_is_this_host(const struct perf_header *header)
 {
     const char *host = header->texts[PERF_TEXT_HOST];
@@ -116,7 +104,7 @@ void perf_machine_identify(struct recorded_kernel *kernel, const struct perf_hea
     search->kernel_is_ours = false;
     if (!perf_machine_is_this_host(header))
         return;
-    read_running_build_id(running);
+    running_kernel_build_id(running);
     kernel->is_running_build = running[0] && strcmp(running, kernel->build_id) == 0;
     if (kernel->is_running_build || !running[0] || !kernel->build_id[0])
         search->kernel_is_ours = is_where_it_was(kernel, header, search->recorded_until);
