@@ -147,16 +147,20 @@ static const char *signal_trampoline_name(struct binary *binary, uint64_t addres
         {ARCH_ARM, "\x77\x70\xa0\xe3\0\0\0\xef", 8, 4, "__default_sa_restorer"},
         {ARCH_ARM, "\xad\x70\xa0\xe3\0\0\0\xef", 8, 4, "__default_rt_sa_restorer"},
     };
+    const size_t longest = 9;
+    struct cursor code =
+        binary->image ? image_bytes_at(binary->image, address - longest) : (struct cursor){0};
 
-    for (size_t i = 0; binary->image && i < ARRAY_COUNT(trampolines); i++) {
+    for (size_t i = 0; code.left > longest && i < ARRAY_COUNT(trampolines); i++) {
         /* A sample inside the system call has the address that follows it. */
         const uint8_t offsets[] = {0, trampolines[i].last_instruction, trampolines[i].size};
 
         for (size_t j = 0; trampolines[i].arch == binary->image->arch && j < sizeof(offsets); j++) {
-            struct cursor code = image_bytes_at(binary->image, address - offsets[j]);
+            size_t start = longest - offsets[j];
 
-            if (code.left >= trampolines[i].size &&
-                memcmp(code.at, trampolines[i].code, trampolines[i].size) == 0)
+            if (code.left - start >= trampolines[i].size &&
+                code.at[start] == (uint8_t)trampolines[i].code[0] &&
+                memcmp(code.at + start, trampolines[i].code, trampolines[i].size) == 0)
                 return binary_is_intact(binary) ? trampolines[i].name : NULL;
         }
     }

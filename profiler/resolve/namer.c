@@ -1,8 +1,14 @@
 #include "profiler/resolve/namer.h"
 
+#include "internal/clock.h"
 #include "internal/map.h"
 #include "profiler/resolve/namer_jit.h"
 #include "profiler/resolve/namer_revise.h"
+#include "symbolize/bounds/function_bounds.h"
+
+/* A short recording leaves all starts to the end. A long one may be killed, so it does not. */
+#define FIRST_CATCH_UP (3 * NS_PER_SECOND)
+#define CATCH_UP_SHARE 50 /* a fiftieth of the time */
 
 struct named_module {
     struct module *module;              /* NULL until one of its addresses is located */
@@ -10,12 +16,14 @@ struct named_module {
     struct jit *jit;                    /* the module's, or NULL */
     struct id_map locations;            /* by address */
     struct jit_locations jit_locations; /* in their place, for generated code */
+    VEC(struct place) postponed;
 };
 
 struct namer {
     struct catalog *catalog;
     struct module_set *set;
     VEC(struct named_module) modules; /* by module_index */
+    uint64_t last_catch_up;           /* of monotonic_ns; 0 unless starts are postponed */
 };
 
 struct namer *namer_new(struct catalog *catalog, struct module_set *modules)
@@ -34,6 +42,7 @@ void namer_free(struct namer *namer)
     vec_for_each(named, &namer->modules) {
         id_map_free(&named->locations);
         jit_locations_free(&named->jit_locations);
+        vec_free(&named->postponed);
     }
     vec_free(&namer->modules);
     free(namer);
@@ -83,12 +92,47 @@ uint32_t namer_locate(struct namer *namer, struct module *module, uint64_t addre
     if (location != NO_ID)
         return location;
 
-    location = catalog_add_location(catalog, named->id, address,
-                                    namer_function_at(catalog, module, named->id, address));
+    bool postpones = namer->last_catch_up && module_function_start_is_costly(module, address) &&
+                     !module_function_name(module, address);
+    location =
+        catalog_add_location(catalog, named->id, address,
+                             postpones ? namer_stand_in(catalog, named->id)
+                                       : namer_function_at(catalog, module, named->id, address));
     if (location == NO_ID || module_set_failed(namer->set) ||
+        (postpones && vec_push(&named->postponed, (struct place){address, location})) ||
         id_map_put(&named->locations, address, location))
         return NO_ID;
     return location;
+}
+
+void namer_postpone_starts(struct namer *namer)
+{
+    namer->last_catch_up = monotonic_ns() + FIRST_CATCH_UP;
+}
+
+/* From the highest address down, which is cheapest. */
+static int find_starts(struct namer *namer, uint64_t deadline)
+{
+    vec_for_each(named, &namer->modules) {
+        vec_sort(&named->postponed, compare_places);
+        while (named->postponed.count && monotonic_ns() < deadline) {
+            struct place place = named->postponed.items[--named->postponed.count];
+
+            if (namer_rename(namer->catalog, place.location, named->module, place.address))
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+int namer_catch_up(struct namer *namer)
+{
+    uint64_t now = monotonic_ns(), last = namer->last_catch_up;
+
+    if (!last || now < last)
+        return 0;
+    namer->last_catch_up = now;
+    return find_starts(namer, now + (now - last) / CATCH_UP_SHARE);
 }
 
 static int finish_jit(struct revision *revision, const struct named_module *named)
@@ -124,7 +168,7 @@ int namer_finish(struct namer *namer, bool with_lines, struct progress *progress
                  struct error *error)
 {
     struct revision revision = namer_begin_revision(namer->catalog, progress, with_lines);
-    int result = 0;
+    int result = find_starts(namer, UINT64_MAX);
 
     vec_for_each(named, &namer->modules)
         if (named->module && !result)

@@ -12,6 +12,7 @@
 /* A recording from another machine can lack hundreds of files. */
 #define MAX_PROBLEMS_LISTED 5
 #define MAX_MODULE_NOTICES 12
+#define STAND_IN "+0x?"
 
 struct line_receiver {
     struct source_receiver base;
@@ -34,6 +35,15 @@ uint32_t namer_function_at(struct catalog *catalog, struct module *module, uint3
         return catalog_function(catalog, catalog_string(catalog, module_name(module)), id);
     snprintf(label, sizeof(label), "%.*s+0x%" PRIx64, NAME_MAX, module_name(module),
              module_function_start(module, address));
+    return catalog_unnamed_function(catalog, catalog_string(catalog, label), id);
+}
+
+uint32_t namer_stand_in(struct catalog *catalog, uint32_t id)
+{
+    char label[NAME_MAX + sizeof(STAND_IN)];
+
+    snprintf(label, sizeof(label), "%.*s" STAND_IN, NAME_MAX,
+             catalog_text(catalog, catalog->modules.items[id].name));
     return catalog_unnamed_function(catalog, catalog_string(catalog, label), id);
 }
 
@@ -67,7 +77,9 @@ static int revise_names(struct revision *revision, struct module *module)
         bool had_file_offsets = catalog->modules.items[location->module].has_file_offsets;
 
         if (!catalog_is_unnamed(catalog, location) || has_lines(catalog, location) ||
-            (!had_file_offsets && !module_function_name(module, place->address)))
+            (!had_file_offsets && !module_function_name(module, place->address) &&
+             !(module_elf(module) &&
+               strstr(catalog_function_name(catalog, location->function), STAND_IN))))
             continue;
         if (namer_rename(catalog, place->location, module, place->address))
             return -ENOMEM;
@@ -98,11 +110,6 @@ static int receive_lines(struct source_receiver *self, size_t index,
             return -ENOMEM;
     }
     return catalog_revise_location(catalog, id, receiver->frames.items, count);
-}
-
-static int compare_places(const void *a, const void *b)
-{
-    return COMPARE(((const struct place *)a)->address, ((const struct place *)b)->address);
 }
 
 static int revise_lines(struct revision *revision, struct module *module)

@@ -10,6 +10,11 @@ struct place {
     uint32_t location;
 };
 
+static inline int compare_places(const void *a, const void *b)
+{
+    return COMPARE(((const struct place *)a)->address, ((const struct place *)b)->address);
+}
+
 struct revision {
     struct catalog *catalog;
     struct progress *progress;
@@ -30,6 +35,9 @@ static inline struct revision namer_begin_revision(struct catalog *catalog,
 /* The function at an address of the catalog's module `id`. NO_ID when memory runs out. */
 uint32_t namer_function_at(struct catalog *catalog, struct module *module, uint32_t id,
                            uint64_t address);
+
+/* What stands for a module's unnamed functions while their starts are yet to be found. */
+uint32_t namer_stand_in(struct catalog *catalog, uint32_t id);
 
 /* Moves a location to the function that the module has at `address`. Returns 0 or -ENOMEM. */
 int namer_rename(struct catalog *catalog, uint32_t location, struct module *module,

@@ -101,6 +101,9 @@ int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct
     }
     if (!resolver->namer)
         return -ENOMEM;
+    /* A sink that is flushed is a file, which nobody reads before the end. */
+    if (resolver->options.search.targets_are_live && sink->flush)
+        namer_postpone_starts(resolver->namer);
     return resolver->is_paused ? catalog_add_mark(catalog, 0, MARK_PAUSE, "") : 0;
 }
 
@@ -471,6 +474,8 @@ int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error)
 {
     int result = held_samples_expire(&resolver->held, since_start(resolver, now), error);
 
+    if (result == 0 && namer_catch_up(resolver->namer))
+        return error_no_memory(error);
     return result ? result : flush_sink(resolver, error);
 }
 

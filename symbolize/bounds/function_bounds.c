@@ -83,6 +83,11 @@ bool module_function_range(struct module *module, uint64_t address, struct code_
     return true;
 }
 
+bool module_function_start_is_costly(struct module *module, uint64_t address)
+{
+    return needs_arm_guess(module, address);
+}
+
 uint64_t module_function_start(struct module *module, uint64_t address)
 {
     struct code_range range;

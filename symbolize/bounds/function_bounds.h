@@ -11,4 +11,7 @@ bool module_function_range(struct module *module, uint64_t address, struct code_
 /* The start of that range, which is quicker to find, or else `address` itself. */
 uint64_t module_function_start(struct module *module, uint64_t address);
 
+/* Whether the address has no name, and only a search of the instructions finds its start. */
+bool module_function_start_is_costly(struct module *module, uint64_t address);
+
 #endif

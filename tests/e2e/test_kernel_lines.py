@@ -65,15 +65,15 @@ def lines(pmcprof, *options):
 def test_a_vmlinux_gives_lines_and_inlined_calls(recorded):
     assert "core.c" not in lines(recorded, "-i", "kernel.pmcprof")
     assert "core.c:5" in lines(recorded, "-i", "kernel.pmcprof", "--symfs", "root")
-    assert "core.c:5" in lines(recorded, "-i", "perf.data", "--debug-dir", "cache", "--symfs", "root")
+    assert "core.c:5" in lines(recorded, "-i", "perf.data", "--symfs", "root", "--debug-dir=cache")
     stack, = recorded.stacks("-i", "kernel.pmcprof", "--symfs", "root").weights
     assert stack[-2:] == ("handler", "helper")
 
 
 def test_annotate_lists_kernel_source_and_instructions(recorded):
-    options = ("-i", "kernel.pmcprof", "--symfs", "root")
-    assert re.search(r"100\.0%.*the hot line", recorded.run("annotate", *options, "helper").stdout)
-    assert re.search(r"100\.0%.*imul", recorded.run("annotate", *options, "--asm", "handler").stdout)
+    annotate = ("annotate", "-i", "kernel.pmcprof", "--symfs", "root")
+    assert re.search(r"100\.0%.*the hot line", recorded.run(*annotate, "helper").stdout)
+    assert re.search(r"100\.0%.*imul", recorded.run(*annotate, "--asm", "handler").stdout)
 
 
 def test_another_builds_vmlinux_is_not_used(recorded):
