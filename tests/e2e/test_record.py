@@ -233,7 +233,7 @@ def perf_self_shares(pmcprof, command):
 def test_real_programs_agree_with_perf(pmcprof, command):
     need(command[0])
     theirs = perf_self_shares(pmcprof, command)
-    pmcprof.record("-e", "cpu-clock:u", "-F", 4000, *command)
+    pmcprof.record("-e", "cpu-clock:u", "-F", 4000, "--no-python", *command)
     event = pmcprof.json("--no-inline")["events"][0]
     ours = self_shares(event)
     assert pmcprof.referee().share("whole") >= 0.99
