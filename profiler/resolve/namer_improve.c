@@ -68,7 +68,7 @@ static int improve_from(struct revision *revision, struct module *module, uint32
             return -ENOMEM;
     }
     if (module_elf(module)) {
-        /* What is still missing will be noticed again. */
+        /* Whatever is still missing gets a new notice below. */
         notices_withdraw(&catalog->notices, TOPIC_MODULE_INCOMPLETE, module_name(module));
         info->problem = 0;
         info->arch = module_arch(module);

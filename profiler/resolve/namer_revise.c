@@ -119,7 +119,8 @@ static int revise_lines(struct revision *revision, struct module *module)
     VEC(uint64_t) addresses = {0};
     size_t kept = 0;
 
-    /* One with a line alone may gain its inlined calls from split files that were missing. */
+    /* A location that has a line already may still gain inlined calls, from .dwo files found since.
+     */
     vec_for_each(place, &revision->places)
         if (catalog->locations.items[place->location].source_frame_count <= 1)
             revision->places.items[kept++] = *place;

@@ -32,7 +32,8 @@ static uint32_t list_children(struct cxx_names *names, Dwarf_Die *scope)
     return list;
 }
 
-/* Entries do not point to their parents, but each lies between its parent and the next uncle. */
+/* Entries do not point to their parents, but each lies between its parent and that one's sibling.
+ */
 static bool find_parent(struct speller *speller, Dwarf_Die *die, Dwarf_Die *parent)
 {
     struct cxx_names *names = speller->names;
@@ -102,7 +103,8 @@ static void put_unnamed(struct speller *speller, Dwarf_Die *die)
         put(speller, "(anonymous namespace)");
         return;
     }
-    /* The demangler numbers these, but the entries do not tell in which order. */
+    /* The demangler gives lambdas and unnamed types numbers, which the debug entries do not hold.
+     */
     put(speller, is_lambda(die) ? "{lambda" : "{unnamed type");
     if (line)
         buffer_printf(speller->out, " at %u", line);
@@ -283,7 +285,7 @@ static void put_function(struct speller *speller, Dwarf_Die function)
         return;
     }
     put_qualified(speller, declaration);
-    /* What is visible to other files and yet not mangled is main, or extern "C". */
+    /* An external function without a mangled name is main or extern "C", and gets no parameters. */
     if (!dwarf_hasattr(&declaration, DW_AT_external) || find_parent(speller, &declaration, &parent))
         put_parameters(speller, &declaration);
 }

@@ -167,7 +167,7 @@ struct line_state {
     size_t next; /* the first address that is not below the row's */
 };
 
-/* A new row ends the previous one, which answers for the addresses between them. */
+/* A row covers the addresses from its own up to that of the next row. */
 static inline void emit_row(struct line_state *machine)
 {
     if (!machine->in_sequence) {

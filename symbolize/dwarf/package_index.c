@@ -4,7 +4,7 @@ enum column {
     COLUMN_INFO = 1,
     COLUMN_ABBREV = 3,
     COLUMN_STR_OFFSETS = 6,
-    COLUMN_RNGLISTS = 8, /* in version 2 it is of macros, but such units ask for no lists */
+    COLUMN_RNGLISTS = 8, /* macros in version 2, whose units never look up range lists */
 };
 
 static uint64_t entry_at(struct cursor table, uint64_t number, size_t size)

@@ -124,11 +124,14 @@ static int read_core_text(struct kernel *kernel)
 
     while ((result = read_line(kernel)) > 0) {
         size_t count = kernel->table.symbols.count;
-        const struct kernel_symbol *last = count ? &kernel->table.symbols.items[count - 1] : NULL;
 
-        if (last && (last->owner || (count > 1 && last->address < last[-1].address)))
+        if (!count)
+            continue;
+
+        const struct kernel_symbol *last = &kernel->table.symbols.items[count - 1];
+        if (last->owner || (count > 1 && last->address < last[-1].address))
             return 0;
-        if (last && last->name == KERNEL_NOT_CODE)
+        if (last->name == KERNEL_NOT_CODE)
             break;
     }
     return result;

@@ -8,11 +8,13 @@ function middle(value) {
 }
 
 function outer(value) {
-    for (let i = 0; i < 10000; i++)
+    for (let i = 0; i < 10000; i++) {
         value = middle(value);
+    }
     return value;
 }
 
 console.log(process.pid, process.title);
-for (let value = 1; process.cpuUsage().user < process.argv[2] * 1000;)
+for (let value = 1; process.cpuUsage().user < process.argv[2] * 1000;) {
     value = outer(value);
+}

@@ -124,7 +124,8 @@ int main(int argc, char **argv)
     snprintf(path, sizeof(path), "jit-%d.dump", getpid());
     dump = fopen(path, "w+");
     is_prompt = strcmp(argv[1], "prompt") == 0;
-    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+    if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+        return 1;
     put(0x4a695444, 4);
     put(1, 4);
     put(40, 4);

@@ -42,7 +42,9 @@ int main(int argc, char **argv)
         mprotect(copy, size, PROT_READ | PROT_EXEC);
         mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, __start_moved);
     } else {
-        mmap(__start_moved, size, PROT_READ | PROT_WRITE, anonymous | MAP_FIXED, -1, 0);
+        if (mmap(__start_moved, size, PROT_READ | PROT_WRITE, anonymous | MAP_FIXED, -1, 0) ==
+            MAP_FAILED)
+            return 1;
         memcpy(__start_moved, copy, size);
         mprotect(__start_moved, size, PROT_READ | PROT_EXEC);
     }
