@@ -163,4 +163,5 @@ def test_dotnet(pmcprof, work):
     stacks = pmcprof.stacks()
     check_callers(stacks, r"Chain::Main\(\)$", r"Chain::Middle\(int32\)$",
                   r"Chain::Leaf\(int32\)$")
+    assert stacks.share("void [Chain] Chain::Main()", "void [Chain] Chain::Main()") < 1
     assert stacks.share("int32 [Chain] Chain::Format(int32)", "System.Private.CoreLib.dll") > 1

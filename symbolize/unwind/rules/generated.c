@@ -1,28 +1,13 @@
 #include "symbolize/unwind/rules/generated.h"
 
 #include "symbolize/unwind/rules/cfi.h"
-#include "symbolize/unwind/x86/trace.h"
+#include "symbolize/unwind/rules/dotnet.h"
+#include "symbolize/unwind/rules/jvm.h"
 #include "symbolize/x86/decode.h"
 
-#define WORD 8
-#define TRACED_BYTES 2048 /* on either side of the site */
 #define MAX_CALL_BYTES 8
 #define MAX_ENTRY_BYTES 64
 #define ENDBR_BYTES 4
-#define PUSH_RBP 0x55
-
-/* The rules for one site, best first. Attempt n gets the nth. */
-struct candidates {
-    struct rule rules[RULE_MAX_ATTEMPTS];
-    size_t count;
-};
-
-static void offer(struct candidates *candidates, struct rule rule)
-{
-    rule.flags |= RULE_DOUBTFUL;
-    if (candidates->count < RULE_MAX_ATTEMPTS)
-        candidates->rules[candidates->count++] = rule;
-}
 
 static int offer_table(struct candidates *candidates, const struct site *site,
                        struct expression_pool *pool)
@@ -37,122 +22,10 @@ static int offer_table(struct candidates *candidates, const struct site *site,
 
     int found = cfi_find_rule(&tables, site, pool, &rule);
     if (found > 0 && rule.kind == RULE_STEP)
-        offer(candidates, rule);
+        offer_rule(candidates, rule);
     cfi_tables_close(&tables);
     image_free(image);
     return found < 0 ? found : 0;
-}
-
-/* The attempts that the architecture makes for code that it cannot read. */
-static void offer_frame_pointer(struct candidates *candidates, const struct site *site,
-                                unsigned flags)
-{
-    struct site generic = *site;
-    struct rule rule = {0};
-
-    for (generic.attempt = 0; generic.attempt < RULE_MAX_ATTEMPTS &&
-                              site->architecture->rule_without_cfi(&generic, &rule);
-         generic.attempt++) {
-        rule.flags |= rule.cfa.base == site->architecture->fp ? flags : 0;
-        offer(candidates, rule);
-        rule = (struct rule){0};
-    }
-}
-
-/*
- * Interrupted x86-64 code may have no frame yet, none any more, or none at all. The frame pointer
- * is then its caller's, and following it would skip that caller. The way to its return tells.
- * `start` and `end` are the code's bounds, or 0.
- */
-static bool trace_from_sp(const struct site *site, uint64_t start, uint64_t end, struct rule *rule)
-{
-    uint8_t bytes[2 * TRACED_BYTES];
-    struct x86_code code = {site->architecture, bytes, site->address, .is_one_function = end != 0};
-
-    if (site->is_caller || site->architecture->id != ARCH_X86_64)
-        return false;
-    if (end)
-        code.start = site->address - start < TRACED_BYTES ? start : site->address - TRACED_BYTES;
-    code.size = jit_read(module_jit(site->module), code.start, bytes,
-                         end && end - code.start < sizeof(bytes) ? (size_t)(end - code.start)
-                                                                 : sizeof(bytes));
-    *rule = (struct rule){0};
-    return code.size > site->address - code.start &&
-           x86_rule_to_return(&code, site->address, false, rule) &&
-           rule->cfa.kind == LOCATION_VALUE && rule->cfa.base == site->architecture->sp;
-}
-
-/* A frame of this size, with the return address at its top and below that the caller's rbp. */
-static struct rule fixed_frame_rule(const struct architecture *architecture, int32_t size)
-{
-    struct rule rule = rule_step(architecture->sp, size, architecture->pc);
-
-    rule.methods = STACK_BY_INSTRUCTIONS;
-    rule_forget(&rule, architecture->callee_saved & ~REGISTER_BIT(architecture->fp));
-    rule_saved_at(&rule, architecture->pc, -WORD);
-    if (size > WORD)
-        rule_saved_at(&rule, architecture->fp, -2 * WORD);
-    return rule;
-}
-
-static void offer_compiled_method(struct candidates *candidates, const struct site *site,
-                                  const struct code_blob *blob)
-{
-    struct rule whole = fixed_frame_rule(site->architecture, (int32_t)blob->frame_bytes);
-    struct rule traced;
-
-    whole.flags = blob->keeps_frame_pointer ? RULE_KEEPS_FRAME_POINTER : 0;
-    /* A trace that crossed a call which never returns can give any size. */
-    if (trace_from_sp(site, blob->start, blob->end, &traced) &&
-        (traced.cfa.offset <= 2 * WORD || traced.cfa.offset == whole.cfa.offset)) {
-        traced.flags |= traced.cfa.offset > 2 * WORD ? whole.flags : 0;
-        offer(candidates, traced);
-        return;
-    }
-    offer(candidates, whole);
-    /* Frames are aligned to 16 bytes, so before its prologue the first rule finds no return
-     * address. */
-    if (!site->is_caller)
-        offer(candidates, fixed_frame_rule(site->architecture, WORD));
-}
-
-static void offer_jvm_code(struct candidates *candidates, const struct site *site)
-{
-    struct jit *jit = module_jit(site->module);
-    struct code_blob blob = jit_jvm_blob(jit, site->address);
-    /* A call returns with the frame pointer as it was, but a method's entry has not set it yet. */
-    unsigned doubt = site->is_caller ? 0 : RULE_MAY_SKIP_FRAMES;
-    size_t first = candidates->count;
-    struct rule traced;
-
-    switch (blob.kind) {
-    case BLOB_FIXED_FRAME:
-        offer_compiled_method(candidates, site, &blob);
-        break;
-    case BLOB_FRAMELESS:
-        if (!site->is_caller)
-            offer(candidates, fixed_frame_rule(site->architecture, WORD));
-        break;
-    case BLOB_INTERPRETER:
-        offer_frame_pointer(candidates, site, doubt);
-        /* It extends its caller's frame, and keeps the caller's own stack pointer below rbp. */
-        if (candidates->count > first && site->architecture->id == ARCH_X86_64) {
-            candidates->count = first + 1;
-            candidates->rules[first].flags &= ~RULE_MAY_BE_FRAMELESS;
-            rule_saved_at(&candidates->rules[first], site->architecture->sp, -3 * WORD);
-        }
-        break;
-    case BLOB_OTHER:
-        if (trace_from_sp(site, blob.start, blob.end, &traced))
-            offer(candidates, traced);
-        offer_frame_pointer(candidates, site, doubt);
-        break;
-    default:
-        if (jit_frame_pointers(jit) != FRAME_POINTERS_OMITTED)
-            offer_frame_pointer(
-                candidates, site,
-                jit_frame_pointers(jit) == FRAME_POINTERS_KEPT ? 0 : RULE_MAY_SKIP_FRAMES);
-    }
 }
 
 static bool is_call(const struct x86_instruction *instruction)
@@ -216,24 +89,46 @@ static bool offer_python_stub(struct candidates *candidates, const struct site *
     rule_saved_at(&rule, site->architecture->pc, -WORD);
     if (has_frame && size == 8)
         rule_saved_at(&rule, site->architecture->fp, -2 * WORD);
-    offer(candidates, rule);
+    offer_rule(candidates, rule);
     return true;
+}
+
+/*
+ * Without bounds, a trace may run on into the next function, and then finds a bare return address.
+ * That is never so for a caller, whose frame is a multiple of 16 bytes.
+ */
+static void offer_trace(struct candidates *candidates, const struct site *site,
+                        struct jit_place place)
+{
+    enum runtime runtime = jit_runtime(module_jit(site->module));
+    struct rule rule;
+
+    /* All of V8's callers keep a frame pointer. */
+    if ((site->is_caller && runtime == RUNTIME_NODE) ||
+        !trace_from_sp(site, place.start, place.start + place.size, &rule))
+        return;
+
+    const struct saved_at *fp = rule_location(&rule, site->architecture->fp);
+    bool saves_fp = fp && fp->kind == LOCATION_MEMORY;
+    if (site->is_caller ? saves_fp || rule.cfa.offset % (2 * WORD)
+                        : !place.size && rule.cfa.offset > 2 * WORD && runtime != RUNTIME_DOTNET)
+        return;
+    if (saves_fp && rule.cfa.offset > 2 * WORD)
+        rule.flags |= RULE_KEEPS_FRAME_POINTER;
+    offer_rule(candidates, rule);
 }
 
 static void offer_other_code(struct candidates *candidates, const struct site *site)
 {
     struct jit_place place = jit_find(module_jit(site->module), site->address);
-    struct rule traced;
 
-    if (offer_python_stub(candidates, site, place))
+    if (offer_python_stub(candidates, site, place) ||
+        offer_dotnet_replacement(candidates, site, place))
         return;
     if (place.size && site->architecture->id == ARCH_X86_64 &&
         (site->address == place.start || may_lack_v8_frame(site, place.start)))
-        offer(candidates, fixed_frame_rule(site->architecture, WORD));
-    /* Without bounds, a trace may run on into the next function: only a bare frame is believed. */
-    if (trace_from_sp(site, place.start, place.start + place.size, &traced) &&
-        (place.size || traced.cfa.offset <= 2 * WORD))
-        offer(candidates, traced);
+        offer_rule(candidates, fixed_frame_rule(site->architecture, WORD));
+    offer_trace(candidates, site, place);
     offer_frame_pointer(candidates, site, 0);
 }
 
