@@ -4,6 +4,8 @@
  */
 #include "symbolize/unwind/walk.h"
 
+#define FUNCTION_REACH 65536
+
 static struct cursor chain_of(const struct walk *walk)
 {
     return cursor_over(walk->input->chain, walk->input->chain_length * sizeof(uint64_t));
@@ -31,15 +33,41 @@ static bool next_caller(struct walk *walk, struct cursor *chain, struct site *ca
            walk_follows_call(walk, caller);
 }
 
+/*
+ * The next link is the return address of the outermost frame's caller. The call that ends there
+ * says which function that caller is. A goroutine's first function has no such call, but it is
+ * known by the closure that it runs on the thread's stack.
+ */
+static bool add_skipped_caller(struct walk *walk, struct cursor chain)
+{
+    struct site next, skipped, call;
+
+    if (!next_caller(walk, &chain, &next))
+        return false;
+
+    bool is_first = rule_cache_find(walk->rules, &next)->kind == RULE_THREAD_START;
+    struct site callee = walk_site_of(walk, walk->count > 1 ? walk->count - 2 : 0);
+    return (is_first ? callee.module && walk->rules->source->closure_parent(&callee, &skipped)
+                     : walk->architecture->call_target(&next, &skipped)) &&
+           rule_cache_find_call(walk->rules, &skipped, FUNCTION_REACH, &walk->site, &call) &&
+           walk_push(walk, &call, (struct activation){0});
+}
+
 /* Adds callers while each link is sound. True when that reaches the thread's start. */
 static bool follow_sound_links(struct walk *walk, struct cursor *chain)
 {
     struct site caller;
 
     while (!is_at_thread_start(walk)) {
-        if (!keeps_frame_pointer(walk, walk_rule(walk)) || !next_caller(walk, chain, &caller) ||
+        bool is_gap = (walk_rule(walk)->flags & RULE_HAS_CALLERS_FRAME_POINTER) &&
+                      !add_skipped_caller(walk, *chain);
+
+        if ((!is_gap && !keeps_frame_pointer(walk, walk_rule(walk))) ||
+            !next_caller(walk, chain, &caller) ||
+            (is_gap && !walk_push(walk, &(struct site){0}, (struct activation){0})) ||
             !walk_push(walk, &caller, (struct activation){0}))
             return false;
+        walk->has_gap |= is_gap;
         walk->methods |= STACK_BY_FRAME_POINTER;
     }
     return true;
@@ -67,7 +95,7 @@ static bool bridge_gap(struct walk *walk, struct cursor *chain)
 static enum stack_end follow_all_links(struct walk *walk, struct cursor *chain)
 {
     if (follow_sound_links(walk, chain))
-        return STACK_WHOLE;
+        return walk->has_gap ? STACK_CHAIN_BROKEN : STACK_WHOLE;
     while (bridge_gap(walk, chain) && !follow_sound_links(walk, chain))
         walk->methods |= STACK_BY_FRAME_POINTER;
     return STACK_CHAIN_BROKEN;

@@ -50,6 +50,8 @@ enum rule_flag {
     RULE_NEEDS_CONFIRMED_CALL = 1 << 8, /* its caller must be shown to call this very function */
     RULE_FOLLOWS_NO_CALL = 1 << 9,      /* no call leaves this return address */
     RULE_MAY_SKIP_FRAMES = 1 << 10,     /* the frame pointer may be that of a frame further out */
+    RULE_HAS_CALLERS_FRAME_POINTER = 1 << 11, /* so the chain's next link skips its caller */
+    RULE_MAY_HIDE_C_FRAMES = 1 << 12,         /* see step_over_c_frames in walk.c */
 };
 
 /*

@@ -21,6 +21,7 @@ struct rule_source {
     int (*find_rule)(void **state, const struct site *site, struct expression_pool *pool,
                      struct rule *rule);
     bool (*answer)(void *state, const struct site *site, enum site_question question);
+    bool (*closure_parent)(const struct site *closure, struct site *parent); /* in Go */
     void (*free_state)(void *state);
 
     /* For a site in generated code: a number that changes when other code may be there. */

@@ -103,7 +103,7 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end,
         history_add_thread_start(history, walk);
         return STACK_WHOLE;
     }
-    if (end == STACK_COPY_EXHAUSTED && join(walk, &copied, history, result))
+    if (end == STACK_COPY_EXHAUSTED && !walk->has_gap && join(walk, &copied, history, result))
         return STACK_WHOLE;
     /* The chain crossed to the other stack, and met the kernel's limit on its length. */
     if (end == STACK_ALTERNATE_STACK && walk->count > copied.count)
@@ -130,6 +130,8 @@ static enum stack_end walk_stack(struct unwinder *unwinder, struct walk *walk,
     /* The chain is of the interrupt, so it may not fit a precise sample's own registers. */
     if (end != STACK_WHOLE && is_precise && is_leaf_copy(walk->input))
         return walk_precise_chain(walk);
+    if (end == STACK_WHOLE && walk->has_gap)
+        end = STACK_ALTERNATE_STACK;
     if (end == STACK_WHOLE && walk->input->history && !is_leaf_copy(walk->input))
         history_remember(walk->input->history, walk, &unwinder->history_bytes);
     return end;

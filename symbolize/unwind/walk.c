@@ -261,6 +261,27 @@ static bool passes_vetting(struct walk *walk, const struct site *caller, unsigne
     return rule_cache_check_call(walk->rules, caller, &walk->site) >= needed;
 }
 
+/*
+ * When C calls back into Go, the runtime returns to the goroutine's stack and makes up a return
+ * address there, as if the goroutine's call of C had made this call. The C frames in between are on
+ * the thread's own stack, which was not copied, so a gap takes the made-up frame's place.
+ */
+static bool step_over_c_frames(struct walk *walk, const struct outcome *outcome)
+{
+    struct site site;
+
+    if (!walk_locate(walk, outcome->return_address, true, &site) ||
+        (walk_follows_call(walk, &site) &&
+         rule_cache_find(walk->rules, &site)->kind != RULE_THREAD_START) ||
+        !walk_locate(walk, outcome->return_address, false, &site) ||
+        !walk_push(walk, &site, (struct activation){0}))
+        return false;
+    commit(walk, outcome, 0);
+    walk->frames[walk->count - 1] = (struct frame){0};
+    walk->has_gap = true;
+    return true;
+}
+
 static enum stack_end follow(struct walk *walk, const struct rule *rule)
 {
     /* Copied, since asking the cache about the caller invalidates `rule`. */
@@ -276,6 +297,8 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         return (flags & RULE_MAY_SWITCH_STACK) ? STACK_ALTERNATE_STACK : end;
     if ((flags & RULE_MAY_BE_REWRITTEN) && is_rewritten(walk, &outcome))
         return STACK_ALTERNATE_STACK;
+    if ((flags & RULE_MAY_HIDE_C_FRAMES) && step_over_c_frames(walk, &outcome))
+        return STEPPED;
     if (!moves_up(walk, outcome.sp, flags))
         return STACK_BAD_FRAME;
     if (!walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller) ||

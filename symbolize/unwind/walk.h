@@ -28,6 +28,7 @@ struct walk {
     size_t count;
     unsigned methods;
     size_t vetted_frames; /* up to so many, callers are vetted even if their rules are trusted */
+    bool has_gap;         /* a frame without a module stands for some that are missing */
     struct sightings seen;
 
     /* The outermost frame so far. */

@@ -1,4 +1,4 @@
-"""Real programs, with default options: the referee finds 99% of stacks whole and true."""
+"""Real programs, with default options: the referee finds nearly all stacks whole and true."""
 
 import os
 import shutil
@@ -8,14 +8,18 @@ import pytest
 
 from harness import WORKLOADS, need
 from referee.tally import FALSE, WHOLE
+from unwinding import TRUNCATED, profile, x86_64
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized, pytest.mark.statistical]
 
+# Before Go 1.21, a function that is called through a pointer and then switches stacks is a gap.
+LEAST_WHOLE_IN_GO = 0.97
 
-def assert_whole_and_true(tally):
+
+def assert_whole_and_true(tally, least_whole=0.99):
     """The aim is 1 false sample in 10,000, so runs this short may have one, but not two."""
     assert tally.samples > 100
-    assert tally.share(WHOLE) >= 0.99 and tally.counts[FALSE] <= 1, tally.explain()
+    assert tally.share(WHOLE) >= least_whole and tally.counts[FALSE] <= 1, tally.explain()
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +47,33 @@ COMMANDS = {
 @pytest.mark.parametrize("program", COMMANDS)
 def test_stacks_are_whole(anyone, sources, program):
     anyone.record("--", *COMMANDS[program](sources))
-    assert_whole_and_true(anyone.referee())
+    assert_whole_and_true(anyone.referee(), LEAST_WHOLE_IN_GO if program == "go" else 0.99)
 
 
 def test_stripped_go_has_its_callers(pmcprof, sources):
     pmcprof.record(*compiled(sources, "bare", "go", "build", "-ldflags=-s -w", "-o", "bare",
                              "work.go"))
-    assert_whole_and_true(pmcprof.referee())
+    assert_whole_and_true(pmcprof.referee(), LEAST_WHOLE_IN_GO)
     stacks = pmcprof.stacks("--no-inline")
     assert stacks.share("runtime.goexit", "main.main.func1", "main.work", "main.grow") > 2, stacks
+
+
+@pytest.fixture(scope="module")
+def goroutines(sources):
+    need("gcc")
+    return compiled(sources, "goroutines", "go", "build", "-o", "goroutines",
+                    WORKLOADS / "goroutines.go")[0]
+
+
+@x86_64
+@pytest.mark.parametrize("case, leaf, callers", [
+    ("allocate", "runtime.(*mheap).alloc.func1", ("main.main", "main.allocate")),
+    ("c", "spin_in_c", ("main.main", "main.callC", "main._Cfunc_enter", "runtime.cgocall")),
+    ("callback", "runtime.cgocallbackg1", ("main._Cfunc_enter", "runtime.cgocall", "[unknown]")),
+])
+def test_work_on_another_stack_belongs_to_its_goroutine(pmcprof, goroutines, case, leaf, callers):
+    stacks = profile(pmcprof, goroutines, case)
+    holding = {stack: weight for stack, weight in stacks.weights.items() if leaf in stack}
+    right = sum(weight for stack, weight in holding.items() if ";".join(callers) in ";".join(stack)
+                and (stack[1] == TRUNCATED) == (case == "callback"))
+    assert right > 0.9 * sum(holding.values()) > 0, stacks

@@ -118,5 +118,6 @@ static void note_sound_link(const struct site *site)
     jit_note_sound_link(module_jit(site->module));
 }
 
-const struct rule_source file_rules = {architecture_of, find_rule,    answer,
-                                       free_state,      code_version, note_sound_link};
+const struct rule_source file_rules = {architecture_of,   find_rule,  answer,
+                                       go_closure_parent, free_state, code_version,
+                                       note_sound_link};

@@ -1,5 +1,8 @@
 #include "symbolize/unwind/rules/go.h"
 
+#define MAX_CLOSURES 8
+#define FUNCTION_ALIGNMENT 32 /* on x86-64 */
+
 static bool is_named(const struct go_function *function, const char *name)
 {
     return !strcmp(function->name, name);
@@ -32,6 +35,8 @@ static void plain_rule(const struct site *site, const struct go_function *functi
         has_frame_pointer = has_frame_pointer && !is_changing_frame_pointer(site);
         *rule = rule_step(architecture->sp, size + word, architecture->pc);
         rule_saved_at(rule, architecture->pc, -word);
+        if (!size && word == 8 && site->is_caller)
+            rule->flags |= RULE_HAS_CALLERS_FRAME_POINTER;
         if (is_named(function, "runtime.asyncPreempt"))
             rule->flags |= RULE_SIGNAL_FRAME;
     } else {
@@ -48,21 +53,52 @@ static void plain_rule(const struct site *site, const struct go_function *functi
 }
 
 /*
- * For functions that leave a goroutine's stack and call from the base of the thread's own. Their
- * frame pointer leads back to the goroutine. One that keeps none is the outermost frame.
+ * For functions that leave a goroutine's stack and call from the base of the thread's own. Only the
+ * frame pointer leads back to the goroutine, so only the kernel's chain can follow.
  */
 static void switching_rule(const struct site *site, const struct go_function *function,
                            int32_t size, struct rule *rule)
 {
+    /* These put the goroutine aside for good: the scheduler resumes it, or another. */
+    if (site->is_caller &&
+        (is_named(function, "runtime.mcall") || is_named(function, "runtime.morestack"))) {
+        rule->kind = RULE_THREAD_START;
+        return;
+    }
     if (site->architecture->id != ARCH_X86_64 || !size || is_named(function, "runtime.mcall") ||
         is_named(function, "runtime.morestack")) {
-        rule->kind = site->is_caller ? RULE_THREAD_START : RULE_STACK_SWITCH;
+        rule->kind = RULE_STACK_SWITCH;
+        /* Before Go 1.21, these two have no frame. */
+        if (site->architecture->id == ARCH_X86_64 &&
+            (is_named(function, "runtime.systemstack") || is_named(function, "runtime.asmcgocall")))
+            rule->flags = RULE_HAS_CALLERS_FRAME_POINTER;
         return;
     }
     *rule = rule_step(site->architecture->fp, 16, site->architecture->pc);
     rule->flags = RULE_MAY_SWITCH_STACK;
     rule_saved_at(rule, site->architecture->pc, -8);
     rule_saved_at(rule, site->architecture->fp, -16);
+}
+
+/* The linker puts a closure, such as main.f.func1, shortly after its function. */
+bool go_closure_parent(const struct site *closure, struct site *parent)
+{
+    const char *name = module_function_name(closure->module, closure->address);
+    const char *suffix = name ? strstr(name, ".func") : NULL;
+    size_t length = suffix ? (size_t)(suffix - name) : 0;
+    struct code_range range;
+
+    *parent = *closure;
+    for (int i = 0;
+         suffix && i < MAX_CLOSURES && module_symbol_range(parent->module, parent->address, &range);
+         i++) {
+        parent->address = range.start - FUNCTION_ALIGNMENT;
+
+        const char *earlier = module_function_name(parent->module, parent->address);
+        if (earlier && !strncmp(earlier, name, length) && !earlier[length])
+            return true;
+    }
+    return false;
 }
 
 bool go_find_rule(const struct go_table *table, const struct site *site, struct rule *rule)
@@ -80,6 +116,10 @@ bool go_find_rule(const struct go_table *table, const struct site *site, struct 
     } else if ((function.flags & GO_TOP_FRAME) || !strncmp(function.name, "_rt0_", 5) ||
                (site->is_caller && is_named(&function, "runtime.clone"))) {
         rule->kind = RULE_THREAD_START;
+    } else if (site->is_caller && site->architecture->id == ARCH_X86_64 &&
+               is_named(&function, "runtime.cgocallback")) {
+        plain_rule(site, &function, (int32_t)size, rule);
+        rule->flags |= RULE_MAY_HIDE_C_FRAMES;
     } else if (writes_sp && (site->is_caller || site->attempt)) {
         switching_rule(site, &function, (int32_t)size, rule);
     } else {

@@ -11,4 +11,7 @@
 /* Fills in a zeroed rule. False for code that the table does not list. */
 bool go_find_rule(const struct go_table *table, const struct site *site, struct rule *rule);
 
+/* A site in the function that defines a closure. False if it is none, or that is not found. */
+bool go_closure_parent(const struct site *closure, struct site *parent);
+
 #endif
