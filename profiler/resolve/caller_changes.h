@@ -20,7 +20,7 @@ struct caller_changes {
 };
 
 /* Returns whether the change is a new one: several samples can see the same. */
-static inline bool caller_changes_note(struct caller_changes *changes, struct time_range change)
+static inline bool caller_changes_note(struct caller_changes *changes, struct change_window change)
 {
     if (change.end <= changes->latest)
         return false;

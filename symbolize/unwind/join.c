@@ -168,7 +168,7 @@ static bool propose(struct walk *walk, const struct walk *copied,
         if (before->time <= seen.before || confirms(before, walk, own) ||
             !shows_rival(before, walk, copied))
             return true;
-        evidence->change = (struct time_range){seen.before, before->time};
+        evidence->change = (struct change_window){seen.before, before->time};
     }
 
     bool found = walk_through(walk, copied, own, before) || walk_through(walk, copied, own, after);
@@ -198,7 +198,7 @@ bool join_to_readings(struct walk *walk, const struct walk *copied,
     if (held_before && before.time > seen->before)
         seen->before = before.time;
     if (!held_after && shows_rival(&after, walk, copied)) {
-        evidence->change = (struct time_range){seen->before, after.time};
+        evidence->change = (struct change_window){seen->before, after.time};
         return false;
     }
     /* A frame larger than the copy leaves no caller to compare, so more is asked of it. */

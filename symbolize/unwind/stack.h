@@ -67,7 +67,7 @@ struct activation {
     uint16_t registers[ACTIVATION_REGISTERS]; /* hashes of the callee-saved; 0 where not known */
 };
 
-struct time_range {
+struct change_window {
     uint64_t start, end;
 };
 
@@ -77,7 +77,7 @@ struct join_evidence {
     uint64_t unseen_for;
 
     /* When one set of callers gave way to another above the same frames. Zeroed if none did. */
-    struct time_range change;
+    struct change_window change;
 };
 
 struct unwind_result {
