@@ -8,6 +8,11 @@ const struct notice_kind notice_threads_missed_in_attach = {
     .wording = "threads that started while attaching may be left out: {detail}",
 };
 
+const struct notice_kind notice_user_mode_only = {
+    .wording = "measuring user mode only: {detail}",
+    .topic = TOPIC_MACHINE,
+};
+
 const struct notice_kind notice_modes_changed = {
     .wording = "{detail}",
 };

@@ -6,6 +6,7 @@
 
 extern const struct notice_kind notice_event_caveat;
 extern const struct notice_kind notice_threads_missed_in_attach;
+extern const struct notice_kind notice_user_mode_only;
 extern const struct notice_kind notice_modes_changed;
 extern const struct notice_kind notice_threads_counted_late;
 extern const struct notice_kind notice_threads_exited_too_fast;

@@ -16,6 +16,7 @@ enum notice_topic {
     TOPIC_LINES_INTERRUPTED, /* the user stopped the reading of debug information */
     TOPIC_WORK_ELSEWHERE,    /* processes that were left out were busy */
     TOPIC_NEVER_MEASURED,    /* sampling was never switched on */
+    TOPIC_MACHINE,           /* a limit of the machine: a report's heading gives only the subject */
     TOPIC_COUNT,
 };
 

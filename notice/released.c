@@ -6,13 +6,16 @@
 static const struct {
     const char *opening;
     enum notice_topic topic;
+    const char *subject; /* NULL where it follows the opening */
 } released[] = {
-    {"names or lines are missing in ", TOPIC_MODULE_INCOMPLETE},
-    {"names may be missing in ", TOPIC_MODULE_INCOMPLETE},
-    {"inlined calls are missing in ", TOPIC_MODULE_INCOMPLETE},
-    {"lines are missing in ", TOPIC_MODULE_INCOMPLETE},
-    {"no names for ", TOPIC_MODULE_UNUSABLE},
-    {"reading debug information was interrupted", TOPIC_LINES_INTERRUPTED},
+    {"names or lines are missing in ", TOPIC_MODULE_INCOMPLETE, NULL},
+    {"names may be missing in ", TOPIC_MODULE_INCOMPLETE, NULL},
+    {"inlined calls are missing in ", TOPIC_MODULE_INCOMPLETE, NULL},
+    {"lines are missing in ", TOPIC_MODULE_INCOMPLETE, NULL},
+    {"no names for ", TOPIC_MODULE_UNUSABLE, NULL},
+    {"reading debug information was interrupted", TOPIC_LINES_INTERRUPTED, NULL},
+    {"sampling cpu-clock instead of cycles: ", TOPIC_MACHINE, "no usable PMU"},
+    {"measuring user mode only: ", TOPIC_MACHINE, ""},
 };
 
 int notices_add_released(struct notices *notices, const char *text)
@@ -30,7 +33,7 @@ int notices_add_released(struct notices *notices, const char *text)
         snprintf(subject, sizeof(subject), "%.*s", end ? (int)(end - text - length) : 0,
                  text + length);
         notice.topic = released[i].topic;
-        notice.subject = subject;
+        notice.subject = released[i].subject ? (char *)released[i].subject : subject;
     }
     return notices_add_worded(notices, &notice);
 }

@@ -20,7 +20,8 @@ const struct notice_kind notice_period_raised = {
 };
 
 const struct notice_kind notice_clock_for_cycles = {
-    .wording = "sampling cpu-clock instead of cycles: {detail}",
+    .wording = "sampling cpu-clock instead of cycles: {detail}; see 'pmcprof doctor'",
+    .topic = TOPIC_MACHINE,
 };
 
 const struct notice_kind notice_mappings_unreadable = {

@@ -5,6 +5,7 @@
 const struct notice_kind notice_timer_for_perf = {
     .wording = "sampling with timers, so without kernel frames, hardware events or rates above {0} "
                "Hz; those need perf events, but {detail}",
+    .topic = TOPIC_MACHINE,
 };
 
 const struct notice_kind notice_timer_rate = {
@@ -15,6 +16,7 @@ const struct notice_kind notice_timer_rate = {
 const struct notice_kind notice_timer_user_only = {
     .wording = "sampling user mode only, since a timer would interrupt system calls on this "
                "kernel; perf events would sample the rest",
+    .topic = TOPIC_MACHINE,
 };
 
 const struct notice_kind notice_tracer_died = {

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "profiler/analysis/call_tree.h"
+
 /* Rows whose weight has faded below this fraction of an average sample are hidden. */
 #define FAINTEST 0.05
 
@@ -60,6 +62,13 @@ static int add_stack(struct live_profile *profile, struct live_event *event,
             count_once(call, number, weight);
         }
         callee = function;
+    }
+    if (sample_is_truncated(sample)) {
+        struct live_weight *call = find_call(event, callee, NO_ID);
+
+        if (!call)
+            return -ENOMEM;
+        count_once(call, number, weight);
     }
     event->weight += weight;
     event->samples += worth;

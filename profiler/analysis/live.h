@@ -57,6 +57,7 @@ typedef VEC(struct live_row) live_rows;
 /*
  * These replace the rows, heaviest first, and leave out what has faded away. They return 0 or
  * -ENOMEM. A caller's `total` is the weight of its calls to `callee`, and its `self` is 0.
+ * The caller NO_ID stands for stacks that are truncated above the callee.
  */
 int live_functions(const struct live_event *event, bool by_total, live_rows *rows);
 int live_callers(const struct live_event *event, uint32_t callee, live_rows *rows);

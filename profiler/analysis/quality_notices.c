@@ -74,6 +74,12 @@ static bool hides_kernel_time(const struct judged_event *subject)
     return subject->event->user_only && is_clock(subject);
 }
 
+/* perf also adds the modifier by itself, when it may not sample the kernel. */
+static bool chose_user_mode(const struct judged_event *subject)
+{
+    return strchr(strchrnul(subject->name, ':'), 'u') && *catalog_fact(subject->catalog, "rings");
+}
+
 static bool recorder_found(const struct judged_event *subject, enum notice_topic topic)
 {
     return notices_have_topic(&subject->catalog->notices, topic);
@@ -102,6 +108,11 @@ static void describe_gap(const struct judged_event *subject, struct buffer *text
     else if (is_by_timers(subject))
         buffer_printf(text, "timers miss the rest%s; perf events would sample it",
                       hides_kernel_time(subject) ? ", such as time in the kernel" : "");
+    else if (hides_kernel_time(subject) && chose_user_mode(subject))
+        buffer_printf(text,
+                      "the rest is time in the kernel, which the event's :u leaves out, or in "
+                      "threads shorter than one period (%s)",
+                      sample_faster(subject));
     else if (hides_kernel_time(subject))
         buffer_printf(text,
                       "the rest is time in the kernel, which was not sampled (record as root, or "
@@ -218,6 +229,12 @@ static int explain_counter_times(const struct judged_event *subject)
         text_percent((double)times->uncovered, all).text);
 }
 
+/* With --call-graph fp or none, no stack is whole without frame pointers. */
+static bool copies_stacks(const struct sample_quality *quality)
+{
+    return quality->whole_by[MEANS_TABLES].samples > quality->shown.samples / 2;
+}
+
 static int explain_losses(const struct judged_event *subject)
 {
     uint64_t lost = subject->event->totals.lost;
@@ -233,10 +250,12 @@ static int explain_losses(const struct judged_event *subject)
     else if (is_by_timers(subject))
         buffer_printf(&text, "because the recorder fell behind; %s", sample_slower(subject));
     else
-        buffer_printf(&text,
-                      "most likely because the recorder fell behind; %s, enlarge the rings with "
-                      "-m, or copy less stack with --call-graph dwarf,8192",
-                      sample_slower(subject));
+        buffer_printf(
+            &text,
+            "most likely because the recorder fell behind; %s, or enlarge the rings with -m%s",
+            sample_slower(subject),
+            copies_stacks(subject->quality) ? "; a smaller --call-graph dwarf,BYTES helps too"
+                                            : "");
     return notices_take_text(subject->notices, &text);
 }
 

@@ -31,6 +31,15 @@ static int add_truncation(struct sample_quality *quality, const struct catalog *
     return vec_push(&quality->truncations, *truncation);
 }
 
+static enum stack_means weakest_means(uint8_t methods)
+{
+    if (methods & STACK_BY_JOINING)
+        return MEANS_JOINING;
+    if (methods & STACK_BY_FRAME_POINTER)
+        return MEANS_FRAME_POINTERS;
+    return methods & STACK_BY_INSTRUCTIONS ? MEANS_INSTRUCTIONS : MEANS_TABLES;
+}
+
 int sample_quality_add(struct sample_quality *quality, const struct catalog *catalog,
                        const struct sample *sample, const struct cost *cost)
 {
@@ -39,7 +48,8 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
     if (sample->preempted)
         cost_add(&quality->preempted, cost);
     quality->ends[sample->end] += cost->samples;
-    quality->whole_weight += sample->end == STACK_WHOLE ? cost->weight : 0;
+    if (sample->end == STACK_WHOLE)
+        cost_add(&quality->whole_by[weakest_means(sample->methods)], cost);
     if (quality->shown.samples == cost->samples)
         quality->weighs_stacks =
             strcmp(catalog_text(catalog, catalog->events.items[sample->event].unit),
@@ -65,13 +75,20 @@ void sample_quality_free(struct sample_quality *quality)
     vec_free(&quality->truncations);
 }
 
+double sample_quality_share(const struct sample_quality *quality, const struct cost *part)
+{
+    if (quality->weighs_stacks && quality->shown.weight)
+        return cost_share(part, &quality->shown);
+    return quality->shown.samples ? (double)part->samples / (double)quality->shown.samples : 0;
+}
+
 double sample_quality_whole_share(const struct sample_quality *quality)
 {
-    uint64_t samples = quality->shown.samples;
+    struct cost whole = {0};
 
-    if (quality->weighs_stacks && quality->shown.weight)
-        return (double)quality->whole_weight / (double)quality->shown.weight;
-    return samples ? (double)quality->ends[STACK_WHOLE] / (double)samples : 0;
+    for (size_t i = 0; i < MEANS_COUNT; i++)
+        cost_add(&whole, &quality->whole_by[i]);
+    return sample_quality_share(quality, &whole);
 }
 
 double sample_quality_coverage(const struct sample_quality *quality, const struct event_info *event)

@@ -13,14 +13,23 @@ struct truncation {
     uint64_t samples;
 };
 
+/* How a stack was unwound, from the surest means to the weakest. */
+enum stack_means {
+    MEANS_TABLES,
+    MEANS_INSTRUCTIONS,
+    MEANS_FRAME_POINTERS,
+    MEANS_JOINING,
+    MEANS_COUNT,
+};
+
 /* It does not grow with the number of samples, so a recorder can keep one. Zeroed, it is empty. */
 struct sample_quality {
     struct cost shown;    /* the samples that the fields below describe */
     struct cost recorded; /* the same, and what filters left out */
     struct cost preempted;
-    uint64_t whole_weight;
-    bool weighs_stacks;             /* see sample_quality_whole_share */
-    uint64_t ends[STACK_END_COUNT]; /* in samples, as are the next four */
+    struct cost whole_by[MEANS_COUNT]; /* the whole stacks, by the weakest means that each needed */
+    bool weighs_stacks;                /* see sample_quality_whole_share */
+    uint64_t ends[STACK_END_COUNT];    /* in samples, as are the next four */
     uint64_t by_frame_pointer, by_joining, by_instructions, unconfirmed_joins;
     VEC(struct truncation) truncations;
 };
@@ -36,6 +45,9 @@ void sample_quality_free(struct sample_quality *quality);
  * nothing.
  */
 double sample_quality_whole_share(const struct sample_quality *quality);
+
+/* Any part's share, counted in the same way. */
+double sample_quality_share(const struct sample_quality *quality, const struct cost *part);
 
 /* The share of the counter's own total that samples explain. Negative when unknown. */
 double sample_quality_coverage(const struct sample_quality *quality,

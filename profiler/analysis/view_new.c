@@ -69,7 +69,8 @@ static int explain_unnamed_modules(struct view *view, const struct view_event *e
         const struct location *at =
             &catalog->locations.items[catalog->stacks.items[stack].location];
 
-        if (catalog_is_unnamed(catalog, at))
+        if (catalog_is_unnamed(catalog, at) &&
+            !frame_is_hidden(&view->hidden, &(struct source_frame){.function = at->function}))
             unnamed[at->module] += (double)view_row_cost(view, row).weight;
     }
     for (uint32_t id = 0; !result && id < catalog->modules.count; id++) {
@@ -92,8 +93,9 @@ static bool has_lines(const struct call_tree *tree)
 
 static int gather_notices(struct view *view)
 {
-    if (notices_add_all(&view->notices, &view->catalog->notices))
-        return -ENOMEM;
+    vec_for_each(notice, &view->catalog->notices.list)
+        if (notice->topic != TOPIC_MACHINE && notices_add_worded(&view->notices, notice))
+            return -ENOMEM;
     vec_for_each(event, &view->events) {
         complete_event(view, event);
         if (explain_event(view, event) || explain_unnamed_modules(view, event))

@@ -43,8 +43,9 @@ static int fall_back_on_timers(const struct sampler_options *options, struct tar
         return result;
     }
     diagnose_open(&request, try_request(&request), &cause);
-    if (notices_add(&(*source)->notices, NOTICE(notice_timer_for_perf, .detail = cause.message,
-                                                .figures = {timer_source_top_rate()})) == 0)
+    if (notices_add(&(*source)->notices,
+                    NOTICE(notice_timer_for_perf, .subject = "sampling with timers",
+                           .detail = cause.message, .figures = {timer_source_top_rate()})) == 0)
         return 0;
     (*source)->ops->free(*source);
     return error_no_memory(error);

@@ -4,6 +4,7 @@
 
 #include "internal/spelling.h"
 #include "profiler/cli/common/commands.h"
+#include "profiler/cli/common/habits.h"
 #include "symbolize/elf/mapped.h"
 
 static const struct command *const commands[] = {
@@ -35,7 +36,9 @@ static const struct command *find_command(const char *name)
             return *command;
         spelling_offer(&spelling, (*command)->name);
     }
-    if (spelling.nearest)
+    if (habit_advice(NULL, name))
+        cli_error("there is no command '%s'; %s", name, habit_advice(NULL, name));
+    else if (spelling.nearest)
         cli_error("there is no command '%s'; did you mean '%s'?", name, spelling.nearest);
     else
         cli_error("there is no command '%s'; 'pmcprof --help' lists them", name);

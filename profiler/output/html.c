@@ -83,7 +83,7 @@ static int put_facts(FILE *out, const struct view *view)
     static const char *const keys[] = {"started", "host", "cpu", "kernel"};
     const struct catalog *catalog = view->catalog;
     const char *command = catalog_fact(catalog, "command");
-    struct buffer filters = {0};
+    struct buffer text = {0};
 
     put_json_after(out, "\"title\":", *command ? command : "profile");
     fputs(",\n\"facts\":[", out);
@@ -91,11 +91,15 @@ static int put_facts(FILE *out, const struct view *view)
     for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
         if (*catalog_fact(catalog, keys[i]))
             put_pair(out, false, keys[i], catalog_fact(catalog, keys[i]));
-    describe_filters(&filters, view);
-    if (filters.size)
-        put_pair(out, false, "filtered by", buffer_text(&filters));
+    describe_machine_limits(&text, catalog, "");
+    if (text.size)
+        put_pair(out, false, "machine", buffer_text(&text));
+    text.size = 0;
+    describe_filters(&text, view);
+    if (text.size)
+        put_pair(out, false, "filtered by", buffer_text(&text));
     putc(']', out);
-    return buffer_finish(&filters);
+    return buffer_finish(&text);
 }
 
 static const char *frame_kind(const struct tree_frame *frame)

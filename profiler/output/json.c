@@ -117,6 +117,20 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     return result;
 }
 
+static void put_machine_limits(FILE *out, const struct catalog *catalog)
+{
+    const char *lead = "";
+
+    fputs(",\n \"machine_limits\": [", out);
+    vec_for_each(notice, &catalog->notices.list) {
+        if (notice->topic == TOPIC_MACHINE) {
+            put_json_after(out, lead, notice->text);
+            lead = ", ";
+        }
+    }
+    putc(']', out);
+}
+
 int write_json(FILE *out, const struct view *view, const struct output_options *options)
 {
     (void)options;
@@ -125,6 +139,7 @@ int write_json(FILE *out, const struct view *view, const struct output_options *
     put_recording(out, view->catalog);
     fputs(",\n \"warnings\": ", out);
     put_json_notices(out, &view->notices);
+    put_machine_limits(out, view->catalog);
     fputs(",\n \"events\": [", out);
     vec_for_each(event, &view->events) {
         fputs(event == view->events.items ? "\n  " : ",\n  ", out);

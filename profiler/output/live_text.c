@@ -1,6 +1,7 @@
 #include "profiler/output/live_text.h"
 
 #include "internal/clock.h"
+#include "profiler/analysis/call_tree.h"
 #include "profiler/model/text.h"
 #include "profiler/output/terminal.h"
 
@@ -71,7 +72,10 @@ void live_describe_caller(const struct catalog *catalog, const struct live_row *
                           size_t columns, struct buffer *line)
 {
     buffer_printf(line, "%5.1f%%  ", 100 * row->total / whole);
-    describe_code(catalog, row->function, columns, line);
+    if (row->function == NO_ID)
+        buffer_printf(line, "%*s  " MARKER_TRUNCATED, MODULE_COLUMNS, "");
+    else
+        describe_code(catalog, row->function, columns, line);
 }
 
 int live_gather_notices(const struct live_profile *profile, bool is_final, struct notices *notices)

@@ -11,6 +11,19 @@ static void add_fact(struct buffer *text, const struct catalog *catalog, const c
         buffer_printf(text, "%s%s", lead, catalog_fact(catalog, key));
 }
 
+void describe_machine_limits(struct buffer *text, const struct catalog *catalog, const char *lead)
+{
+    const char *last = "";
+
+    vec_for_each(notice, &catalog->notices.list) {
+        if (notice->topic != TOPIC_MACHINE || !notice->subject || !*notice->subject ||
+            strcmp(notice->subject, last) == 0)
+            continue;
+        buffer_printf(text, "%s%s", *last ? ", " : lead, notice->subject);
+        last = notice->subject;
+    }
+}
+
 void describe_recording(struct buffer *text, const struct catalog *catalog)
 {
     struct recording_clock clock = recording_clock_of(catalog);
@@ -26,6 +39,7 @@ void describe_recording(struct buffer *text, const struct catalog *catalog)
     add_fact(text, catalog, " on ", "host");
     add_fact(text, catalog, ", ", "cpu");
     add_fact(text, catalog, ", Linux ", "kernel");
+    describe_machine_limits(text, catalog, ", ");
 }
 
 static const char *space_after(const struct buffer *text, size_t start)
@@ -91,17 +105,17 @@ static void describe_waits(struct buffer *text, const struct view *view,
                   text_percent((double)preempted.weight, (double)event->total.weight).text);
 }
 
+/* The parts add up to the whole, since each stack counts once, by the weakest means that it needed.
+ */
 static void describe_stacks(struct buffer *text, const struct sample_quality *quality)
 {
-    const struct {
-        uint64_t samples;
-        const char *words;
-    } methods[] = {
-        {quality->by_frame_pointer, "followed by frame pointers"},
-        {quality->by_joining, "joined"},
-        {quality->by_instructions, "derived from instructions"},
+    static const char *const words[MEANS_COUNT] = {
+        [MEANS_TABLES] = "by unwind tables",
+        [MEANS_INSTRUCTIONS] = "with rules from instructions",
+        [MEANS_FRAME_POINTERS] = "with frame pointers",
+        [MEANS_JOINING] = "joined",
     };
-    bool has_method = false;
+    const char *lead = " (";
 
     if (quality->ends[STACK_NOT_RECORDED] == quality->shown.samples) {
         buffer_append_text(text, ", no call graph");
@@ -109,15 +123,18 @@ static void describe_stacks(struct buffer *text, const struct sample_quality *qu
     }
     buffer_printf(text, ", %s whole stacks",
                   text_percent(sample_quality_whole_share(quality), 1).text);
-    for (size_t i = 0; i < ARRAY_COUNT(methods); i++) {
-        if (!methods[i].samples)
+    if (quality->whole_by[MEANS_TABLES].samples == quality->ends[STACK_WHOLE])
+        return;
+    for (enum stack_means means = 0; means < MEANS_COUNT; means++) {
+        if (!quality->whole_by[means].samples)
             continue;
-        buffer_printf(text, "%s%s %s", has_method ? ", " : " (",
-                      text_percent((double)methods[i].samples, (double)quality->shown.samples).text,
-                      methods[i].words);
-        has_method = true;
+        buffer_printf(
+            text, "%s%s %s", lead,
+            text_percent(sample_quality_share(quality, &quality->whole_by[means]), 1).text,
+            words[means]);
+        lead = " + ";
     }
-    buffer_append_text(text, has_method ? ")" : "");
+    buffer_append_text(text, ")");
 }
 
 void describe_cost(struct buffer *text, const struct view *view, const struct view_event *event,

@@ -7,6 +7,9 @@
 /* "recorded for 1.2 s on HOST, CPU, Linux 6.1" */
 void describe_recording(struct buffer *text, const struct catalog *catalog);
 
+/* "no usable PMU", or nothing. The first is led by `lead`, and the others by a comma. */
+void describe_machine_limits(struct buffer *text, const struct catalog *catalog, const char *lead);
+
 /* "--focus 'parse' --tid 7", or nothing when all samples are shown. */
 void describe_filters(struct buffer *text, const struct view *view);
 

@@ -72,11 +72,10 @@ static int open_adapting(struct open_request *request)
 }
 
 static void announce(struct event_check *check, struct event *event, const char *caveat,
-                     const char *notice)
+                     const struct notice *notice)
 {
     error_describe(&event->reason, "%s", caveat);
-    check->out_of_memory |=
-        notices_add(&check->list->notices, NOTICE(notice_modes_changed, .detail = notice)) != 0;
+    check->out_of_memory |= notices_add(&check->list->notices, notice) != 0;
 }
 
 /* Cortex-A5, A8 and A9, and most uncore PMUs, refuse every exclude bit. */
@@ -96,14 +95,14 @@ static int retry_in_all_modes(struct event_check *check, struct event *event,
     error_describe(&notice, "%s includes both user and kernel mode: its PMU cannot tell them apart",
                    event->name);
     announce(check, event, "includes both user and kernel mode: its PMU cannot tell them apart",
-             notice.message);
+             NOTICE(notice_modes_changed, .detail = notice.message));
     return fd;
 }
 
 static int retry_in_user_mode(struct event_check *check, struct event *event,
                               struct open_request *request)
 {
-    struct error cause, notice;
+    struct error cause;
 
     exclude_kernel(&request->attr, true);
     int fd = open_adapting(request);
@@ -111,8 +110,8 @@ static int retry_in_user_mode(struct event_check *check, struct event *event,
     if (fd < 0 || counts_a_clock(&request->attr))
         return fd;
     diagnose_privilege("kernel mode needs", 1, &cause);
-    error_describe(&notice, "measuring user mode only: %s", cause.message);
-    announce(check, event, "user mode only", notice.message);
+    announce(check, event, "user mode only",
+             NOTICE(notice_user_mode_only, .detail = cause.message));
     return fd;
 }
 
@@ -270,7 +269,7 @@ static void note_partial(struct event_check *check, struct event *event)
         return;
     error_describe(&caveat, "counts only on CPUs %s", cpus_format(&cpus).text);
     error_describe(&notice, "%s %s; time on the others is left out", event->name, caveat.message);
-    announce(check, event, caveat.message, notice.message);
+    announce(check, event, caveat.message, NOTICE(notice_modes_changed, .detail = notice.message));
 }
 
 /* An event that one kind of core lacks is still counted on the others. */

@@ -155,9 +155,8 @@ def test_a_pmu_that_cannot_sample_falls_back_and_says_why(job, machine_name):
         "dead-a8": "does not move it",
         "dead-a9": "does not move it",
     }[machine_name]
-    for said in job.stderr, job.text("text"):
-        said = " ".join(said.split())
-        assert "cpu-clock instead of cycles" in said and cause in said
+    assert "cpu-clock instead of cycles" in job.stderr and cause in job.stderr
+    assert "no usable PMU" in " ".join(job.text("text").split())
     assert_split(job.text("folded"))
     # An event asked for by name is never swapped.
     assert job.text("named.status") == "125\n" and cause in job.text("named.err")

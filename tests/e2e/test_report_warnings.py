@@ -58,7 +58,7 @@ def test_truncation_names_the_module_and_the_remedy(pmcprof):
             {"reason": "copy_exhausted", "module": "app", "samples": 150},
             {"reason": "no_rule", "module": "app", "samples": 50}]}
     text = " ".join(pmcprof.run("report").stdout.split())
-    assert "60.0% whole stacks (50.0% followed by frame pointers, 10.0% joined" in text
+    assert "60.0% whole stacks (50.0% with frame pointers + 10.0% joined" in text
 
 
 @pytest.mark.parametrize("format", ["text", "tree", "svg", "html", "json"])
@@ -86,3 +86,29 @@ def test_real_hidden_kernel_time(unprivileged):
     unprivileged.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
     result = unprivileged.run("report")
     assert "time in the kernel" in result.stderr
+
+
+def test_a_limit_of_the_machine_is_a_word_in_the_heading(unprivileged, build):
+    said = unprivileged.run("record", build("split.c"), 200).stderr
+    if "instead of cycles" not in said:
+        pytest.skip("this machine samples cycles")
+    [line] = [line for line in said.splitlines() if "instead of cycles" in line]
+    assert "warning" not in line and line.endswith("see 'pmcprof doctor'")
+    result = unprivileged.run("report")
+    assert "no usable PMU" in " ".join(result.stdout.split("\n\n")[0].split())
+    assert "instead of cycles" not in result.stdout + result.stderr
+    assert "measuring user mode only" not in result.stdout + result.stderr
+    assert line.removeprefix("pmcprof: ") in unprivileged.json()["machine_limits"]
+
+
+def test_a_chosen_mode_is_not_blamed_on_privilege(pmcprof):
+    [told] = warnings(pmcprof, Recording(rings="512 KB").event(
+        "cpu-clock:u", user_only=1, counted=1000 * MS).add("f", 400))
+    assert ":u leaves out" in told and "root" not in told
+
+
+@pytest.mark.parametrize("methods", [0, 1])
+def test_a_smaller_copy_is_advised_only_where_stacks_are_copied(pmcprof, methods):
+    [told] = warnings(pmcprof, Recording().event("cpu-clock", lost=50).add("f", 400,
+                                                                           methods=methods))
+    assert ("dwarf" in told) == (methods == 0)

@@ -73,7 +73,7 @@ def test_a_denied_user_gets_timers_and_the_known_split(unprivileged, build, flag
     assert stacks.share("main", "first", "heavy") == pytest.approx(75, abs=3)
     assert stacks.share("main", "second", "light") == pytest.approx(25, abs=3)
     assert stacks.share("[truncated]") == 0
-    assert "sampling with timers" in unprivileged.run("report").stdout
+    assert "sampling with timers" in " ".join(unprivileged.run("report").stdout.split())
 
 
 @pytest.mark.parametrize("arguments, offers_timers", [

@@ -32,9 +32,13 @@ struct command {
 /* One line on standard error. Control bytes in it are made harmless. */
 PRINTF_LIKE(2) void cli_message(const char *prefix, const char *format, ...);
 
-#define cli_error(...) cli_message("error: ", __VA_ARGS__)
+#define CLI_ERROR_PREFIX "error: "
+#define cli_error(...) cli_message(CLI_ERROR_PREFIX, __VA_ARGS__)
 #define cli_warning(...) cli_message("warning: ", __VA_ARGS__)
 #define cli_note(...) cli_message("", __VA_ARGS__)
+
+/* From then on, only errors are printed. */
+void cli_be_quiet(void);
 
 /* Turns a library's result into ours: true for 0, else it prints the error. */
 bool cli_succeeded(int result, const struct error *error);
@@ -75,6 +79,9 @@ bool cli_parse_number(const char *option, const char *text, uint64_t min, uint64
                       uint64_t *value);
 bool cli_parse_ids(const char *option, const char *text, uint64_t min, number_list *list);
 bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanoseconds);
+/* For the options that perf has in milliseconds: a bare number is that, and a unit is taken too. */
+bool cli_parse_milliseconds(const char *option, const char *text, uint64_t min,
+                            uint64_t *nanoseconds);
 bool cli_parse_choice(const char *option, const char *text, const char *const *choices,
                       size_t count, int *choice);
 

@@ -17,6 +17,13 @@ static struct {
     bool on_screen;
 } status_line;
 
+static bool is_quiet;
+
+void cli_be_quiet(void)
+{
+    is_quiet = true;
+}
+
 bool cli_wants_color(FILE *stream)
 {
     const char *no_color = getenv("NO_COLOR");
@@ -52,6 +59,8 @@ void cli_message(const char *prefix, const char *format, ...)
     va_list arguments;
     char line[4096];
 
+    if (is_quiet && strcmp(prefix, CLI_ERROR_PREFIX) != 0)
+        return;
     va_start(arguments, format);
     vsnprintf(line, sizeof(line), format, arguments);
     va_end(arguments);
@@ -76,8 +85,14 @@ bool cli_have_memory(int result)
 
 void cli_show_notices(const struct notices *notices, size_t *shown)
 {
-    while (*shown < notices->list.count)
-        cli_warning("%s", notices->list.items[(*shown)++].text);
+    while (*shown < notices->list.count) {
+        const struct worded_notice *notice = &notices->list.items[(*shown)++];
+
+        if (notice->topic == TOPIC_MACHINE)
+            cli_note("%s", notice->text);
+        else
+            cli_warning("%s", notice->text);
+    }
 }
 
 static bool draw_progress(struct progress *self, const char *activity, uint64_t done,
@@ -104,6 +119,6 @@ struct progress *cli_progress_begin(void)
     status_line.progress.keep_going = draw_progress;
     status_line.next_draw = monotonic_ns() + PROGRESS_DELAY;
     status_line.signals_before = cli_signal_count();
-    status_line.wanted = cli_wants_color(stderr);
+    status_line.wanted = !is_quiet && cli_wants_color(stderr);
     return &status_line.progress;
 }

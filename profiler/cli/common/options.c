@@ -7,6 +7,7 @@
 #include "internal/clock.h"
 #include "internal/spelling.h"
 #include "profiler/cli/common/cli.h"
+#include "profiler/cli/common/habits.h"
 
 static void reject_option(const struct command *command, const char *argument,
                           const struct option *options)
@@ -14,6 +15,15 @@ static void reject_option(const struct command *command, const char *argument,
     char typed[SPELLING_MAX_LENGTH];
     struct spelling spelling = {.typed = typed};
 
+    if (strncmp(argument, "--", 2) == 0)
+        snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(argument, "="), argument);
+    else
+        snprintf(typed, sizeof(typed), "-%c", optopt);
+    if (habit_advice(command->name, typed)) {
+        cli_error("%s has no option %s; %s", command->name, typed,
+                  habit_advice(command->name, typed));
+        return;
+    }
     if (strncmp(argument, "--", 2) != 0) {
         cli_error("%s has no option -%c; see 'pmcprof %s --help'", command->name, optopt,
                   command->name);
@@ -119,6 +129,19 @@ bool cli_parse_seconds(const char *option, const char *text, uint64_t *nanosecon
     cli_error("%s takes seconds, such as 2 or 0.5, or a time such as 500ms, 5m or 2h, not '%s'",
               option, text);
     return false;
+}
+
+bool cli_parse_milliseconds(const char *option, const char *text, uint64_t min,
+                            uint64_t *nanoseconds)
+{
+    bool has_unit = *text && isalpha((unsigned char)text[strlen(text) - 1]);
+
+    if (has_unit && cli_read_time(text, nanoseconds) && *nanoseconds >= min * NS_PER_MS)
+        return true;
+    if (!cli_parse_number(option, text, min, INT32_MAX, nanoseconds))
+        return false;
+    *nanoseconds *= NS_PER_MS;
+    return true;
 }
 
 bool cli_parse_choice(const char *option, const char *text, const char *const *choices,

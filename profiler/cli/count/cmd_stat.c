@@ -24,7 +24,7 @@ struct stat_run {
 /* JSON on standard error must be all there is. It holds the notices and the reasons itself. */
 static bool may_remark(const struct stat_run *run)
 {
-    return !run->options.json || run->options.output;
+    return !(run->options.json || run->options.separator) || run->options.output;
 }
 
 static void show_notices(struct stat_run *run)
@@ -50,6 +50,8 @@ static bool write_sheet(struct stat_run *run)
         return false;
     if (run->options.json) {
         sheet_write_json(run->out, &run->sheet);
+    } else if (run->options.separator) {
+        sheet_write_csv(run->out, &run->sheet, run->options.separator);
     } else {
         struct output_options options = result_options(run->out);
 

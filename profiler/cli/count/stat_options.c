@@ -16,11 +16,14 @@ const char stat_help[] =
     "\n"
     "Options:\n"
     "  -e, --event EVENTS      what to count; may repeat (see 'pmcprof list')\n"
-    "      --per-cpu           a count for each CPU\n"
+    "  -d, --detailed          add the data caches; twice, the TLBs and instruction cache\n"
+    "  -A, --per-cpu           a count for each CPU\n"
     "      --per-thread        a count for each thread\n"
     "  -I, --interval MS       print the counts of every MS milliseconds\n"
     "  -r, --repeat RUNS       run the command RUNS times; give mean and spread\n"
-    "      --json              print JSON; with -I, one object a line\n"
+    "  -j, --json              print JSON; with -I, one object a line\n"
+    "  -x, --field-separator S print the fields of 'perf stat -x', with S between them\n"
+    "  -D MS                   as --delay, in milliseconds\n"
     "  -o, --output FILE       print to FILE; - is standard output\n"
     TARGET_HELP
     "\n"
@@ -32,18 +35,19 @@ const char stat_help[] =
 // clang-format on
 
 enum {
-    OPTION_PER_CPU = 0x100,
-    OPTION_PER_THREAD,
-    OPTION_JSON,
+    OPTION_PER_THREAD = 0x100,
 };
 
 static const struct option long_options[] = {
     {"event", required_argument, NULL, 'e'},
-    {"per-cpu", no_argument, NULL, OPTION_PER_CPU},
+    {"per-cpu", no_argument, NULL, 'A'},
     {"per-thread", no_argument, NULL, OPTION_PER_THREAD},
     {"interval", required_argument, NULL, 'I'},
     {"repeat", required_argument, NULL, 'r'},
-    {"json", no_argument, NULL, OPTION_JSON},
+    {"json", no_argument, NULL, 'j'},
+    {"detailed", no_argument, NULL, 'd'},
+    {"field-separator", required_argument, NULL, 'x'},
+    {"no-aggr", no_argument, NULL, 'A'},
     {"output", required_argument, NULL, 'o'},
     TARGET_LONG_OPTIONS,
     {0},
@@ -64,22 +68,27 @@ static bool take_option(int option, struct stat_options *options)
     switch (option) {
     case 'e':
         return add_events(options, optarg);
-    case OPTION_PER_CPU:
+    case 'A':
         options->split.per_cpu = true;
         return true;
     case OPTION_PER_THREAD:
         options->split.per_thread = true;
         return true;
     case 'I':
-        if (!cli_parse_number("-I", optarg, 1, INT32_MAX, &options->interval))
-            return false;
-        options->interval *= NS_PER_MS;
-        return true;
+        return cli_parse_milliseconds("-I", optarg, 1, &options->interval);
     case 'r':
         return cli_parse_number("-r", optarg, 1, 1000000, &options->runs);
-    case OPTION_JSON:
+    case 'j':
         options->json = true;
         return true;
+    case 'x':
+        options->separator = strcmp(optarg, "\\t") == 0 ? "\t" : optarg;
+        return true;
+    case 'd':
+        options->detail++;
+        return true;
+    case 'D':
+        return cli_parse_milliseconds("-D", optarg, 0, &options->target.delay);
     case 'o':
         options->output = optarg;
         return true;
@@ -93,6 +102,8 @@ static const char *find_conflict(const struct stat_options *options)
     const struct target_spec *target = &options->target;
     bool per_thread = options->split.per_thread;
 
+    if (options->separator && (options->json || !*options->separator))
+        return "-x takes a separator such as ',', and excludes --json";
     if (options->runs > 1 && !target->command)
         return "-r repeats a command, and there is none; give one, or use -I";
     if (options->runs > 1 && options->interval)
@@ -110,14 +121,29 @@ static const char *find_conflict(const struct stat_options *options)
     return NULL;
 }
 
+static bool add_details(struct stat_options *options)
+{
+    static const char *const levels[] = {
+        "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+        "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-"
+        "misses",
+        "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+    };
+
+    for (size_t i = 0; i < options->detail && i < ARRAY_COUNT(levels); i++)
+        if (!add_events(options, levels[i]))
+            return false;
+    return true;
+}
+
 bool stat_options_parse(const struct command *command, int argc, char **argv,
                         struct stat_options *options)
 {
     int option = 0;
 
     options->runs = 1;
-    while (cli_next_target_option(command, argc, argv, "+e:I:r:o:" TARGET_LETTERS, long_options,
-                                  &option))
+    while (cli_next_target_option(command, argc, argv, "+e:I:r:o:dx:jAD:" TARGET_LETTERS,
+                                  long_options, &option))
         if (!take_option(option, options))
             return false;
     if (!cli_target_finish(command, argc, argv, &options->target))
@@ -128,8 +154,9 @@ bool stat_options_parse(const struct command *command, int argc, char **argv,
         cli_error("%s", conflict);
         return false;
     }
-    return options->events.events.count ||
-           add_events(options, options->target.system_wide || options->target.cgroup
-                                   ? "cpu-clock," DEFAULT_EVENTS
-                                   : "task-clock," DEFAULT_EVENTS);
+    return (options->events.events.count ||
+            add_events(options, options->target.system_wide || options->target.cgroup
+                                    ? "cpu-clock," DEFAULT_EVENTS
+                                    : "task-clock," DEFAULT_EVENTS)) &&
+           add_details(options);
 }

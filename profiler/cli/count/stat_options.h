@@ -12,6 +12,8 @@ struct stat_options {
     uint64_t runs;
     const char *output; /* NULL for standard error */
     bool json;
+    const char *separator; /* of -x; NULL without it */
+    unsigned detail;       /* how often -d was given */
 };
 
 extern const char stat_help[];

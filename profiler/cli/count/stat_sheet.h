@@ -47,5 +47,6 @@ double spread_deviation(const struct spread *spread);
 /* Returns 0 or -ENOMEM. */
 int sheet_write_table(FILE *out, const struct sheet *sheet, const struct output_options *options);
 void sheet_write_json(FILE *out, const struct sheet *sheet);
+void sheet_write_csv(FILE *out, const struct sheet *sheet, const char *separator);
 
 #endif

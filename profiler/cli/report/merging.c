@@ -34,16 +34,16 @@ struct similar_notices {
 };
 
 /* One file. A thread that reads it touches nothing else, and joining it hands all of this back. */
-struct reading {
+struct file_reading {
     const struct input_file *file;
     input_reader *read;
     const struct input_options *options;
     struct catalog *part;
     struct spool spool;
-    int result;
-    struct error error;
     pthread_t thread;
+    int result;
     bool has_thread;
+    struct error error;
 };
 
 struct merging {
@@ -98,7 +98,7 @@ static int add_notice(struct merging *merging, const struct worded_notice *notic
         shape = isdigit((unsigned char)*at) ? shape : hash_mix(shape, (unsigned char)*at);
 
     uint32_t id = id_map_get(&merging->notice_ids, shape);
-    if (id == NO_ID) {
+    if (id >= merging->notices.count) {
         id = (uint32_t)merging->notices.count;
         if (vec_push(&merging->notices, (struct similar_notices){.first = before}) ||
             id_map_put(&merging->notice_ids, shape, id))
@@ -149,7 +149,7 @@ static int find_overlap(struct merging *merging, struct catalog *part,
     merging->overlap = 0;
     if (!clock->run || *catalog_fact(part, "filtered"))
         return 0;
-    if (id == NO_ID)
+    if (id >= merging->runs.count)
         return id_map_put(&merging->run_ids, clock->run, (uint32_t)merging->runs.count)
                    ? -ENOMEM
                    : vec_push(&merging->runs, (struct run_progress){start, end, end});
@@ -239,7 +239,7 @@ static int add_part(struct merging *merging, struct catalog *part)
 
 static void *read_file(void *argument)
 {
-    struct reading *reading = argument;
+    struct file_reading *reading = argument;
 
     reading->part = catalog_new();
     if (!reading->part) {
@@ -253,7 +253,7 @@ static void *read_file(void *argument)
 }
 
 /* Only a recording of ours, read by itself, shares nothing with other readers. */
-static void begin_reading(struct reading *reading, const struct input_file *file,
+static void begin_reading(struct file_reading *reading, const struct input_file *file,
                           bool may_use_thread)
 {
     const struct module_search *search = &reading->options->search;
@@ -264,7 +264,7 @@ static void begin_reading(struct reading *reading, const struct input_file *file
                           thread_start(&reading->thread, read_file, reading) == 0;
 }
 
-static void end_reading(struct reading *reading)
+static void end_reading(struct file_reading *reading)
 {
     if (reading->has_thread)
         pthread_join(reading->thread, NULL);
@@ -274,7 +274,7 @@ static void end_reading(struct reading *reading)
     reading->part = NULL;
 }
 
-static int add_file(struct merging *merging, struct reading *reading, struct error *error)
+static int add_file(struct merging *merging, struct file_reading *reading, struct error *error)
 {
     if (reading->has_thread)
         pthread_join(reading->thread, NULL);
@@ -307,14 +307,15 @@ static int add_files(struct merging *merging, input_reader *read,
     size_t count = merging->files->list.count, begun = 0;
     size_t readers = count > MANY_FILES ? reader_count() : 1;
     struct input_options for_each = *options;
-    struct reading readings[MAX_READERS];
+    struct file_reading readings[MAX_READERS];
     int result = 0;
 
     /* Among many files, how far each has got says nothing. */
     if (count > MANY_FILES)
         for_each.progress = NULL;
     for (size_t i = 0; i < readers; i++)
-        readings[i] = (struct reading){.read = read, .options = &for_each, .spool = spool_new()};
+        readings[i] =
+            (struct file_reading){.read = read, .options = &for_each, .spool = spool_new()};
     for (size_t done = 0; !result && done < count; done++) {
         for (; begun < count && begun < done + readers; begun++)
             begin_reading(&readings[begun % readers], &files[begun], readers > 1);

@@ -9,7 +9,7 @@
 struct request {
     struct inputs inputs;
     struct sample_filter samples;
-    struct time_range time_range; /* which completes `samples` for each load */
+    struct time_option time_range; /* which completes `samples` for each load */
     struct stack_filter stacks;
     struct view_options view;
     const char *out;

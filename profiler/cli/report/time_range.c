@@ -43,7 +43,7 @@ static void share_zone(struct time_zone *zone, const struct time_zone *other)
         *zone = *other;
 }
 
-bool time_range_take(const char *text, struct time_range *range)
+bool time_range_take(const char *text, struct time_option *range)
 {
     struct time_end *from = &range->from, *to = &range->to;
     const char *rest = text;
@@ -101,7 +101,7 @@ static int explain_missing(const struct catalog *catalog, const char *text, stru
     return -ENOENT;
 }
 
-static int apply_marks(const struct time_range *range, const struct catalog *catalog,
+static int apply_marks(const struct time_option *range, const struct catalog *catalog,
                        struct sample_filter *filter, struct error *error)
 {
     const struct mark *from = NULL;
@@ -131,7 +131,7 @@ static int ignore_sample(struct sink *sink, const struct sample *sample, struct 
     return 0;
 }
 
-static int resolve_marks(const struct time_range *range, const struct inputs *inputs,
+static int resolve_marks(const struct time_option *range, const struct inputs *inputs,
                          struct sample_filter *filter, struct error *error)
 {
     struct inputs bare = {.files = inputs->files, .skip_lines = true};
@@ -161,7 +161,7 @@ static int resolve_marks(const struct time_range *range, const struct inputs *in
 typedef VEC(struct recording_clock) clock_list;
 
 /* Gives the ends that are timestamps in nanoseconds since 1970, and leaves the others alone. */
-static int find_moments(const struct time_range *range, const clock_list *clocks, uint64_t *from,
+static int find_moments(const struct time_option *range, const clock_list *clocks, uint64_t *from,
                         uint64_t *to, struct error *error)
 {
     int result = 0;
@@ -194,7 +194,7 @@ static int explain_span(const clock_list *clocks, uint64_t from, uint64_t to, st
 }
 
 /* Seconds count from the first file, so files are dropped only if neither end is in seconds. */
-static int apply_moments(const struct time_range *range, const clock_list *clocks,
+static int apply_moments(const struct time_option *range, const clock_list *clocks,
                          struct input_files *files, struct sample_filter *filter,
                          struct error *error)
 {
@@ -217,7 +217,7 @@ static int apply_moments(const struct time_range *range, const clock_list *clock
     return 0;
 }
 
-static int resolve_timestamps(const struct time_range *range, struct input_files *files,
+static int resolve_timestamps(const struct time_option *range, struct input_files *files,
                               struct sample_filter *filter, struct error *error)
 {
     clock_list clocks = {0};
@@ -238,7 +238,7 @@ static int resolve_timestamps(const struct time_range *range, struct input_files
     return result;
 }
 
-int time_range_resolve(const struct time_range *range, struct inputs *inputs,
+int time_range_resolve(const struct time_option *range, struct inputs *inputs,
                        struct sample_filter *filter, struct error *error)
 {
     bool has_timestamp = range->from.kind == END_TIMESTAMP || range->to.kind == END_TIMESTAMP;
@@ -255,9 +255,9 @@ int time_range_resolve(const struct time_range *range, struct inputs *inputs,
     return result;
 }
 
-void time_range_free(struct time_range *range)
+void time_range_free(struct time_option *range)
 {
     free(range->from.mark);
     free(range->to.mark);
-    *range = (struct time_range){0};
+    *range = (struct time_option){0};
 }

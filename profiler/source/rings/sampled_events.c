@@ -261,9 +261,11 @@ static int add_default(struct event_list *list, const struct sampler_options *op
         return event_list_parse(list, "cycles", error);
     if (result == -ERANGE || result == -ENOMEM)
         return error_set(error, -result, "%s", cause.message);
-    error_describe(&reason, "%s%s", cause.message,
+    /* The cause alone: its remedy is long, and the doctor gives it. */
+    error_describe(&reason, "%.*s%s", (int)strcspn(cause.message, ";"), cause.message,
                    result == -NO_INTERRUPT ? "; " READING_GROUP_HINT : "");
-    if (notices_add(&list->notices, NOTICE(notice_clock_for_cycles, .detail = reason.message)))
+    if (notices_add(&list->notices, NOTICE(notice_clock_for_cycles, .subject = "no usable PMU",
+                                           .detail = reason.message)))
         return error_no_memory(error);
     return event_list_parse(list, "cpu-clock", error);
 }

@@ -69,7 +69,7 @@ TEST(no_pmu_falls_back)
 {
     fake_no_pmu();
     fake_file("vendor,board", "/proc/device-tree/compatible");
-    expect_fallback("add a pmu node to the device tree");
+    expect_fallback("no hardware PMU; see 'pmcprof doctor'");
 }
 
 TEST(a_pmu_without_an_interrupt_falls_back)

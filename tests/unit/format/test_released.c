@@ -49,6 +49,7 @@ TEST(the_wording_of_the_first_release_gives_topic_and_subject)
         {"no names for /opt/d: not found", TOPIC_MODULE_UNUSABLE, "/opt/d"},
         {"no names for 7 more modules either", TOPIC_MODULE_UNUSABLE, ""},
         {"reading debug information was interrupted, so", TOPIC_LINES_INTERRUPTED, ""},
+        {"sampling cpu-clock instead of cycles: no PMU: none", TOPIC_MACHINE, "no usable PMU"},
         {"debuginfod failed: lines are missing in e: no", TOPIC_GENERAL, NULL},
         {"", TOPIC_GENERAL, NULL},
     };

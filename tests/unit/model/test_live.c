@@ -72,6 +72,19 @@ static void recursion_counts_once_and_events_stay_apart(void **state)
     assert_rows(&profile->events.items[1], 0, "d 100/100 a 0/100 ");
 }
 
+static void a_truncated_stack_shows_among_the_callers(void **state)
+{
+    struct live_profile *profile = *state;
+    live_rows rows = {0};
+
+    add(profile, "ab", (struct sample){.period = 1});
+    add(profile, "b", (struct sample){.period = 3, .end = STACK_NO_RULE});
+    assert_int_equal(live_callers(&profile->events.items[0], 1, &rows), 0);
+    assert_int_equal(rows.count, 2);
+    assert_true(rows.items[0].function == NO_ID && rows.items[0].total == 3);
+    vec_free(&rows);
+}
+
 static void weights_fade_and_then_vanish(void **state)
 {
     struct live_profile *profile = *state;
@@ -104,6 +117,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(recursion_counts_once_and_events_stay_apart, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_truncated_stack_shows_among_the_callers, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(weights_fade_and_then_vanish, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_backlog_weighs_by_its_age_and_keeps_the_rate, set_up,
