@@ -38,6 +38,7 @@ pmcprof_layer(record DIRECTORIES profiler/source/perf_data profiler/source/proc 
               USES pmc_event pmc_ringbuf pmc_symbolize pmc_model pmc_format dep_zstd)
 pmcprof_add_bpf_program(pmc_record)
 pmcprof_layer(selftest DIRECTORIES profiler/selftest USES pmc_record m)
+pmcprof_layer(push DIRECTORIES profiler/push USES pmc_record pmc_output dep_curl)
 pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)
 
 set(viewer_modules profile spans selection boxes words page flame timeline table header main)
@@ -50,7 +51,7 @@ pmcprof_embed(pmc_output viewer_body profiler/output/viewer/body.html)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS profiler/cli/*.c)
 add_executable(pmcprof ${cli_sources})
-target_link_libraries(pmcprof PRIVATE pmc_record pmc_output pmc_annotate pmc_selftest dep_ncurses)
+target_link_libraries(pmcprof PRIVATE pmc_record pmc_output pmc_annotate pmc_push pmc_selftest dep_ncurses)
 if(PMCPROF_STATIC)
   target_link_options(pmcprof PRIVATE -static)
 endif()

@@ -53,3 +53,11 @@ pmcprof_dependency(capstone HEADER capstone/capstone.h LIBRARIES capstone PACKAG
                    OPTIONAL "annotate --asm")
 pmcprof_dependency(ncurses HEADER curses.h LIBRARIES ncursesw tinfo PACKAGE libncurses-dev
                    OPTIONAL "the live screen of top")
+
+# libcurl is loaded when it is needed, which a static program cannot do.
+if(PMCPROF_STATIC)
+  set(PMCPROF_WITH_CURL OFF CACHE BOOL "A static program cannot load libcurl" FORCE)
+endif()
+pmcprof_dependency(curl HEADER curl/urlapi.h PACKAGE libcurl4-openssl-dev
+                   OPTIONAL "push and record --push")
+target_link_libraries(dep_curl INTERFACE ${CMAKE_DL_LIBS})

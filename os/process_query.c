@@ -19,12 +19,12 @@ struct listed_process {
     bool is_known, is_chosen, is_observer;
 };
 
-struct process_table {
+struct process_listing {
     VEC(struct listed_process) list;
     struct id_map index_of_pid;
 };
 
-static int read_table(struct process_table *table)
+static int read_table(struct process_listing *table)
 {
     struct names entries;
     int result = procfs_list(&entries, "/proc") == -ENOMEM ? -ENOMEM : 0;
@@ -43,7 +43,7 @@ static int read_table(struct process_table *table)
     return result;
 }
 
-static struct listed_process *find(const struct process_table *table, int32_t pid)
+static struct listed_process *find(const struct process_listing *table, int32_t pid)
 {
     uint32_t index = id_map_get(&table->index_of_pid, (uint64_t)pid);
 
@@ -122,7 +122,7 @@ static bool is_refused(int32_t pid)
 }
 
 /* Ids are reused while the table is read, so parents may form a circle. */
-static bool descends(const struct process_table *table, const struct listed_process *process,
+static bool descends(const struct process_listing *table, const struct listed_process *process,
                      bool (*from)(const struct listed_process *ancestor))
 {
     for (size_t steps = 0; process && steps < table->list.count; steps++) {
@@ -143,8 +143,8 @@ static bool is_chosen(const struct listed_process *process)
     return process->is_chosen;
 }
 
-static int choose(const struct process_query *query, struct process_table *table, number_list *pids,
-                  struct passed_over *passed_over)
+static int choose(const struct process_query *query, struct process_listing *table,
+                  number_list *pids, struct passed_over *passed_over)
 {
     number_list members = {0};
     int result = query->cgroup ? cgroup_list_processes(query->cgroup, &members) : 0;
@@ -179,7 +179,7 @@ static int choose(const struct process_query *query, struct process_table *table
 int process_query_run(const struct process_query *query, number_list *pids,
                       struct passed_over *passed_over)
 {
-    struct process_table table = {0};
+    struct process_listing table = {0};
     int result = read_table(&table);
 
     *passed_over = (struct passed_over){0};

@@ -8,8 +8,9 @@
 #include "symbolize/elf/mapped.h"
 
 static const struct command *const commands[] = {
-    &record_command, &report_command, &diff_command, &annotate_command, &script_command,
-    &top_command,    &stat_command,   &list_command, &doctor_command,   NULL,
+    &record_command, &report_command, &diff_command, &annotate_command,
+    &script_command, &top_command,    &stat_command, &list_command,
+    &doctor_command, &push_command,   NULL,
 };
 
 static void print_overview(FILE *out)

@@ -197,6 +197,26 @@ int series_open(const char *path, struct series_limits limits, struct file_serie
     return result;
 }
 
+int series_list_stamps(const char *path, struct names *stamps, struct error *error)
+{
+    struct output_place place;
+    struct names names = {0};
+    int result = output_place_find(path, false, &place, error);
+
+    *stamps = (struct names){0};
+    if (result == 0 && (result = list_directory(&place, &names)) < 0)
+        output_failure(path, -result, error);
+    vec_for_each(name, &names.list) {
+        const char *stamp = stamp_in(&place, *name, FINISHED);
+
+        if (result == 0 && stamp && names_add(stamps, stamp))
+            result = error_no_memory(error);
+    }
+    names_free(&names);
+    output_place_close(&place);
+    return result;
+}
+
 void series_free(struct file_series *series)
 {
     if (series)

@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "os/procfs.h"
 #include "profiler/format/output_place.h"
 
 /* Of the finished files. 0 for no limit. The newest file is always kept. */
@@ -29,6 +30,9 @@ struct file_series;
 int series_open(const char *path, struct series_limits limits, struct file_series **series,
                 struct error *error);
 void series_free(struct file_series *series);
+
+/* The stamps of the finished files, oldest first. Free them also after a failure. */
+int series_list_stamps(const char *path, struct names *stamps, struct error *error);
 
 /* Mode 0600, and locked as output_file_in_use expects. */
 int series_create(struct file_series *series, struct series_file *file, struct error *error);

@@ -5,24 +5,8 @@
  */
 #include "profiler/model/timestamp.h"
 #include "profiler/output/output.h"
+#include "profiler/output/pprof_fields.h"
 #include "profiler/output/protobuf.h"
-
-/* Field numbers, a message to a line. */
-/* clang-format off */
-enum {
-    PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-        PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
-        PROFILE_COMMENT, PROFILE_DEFAULT_TYPE,
-    TYPE_NAME = 1, TYPE_UNIT,
-    SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL,
-    LABEL_KEY = 1, LABEL_TEXT,
-    MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_PATH = 5, MAPPING_BUILD_ID,
-        MAPPING_HAS_FUNCTIONS, MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINES,
-    LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE,
-    LINE_FUNCTION = 1, LINE_NUMBER,
-    FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4,
-};
-/* clang-format on */
 
 struct module_use {
     uint64_t highest_address;

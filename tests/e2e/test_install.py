@@ -10,7 +10,8 @@ from harness import BUILD, ROOT, Pmcprof, library_example, need
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
-COMMANDS = ["record", "report", "stat", "list", "doctor", "diff", "annotate", "script", "top"]
+COMMANDS = ["record", "report", "stat", "list", "doctor", "diff", "annotate", "script", "top",
+            "push"]
 
 
 def output(*command, **options):

@@ -13,5 +13,6 @@ extern const struct command top_command;
 extern const struct command stat_command;
 extern const struct command list_command;
 extern const struct command doctor_command;
+extern const struct command push_command;
 
 #endif

@@ -9,6 +9,7 @@
 struct recording_run {
     struct record_options options;
     struct destination *destination;
+    struct uploader uploader;
     struct remote remote;
     struct target *target;
     struct capture *capture;
@@ -19,11 +20,20 @@ static int prepare(struct recording_run *run, struct error *error)
 {
     const struct record_options *options = &run->options;
     const struct continuous_options *continuous = &options->continuous;
-    int result = continuous->last      ? flight_recorder_open(options, &run->destination, error)
-                 : continuous->rotates ? rotation_open(options, &run->destination, error)
-                                       : single_file_open(options, &run->destination, error);
+    int result = options->push.store.url
+                     ? uploader_start(&run->uploader, &options->push, options->output,
+                                      continuous->rotates, error)
+                     : 0;
 
-    if (result == 0 && continuous->control)
+    if (result < 0)
+        return result;
+    result = continuous->last      ? flight_recorder_open(options, &run->destination, error)
+             : continuous->rotates ? rotation_open(options, &run->destination, error)
+                                   : single_file_open(options, &run->destination, error);
+    if (result < 0)
+        return result;
+    run->destination->uploader = &run->uploader;
+    if (continuous->control)
         result = control_open(continuous->control, &run->remote.control, error);
     if (result == 0)
         result = cli_open_target(&options->target, &run->target, error);
@@ -75,6 +85,8 @@ static int record(struct recording_run *run)
     destination_free(run->destination);
     run->destination = NULL;
     remote_close(&run->remote);
+    if (result == 0)
+        uploader_wake(&run->uploader);
     if (!has_started) {
         int status = target_finish(run->target, true);
 
@@ -103,6 +115,7 @@ static int run_record(int argc, char **argv)
     destination_free(run.destination);
     target_free(run.target);
     remote_close(&run.remote);
+    uploader_finish(&run.uploader);
     record_options_free(&run.options);
     return status;
 }

@@ -68,6 +68,7 @@ static bool complete_previous(struct destination *destination)
 static void retire(struct destination *destination, bool succeeded)
 {
     destination->ops->retire(destination, succeeded);
+    uploader_wake(destination->uploader);
     draft_free(destination->previous);
     destination->previous = NULL;
     destination->is_snapshot = false;

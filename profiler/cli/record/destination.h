@@ -8,6 +8,7 @@
 #ifndef PMC_CLI_DESTINATION_H
 #define PMC_CLI_DESTINATION_H
 
+#include "profiler/cli/push/uploader.h"
 #include "profiler/cli/record/draft.h"
 #include "profiler/cli/record/record_options.h"
 
@@ -43,6 +44,7 @@ struct destination {
     const struct destination_ops *ops;
     const struct record_options *options;
     struct capture *capture;
+    struct uploader *uploader; /* borrowed; told of each finished file */
     struct draft *draft;
     struct draft *previous; /* while the child completes it */
     size_t notices_shown;   /* of `draft` */

@@ -34,6 +34,7 @@ const char record_help[] =
     "      --jit               ask Node.js, the JVM and .NET to describe their code\n"
     "      --debug-dir DIR     also look here for debug files; may repeat\n"
     "      --debuginfod        fetch missing debug files from $DEBUGINFOD_URLS\n" CONTINUOUS_HELP
+    "      --push URL          upload each finished file to a Pyroscope store\n" PUSH_HELP
         TARGET_HELP "\n"
     "Examples:\n"
     "  pmcprof record --report flame.svg -- ./server --port 8080\n"
@@ -145,6 +146,8 @@ bool record_options_take(int option, const char *value, struct record_options *o
         options->capture.search.use_debuginfod = true;
         return true;
     default:
+        if (is_push_option(option))
+            return push_options_take(option, value, &options->push);
         if (is_continuous_option(option))
             return continuous_options_take(option, value, &options->continuous);
         return cli_target_option(option, value, &options->target);
@@ -162,6 +165,23 @@ static bool prepare_for_runtimes(int argc, char **argv, struct record_options *o
         return cli_have_memory(target->command && !jit_option_set_environment());
     search->command_with_jit = options->command_with_jit = jit_option_suggest(argc, argv);
     return cli_have_memory(!options->command_with_jit);
+}
+
+static bool check_push(const struct record_options *options)
+{
+    const struct store_options *store = &options->push.store;
+
+    if (!store->url &&
+        (options->push.labels.list.count || store->credentials_path || store->tenant))
+        cli_error("--label, --credentials and --tenant are for uploads; add --push URL");
+    else if (store->url && options->continuous.last)
+        cli_error("the files of --last overlap, so the store would count samples twice; use "
+                  "--switch-output with --push, or 'pmcprof push' on one file");
+    else if (store->url && strcmp(options->output, "-") == 0)
+        cli_error("--push uploads from a file; give -o a file's name");
+    else
+        return true;
+    return false;
 }
 
 bool record_options_parse(const struct command *command, int argc, char **argv,
@@ -183,6 +203,8 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
         {"debuginfod", no_argument, NULL, OPTION_DEBUGINFOD},
         CONTINUOUS_LONG_OPTIONS,
+        {"push", required_argument, NULL, OPTION_PUSH},
+        PUSH_LONG_OPTIONS,
         TARGET_LONG_OPTIONS,
         {0},
     };
@@ -195,7 +217,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
             return false;
     options->capture.runs_for_long = options->continuous.rotates || options->continuous.last;
     options->target.starts_paused = options->continuous.starts_paused;
-    return continuous_options_check(&options->continuous, options->report) &&
+    return continuous_options_check(&options->continuous, options->report) && check_push(options) &&
            record_options_finish(command, argc, argv, options) &&
            prepare_for_runtimes(argc, argv, options);
 }
@@ -219,6 +241,7 @@ bool record_options_finish(const struct command *command, int argc, char **argv,
 void record_options_free(struct record_options *options)
 {
     target_spec_free(&options->target);
+    push_options_free(&options->push);
     vec_free(&options->event_lists);
     vec_free(&options->debug_dirs);
     free(options->command_with_jit);

@@ -3,12 +3,14 @@
 #define PMC_CLI_RECORD_OPTIONS_H
 
 #include "profiler/capture/capture.h"
+#include "profiler/cli/push/push_options.h"
 #include "profiler/cli/record/continuous_options.h"
 
 struct record_options {
     struct capture_options capture;
     struct target_spec target;
     struct continuous_options continuous;
+    struct push_options push;
     const char *output;
     const char *report; /* or NULL */
     bool skip_lines;
