@@ -314,8 +314,9 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         module_kind(walk->frames[walk->count - 2].module) == MODULE_JIT &&
         !rule_cache_ask(walk->rules, &walk->site, SITE_MAY_CALL_COMPILED_JAVA))
         walk->rules->source->note_sound_link(&walk->site);
-    /* A trampoline made no call: it is named by where the handler returns to. */
-    if ((flags & RULE_SIGNAL_FRAME) && walk->site.is_caller)
+    /* A trampoline made no call: it is named by where the handler returns to. Go's asyncPreempt,
+     * which has a frame of its own, did make one. */
+    if ((flags & RULE_SIGNAL_FRAME) && !(flags & RULE_KEEPS_FRAME_POINTER) && walk->site.is_caller)
         walk->frames[walk->count - 1].address++;
     if (flags & RULE_SIGNAL_FRAME)
         walk->left_signal_stack = outcome.sp - sp_of(walk) > MAX_SIGNAL_FRAME_BYTES;

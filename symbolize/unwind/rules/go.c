@@ -29,7 +29,8 @@ static void plain_rule(const struct site *site, const struct go_function *functi
 {
     const struct architecture *architecture = site->architecture;
     int32_t word = architecture->word_size;
-    bool has_frame_pointer = size && word == 8;
+    /* What mcall pushes once it has switched stacks is no frame. */
+    bool has_frame_pointer = size && word == 8 && !is_named(function, "runtime.mcall");
 
     if (architecture->link_register == REGISTER_NONE) {
         has_frame_pointer = has_frame_pointer && !is_changing_frame_pointer(site);
