@@ -68,7 +68,7 @@ bool image_place(const struct image *image, struct mapped_range range, uint64_t 
     int best = 0;
 
     for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
-        uint64_t start;
+        uint64_t start = 0;
         int quality = segment.p_type == PT_LOAD && (segment.p_flags & PF_X)
                           ? match(&segment, is_fixed, range, &start)
                           : 0;
