@@ -152,6 +152,7 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
 
     if (!event->total.samples) {
         buffer_append_text(text, recorded->samples ? "no samples pass the filters" : "no samples");
+        buffer_append_text(text, source->user_only ? ", user mode only" : "");
         return;
     }
     describe_cost(text, view, event, &event->total);

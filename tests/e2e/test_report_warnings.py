@@ -93,12 +93,12 @@ def test_a_limit_of_the_machine_is_a_word_in_the_heading(unprivileged, build):
     if "instead of cycles" not in said:
         pytest.skip("this machine samples cycles")
     [line] = [line for line in said.splitlines() if "instead of cycles" in line]
-    assert "warning" not in line and line.endswith("see 'pmcprof doctor'")
+    assert line.endswith("see 'pmcprof doctor'")
     result = unprivileged.run("report")
     assert "no usable PMU" in " ".join(result.stdout.split("\n\n")[0].split())
     assert "instead of cycles" not in result.stdout + result.stderr
     assert "measuring user mode only" not in result.stdout + result.stderr
-    assert line.removeprefix("pmcprof: ") in unprivileged.json()["machine_limits"]
+    assert line.removeprefix("pmcprof: warning: ") in unprivileged.json()["machine_limits"]
 
 
 def test_a_chosen_mode_is_not_blamed_on_privilege(pmcprof):

@@ -85,14 +85,8 @@ bool cli_have_memory(int result)
 
 void cli_show_notices(const struct notices *notices, size_t *shown)
 {
-    while (*shown < notices->list.count) {
-        const struct worded_notice *notice = &notices->list.items[(*shown)++];
-
-        if (notice->topic == TOPIC_MACHINE)
-            cli_note("%s", notice->text);
-        else
-            cli_warning("%s", notice->text);
-    }
+    while (*shown < notices->list.count)
+        cli_warning("%s", notices->list.items[(*shown)++].text);
 }
 
 static bool draw_progress(struct progress *self, const char *activity, uint64_t done,

@@ -123,17 +123,14 @@ static const char *find_conflict(const struct stat_options *options)
 
 static bool add_details(struct stat_options *options)
 {
-    static const char *const levels[] = {
-        "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-        "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-"
-        "misses",
-        "L1-dcache-prefetches,L1-dcache-prefetch-misses",
-    };
-
-    for (size_t i = 0; i < options->detail && i < ARRAY_COUNT(levels); i++)
-        if (!add_events(options, levels[i]))
-            return false;
-    return true;
+    return (options->detail < 1 ||
+            add_events(options,
+                       "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses")) &&
+           (options->detail < 2 ||
+            add_events(options, "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,"
+                                "iTLB-loads,iTLB-load-misses")) &&
+           (options->detail < 3 ||
+            add_events(options, "L1-dcache-prefetches,L1-dcache-prefetch-misses"));
 }
 
 bool stat_options_parse(const struct command *command, int argc, char **argv,
