@@ -41,10 +41,12 @@ pmcprof_layer(selftest DIRECTORIES profiler/selftest USES pmc_record m)
 pmcprof_layer(push DIRECTORIES profiler/push USES pmc_record pmc_output dep_curl)
 pmcprof_layer(annotate DIRECTORIES profiler/annotate USES pmc_record pmc_output dep_capstone)
 
-set(viewer_modules profile spans selection boxes words page flame timeline table header main)
+set(viewer_modules profile spans selection search lines tracks boxes chart words page axis flame
+                   timeline lanes table details header address main)
 list(TRANSFORM viewer_modules REPLACE ".+" "profiler/output/viewer/\\0.mjs")
 pmcprof_embed(pmc_output viewer_script ${viewer_modules})
-pmcprof_embed(pmc_output flame_graph_script profiler/output/flame_graph.js)
+pmcprof_embed(pmc_output flame_graph_script profiler/output/viewer/search.mjs
+              profiler/output/flame_graph.mjs)
 pmcprof_embed(pmc_output flame_graph_style profiler/output/flame_graph.css)
 pmcprof_embed(pmc_output viewer_style profiler/output/viewer/style.css)
 pmcprof_embed(pmc_output viewer_body profiler/output/viewer/body.html)

@@ -1,6 +1,7 @@
 # pmcprof_embed(TARGET SYMBOL FILE...) adds `const char SYMBOL[]` to TARGET: the files one after
-# the other, and a NUL. JavaScript modules (.mjs) lose their imports and become one module, so list
-# each after those it imports. The build runs this same file as a script to write the C source.
+# the other, and a NUL. JavaScript modules (.mjs) lose their imports and exports and become one
+# script, so list each after those it imports. The build runs this same file as a script to write
+# the C source.
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   function(pmcprof_embed target symbol)
     set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded/${symbol}.c)
@@ -22,6 +23,7 @@ foreach(path IN LISTS FILES)
   file(READ ${path} text)
   if(path MATCHES "\\.mjs$")
     string(REGEX REPLACE "\nimport [^;]*;" "" text "\n${text}")
+    string(REPLACE "\nexport " "\n" text "${text}")
   endif()
   string(APPEND joined "${text}")
 endforeach()

@@ -6,7 +6,7 @@
 #include "profiler/output/escape.h"
 #include "profiler/output/terminal.h"
 
-/* From flame_graph.js and flame_graph.css, by cmake/embed.cmake. */
+/* From flame_graph.mjs and flame_graph.css, by cmake/embed.cmake. */
 extern const char flame_graph_script[], flame_graph_style[];
 
 /* In pixels. The script stretches the page to the window, and learns the rest from the boxes. */
@@ -89,17 +89,30 @@ static void put_fill(FILE *out, struct color color)
     putc('"', out);
 }
 
-static void put_box(struct drawing *drawing, const char *name, const char *details,
-                    struct color color, struct placement placement, double share)
+/* NO_ID is the box under all others. */
+static void put_box(struct drawing *drawing, uint32_t node, const char *details, struct color color)
 {
+    static const struct tree_frame all = {.name = "all", .module = ""};
+    const struct flame_graph *graph = drawing->graph;
+    const struct tree_frame *frame = node == NO_ID ? &all : call_tree_frame_of(graph->tree, node);
+    struct placement placement = node == NO_ID ? (struct placement){0} : drawing->placements[node];
+    double share = node == NO_ID ? 1 : graph->widths[node];
     FILE *out = drawing->out;
     double x = MARGIN + placement.start * PLOT_WIDTH;
     double width = share * PLOT_WIDTH;
     double columns = (width - 2 * LABEL_PADDING) / CODE_CHARACTER_WIDTH;
     uint32_t y = HEADER_HEIGHT + (drawing->rows - 1 - placement.row) * ROW_HEIGHT;
 
-    fprintf(out, "<g data-start=\"%.8g\" data-share=\"%.8g\"><title>", placement.start, share);
-    put_markup(out, name);
+    fprintf(out, "<g data-start=\"%.8g\" data-share=\"%.8g\"", placement.start, share);
+    if (graph->old_shares)
+        fprintf(out, " data-old=\"%.8g\"", node == NO_ID ? 1 : graph->old_shares[node]);
+    if (*frame->module) {
+        fputs(" data-module=\"", out);
+        put_markup(out, frame->module);
+        putc('"', out);
+    }
+    fputs("><title>", out);
+    put_markup(out, frame->name);
     putc('\n', out);
     put_markup(out, details);
     fprintf(out, "</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\"", x, y,
@@ -108,7 +121,7 @@ static void put_box(struct drawing *drawing, const char *name, const char *detai
     fputs("/>", out);
     if (columns >= MIN_LABEL_COLUMNS) {
         fprintf(out, "<text x=\"%.2f\" y=\"%u.5\">", x + LABEL_PADDING, y + 12);
-        put_markup(out, fit_label(&drawing->room, name, (size_t)columns));
+        put_markup(out, fit_label(&drawing->room, frame->name, (size_t)columns));
         fputs("</text>", out);
     }
     fputs("</g>\n", out);
@@ -119,16 +132,14 @@ static void put_boxes(struct drawing *drawing)
     const struct flame_graph *graph = drawing->graph;
 
     fputs("<g id=\"boxes\">\n", drawing->out);
-    put_box(drawing, "all", graph->whole, (struct color){220, 10, 84}, (struct placement){0}, 1);
+    put_box(drawing, NO_ID, graph->whole, (struct color){220, 10, 84});
     for (uint32_t node = 0; node < graph->tree->nodes.count; node++) {
         if (!drawing->placements[node].row)
             continue;
         drawing->details.size = 0;
 
         struct color color = graph->describe(graph->context, node, &drawing->details);
-        put_box(drawing, call_tree_frame_of(graph->tree, node)->name,
-                buffer_text(&drawing->details), color, drawing->placements[node],
-                graph->widths[node]);
+        put_box(drawing, node, buffer_text(&drawing->details), color);
     }
     fputs("</g>\n", drawing->out);
 }

@@ -17,7 +17,8 @@ struct legend_entry {
 
 struct flame_graph {
     const struct call_tree *tree;
-    const double *widths; /* by node, callees included, as a share of the whole */
+    const double *widths;     /* by node, callees included, as a share of the whole */
+    const double *old_shares; /* in a comparison, where a width is the mean of old and new */
     const char *title;
     const char *subtitle;
     const char *footnote;

@@ -10,7 +10,7 @@ const struct output_format output_formats[] = {
     {"folded", ".folded .collapsed ", write_folded, .every_event = false},
     {"svg", ".svg ", write_svg, .is_for_people = true},
     {"html", ".html .htm ", write_html, .every_event = true, .with_wall_clock = true,
-     .needs_threads = true, .is_for_people = true, .time_buckets = 512},
+     .needs_threads = true, .is_for_people = true, .time_buckets = 8192},
     {"pprof", ".pprof .pb.gz .pprof.gz .pb ", write_pprof, .every_event = true, .is_binary = true,
      .needs_threads = true, .has_addresses = true},
     {"firefox", ".firefox.json ", write_firefox, .needs_threads = true, .needs_samples = true},

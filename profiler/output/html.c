@@ -5,6 +5,7 @@
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/summary.h"
+#include "profiler/output/viewer/line_table.h"
 
 /* From viewer/, by cmake/embed.cmake. */
 extern const char viewer_style[], viewer_body[], viewer_script[];
@@ -12,6 +13,10 @@ extern const char viewer_style[], viewer_body[], viewer_script[];
 #define LARGEST_PLAIN_TABLE (128 << 10)
 /* Higher levels take far longer over these numbers, and gain little. */
 #define PACKING_LEVEL 4
+/* Lines of source shown on each side of one with samples. */
+#define CONTEXT_LINES 2
+/* The page keeps arrays by time bucket, so a mark stretches the axis only this far. */
+#define MAX_MARKED_SLOTS (1 << 18)
 
 /* The time buckets that hold samples. */
 struct time_span {
@@ -164,23 +169,111 @@ static int put_nodes(FILE *out, const struct call_tree *tree)
     return put_packed(out, &numbers);
 }
 
+static void put_marks(FILE *out, const struct catalog *catalog)
+{
+    static const char *const kinds[MARK_KIND_COUNT] = {
+        [MARK_TEXT] = "text", [MARK_PAUSE] = "pause", [MARK_RESUME] = "resume"};
+
+    fputs(",\n\"marks\":[", out);
+    vec_for_each(mark, &catalog->marks) {
+        fprintf(out, "%s{\"time\":%" PRIu64 ",\"kind\":\"%s\"",
+                mark == catalog->marks.items ? "" : ",\n", mark->time, kinds[mark->kind]);
+        put_json_after(out, ",\"text\":", catalog_text(catalog, mark->text));
+        putc('}', out);
+    }
+    putc(']', out);
+}
+
+/* Each line's frame, file and number; then for each node how far back its parent is, and its line.
+ */
+static int put_lines(FILE *out, const struct catalog *catalog, const struct line_table *table)
+{
+    struct buffer lines = {0}, nodes = {0};
+
+    fputs(",\n\"files\":[", out);
+    vec_for_each(file, &table->files)
+        put_json_after(out, file == table->files.items ? "" : ",\n", catalog_text(catalog, *file));
+    vec_for_each(line, &table->lines) {
+        buffer_varint(&lines, line->frame);
+        buffer_varint(&lines, line->file);
+        buffer_varint(&lines, line->number);
+    }
+    fputs("],\n\"lines\":", out);
+    if (put_packed(out, &lines))
+        return -ENOMEM;
+    for (size_t id = 0; id < table->nodes.count; id++) {
+        buffer_varint(&nodes, id - table->nodes.items[id].parent);
+        buffer_varint(&nodes, table->nodes.items[id].line);
+    }
+    fputs(",\n\"lineNodes\":", out);
+    return put_packed(out, &nodes);
+}
+
+/* The file, number and text of the lines with samples and of their neighbours, each once. */
+static int put_source(FILE *out, const struct catalog *catalog, const struct line_table *table,
+                      struct source_reader *reader)
+{
+    struct id_map written = {0};
+    const char *separator = "";
+    int result = 0;
+
+    fputs(",\n\"source\":[", out);
+    vec_for_each(line, &table->lines) {
+        const char *path = catalog_text(catalog, table->files.items[line->file]);
+        uint64_t number = line->number > CONTEXT_LINES ? line->number - CONTEXT_LINES : 1;
+
+        for (; !result && number <= (uint64_t)line->number + CONTEXT_LINES; number++) {
+            uint64_t key = (uint64_t)line->file << 32 | (uint32_t)number;
+            const char *text = NULL;
+
+            if (id_map_get(&written, key) == NO_ID)
+                result = reader->read_line(reader, path, (uint32_t)number, &text);
+            if (!text)
+                continue;
+            fprintf(out, "%s[%" PRIu32 ",%" PRIu64, separator, line->file, number);
+            put_json_after(out, ",", text);
+            putc(']', out);
+            separator = ",\n";
+            result = id_map_put(&written, key, 0);
+        }
+    }
+    putc(']', out);
+    id_map_free(&written);
+    return result;
+}
+
+static void widen_span(struct time_span *span, uint64_t bucket)
+{
+    if (bucket < span->first)
+        span->first = bucket;
+    if (bucket > span->last)
+        span->last = bucket;
+}
+
 static struct time_span find_time_span(const struct profile *profile)
 {
     struct time_span span = {profile->tallies.count ? UINT64_MAX : 0, 0};
 
-    vec_for_each(tally, &profile->tallies) {
-        if (tally->key.time < span.first)
-            span.first = tally->key.time;
-        if (tally->key.time > span.last)
-            span.last = tally->key.time;
-    }
+    vec_for_each(tally, &profile->tallies)
+        widen_span(&span, tally->key.time);
+    /* Marks just beyond the samples belong in sight, unless a filter chose the time. */
+    if (profile->options.filter)
+        return span;
+    vec_for_each(mark, &profile->catalog->marks)
+        if (mark->time / profile->bucket_width < MAX_MARKED_SLOTS)
+            widen_span(&span, mark->time / profile->bucket_width);
     return span;
 }
 
+/*
+ * For each row: its node, its thread, its time bucket as a step from the previous row's (zigzag),
+ * its weight and samples, and its node in the line table.
+ */
 static int put_event(FILE *out, const struct view *view, const struct view_event *event,
-                     const struct time_span *span)
+                     const struct time_span *span, const struct line_table *lines)
 {
     struct buffer numbers = {0}, summary = {0};
+    uint64_t previous = span->first;
 
     vec_for_each(row, &event->rows) {
         const struct sample *key = &view->profile->tallies.items[row->tally].key;
@@ -188,9 +281,12 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
 
         buffer_varint(&numbers, row->node + 1);
         buffer_varint(&numbers, key->thread);
-        buffer_varint(&numbers, key->time - span->first);
+        buffer_varint(&numbers, key->time >= previous ? 2 * (key->time - previous)
+                                                      : 2 * (previous - key->time) - 1);
         buffer_varint(&numbers, cost.weight);
         buffer_varint(&numbers, cost.samples);
+        buffer_varint(&numbers, lines->node_by_stack[key->stack]);
+        previous = key->time;
     }
     put_json_after(out, "{\"name\":", event->name);
     put_json_after(out, ",\"unit\":", event->unit);
@@ -205,13 +301,15 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     return result;
 }
 
-static int put_data(FILE *out, const struct view *view)
+static int put_data(FILE *out, const struct view *view, const struct line_table *lines,
+                    struct source_reader *source)
 {
     struct time_span span = find_time_span(view->profile);
     uint64_t step = view->profile->bucket_width;
 
     putc('{', out);
-    if (put_facts(out, view))
+    /* Reading source may add warnings. */
+    if (put_facts(out, view) || (source && put_source(out, view->catalog, lines, source)))
         return -ENOMEM;
     fputs(",\n\"warnings\":", out);
     put_json_notices(out, &view->notices);
@@ -221,12 +319,13 @@ static int put_data(FILE *out, const struct view *view)
             grouping_names[view->options.by], span.first * step, step, span.last - span.first + 1);
     put_frames(out, &view->tree);
     put_threads(out, view->catalog);
-    if (put_nodes(out, &view->tree))
+    put_marks(out, view->catalog);
+    if (put_nodes(out, &view->tree) || put_lines(out, view->catalog, lines))
         return -ENOMEM;
     fputs(",\n\"events\":[", out);
     vec_for_each(event, &view->events) {
         fputs(event == view->events.items ? "" : ",\n", out);
-        if (put_event(out, view, event, &span))
+        if (put_event(out, view, event, &span, lines))
             return -ENOMEM;
     }
     fputs("]}", out);
@@ -235,7 +334,8 @@ static int put_data(FILE *out, const struct view *view)
 
 int write_html(FILE *out, const struct view *view, const struct output_options *options)
 {
-    (void)options;
+    struct line_table lines = {0};
+
     fprintf(out,
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -245,7 +345,10 @@ int write_html(FILE *out, const struct view *view, const struct output_options *
             "<script type=\"application/json\" id=\"profile\">",
             viewer_style, viewer_body);
 
-    int result = put_data(out, view);
+    int result = line_table_fill(&lines, view);
+    if (!result)
+        result = put_data(out, view, &lines, options->source);
+    line_table_free(&lines);
     fprintf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n",
             viewer_script);
     return result;

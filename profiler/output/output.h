@@ -6,12 +6,20 @@
 
 #define DEFAULT_LIMIT 30
 
+/* An implementation embeds this as its first member. */
+struct source_reader {
+    /* Sets `text`, valid until the next call, if the file has that line. Returns 0 or -ENOMEM. */
+    int (*read_line)(struct source_reader *self, const char *path, uint32_t number,
+                     const char **text);
+};
+
 struct output_options {
     unsigned columns; /* the widest line; at least 40 */
     bool color;
     size_t limit;                     /* the most functions that a table or tree shows; 0 for all */
     bool with_pids, with_time_of_day; /* for script */
     const char *verdict;              /* for a comparison: what its gate found, or NULL */
+    struct source_reader *source;     /* for html; NULL leaves source out */
 };
 
 /* Returns 0 or -ENOMEM. A failed write is left in the stream's error flag. */

@@ -140,16 +140,20 @@ async function clicking() {
 
   await test("a narrow box keeps the function's own name", () => {
     const name = "void std::vector<a::b>::push(a::b)";
-    assert.deepEqual([40, 30, 22, 12, 4].map((most) => boxLabel(name, most)), [
-      name, "void std::vector<…>::push(…)", "…::vector<…>::push(…)", "…::push(…)", "push(…)",
-    ]);
+    assert.deepEqual(
+      [40, 30, 22, 12, 4].map((most) => boxLabel(name, most)),
+      [name, "void std::vector<…>::push(…)", "…::vector<…>::push(…)", "…::push(…)", "push(…)"],
+    );
   });
 
   await check("the table agrees with the JSON report, and sorts", async () => {
     await tableEquals(clock);
     await page.click("button[value=total]");
     const totals = (await tableRows()).map((row) => row.total);
-    assert.deepEqual(totals, [...totals].sort((a, b) => b - a));
+    assert.deepEqual(
+      totals,
+      [...totals].sort((a, b) => b - a),
+    );
     assert.equal(totals[0], 66.7);
     await page.click("button[value=name]");
     const names = clock.functions.map(({ name }) => name).sort();
@@ -304,5 +308,236 @@ function threads() {
   });
 }
 
-await { clicking, waits, hostile, empty, large, threads }[process.argv[2]]();
+/** A point of the lane in that row, `across` the time axis from 0 to 1. */
+async function laneAt(row, across = 0.5) {
+  const [lanes, plot] = await Promise.all(
+    ["#lanes", "#timeline"].map((id) => page.locator(id).boundingBox()),
+  );
+  return [plot.x + across * plot.width, lanes.y + 16 * row + 8];
+}
+
+async function laneColor(row, across) {
+  await painted(page);
+  return page.evaluate(
+    ([x, y]) => {
+      const canvas = document.getElementById("lane-canvas");
+      const { left, top } = canvas.getBoundingClientRect();
+      const { data } = canvas.getContext("2d").getImageData(x - left, y - top, 1, 1);
+      const color = `#${[...data.slice(0, 3)].map((part) => part.toString(16).padStart(2, "0")).join("")}`;
+      const style = getComputedStyle(canvas);
+      const names = ["running", "blocked", "preempted", "found", "page"];
+      return names.find((name) => style.getPropertyValue(`--${name}`) === color);
+    },
+    await laneAt(row, across),
+  );
+}
+
+async function tooltipAt(x, y) {
+  await page.mouse.move(x, y);
+  return read("#tooltip:not([hidden]) > *", (lines) => lines.map((line) => line.textContent));
+}
+
+async function clickBox(name) {
+  const { x, y } = await findBox(name);
+  await page.mouse.click(x, y);
+}
+
+function shown() {
+  return read("body", () => ({
+    menus: [...document.querySelectorAll("select")].map((menu) => menu.selectedOptions[0].text),
+    search: document.getElementById("search").value,
+    texts: ["#matches", "#status", "#details", "#function-rows", "[aria-pressed=true]"].map(
+      (selector) => document.querySelector(selector).innerText,
+    ),
+  }));
+}
+
+/** On story() of test_html.py. One page serves all, as each starts from a clean address. */
+async function habits() {
+  const opened = await open(browser, "report.html");
+  page = opened.page;
+  const step = (name, body) =>
+    test(name, async () => {
+      await page.evaluate(() => (location.hash = "fresh"));
+      await painted(page);
+      await body();
+      assert.deepEqual(opened.problems, []);
+    });
+  const scrolled = async () => (await read("#functions", ([table]) => table.scrollTop)) > 0;
+
+  await step("the address holds the view, and Back undoes a step", async () => {
+    const views = [await shown()];
+    for (const action of [
+      () => page.selectOption("#event", "wall-clock"),
+      async () => page.mouse.click(...(await laneAt(0))),
+      () => dragOver(0.05, 0.7),
+      () => clickBox("load"),
+      () => press("/", "s", "c", "a", "n", "Enter"),
+      () => press("c"),
+    ]) {
+      await action();
+      views.push(await shown());
+      assert.notDeepEqual(views.at(-1), views.at(-2));
+    }
+    await page.goBack();
+    await page.reload();
+    await page.waitForSelector("body[data-state=ready]");
+    for (const view of views.slice(0, -1).reverse()) {
+      assert.deepEqual(await shown(), view);
+      if (view !== views[0]) await page.goBack();
+    }
+    await page.evaluate(
+      () => (location.hash = "event=x&time=9_x&zoom=y&threads=z&view=w&sort=v&lanes=u"),
+    );
+    assert.deepEqual(await shown(), views[0]);
+  });
+
+  await step("a search or another event shows the hottest rows", async () => {
+    for (const action of [
+      () => page.fill("#search", "a"),
+      () => page.selectOption("#event", "wall-clock"),
+    ]) {
+      await clickBox("main");
+      assert.ok(await scrolled());
+      await action();
+      assert.ok(!(await scrolled()));
+      await press("g", "Escape");
+    }
+  });
+
+  await step("search finds modules and markers, whatever the case and the spaces", async () => {
+    for (const [query, share] of expected.searches) {
+      await page.fill("#search", query);
+      assert.equal((await text("#matches")).match(/[\d.]+%/)?.[0] ?? null, share, query);
+    }
+    await page.selectOption("#event", "wall-clock");
+    await page.fill("#search", "[preempted]");
+    assert.equal(await text("#matches"), "1 function, 5.9%");
+  });
+
+  await step("a zoom outlasts a drag that begins where its frame is absent", async () => {
+    await clickBox("store");
+    await dragOver(0.02, 0.98);
+    assert.equal(await text("#reset-zoom"), "store");
+    assert.ok(await page.isVisible("#reset-zoom"));
+  });
+
+  await step("typing in the thread menu chooses a thread", async () => {
+    await press("t", "i", "n", "d", "e");
+    assert.match(await text("#thread option:checked"), /^indexer 21/);
+    assert.equal(await page.inputValue("#event"), "cpu-clock");
+    assert.equal(await page.getAttribute("#invert", "aria-pressed"), "false");
+    await press("Escape");
+  });
+
+  await step("a double click keeps its box, and the tooltip follows the event", async () => {
+    await page.setViewportSize({ width: 960, height: 650 });
+    const { x, y } = await findBox("load");
+    await page.mouse.dblclick(x, y, { delay: 60 });
+    assert.equal(await text("#reset-zoom"), "load");
+    assert.deepEqual((await tooltipAt(x, y)).slice(0, 2), ["load", "30.0% · 300 ms · 300 samples"]);
+    await press("Escape");
+    await page.mouse.move(x, y);
+    await press("e");
+    assert.match(await text("#tooltip"), /^store\d/);
+  });
+
+  await step("a small window has a usable table", async () => {
+    const table = await page.locator("#functions").boundingBox();
+    assert.ok(table.height >= 150 && table.y + table.height <= 650, JSON.stringify(table));
+    await page.setViewportSize({ width: 1280, height: 800 });
+  });
+
+  await step("a name in the table can be selected", async () => {
+    await page.dblclick("#function-rows .name[title=scan]", {
+      position: { x: 8, y: 12 },
+      delay: 60,
+    });
+    assert.equal(await text("#details h2"), "scan");
+    assert.equal(await page.evaluate(() => String(getSelection()).trim()), "scan");
+  });
+
+  await step("lanes show each state where it was, and choose a thread", async () => {
+    const states = [];
+    for (const across of [0.15, 0.4, 0.55, 0.9]) states.push(await laneColor(0, across));
+    assert.deepEqual(states, ["running", "blocked", "preempted", "running"]);
+    assert.deepEqual([await laneColor(2, 0.1), await laneColor(2, 0.45)], ["page", "running"]);
+    assert.deepEqual((await tooltipAt(...(await laneAt(0)))).slice(0, 2), [
+      "app 10",
+      "running 600 ms · preempted 100 ms · blocked 200 ms",
+    ]);
+    await page.fill("#search", "scan");
+    assert.deepEqual([await laneColor(0, 0.05), await laneColor(0, 0.9)], ["found", "running"]);
+    await page.fill("#search", "");
+    await page.mouse.click(...(await laneAt(2)));
+    assert.equal(await totalOf("index"), 100);
+    await page.selectOption("#lane-kind", "process");
+    assert.deepEqual((await tooltipAt(...(await laneAt(0)))).slice(0, 2), [
+      "app 10",
+      "running 700 ms · preempted 100 ms · blocked 600 ms",
+    ]);
+  });
+
+  await step("marks and pauses lie on the timeline", async () => {
+    const { x, y, width } = await page.locator("#timeline").boundingBox();
+    assert.deepEqual(await tooltipAt(x + 0.3 * width, y + 20), ["<b>loaded", "mark at 0.3000 s"]);
+    assert.deepEqual(await tooltipAt(x + 0.65 * width, y + 20), [
+      "paused",
+      "nothing was sampled from 0.6000 s to 0.7000 s",
+    ]);
+    assert.deepEqual(await tooltipAt(x + 0.1 * width, y + 20), []);
+  });
+
+  await step("the stack chart keeps the order of time", async () => {
+    await page.selectOption("#event", "wall-clock");
+    await page.click("#chart");
+    assert.match(await text("#summary"), /^app 10, the busiest of 3/);
+    const { x, y, width } = await page.locator("#flame-canvas").boundingBox();
+    const boxes = [];
+    for (const across of [0.05, 0.2, 0.4, 0.55, 0.65, 0.75]) {
+      const [name, , , time] = await tooltipAt(x + across * width, y + 4 * 18 + 9);
+      boxes.push(name && `${name} ${time.match(/[\d.]+/g).map((at) => Number(at).toFixed(2))}`);
+    }
+    assert.deepEqual(boxes, [
+      "scan 0.00,0.15",
+      "operator new 0.15,0.30",
+      "[blocked] 0.30,0.50",
+      "[preempted] 0.50,0.60",
+      undefined,
+      "write 0.70,0.80",
+    ]);
+  });
+
+  await step("a function's lines follow the phase, and have no source unasked", async () => {
+    const lines = () =>
+      read("#details .line", (rows) =>
+        rows.map((row) => `${row.lastChild.textContent} ${row.querySelector("b").textContent}`),
+      );
+    await clickBox("load");
+    assert.deepEqual(
+      (await lines()).map((line) => line.replace(/^.*:/, "")),
+      ["11 15.0%", "12 15.0%"],
+    );
+    await dragOver(0.001, 0.1);
+    assert.deepEqual(
+      (await lines()).map((line) => line.replace(/^.*:/, "")),
+      ["11 50.0%"],
+    );
+  });
+}
+
+function source() {
+  return check("source stands beside its lines' shares", async () => {
+    await page.fill("#search", "^work$");
+    await page.click("#function-rows .row");
+    const rows = await read("#details .line.source", (all) =>
+      all.map((row) => [row.lastChild.textContent, parseFloat(row.firstChild.textContent)]),
+    );
+    const [hottest] = rows.filter(([, share]) => share).sort((a, b) => b[1] - a[1]);
+    assert.match(hottest[0], /BURN\(6 \* tenth\)/);
+    assert.ok(rows.some(([line]) => line.includes("void work(")));
+  });
+}
+
+await { clicking, waits, hostile, empty, large, threads, habits, source }[process.argv[2]]();
 await browser.close();

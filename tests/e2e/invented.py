@@ -49,6 +49,10 @@ class Recording:
         self.words += [("time", time), ("mark", text)]
         return self
 
+    def pause(self, start, end):
+        self.words += [("time", start), ("pause", ""), ("time", end), ("resume", "")]
+        return self
+
     def warning(self, text):
         self.words.append(("warning", text))
         return self

@@ -7,7 +7,7 @@ import pytest
 
 import hostile
 from harness import need_root, run_browser_tests
-from invented import MS, Recording
+from invented import MS, Frame, Recording
 
 
 def embedded_data(page):
@@ -53,6 +53,60 @@ def test_clicking_and_keys(pmcprof, browse):
     recording.add("start first_act touch_pages", 100, 40, "page-faults", time=200 * MS, **opener)
     recording.save(pmcprof)
     browse("clicking")
+
+
+def story():
+    """One second of three threads in two processes, with waits, a mark and a pause."""
+    recording = Recording().event("cpu-clock").event("off-cpu")
+    main = Frame("main", line=1)
+    helper = {"thread": "helper", "process": "app", "tid": 11}
+    indexer = {"thread": "indexer", "pid": 21, "tid": 21}
+    for start, end, stack, thread in [
+            (0, 150, [main, Frame("load", line=11), Frame("scan", "/lib/_json.so")], {}),
+            (150, 300, [main, Frame("load", line=12), Frame("operator new")], {}),
+            (700, 800, "main store write", {}), (0, 100, "start help", helper),
+            (300, 600, "begin index", indexer)]:
+        for time in range(start, end):
+            recording.add(stack, time=time * MS, **thread)
+    for time in range(800, 1000):
+        recording.add(f"main store table{time % 40}", time=time * MS)
+    return (recording.add("main store", 1, 200 * MS, "off-cpu", time=300 * MS)
+            .add("main store", 1, 100 * MS, "off-cpu", time=500 * MS, preempted=1)
+            .add("start help", 1, 400 * MS, "off-cpu", time=100 * MS, **helper)
+            .mark("<b>loaded", 300 * MS).pause(600 * MS, 700 * MS))
+
+
+# What a search of the story's cpu-clock gives, in the viewer and the SVG alike.
+SEARCHES = [("json", "15.0%"), ("  JSON ", "15.0%"), ("Operator   New", "15.0%"),
+            ("^(Scan|HELP)$", "25.0%"), ("[preempted]", None), (" ", None)]
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_habits_lanes_chart_and_lines(pmcprof, browse):
+    story().save(pmcprof)
+    browse("habits", searches=SEARCHES)
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_svg_search_and_address(pmcprof):
+    story().save(pmcprof)
+    pmcprof.run("report", "-o", "story.svg")
+    for name, parse, rest in ("old", 100, 300), ("new", 300, 100):
+        (Recording().add("main read parse", parse).add("main read fill", 100)
+         .add("main rest", rest).save(pmcprof, name))
+    pmcprof.run("diff", "-o", "diff.svg", "old", "new")
+    (pmcprof.directory / "searches.json").write_text(json.dumps(SEARCHES))
+    run_browser_tests(pmcprof.directory, "flame_graph_search.mjs")
+
+
+def test_a_page_has_lines_and_marks(pmcprof):
+    story().save(pmcprof)
+    data = embedded_data(pmcprof.run("report", "--format", "html").stdout)
+    assert [(mark["kind"], mark["time"] // MS) for mark in data["marks"]] == [
+        ("text", 300), ("pause", 600), ("resume", 700)]
+    assert data["files"] and "source" not in data
 
 
 @pytest.mark.slow

@@ -134,6 +134,10 @@ static void take_word(const char *key, char *value)
 
     if (strncmp(key, "fact.", 5) == 0)
         check(!catalog_add_fact(catalog, key + 5, value), key);
+    else if (strcmp(key, "pause") == 0)
+        check(!catalog_add_mark(catalog, sample.time, MARK_PAUSE, ""), key);
+    else if (strcmp(key, "resume") == 0)
+        check(!catalog_add_mark(catalog, sample.time, MARK_RESUME, ""), key);
     else if (strcmp(key, "mark") == 0)
         check(!catalog_add_mark(catalog, sample.time, MARK_TEXT, value), key);
     else if (strcmp(key, "warning") == 0)

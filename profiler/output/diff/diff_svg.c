@@ -44,7 +44,8 @@ static struct color describe_node(const void *context, uint32_t node, struct buf
                           : unchanged;
 }
 
-static int draw(FILE *out, const struct diff_painter *painter, const double *widths)
+static int draw(FILE *out, const struct diff_painter *painter, const double *widths,
+                const double *old_shares)
 {
     const struct comparison *comparison = painter->comparison;
     const struct legend_entry legend[] = {
@@ -65,6 +66,7 @@ static int draw(FILE *out, const struct diff_painter *painter, const double *wid
     struct flame_graph graph = {
         .tree = &comparison->tree,
         .widths = widths,
+        .old_shares = old_shares,
         .title = buffer_text(&title),
         .subtitle = buffer_text(&subtitle),
         .footnote = buffer_text(&footnote),
@@ -86,24 +88,28 @@ int write_diff_svg(FILE *out, const struct comparison *comparison,
     size_t count = comparison->tree.nodes.count;
     struct diff_painter painter = {comparison, calloc(count, sizeof(struct difference)), 0};
     double *widths = calloc(count, sizeof(*widths));
+    double *old_shares = calloc(count, sizeof(*old_shares));
     difference_list list = {0};
     int result = -ENOMEM;
 
     (void)options;
-    if (painter.by_node && widths && !comparison_differences(comparison, FAMILY_SUBTREES, &list)) {
+    if (painter.by_node && widths && old_shares &&
+        !comparison_differences(comparison, FAMILY_SUBTREES, &list)) {
         vec_for_each(difference, &list) {
             const struct change *share = &difference->share;
 
             painter.by_node[difference->id] = *difference;
             widths[difference->id] = (share->before + share->after) / 2;
+            old_shares[difference->id] = share->before;
             if (change_is_significant(share))
                 painter.largest_step =
                     fmax(painter.largest_step, fabs(share->after - share->before));
         }
-        result = draw(out, &painter, widths);
+        result = draw(out, &painter, widths, old_shares);
     }
     vec_free(&list);
     free(painter.by_node);
     free(widths);
+    free(old_shares);
     return result;
 }

@@ -4,6 +4,12 @@
 /** @import { Profile, Tree } from "./profile.mjs" */
 /** @import { Selection } from "./selection.mjs" */
 
+/**
+ * @typedef {object} Place Finds a box again under another selection.
+ * @property {number[]} frames From the root down.
+ * @property {number | null} time In a stack chart, a moment within it.
+ */
+
 export class Box {
   /** @type {Box[] | null} */
   #children = null;
@@ -23,17 +29,19 @@ export class Box {
     this.samples = 0;
   }
 
-  /** @returns {Box[]} In the order of their names. */
+  /** @returns {Box[]} From left to right. */
   get children() {
-    if (!this.#children) {
-      let start = this.start;
-      this.#children = this.expand();
-      for (const child of this.#children) {
-        child.start = start;
-        start += child.weight;
-      }
+    return (this.#children ??= this.arrange(this.expand()));
+  }
+
+  /** @param {Box[]} children */
+  arrange(children) {
+    let { start } = this;
+    for (const child of children) {
+      child.start = start;
+      start += child.weight;
     }
-    return this.#children;
+    return children;
   }
 
   /** @returns {Box[]} */
@@ -48,19 +56,34 @@ export class Box {
     return path.reverse();
   }
 
+  /** Its width, in the unit of `start`. */
+  get size() {
+    return this.weight;
+  }
+
+  /** @returns {Place} */
+  get place() {
+    return { frames: this.path.slice(1).map((box) => box.frame), time: null };
+  }
+
   /**
-   * @param {Box} other A box of another graph.
-   * @returns {Box} The box under this root that follows the other's path furthest.
+   * @param {Place} place
+   * @returns {Box} The box under this root that follows it furthest.
    */
-  counterpart(other) {
+  follow({ frames, time }) {
     /** @type {Box} */
     let box = this;
-    for (const step of other.path.slice(1)) {
-      const next = box.children.find((child) => child.frame === step.frame);
+    for (const frame of frames) {
+      const next = box.children.find((child) => child.frame === frame && child.covers(time));
       if (!next) break;
       box = next;
     }
     return box;
+  }
+
+  /** @type {(time: number | null) => boolean} */
+  covers() {
+    return true;
   }
 }
 

@@ -1,9 +1,13 @@
-// The flame graph: draws boxes on a canvas that stays in place while its container scrolls.
+// The flame graph and the stack chart: boxes on a canvas that stays in place while its container
+// scrolls.
 
+import { drawAxis } from "./axis.mjs";
 import { Box } from "./boxes.mjs";
+import { ChartBox } from "./chart.mjs";
 import { beginDrawing, byId, clamp, frameColor, oncePerPaint, themeColor } from "./page.mjs";
 import { boxLabel } from "./words.mjs";
 
+/** @import { Place } from "./boxes.mjs" */
 /** @import { Frame } from "./profile.mjs" */
 
 const BOX_HEIGHT = 18;
@@ -25,6 +29,10 @@ export class FlameGraph {
   spacer = byId("flame-spacer", HTMLElement);
   root = new Box(null, 0);
   zoom = this.root;
+  /** What the user zoomed to. It outlasts selections that lack it, where `zoom` is a caller. */
+  wanted = this.root.place;
+  /** @type {MouseEvent | null} Its last move over the canvas. */
+  pointer = null;
   /** Where the keyboard is. */
   cursor = this.root;
   /** @type {Box[][]} The boxes that are wide enough to see, by depth. */
@@ -50,31 +58,43 @@ export class FlameGraph {
       this.scroller.addEventListener(type, this.redraw);
     }
     this.scroller.addEventListener("keydown", (event) => this.handleKey(event));
-    this.canvas.addEventListener("mouseleave", (event) => listener.hovered(null, event));
+    this.canvas.addEventListener("mouseleave", (event) => {
+      this.pointer = null;
+      listener.hovered(null, event);
+    });
     this.canvas.addEventListener("mousemove", (event) => {
-      const box = this.boxUnder(event);
-      this.canvas.style.cursor = box ? "pointer" : "";
-      listener.hovered(box, event);
+      this.pointer = event;
+      this.hover();
     });
     this.canvas.addEventListener("click", (event) => {
       const box = this.boxUnder(event);
-      if (!box) return;
-      this.moveTo(box);
+      if (!box || event.detail > 1) return;
+      this.cursor = box;
+      listener.picked(box);
       this.zoomTo(box);
     });
   }
 
   /**
    * @param {Box} root
-   * @param {boolean} keepPlace Whether to stay zoomed to the same calls, as far as they exist.
    */
-  show(root, keepPlace) {
+  show(root) {
     this.root = root;
-    this.zoom = keepPlace ? root.counterpart(this.zoom) : root;
-    this.cursor = this.zoom;
-    if (!keepPlace) this.scroller.scrollTop = 0;
+    this.cursor = this.zoom = root.follow(this.wanted);
     this.listener.zoomed();
     this.redraw();
+  }
+
+  zoomOut() {
+    this.scroller.scrollTop = 0;
+    this.zoomTo((this.cursor = this.root));
+  }
+
+  hover() {
+    if (!this.pointer) return;
+    const box = this.boxUnder(this.pointer);
+    this.canvas.style.cursor = box ? "pointer" : "";
+    this.listener.hovered(box, this.pointer);
   }
 
   /** @param {boolean} dark */
@@ -87,6 +107,7 @@ export class FlameGraph {
   /** @param {Box} box */
   zoomTo(box) {
     this.zoom = box;
+    this.wanted = box.place;
     this.listener.zoomed();
     this.redraw();
   }
@@ -148,12 +169,14 @@ export class FlameGraph {
    */
   span(box, width) {
     if (box.depth <= this.zoom.depth) return [0, width];
-    const scale = width / this.zoom.weight;
-    return [(box.start - this.zoom.start) * scale, box.weight * scale];
+    const scale = width / this.zoom.size;
+    return [(box.start - this.zoom.start) * scale, box.size * scale];
   }
 
   /** @param {MouseEvent} pointer */
-  boxUnder({ offsetX, offsetY }) {
+  boxUnder({ clientX, clientY }) {
+    const corner = this.canvas.getBoundingClientRect();
+    const [offsetX, offsetY] = [clientX - corner.left, clientY - corner.top];
     const row = this.rows[Math.floor((offsetY + this.scroller.scrollTop) / BOX_HEIGHT)] ?? [];
     const { clientWidth } = this.canvas;
     const under = row.find((box) => {
@@ -165,15 +188,17 @@ export class FlameGraph {
 
   layOut() {
     const { scrollTop, clientWidth, clientHeight } = this.scroller;
-    const lightest = (this.zoom.weight * NARROWEST_BOX) / clientWidth;
+    const narrowest = (this.zoom.size * NARROWEST_BOX) / clientWidth;
     const deepest = (scrollTop + clientHeight) / BOX_HEIGHT + ROWS_AHEAD;
     this.rows = this.root.weight ? this.zoom.path.map((box) => [box]) : [];
     for (let row = [this.zoom]; row.length && this.rows.length < deepest; ) {
-      row = row.flatMap((box) => box.children.filter((child) => child.weight >= lightest));
+      row = row.flatMap((box) => box.children.filter((child) => child.size >= narrowest));
       if (row.length) this.rows.push(row);
     }
     this.canvas.style.height = `${clientHeight}px`;
-    this.spacer.style.height = `${Math.max(this.rows.length * BOX_HEIGHT, clientHeight)}px`;
+    // A zoom with fewer rows must not pull the graph from under the pointer.
+    const least = (this.zoom.depth * BOX_HEIGHT >= scrollTop ? scrollTop : 0) + clientHeight;
+    this.spacer.style.height = `${Math.max(this.rows.length * BOX_HEIGHT, least)}px`;
   }
 
   /** @param {number} frame */
@@ -214,6 +239,12 @@ export class FlameGraph {
         context.strokeRect(left + 1, top + 1, Math.max(size - 2, 0), BOX_HEIGHT - 3);
       }
     }
+    if (this.zoom instanceof ChartBox && this.zoom.weight) {
+      context.fillStyle = themeColor("page");
+      context.fillRect(0, 0, width, BOX_HEIGHT);
+      drawAxis(context, { start: this.zoom.start, size: this.zoom.size, width, top: 1 });
+    }
+    this.hover();
   }
 }
 

@@ -28,7 +28,10 @@ export function showFacts(profile) {
   }
   const events = byId("event", HTMLSelectElement);
   for (const measure of profile.measures) events.add(new Option(measure.name));
-  events.selectedIndex = Math.max(0, profile.measures.findIndex(({ cells }) => cells.stack.length));
+  events.selectedIndex = Math.max(
+    0,
+    profile.measures.findIndex(({ cells }) => cells.stack.length),
+  );
   const listed = profile.by === "cpu" ? "CPU" : profile.by[0].toUpperCase() + profile.by.slice(1);
   byId("name-heading", HTMLElement).textContent = listed;
 }
@@ -56,50 +59,84 @@ export function showLegend(profile, dark) {
   );
 }
 
+/**
+ * @typedef {object} Group
+ * @property {string} key Names it in the page's address.
+ * @property {string} label
+ * @property {number[]} members Entries of the profile's threads, which has one for each name.
+ */
+
+/**
+ * @param {Profile} profile
+ * @param {"thread" | "process" | "name"} kind
+ * @returns {Group[]} Each under its last name.
+ */
+export function groupThreads({ threads }, kind) {
+  /** @type {Map<string, Group>} */
+  const groups = new Map();
+  for (const [id, { name, process, pid, tid }] of threads.entries()) {
+    const key = { thread: `tid ${tid}`, process: `pid ${pid}`, name: `name ${name}` }[kind];
+    const group = groups.get(key) ?? { key, label: "", members: [] };
+    group.label = { thread: `${name} ${tid}`, process: `${process} ${pid}`, name }[kind];
+    group.members.push(id);
+    groups.set(key, group);
+  }
+  return [...groups.values()];
+}
+
 /** Offers all threads, each one, and those that share a process or a name. */
 export class ThreadMenu {
   menu = byId("thread", HTMLSelectElement);
-  /** @type {{section: string, label: string, members: number[]}[]} */
+  /** @type {(Group & {section: string, isOffered: boolean})[]} */
   entries = [];
 
   /** @param {Profile} profile */
   constructor(profile) {
     const { threads } = profile;
+    const members = [...threads.keys()];
+    const lastNames = new Map(threads.map(({ tid, name }) => [tid, name]));
     this.profile = profile;
-    this.entries.push({ section: "", label: "all threads", members: [...threads.keys()] });
-    this.addGroups("Processes", (id) => `${threads[id].process} ${threads[id].pid}`);
-    this.addGroups("Threads of one name", (id) => threads[id].name);
-    threads.forEach(({ name, tid }, id) => {
-      this.entries.push({ section: "Threads", label: `${name} ${tid}`, members: [id] });
-    });
+    this.entries.push({ section: "", key: "", label: "all threads", members, isOffered: true });
+    /** @type {[string, "process" | "name" | "thread"][]} */
+    const sections = [
+      ["Processes", "process"],
+      ["Threads of one name", "name"],
+      ["Threads", "thread"],
+    ];
+    for (const [section, kind] of sections) {
+      const groups = groupThreads(profile, kind);
+      for (const group of groups) {
+        const count = new Set(group.members.map((id) => threads[id].tid)).size;
+        const { tid, name } = threads[group.members[0]];
+        const isFormerName = kind === "name" && lastNames.get(tid) !== name;
+        const isOffered = kind === "thread" || (groups.length > 1 && (count > 1 || isFormerName));
+        const label = count > 1 ? `${group.label}, ${counted(count, "thread")}` : group.label;
+        this.entries.push({ ...group, section, label, isOffered });
+      }
+    }
+  }
+
+  get key() {
+    return this.entries[Number(this.menu.value)].key;
   }
 
   /**
-   * @param {string} section
-   * @param {(thread: number) => string} keyOf
+   * @param {Measure} measure Gives the shares, by which each section is sorted.
+   * @param {string} key The group to choose; all threads if there is none such.
    */
-  addGroups(section, keyOf) {
-    /** @type {Map<string, number[]>} */
-    const groups = new Map();
-    for (const id of this.profile.threads.keys()) {
-      if (!groups.get(keyOf(id))?.push(id)) groups.set(keyOf(id), [id]);
-    }
-    for (const [key, members] of groups) {
-      if (members.length < 2 || groups.size < 2) continue;
-      const label = `${key}, ${counted(members.length, "thread")}`;
-      this.entries.push({ section, label, members });
-    }
-  }
-
-  /** @param {Measure} measure Gives the shares, by which each section is sorted. */
-  fill(measure) {
+  fill(measure, key) {
     const weights = weightOfThreads(this.profile, measure);
     const sums = this.entries.map(({ members }) =>
       members.reduce((sum, id) => sum + weights[id], 0),
     );
-    const chosen = this.menu.value || "0";
+    const chosen = Math.max(
+      0,
+      this.entries.findIndex((entry) => entry.key === key),
+    );
     this.menu.replaceChildren(new Option(this.entries[0].label, "0"));
-    const offered = [...sums.keys()].filter((id) => id && (sums[id] || String(id) === chosen));
+    const offered = [...sums.keys()].filter(
+      (id) => id && ((sums[id] && this.entries[id].isOffered) || id === chosen),
+    );
     for (const section of new Set(offered.map((id) => this.entries[id].section))) {
       const group = this.menu.appendChild(document.createElement("optgroup"));
       const ids = offered.filter((id) => this.entries[id].section === section);
@@ -109,7 +146,7 @@ export class ThreadMenu {
         group.append(new Option(label, String(id)));
       }
     }
-    this.menu.value = chosen;
+    this.menu.value = String(chosen);
   }
 
   /** @returns {Uint8Array} 1 for each chosen thread. */

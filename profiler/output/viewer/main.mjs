@@ -1,10 +1,16 @@
 // Holds what the user has chosen, and keeps the parts of the page in step with it.
 
+import { Address, VIEWS } from "./address.mjs";
 import { rootBox } from "./boxes.mjs";
+import { chartOf } from "./chart.mjs";
+import { Details } from "./details.mjs";
 import { FlameGraph } from "./flame.mjs";
-import { ThreadMenu, showFacts, showLegend, showWarnings } from "./header.mjs";
-import { byId, element, oncePerPaint } from "./page.mjs";
+import { ThreadMenu, groupThreads, showFacts, showLegend, showWarnings } from "./header.mjs";
+import { Lanes } from "./lanes.mjs";
+import { hotLines, linesOfFunction } from "./lines.mjs";
+import { byId, oncePerPaint, showTooltip } from "./page.mjs";
 import { loadProfile } from "./profile.mjs";
+import { searchFor } from "./search.mjs";
 import {
   functionRows,
   isListed,
@@ -14,10 +20,12 @@ import {
   weightOverTime,
 } from "./selection.mjs";
 import { callSpans, functionSpans } from "./spans.mjs";
-import { Details, FunctionTable } from "./table.mjs";
+import { FunctionTable } from "./table.mjs";
 import { Timeline } from "./timeline.mjs";
-import { amount, counted, percent } from "./words.mjs";
+import { samplePeriod } from "./tracks.mjs";
+import { amount, counted, moment, percent } from "./words.mjs";
 
+/** @import { ViewName, ViewState } from "./address.mjs" */
 /** @import { Box } from "./boxes.mjs" */
 /** @import { Profile } from "./profile.mjs" */
 /** @import { FunctionRow } from "./selection.mjs" */
@@ -25,16 +33,20 @@ import { amount, counted, percent } from "./words.mjs";
 class Viewer {
   events = byId("event", HTMLSelectElement);
   search = byId("search", HTMLInputElement);
-  invert = byId("invert", HTMLButtonElement);
   help = byId("help", HTMLDialogElement);
-  inverted = false;
+  /** @type {ViewName} */
+  view = "merge";
+  /** Whose stacks the chart shows, in words. */
+  charted = "";
+  /** @type {Int32Array | null} As linesOfFunction gives them for the subject. */
+  subjectLines = null;
   /** Of every thread, over all the time. */
   eventWeight = 0;
   /** The function whose callers and callees are shown, or 0. */
   subject = 0;
   /** @type {FunctionRow[]} */
   rows = [];
-  /** @type {{frames: Uint8Array, stacks: Uint8Array, isLiteral: boolean} | null} */
+  /** @type {{frames: Uint8Array, stacks: Uint8Array, isBroken: boolean} | null} */
   found = null;
 
   /** @param {Profile} profile */
@@ -48,20 +60,26 @@ class Viewer {
     showWarnings(profile.warnings);
     this.threads = new ThreadMenu(profile);
     this.table = new FunctionTable(profile.frames, pick);
-    this.details = new Details(profile.frames, pick);
-    this.timeline = new Timeline(profile.time, oncePerPaint(() => this.showPhase()));
+    this.details = new Details(profile, pick);
+    this.timeline = new Timeline(
+      profile,
+      oncePerPaint(() => this.showPhase()),
+    );
+    this.threadGroups = groupThreads(profile, "thread");
+    this.lanes = new Lanes(profile, this.timeline, (key) => this.chooseThreads(key));
     this.flame = new FlameGraph(profile.frames, {
       picked: (box) => this.pickBox(box),
       zoomed: () => this.showStatus(),
-      hovered: (box, pointer) => this.showTooltip(box, pointer),
+      hovered: (box, pointer) => showTooltip(box && this.tooltipOf(box), pointer),
     });
     this.functions = functionSpans(profile);
     this.calls = callSpans(profile, 0);
-    this.threads.fill(this.measure);
+    this.threads.fill(this.measure, "");
     this.selection = select(profile, this.choice);
     this.listen();
     this.showEvent();
     this.pick(this.table.rows[0]?.frame ?? 0);
+    this.address = new Address(profile, this);
   }
 
   get measure() {
@@ -83,10 +101,12 @@ class Viewer {
       ["event", "change", () => this.showEvent()],
       ["thread", "change", () => this.showThreads()],
       ["search", "input", oncePerPaint(() => this.find())],
-      ["invert", "click", () => this.toggleInversion()],
+      ["merge", "click", () => this.toggleView("merge")],
+      ["invert", "click", () => this.toggleView("invert")],
+      ["chart", "click", () => this.toggleView("chart")],
       ["theme", "click", () => this.setTheme(!this.flame.dark)],
       ["show-help", "click", () => this.help.showModal()],
-      ["reset-zoom", "click", () => this.flame.show(this.flame.root, false)],
+      ["reset-zoom", "click", () => this.flame.zoomOut()],
       ["reset-time", "click", () => this.timeline.choose(null)],
     ];
     for (const [id, type, handler] of handlers) {
@@ -113,7 +133,9 @@ class Viewer {
     const elsewhere = {
       "/": () => this.search.select(),
       "?": () => this.help.showModal(),
-      i: () => this.toggleInversion(),
+      i: () => this.toggleView("invert"),
+      c: () => this.toggleView("chart"),
+      n: () => this.lanes.scroller.focus(),
       e: () => this.nextEvent(),
       d: () => this.setTheme(!this.flame.dark),
       t: () => this.threads.menu.focus(),
@@ -122,14 +144,19 @@ class Viewer {
       f: () => this.table.body.focus({ preventScroll: true }),
       Escape: () => this.stepBack(),
     };
-    const action = (event.target === this.search ? whileTyping : elsewhere)[event.key];
+    // Typing in a menu chooses an entry by its name.
+    const inMenu = { Escape: focusFlame, "/": elsewhere["/"], "?": elsewhere["?"] };
+    const isMenu = event.target instanceof HTMLSelectElement;
+    /** @type {Record<string, () => void>} */
+    const actions = event.target === this.search ? whileTyping : isMenu ? inMenu : elsewhere;
+    const action = actions[event.key];
     if (!action) return;
     event.preventDefault();
     action();
   }
 
   stepBack() {
-    if (this.flame.zoom.depth) this.flame.show(this.flame.root, false);
+    if (this.flame.wanted.frames.length) this.flame.zoomOut();
     else if (this.subject) this.pick(0);
     else if (this.found) this.clearSearch();
     else this.timeline.choose(null);
@@ -140,6 +167,7 @@ class Viewer {
     document.documentElement.dataset.theme = dark ? "dark" : "light";
     showLegend(this.profile, dark);
     this.flame.setTheme(dark);
+    this.lanes.redraw();
     this.timeline.redraw();
   }
 
@@ -148,19 +176,47 @@ class Viewer {
     this.showEvent();
   }
 
-  toggleInversion() {
-    this.inverted = !this.inverted;
-    this.invert.setAttribute("aria-pressed", String(this.inverted));
-    this.flame.show(rootBox(this.profile, this.selection, this.inverted), false);
+  /** @param {ViewName} view */
+  setView(view) {
+    this.view = view;
+    for (const id of VIEWS) byId(id, HTMLElement).setAttribute("aria-pressed", String(id === view));
   }
 
-  showEvent() {
-    this.threads.fill(this.measure);
+  /** @param {ViewName} view Choosing it a second time returns to the flame graph. */
+  toggleView(view) {
+    this.setView(view === this.view ? "merge" : view);
+    this.flame.zoomOut();
+    this.showGraph();
+  }
+
+  showGraph() {
+    const { profile, choice, view } = this;
+    if (view !== "chart") {
+      this.flame.show(rootBox(profile, this.selection, view === "invert"));
+      return;
+    }
+    const { root, thread, others } = chartOf(profile, choice, this.threadGroups);
+    const remark = others ? `, the busiest of ${others + 1}; a lane picks another` : "";
+    this.charted = thread ? `${thread.label}${remark}` : "";
+    this.flame.show(root);
+  }
+
+  /** @param {string} key A lane's. */
+  chooseThreads(key) {
+    this.threads.fill(this.measure, key);
+    this.showThreads();
+  }
+
+  showEvent(threads = this.threads.key) {
+    this.threads.fill(this.measure, threads);
+    this.timeline.period = samplePeriod(this.profile, this.measure);
+    this.lanes.show(this.measure);
     this.eventWeight = this.measure.cells.weight.reduce((sum, weight) => sum + weight, 0);
     this.showThreads();
   }
 
   showThreads() {
+    this.lanes.choose(this.threads.key, this.threads.chosen);
     this.timeline.weights = weightOverTime(this.profile, this.choice, null);
     this.markTimeline();
     this.showPhase();
@@ -169,7 +225,8 @@ class Viewer {
   showPhase() {
     this.selection = select(this.profile, this.choice);
     this.rows = functionRows(this.profile, this.functions, this.selection);
-    this.flame.show(rootBox(this.profile, this.selection, this.inverted), true);
+    this.showGraph();
+    this.lanes.redraw();
     this.showMatches();
     this.showSubject();
   }
@@ -179,19 +236,20 @@ class Viewer {
     this.find();
   }
 
-  /** A name such as `operator()` is seldom meant as a pattern, so the plain text matches too. */
   find() {
-    const text = this.search.value;
-    const plain = text.toLowerCase();
-    const pattern = compile(text);
-    const frames = Uint8Array.from(this.profile.frames, ({ name }, frame) =>
-      Number(frame > 0 && (name.toLowerCase().includes(plain) || Boolean(pattern?.test(name)))),
-    );
-    const stacks = this.functions.stacksOf(frames);
-    this.found = text ? { frames, stacks, isLiteral: !pattern } : null;
-    if (text) this.flame.reveal((frame) => frames[frame]);
+    this.match();
+    const { found } = this;
+    if (found) this.flame.reveal((frame) => found.frames[frame]);
     this.showMatches();
     this.markTimeline();
+  }
+
+  match() {
+    const { matches, isBroken } = searchFor(this.search.value, this.profile.frames.slice(1));
+    const frames = Uint8Array.from(this.profile.frames, (frame, id) =>
+      Number(id > 0 && Boolean(matches?.(frame))),
+    );
+    this.found = matches && { frames, stacks: this.functions.stacksOf(frames), isBroken };
   }
 
   showMatches() {
@@ -202,10 +260,13 @@ class Viewer {
       const weight = weightOfStacks(found.stacks, selection);
       outcome = `${counted(rows.length, "function")}, ${percent(weight, selection.whole)}`;
       if (!rows.length) outcome = `no match among ${counted(this.rows.length, "function")}`;
-      if (found.isLiteral) outcome += " (not a regular expression: searched as text)";
+      if (found.isBroken) outcome += " (not a regular expression: searched as text)";
     }
     byId("matches", HTMLElement).textContent = outcome;
-    this.table.show(rows.filter((row) => isListed(this.profile, row.frame)), this.scale);
+    this.table.show(
+      rows.filter((row) => isListed(this.profile, row.frame)),
+      this.scale,
+    );
     this.flame.matches = found?.frames ?? null;
     this.flame.redraw();
   }
@@ -221,6 +282,7 @@ class Viewer {
   pick(frame) {
     this.subject = this.flame.subject = frame;
     this.calls = callSpans(this.profile, frame);
+    this.subjectLines = linesOfFunction(this.profile, frame);
     this.flame.redraw();
     this.table.reveal(frame);
     this.showSubject();
@@ -233,11 +295,14 @@ class Viewer {
     if (row) {
       const callers = neighbors(this.calls.callers, selection);
       const callees = neighbors(this.calls.callees, selection);
-      this.details.show(row, { callers, callees }, this.scale);
+      const lines = hotLines(profile, this.choice, this.subjectLines);
+      this.details.show(row, { callers, callees }, lines, this.scale);
     } else if (subject) {
       this.details.clear(`${profile.frames[subject].name} has no samples in this selection.`);
     } else {
-      this.details.clear("Choose a function to see its callers and callees, and when it ran.");
+      this.details.clear(
+        "Choose a function to see its lines, callers and callees, and when it ran.",
+      );
     }
   }
 
@@ -251,6 +316,8 @@ class Viewer {
     timeline.marked = stacks ? weightOverTime(profile, this.choice, stacks) : null;
     timeline.markColor = this.found ? "found" : "accent";
     timeline.redraw();
+    this.lanes.found = this.found?.stacks ?? null;
+    this.lanes.redraw();
   }
 
   /** @param {Box} box */
@@ -273,8 +340,11 @@ class Viewer {
       sums.push(`${percent(root.weight, this.eventWeight)} of all ${this.measure.name}`);
     }
     const [resetTime, resetZoom] = ["reset-time", "reset-zoom"].map((id) => byId(id, HTMLElement));
-    const ofWhole = root.weight === this.eventWeight && this.measure.summary;
-    byId("summary", HTMLElement).textContent = ofWhole || sums.join(" · ");
+    const isChart = this.view === "chart";
+    const ofWhole = !isChart && root.weight === this.eventWeight && this.measure.summary;
+    const summary = byId("summary", HTMLElement);
+    if (isChart && this.charted) sums.unshift(this.charted);
+    summary.textContent = summary.title = ofWhole || sums.join(" · ");
     byId("empty", HTMLElement).hidden = root.weight > 0;
     resetTime.textContent = phase;
     resetTime.hidden = !phase;
@@ -282,31 +352,47 @@ class Viewer {
     resetZoom.hidden = zoom === root;
   }
 
-  /**
-   * @param {Box | null} box
-   * @param {MouseEvent} pointer
-   */
-  showTooltip(box, { clientX, clientY }) {
-    const tooltip = byId("tooltip", HTMLElement);
-    tooltip.hidden = !box;
-    if (!box) return;
+  /** @param {Box} box */
+  tooltipOf(box) {
     const { name, module, inlined } = this.profile.frames[box.frame];
-    tooltip.replaceChildren(
-      element("b", "", name),
-      element("span", "", this.describe(box)),
-      element("i", "", inlined ? `${module}, inlined` : module),
+    const lines = [name, this.describe(box), inlined ? `${module}, inlined` : module];
+    if (this.view !== "chart") return lines;
+    const [from, to] = [box.start, box.start + box.size].map((at) =>
+      moment(at, this.profile.time.step),
     );
-    const left = Math.max(0, Math.min(clientX + 14, innerWidth - tooltip.offsetWidth - 8));
-    tooltip.style.transform = `translate(${left}px, ${clientY + 18}px)`;
+    return [...lines, `${from} to ${to}`];
   }
-}
 
-/** @param {string} text */
-function compile(text) {
-  try {
-    return new RegExp(text, "i");
-  } catch {
-    return null;
+  /** @returns {ViewState} */
+  get state() {
+    return {
+      event: this.measure.name,
+      threads: this.threads.key,
+      lanes: this.lanes.kind.value,
+      view: this.view,
+      slots: this.timeline.slots,
+      zoom: this.flame.wanted,
+      subject: this.subject,
+      search: this.search.value,
+      sort: [this.table.column, this.table.descending],
+    };
+  }
+
+  /** @param {ViewState} state */
+  restore(state) {
+    this.events.value = state.event;
+    this.search.value = state.search;
+    this.lanes.kind.value = state.lanes;
+    this.timeline.slots = state.slots;
+    this.flame.wanted = state.zoom;
+    [this.table.column, this.table.descending] = state.sort;
+    this.setView(state.view);
+    this.match();
+    this.showEvent(state.threads);
+    this.pick(state.subject);
+    this.flame.layOut();
+    this.flame.scrollTo(this.flame.zoom, 2);
+    if (this.found) this.flame.reveal((frame) => this.found?.frames[frame]);
   }
 }
 

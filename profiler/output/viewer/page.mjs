@@ -107,3 +107,18 @@ export function frameColor({ name, module, kind }, dark) {
   const lightness = (dark ? 58 : 70) + (shade >>> 13);
   return `hsl(${hue} ${saturation * (dark ? 0.8 : 1)}% ${lightness}%)`;
 }
+
+/**
+ * @param {string[] | null} lines A name, figures and a remark; null hides the tooltip.
+ * @param {MouseEvent} pointer
+ */
+export function showTooltip(lines, { clientX, clientY }) {
+  const tooltip = byId("tooltip", HTMLElement);
+  tooltip.hidden = !lines;
+  if (!lines) return;
+  tooltip.replaceChildren(...lines.map((line, i) => element(["b", "span"][i] ?? "i", "", line)));
+  const { offsetWidth, offsetHeight } = tooltip;
+  const left = Math.max(0, Math.min(clientX + 14, innerWidth - offsetWidth - 8));
+  const top = clientY + 18 + offsetHeight > innerHeight ? clientY - offsetHeight - 8 : clientY + 18;
+  tooltip.style.transform = `translate(${left}px, ${top}px)`;
+}

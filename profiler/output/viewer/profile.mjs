@@ -4,9 +4,10 @@
  * @typedef {object} Cells Equal samples added up, as columns.
  * @property {Float64Array} stack
  * @property {Float64Array} thread
- * @property {Float64Array} slot Its bar of the timeline.
+ * @property {Float64Array} slot Its step of time.
  * @property {Float64Array} weight
  * @property {Float64Array} samples
+ * @property {Float64Array} lineNode Its node in the tree of lines.
  */
 
 /**
@@ -48,6 +49,19 @@
  */
 
 /**
+ * @typedef {object} Lines Source lines, as columns, and the stacks as a tree of them.
+ * @property {Float64Array} frame
+ * @property {Float64Array} file
+ * @property {Float64Array} number
+ * @property {Float64Array} nodeBack By node: how far back its parent is. Node 0 has no line.
+ * @property {Float64Array} nodeLine
+ * @property {string[]} files
+ * @property {Map<string, string> | null} source By "file:number"; null unless it was asked for.
+ */
+
+/** @typedef {{time: number, kind: "text" | "pause" | "resume", text: string}} Mark */
+
+/**
  * @typedef {object} Profile
  * @property {string} title
  * @property {[string, string][]} facts
@@ -59,6 +73,8 @@
  * @property {string} by As given to --by.
  * @property {Tree} tree
  * @property {Stacks} stacks
+ * @property {Lines} lines
+ * @property {Mark[]} marks
  */
 
 /** @typedef {{plain?: string, deflated?: string}} Packed Either is in base64. */
@@ -93,11 +109,12 @@ async function unpackColumns(packed, width) {
 }
 
 /**
+ * Equal keys keep their order.
  * @param {Float64Array} keys Whole numbers below `limit`.
  * @param {number} limit
  * @returns {Int32Array} The keys' indexes, by ascending key.
  */
-function countingOrder(keys, limit) {
+export function countingOrder(keys, limit) {
   const next = new Int32Array(limit + 1);
   const order = new Int32Array(keys.length);
   for (let i = 0; i < keys.length; i++) next[keys[i] + 1]++;
@@ -160,15 +177,56 @@ function numberStacks(place, nodeColumns) {
  * @param {(stack: number) => boolean} keeps
  * @returns {Cells}
  */
-function cellsWhere({ stack, thread, slot, weight, samples }, keeps) {
-  const kept = (/** @type {Float64Array} */ column) => column.filter((_, i) => keeps(stack[i]));
+function cellsWhere({ stack, thread, slot, weight, samples, lineNode }, keeps) {
+  const rows = new Int32Array(stack.length);
+  let count = 0;
+  for (let i = 0; i < stack.length; i++) if (keeps(stack[i])) rows[count++] = i;
+  const kept = (/** @type {Float64Array} */ column) => {
+    const part = new Float64Array(count);
+    for (let i = 0; i < count; i++) part[i] = column[rows[i]];
+    return part;
+  };
   return {
     stack: kept(stack),
     thread: kept(thread),
     slot: kept(slot),
     weight: kept(weight),
     samples: kept(samples),
+    lineNode: kept(lineNode),
   };
+}
+
+/**
+ * @param {object} data
+ * @param {string[]} data.files
+ * @param {Packed} data.lines
+ * @param {Packed} data.lineNodes
+ * @param {[number, number, string][]} [data.source]
+ * @param {Int32Array} rank The page's number for each of the data's frames.
+ * @returns {Promise<Lines>}
+ */
+async function loadLines({ files, lines, lineNodes, source }, rank) {
+  const [frame, file, number] = await unpackColumns(lines, 3);
+  const [nodeBack, nodeLine] = await unpackColumns(lineNodes, 2);
+  const texts = source ? new Map(source.map(([id, at, text]) => [`${id}:${at}`, text])) : null;
+  return {
+    frame: frame.map((id) => rank[id]),
+    file,
+    number,
+    nodeBack,
+    nodeLine,
+    files,
+    source: texts,
+  };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} stack
+ * @returns {string} The kind of its last frame.
+ */
+export function kindOfStack({ frames, tree, stacks }, stack) {
+  return frames[tree.frame[stacks.node[stack]]].kind;
 }
 
 /**
@@ -197,21 +255,41 @@ export async function loadProfile(json) {
 
   /** @type {Float64Array[][]} */
   const columns = [];
-  for (const event of data.events) columns.push(await unpackColumns(event.cells, 5));
-  const stacks = numberStacks(place, columns.map(([node]) => node));
+  for (const event of data.events) columns.push(await unpackColumns(event.cells, 6));
+  const stacks = numberStacks(
+    place,
+    columns.map(([node]) => node),
+  );
 
   /** @type {Measure[]} */
   const measures = [];
-  for (const [i, [node, thread, slot, weight, samples]] of columns.entries()) {
+  for (const [i, [node, thread, slot, weight, samples, lineNode]] of columns.entries()) {
     const { name, unit, summary, isOffCpu } = data.events[i];
     const stack = node.map((old) => stacks.before[place[old]]);
-    const cells = { stack, thread, slot, weight, samples };
+    for (let row = 0, at = 0; row < slot.length; row++) {
+      slot[row] = at += slot[row] % 2 ? -(slot[row] + 1) / 2 : slot[row] / 2;
+    }
+    const cells = { stack, thread, slot, weight, samples, lineNode };
     measures.push({ name, unit, summary, cells });
     for (const kind of isOffCpu ? ["blocked", "preempted"] : []) {
       const part = cellsWhere(cells, (at) => frames[tree.frame[stacks.node[at]]].kind === kind);
       measures.push({ name: `${name}, ${kind}`, unit, cells: part });
     }
   }
-  const { title, facts, warnings, by, time, threads } = data;
-  return { title, facts, warnings, by, time, threads, frames, tree, stacks, measures };
+  const { title, facts, warnings, by, time, threads, marks } = data;
+  const lines = await loadLines(data, rank);
+  return {
+    title,
+    facts,
+    warnings,
+    by,
+    time,
+    threads,
+    marks,
+    frames,
+    tree,
+    stacks,
+    measures,
+    lines,
+  };
 }

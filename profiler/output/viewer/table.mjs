@@ -1,14 +1,13 @@
-// The function table, of which only the rows in sight exist, and the callers and callees beside it.
+// The function table, of which only the rows in sight exist.
 
 import { byId, clamp, element, oncePerPaint } from "./page.mjs";
-import { abridged, amount, grouped, percent, shortAmount } from "./words.mjs";
+import { abridged, grouped, percent, shortAmount } from "./words.mjs";
 
 /** @import { Frame } from "./profile.mjs" */
-/** @import { FunctionRow, Neighbor } from "./selection.mjs" */
+/** @import { FunctionRow } from "./selection.mjs" */
 
 const TABLE_ROW_HEIGHT = 24;
 const LONG_NAME = 48;
-const MOST_NEIGHBORS = 200;
 
 /** @typedef {{whole: number, unit: string}} Scale What shares are shares of. */
 
@@ -16,7 +15,7 @@ const MOST_NEIGHBORS = 200;
  * @param {number} weight
  * @param {Scale} scale
  */
-function shareCell(weight, { whole, unit }) {
+export function shareCell(weight, { whole, unit }) {
   const cell = element(
     "span",
     "share",
@@ -28,7 +27,7 @@ function shareCell(weight, { whole, unit }) {
 }
 
 /** @param {string} text */
-function nameCell(text) {
+export function nameCell(text) {
   const cell = element("span", "name", text.length > LONG_NAME ? abridged(text) : text);
   cell.title = text;
   return cell;
@@ -45,6 +44,8 @@ export class FunctionTable {
   column = "self";
   descending = true;
   subject = 0;
+  /** @type {Map<number, HTMLElement>} By index. They are kept, and with them selected text. */
+  drawn = new Map();
   redraw = oncePerPaint(() => this.draw());
 
   /**
@@ -60,7 +61,7 @@ export class FunctionTable {
     this.body.addEventListener("click", ({ clientY }) => {
       const top = this.body.getBoundingClientRect().top;
       const row = this.rows[Math.floor((clientY - top) / TABLE_ROW_HEIGHT)];
-      if (row) picked(row.frame);
+      if (row && row.frame !== this.subject) picked(row.frame);
     });
     for (const heading of this.headings) {
       heading.addEventListener("click", () => this.sortBy(heading.value));
@@ -82,7 +83,6 @@ export class FunctionTable {
     const isText = column === "name" || column === "module";
     this.descending = column === this.column ? !this.descending : !isText;
     this.column = column;
-    this.scroller.scrollTop = 0;
     this.sort();
   }
 
@@ -107,6 +107,8 @@ export class FunctionTable {
       const sorted = heading.value === this.column ? order : "none";
       heading.parentElement?.setAttribute("aria-sort", sorted);
     }
+    this.scroller.scrollTop = 0;
+    this.drawn.clear();
     this.redraw();
   }
 
@@ -149,7 +151,6 @@ export class FunctionTable {
     const line = element("div", "row", ...cells);
     line.setAttribute("role", "row");
     line.setAttribute("aria-rowindex", String(index + 2));
-    line.setAttribute("aria-selected", String(row.frame === this.subject));
     line.style.top = `${index * TABLE_ROW_HEIGHT}px`;
     return line;
   }
@@ -160,63 +161,14 @@ export class FunctionTable {
     const first = Math.floor(this.scroller.scrollTop / TABLE_ROW_HEIGHT);
     const count = this.scroller.clientHeight / TABLE_ROW_HEIGHT + 2;
     const inSight = this.rows.slice(first, first + count);
-    this.body.replaceChildren(...inSight.map((row, i) => this.line(row, first + i)));
-  }
-}
-
-export class Details {
-  pane = byId("details", HTMLElement);
-
-  /**
-   * @param {Frame[]} frames
-   * @param {(frame: number) => void} picked
-   */
-  constructor(frames, picked) {
-    this.frames = frames;
-    this.picked = picked;
-  }
-
-  /** @param {string} hint */
-  clear(hint) {
-    this.pane.replaceChildren(element("p", "hint", hint));
-  }
-
-  /**
-   * @param {FunctionRow} row
-   * @param {Record<"callers" | "callees", Neighbor[]>} sides
-   * @param {Scale} scale
-   */
-  show(row, { callers, callees }, scale) {
-    const { name, module, inlined } = this.frames[row.frame];
-    const sum = (/** @type {number} */ weight) =>
-      `${percent(weight, scale.whole)} (${amount(weight, scale.unit)})`;
-    const sums = [`total ${sum(row.total)}`, `self ${sum(row.self)}`, module];
-    if (inlined) sums.push("inlined");
-    const hadFocus = this.pane.contains(document.activeElement);
-    this.pane.replaceChildren(
-      element("h2", "", name),
-      element("p", "sums", sums.filter(Boolean).join(" · ")),
-      this.list("Callers", callers, scale),
-      this.list("Callees", callees, scale),
-    );
-    if (hadFocus) this.pane.querySelector("button")?.focus();
-  }
-
-  /**
-   * @param {string} title
-   * @param {Neighbor[]} entries
-   * @param {Scale} scale
-   */
-  list(title, entries, scale) {
-    const list = element("section", title.toLowerCase(), element("h3", "", title));
-    for (const { frame, weight } of entries.slice(0, MOST_NEIGHBORS)) {
-      const cells = [shareCell(weight, scale), nameCell(this.frames[frame].name)];
-      const button = list.appendChild(element("button", "row", ...cells));
-      button.addEventListener("click", () => this.picked(frame));
+    const lines = inSight.map((row, i) => this.drawn.get(first + i) ?? this.line(row, first + i));
+    this.drawn = new Map(lines.map((line, i) => [first + i, line]));
+    for (const old of [...this.body.children]) {
+      if (!lines.some((line) => line === old)) old.remove();
     }
-    const rest = entries.length - MOST_NEIGHBORS;
-    if (rest > 0) list.append(element("p", "hint", `and ${grouped(rest)} lighter ones`));
-    if (!entries.length) list.append(element("p", "hint", "none"));
-    return list;
+    for (const [i, line] of lines.entries()) {
+      line.setAttribute("aria-selected", String(inSight[i].frame === this.subject));
+      if (!line.isConnected) this.body.insertBefore(line, this.body.children[i] ?? null);
+    }
   }
 }

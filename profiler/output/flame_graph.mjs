@@ -1,5 +1,6 @@
 // Zoom and search for the SVG that flame_graph.c draws.
-"use strict";
+
+import { searchFor } from "./viewer/search.mjs";
 
 (() => {
   const LABEL_PADDING = 4;
@@ -24,19 +25,24 @@
    * @property {SVGRectElement} rect
    * @property {Element | null} label Made when the box is first wide enough.
    * @property {string} name
+   * @property {string} module
    * @property {string} details
    * @property {number} start As a share of the whole.
-   * @property {number} share
+   * @property {number} share In a comparison, the mean of the old and the new.
+   * @property {number} old
    * @property {number} y
    */
 
   const page = /** @type {SVGSVGElement} */ (document.querySelector("svg"));
   const header = byId("header");
   const status = byId("status");
-  const subtitle = status.textContent;
+  const heading = byId("title");
+  const headline = heading.textContent ?? "";
+  const subtitle = status.textContent ?? "";
   const boxes = [...byId("boxes").children].map(readBox);
   const boxOf = new Map(boxes.map((box) => [box.element, box]));
   const whole = boxes[0];
+  const isComparison = whole.element.hasAttribute("data-old");
   const margin = whole.rect.x.baseVal.value;
   const wholeLabel = /** @type {SVGTextElement} */ (whole.label);
   // A page that is not yet shown measures nothing.
@@ -48,6 +54,7 @@
     document.createElementNS("http://www.w3.org/1999/xhtml", "input")
   );
   let zoomed = whole;
+  let wasTyping = false;
 
   /** @param {string} id */
   function byId(id) {
@@ -77,9 +84,11 @@
       rect: /** @type {SVGRectElement} */ (rect),
       label: label ?? null,
       name,
+      module: element.getAttribute("data-module") ?? "",
       details,
       start: Number(element.getAttribute("data-start")),
       share: Number(element.getAttribute("data-share")),
+      old: Number(element.getAttribute("data-old")),
       y: Number(rect.getAttribute("y")),
     };
   }
@@ -144,6 +153,26 @@
     );
   }
 
+  /**
+   * Cuts a line of the header short of what stands to its right.
+   * @param {Element} line
+   * @param {string} text
+   * @param {number} end
+   */
+  function setLine(line, text, end) {
+    const characters = [...text];
+    line.textContent = text;
+    for (let width; characters.length && (width = widthOf(line)) > end - margin; ) {
+      characters.length = Math.floor((characters.length * Math.max(0, end - margin)) / width);
+      line.textContent = `${characters.join("")}…`;
+    }
+  }
+
+  /** @param {Element} line */
+  function widthOf(line) {
+    return /** @type {SVGTextElement} */ (line).getComputedTextLength();
+  }
+
   function layOut() {
     const right = page.getBoundingClientRect().width - margin;
     const scale = (right - margin) / zoomed.share;
@@ -159,41 +188,66 @@
     found.setAttribute("x", `${right}`);
     reset.setAttribute("x", `${right - SEARCH_WIDTH - margin}`);
     reset.textContent = zoomed === whole ? "" : "Reset zoom";
+    setLine(heading, headline, right - SEARCH_WIDTH - widthOf(reset) - 2 * margin);
+    describe(undefined);
   }
 
   /** @param {Box} box */
   function zoom(box) {
     zoomed = box;
     layOut();
+    highlight();
   }
 
   /**
-   * A name such as "operator()" or "f(int" finds itself, whatever it means as a pattern.
-   * @param {string} query
-   * @returns {(name: string) => boolean}
+   * The address holds the view, so that a reload, Back or a copy of it gives the same one.
+   * @param {boolean} byTyping A run of typing is one step.
    */
-  function matcher(query) {
-    try {
-      const pattern = new RegExp(query, query === query.toLowerCase() ? "i" : "");
-      return (name) => pattern.test(name) || name.includes(query);
-    } catch {
-      return (name) => name.includes(query);
+  function remember(byTyping) {
+    const state = new URLSearchParams();
+    if (zoomed !== whole) state.set("zoom", `${boxes.indexOf(zoomed)} ${zoomed.name}`);
+    if (search.value) state.set("search", search.value);
+    if (`${state}` === location.hash.slice(1)) return;
+    history[byTyping && wasTyping ? "replaceState" : "pushState"](null, "", `#${state}`);
+    wasTyping = byTyping;
+  }
+
+  function recall() {
+    const state = new URLSearchParams(location.hash.slice(1));
+    const wanted = state.get("zoom");
+    search.value = state.get("search") ?? "";
+    wasTyping = false;
+    zoom(boxes.find((box, index) => wanted === `${index} ${box.name}`) ?? whole);
+  }
+
+  /** @param {Box[]} hits Within the zoom. */
+  function describeHits(hits) {
+    let [share, old] = [0, 0];
+    /** @type {Box | undefined} */
+    let outer;
+    // A match above another is counted once.
+    for (const hit of hits.sort((a, b) => a.start - b.start || b.y - a.y)) {
+      if (outer && spans(outer, hit)) continue;
+      outer = hit;
+      share += hit.share;
+      old += hit.old;
     }
+    /** @type {(part: number, all: number) => string} */
+    const percent = (part, all) => `${(part > SLACK ? (100 * part) / all : 0).toFixed(1)}%`;
+    const before = percent(old, zoomed.old);
+    const after = percent(2 * share - old, 2 * zoomed.share - zoomed.old);
+    const amount = isComparison ? `old ${before}, new ${after}` : percent(share, zoomed.share);
+    return `Matched ${amount}${zoomed === whole ? "" : " of the zoom"}`;
   }
 
   function highlight() {
-    const matches = search.value ? matcher(search.value) : () => false;
-    const hits = new Set(boxes.filter((box) => box !== whole && matches(box.name)));
-    for (const box of boxes) box.element.classList.toggle("found", hits.has(box));
-    let share = 0;
-    let reached = 0;
-    // A match above another is counted once.
-    for (const hit of [...hits].sort((a, b) => a.start - b.start)) {
-      share += Math.max(0, hit.start + hit.share - Math.max(reached, hit.start));
-      reached = Math.max(reached, hit.start + hit.share);
-    }
-    const outcome = hits.size ? `Matched ${(100 * share).toFixed(1)}%` : "No match";
-    found.textContent = search.value ? outcome : "";
+    const { matches } = searchFor(search.value, boxes.slice(1));
+    const hits = boxes.filter((box) => box !== whole && spans(zoomed, box) && matches?.(box));
+    const marked = new Set(hits);
+    for (const box of boxes) box.element.classList.toggle("found", marked.has(box));
+    const miss = zoomed === whole ? "No match" : "No match in the zoom";
+    found.textContent = !matches ? "" : hits.length ? describeHits(hits) : miss;
+    describe(undefined);
   }
 
   /** @param {Event} event */
@@ -204,8 +258,9 @@
 
   /** @param {Box | undefined} box */
   function describe(box) {
-    const columns = page.getBoundingClientRect().width / characterWidth / 2;
-    status.textContent = box ? `${fit(box.name, Math.floor(columns))} — ${box.details}` : subtitle;
+    const end = page.getBoundingClientRect().width - widthOf(found) - 2 * margin;
+    const columns = Math.max(MIN_LABEL_COLUMNS, Math.floor(end / characterWidth / 2));
+    setLine(status, box ? `${fit(box.name, columns)} — ${box.details}` : subtitle, end);
     status.classList.toggle("pointing", Boolean(box));
   }
 
@@ -225,27 +280,33 @@
     } else if (event.key === "Escape") {
       zoom(whole);
     }
+    if (event.key === "Escape") remember(false);
   }
 
   search.id = "search";
-  search.placeholder = "Search (regular expression)";
+  search.placeholder = "Search (text or pattern)";
   search.spellcheck = false;
   searchFrame.appendChild(search);
   page.setAttribute("height", `${page.viewBox.baseVal.y + page.viewBox.baseVal.height}`);
   page.removeAttribute("viewBox");
   page.setAttribute("width", "100%");
-  search.addEventListener("input", highlight);
-  reset.addEventListener("click", () => zoom(whole));
+  search.addEventListener("input", () => {
+    highlight();
+    remember(true);
+  });
   page.addEventListener("click", (event) => {
-    const box = boxAt(event);
-    if (box) zoom(box);
+    const box = event.target === reset ? whole : boxAt(event);
+    if (!box) return;
+    zoom(box);
+    remember(false);
   });
   page.addEventListener("mouseover", (event) => describe(boxAt(event)));
   addEventListener("keydown", handleKey);
+  addEventListener("popstate", recall);
   addEventListener("resize", layOut);
   addEventListener("scroll", pinHeader);
   // A deep graph opens at its roots.
   addEventListener("load", () => scrollTo(0, page.getBoundingClientRect().height));
   pinHeader();
-  layOut();
+  recall();
 })();
