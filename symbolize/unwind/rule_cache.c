@@ -110,9 +110,13 @@ static void **state_of(struct rule_cache *cache, const struct site *site)
 /* A plain rule only loads registers from just below the CFA. Most are, and take a fast path. */
 static uint16_t plain_span(const struct architecture *architecture, const struct rule *rule)
 {
+    /* Without check_call, a rule from instructions needs no more vetting than the fast path does.
+     */
+    unsigned allowed =
+        rule->methods == STACK_BY_INSTRUCTIONS && !architecture->check_call ? RULE_DOUBTFUL : 0;
     int32_t span = 0;
 
-    if (rule->kind != RULE_STEP || rule->flags || rule->cfa.kind != LOCATION_VALUE ||
+    if (rule->kind != RULE_STEP || (rule->flags & ~allowed) || rule->cfa.kind != LOCATION_VALUE ||
         !rule_location(rule, rule->return_register) || rule_location(rule, architecture->sp))
         return 0;
     for (size_t i = 0; i < rule->restored_count; i++) {

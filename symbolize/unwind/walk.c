@@ -180,11 +180,12 @@ static inline enum stack_end push_caller(struct walk *walk, const struct site *c
         return STACK_TOO_DEEP;
 
     uint16_t *hashes = walk->activations[walk->count - 1].registers;
-    uint64_t left = architecture->callee_saved;
+    /* Callee-saved registers have numbers below 32, and a board is slow with wider masks. */
+    uint32_t left = (uint32_t)architecture->callee_saved, known = (uint32_t)machine->known;
     for (size_t i = 0; left && i < ACTIVATION_REGISTERS; i++, left &= left - 1) {
-        unsigned number = (unsigned)__builtin_ctzll(left);
+        unsigned number = (unsigned)__builtin_ctz(left);
 
-        if (machine->known & REGISTER_BIT(number))
+        if (known >> number & 1)
             hashes[i] = hash_of_register(machine->registers[number], sp_of(walk));
     }
     return STEPPED;
@@ -332,7 +333,8 @@ static uint64_t plain_cfa(const struct walk *walk, const struct rule *rule)
     uint64_t cfa = machine->registers[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
     uint64_t end = cfa - machine->stack_start;
 
-    return rule->plain_span && walk->site.is_caller && !walk->last_step_was_doubtful &&
+    return rule->plain_span && walk->site.is_caller &&
+                   (!walk->last_step_was_doubtful || rule->methods) &&
                    walk->count >= walk->vetted_frames && !walk->sp_is_inexact &&
                    machine_knows(machine, rule->cfa.base) && cfa > sp_of(walk) &&
                    end >= rule->plain_span && end <= machine->stack_size
@@ -362,8 +364,10 @@ static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, u
     machine->known = known & architecture->callee_saved;
     machine_set(machine, architecture->sp, cfa);
     machine_set(machine, architecture->pc, return_address);
+    walk->methods |= rule->methods;
+    walk->last_step_was_doubtful = rule->methods;
     if (!walk_locate(walk, return_address, true, &caller))
-        return note_dead_end(walk, return_address, cfa);
+        return rule->methods ? STACK_NO_RULE : note_dead_end(walk, return_address, cfa);
     return push_caller(walk, &caller, cfa + (uint64_t)(int64_t)rule->return_offset);
 }
 
@@ -528,7 +532,10 @@ enum stack_end walk_resume(struct walk *walk)
         } else if (rule->flags & RULE_FOLLOWS_NO_CALL) {
             /* The fast path adds a caller before it has seen the caller's rule. */
             walk->count--;
-            end = note_dead_end(walk, walk->machine.registers[walk->architecture->pc], sp_of(walk));
+            end = walk->last_step_was_doubtful
+                      ? STACK_NO_RULE
+                      : note_dead_end(walk, walk->machine.registers[walk->architecture->pc],
+                                      sp_of(walk));
         } else {
             end = step(walk);
         }
