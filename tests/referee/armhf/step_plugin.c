@@ -235,21 +235,23 @@ static void classify(struct instruction *instruction, const char *text)
 static void on_translation(uint64_t id, struct qemu_plugin_tb *block)
 {
     struct qemu_plugin_insn *emulated = qemu_plugin_tb_get_insn(block, 0);
-    struct instruction *instruction = malloc(sizeof(*instruction));
-    char *text = qemu_plugin_insn_disas(emulated);
+    struct instruction *instruction;
+    char *text;
 
     (void)id;
+    if (is_silent)
+        return;
     if (qemu_plugin_tb_n_insns(block) != 1) {
         fputs("step_plugin: qemu-arm needs -singlestep\n", stderr);
         _exit(2);
     }
+    instruction = malloc(sizeof(*instruction));
+    text = qemu_plugin_insn_disas(emulated);
     instruction->address = (uint32_t)qemu_plugin_insn_vaddr(emulated);
     instruction->size = (uint32_t)qemu_plugin_insn_size(emulated);
     classify(instruction, text);
     free(text);
 
-    if (is_silent)
-        return;
     pthread_mutex_lock(&lock);
     if (!guest_memory)
         guest_memory = (const uint8_t *)qemu_plugin_insn_haddr(emulated) - instruction->address;
