@@ -13,6 +13,10 @@
 #define TYPE_CALLCHAIN_DEFERRED 22
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
+/* Every tracepoint's raw data has these flags. The two bits are for hard and soft interrupts. */
+#define TRACE_FLAGS_OFFSET 2
+#define TRACE_IN_INTERRUPT 0x18
+
 #define WORD sizeof(uint64_t)
 #define NO_POSITION SIZE_MAX
 
@@ -28,6 +32,7 @@ struct layout {
     uint64_t branch_format;
     uint64_t register_mask;
     uint64_t period;
+    size_t woken_offset; /* 0 unless its samples are wake-ups */
     uint8_t precision;
 };
 
@@ -109,6 +114,11 @@ void record_decoder_assume_event(struct record_decoder *decoder, uint32_t event)
 {
     decoder->assumed_event = event;
     decoder->assumes_event = true;
+}
+
+void record_decoder_expect_wakeups(struct record_decoder *decoder, uint32_t event, int offset)
+{
+    decoder->layouts.items[event].woken_offset = offset > 0 ? (size_t)offset : 0;
 }
 
 uint32_t record_decoder_event_count(const struct record_decoder *decoder)
@@ -230,6 +240,21 @@ static void decode_user_state(struct cursor *body, const struct layout *layout,
 }
 
 /* Nothing that follows the stack is of use here, and the header's size steps over it. */
+static void decode_raw(struct cursor *body, const struct layout *layout,
+                       struct record_sample *sample)
+{
+    uint32_t size = cursor_u32(body);
+    const uint8_t *bytes = cursor_take(body, size);
+    struct cursor flags = cursor_over(bytes, bytes ? size : 0), woken = flags;
+
+    if (!layout->woken_offset)
+        return;
+    cursor_take(&flags, TRACE_FLAGS_OFFSET);
+    sample->in_interrupt = cursor_u8(&flags) & TRACE_IN_INTERRUPT;
+    cursor_take(&woken, layout->woken_offset);
+    sample->woken_tid = (int32_t)cursor_u32(&woken);
+}
+
 static void decode_sample(struct cursor *body, const struct layout *layout, struct record *record)
 {
     struct record_sample *sample = &record->sample;
@@ -257,7 +282,7 @@ static void decode_sample(struct cursor *body, const struct layout *layout, stru
     if (fields & PERF_SAMPLE_CALLCHAIN)
         decode_chains(body, record->in_kernel, sample);
     if (fields & PERF_SAMPLE_RAW)
-        cursor_take(body, cursor_u32(body));
+        decode_raw(body, layout, sample);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         decode_branches(body, layout->branch_format, sample);
     decode_user_state(body, layout, sample);

@@ -19,6 +19,9 @@ int record_decoder_add_id(struct record_decoder *decoder, uint32_t event, uint64
 /* Takes every unknown id for this event's. */
 void record_decoder_assume_event(struct record_decoder *decoder, uint32_t event);
 
+/* The event's raw data is a wake-up's, with the woken thread's id at this offset, if positive. */
+void record_decoder_expect_wakeups(struct record_decoder *decoder, uint32_t event, int offset);
+
 uint32_t record_decoder_event_count(const struct record_decoder *decoder);
 
 /* The event that owns `id`, or NO_ID. */

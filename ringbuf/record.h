@@ -50,6 +50,8 @@ struct record_sample {
     const uint8_t *stack; /* the valid bytes only, from the stack pointer upward */
     size_t stack_size;
     bool stack_met_fault; /* the kernel had room for more, but could not read on */
+    int32_t woken_tid;    /* with the next, only of a wake-up */
+    bool in_interrupt;
     bool is_snapshot;     /* of a thread that was found blocked; it has only sp and ip */
     bool stack_shortened; /* the queue cut it under load */
     bool repeats_stack;   /* it is another event's share of the sample just before it */

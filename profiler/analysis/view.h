@@ -44,6 +44,7 @@ struct view_options {
     bool sort_by_total;
     bool sets_idle_apart;
     bool count_samples; /* each sample weighs 1 */
+    bool by_latency;    /* only for the heading: the profile was weighed so as it was read */
     bool no_inline;
     const struct stack_filter *stack_filter; /* or NULL */
 };

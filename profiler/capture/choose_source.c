@@ -61,7 +61,7 @@ static int open_sampler(const struct sampler_options *options, struct target *ta
 
     int result = ring_source_open(options, target, queue_bytes, source, error);
     /* Exact waits need kernel mode. Without it they are sampled, whichever source runs. */
-    if (is_denial(result) && options->off_cpu) {
+    if (is_denial(result) && options->off_cpu && !options->wakeups) {
         struct sampler_options without_waits = *options;
 
         without_waits.off_cpu = false;

@@ -134,11 +134,16 @@ struct part_reader {
     struct catalog *catalog;
     uint64_t skip;   /* of the part's start */
     uint64_t offset; /* in the window, of what is left */
-    size_t marks_placed;
+    size_t marks_placed, processes_placed;
     struct trimmed_weight *weights;
 };
 
-/* Must run before the destination can write the marks that the reader has just added. */
+static void place_moment(const struct part_reader *reader, uint64_t *time)
+{
+    *time = *time > reader->skip ? *time + reader->offset - reader->skip : 0;
+}
+
+/* Must run before the destination can write the marks and processes that the reader has added. */
 static void place_marks(struct part_reader *reader)
 {
     struct catalog *catalog = reader->catalog;
@@ -154,6 +159,10 @@ static void place_marks(struct part_reader *reader)
         catalog->marks.items[kept++] = mark;
     }
     reader->marks_placed = catalog->marks.count = kept;
+    for (; reader->processes_placed < catalog->processes.count; reader->processes_placed++) {
+        place_moment(reader, &catalog->processes.items[reader->processes_placed].start);
+        place_moment(reader, &catalog->processes.items[reader->processes_placed].end);
+    }
 }
 
 static int place_sample(struct sink *sink, const struct sample *sample, struct error *error)

@@ -70,6 +70,24 @@ int tracepoint_lookup(struct event_list *list, const char *name, struct event *e
     return event_add_part(list, event, NULL, &attr) ? error_no_memory(error) : 1;
 }
 
+int tracepoint_field_offset(const char *tracepoint, const char *field)
+{
+    char format[4096], key[64];
+    struct names subsystems;
+    struct error ignored;
+    const char *root;
+    int result = find_tracefs(&root, &subsystems, &ignored);
+
+    if (result)
+        return result;
+    names_free(&subsystems);
+    procfs_text(format, sizeof(format), "%s/events/%s/format", root, tracepoint);
+    snprintf(key, sizeof(key), " %s;\toffset:", field);
+
+    const char *found = strstr(format, key);
+    return found ? (int)strtol(found + strlen(key), NULL, 10) : -ENOENT;
+}
+
 static int add_subsystem(const char *root, const char *subsystem, struct names *names)
 {
     struct names events;

@@ -8,6 +8,9 @@
 int tracepoint_lookup(struct event_list *list, const char *name, struct event *event,
                       struct error *error);
 
+/* Where a field lies in the raw data of "subsystem/name", or a negative errno. */
+int tracepoint_field_offset(const char *tracepoint, const char *field);
+
 /* Appends every "subsystem:name". Fails with the reason why there are none. */
 int tracepoint_names(struct names *names, struct error *error);
 

@@ -35,6 +35,7 @@ enum chunk_type {
     CHUNK_FUNCTION_FLAGS,
     CHUNK_COUNTER_TIMES,
     CHUNK_MARKS,
+    CHUNK_PROCESSES,
     CHUNK_TYPE_LIMIT,
 };
 

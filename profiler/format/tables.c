@@ -346,6 +346,21 @@ static int read_thread(struct table_chunk *chunk)
     return 0;
 }
 
+static int read_process(struct table_chunk *chunk)
+{
+    struct tables *tables = chunk->tables;
+    struct process_info process;
+
+    process.pid = (int32_t)cursor_varint(chunk->body);
+    process.name = string_of(tables, cursor_varint(chunk->body));
+    process.arguments = string_of(tables, cursor_varint(chunk->body));
+    process.start = cursor_varint(chunk->body);
+    process.end = cursor_varint(chunk->body);
+    if (entry_is_sound(chunk) && catalog_add_process(tables->catalog, &process))
+        tables->out_of_memory = true;
+    return 0;
+}
+
 static int read_mark(struct table_chunk *chunk)
 {
     struct tables *tables = chunk->tables;
@@ -387,12 +402,19 @@ static int read_stack(struct table_chunk *chunk)
 int tables_read(struct tables *tables, uint32_t type, struct cursor *body, struct error *error)
 {
     static entry_reader *const readers[] = {
-        [CHUNK_FACTS] = read_fact,         [CHUNK_NOTICES] = read_notice,
-        [CHUNK_STRINGS] = read_string,     [CHUNK_MODULES] = read_module,
-        [CHUNK_FUNCTIONS] = read_function, [CHUNK_LOCATIONS] = read_location,
-        [CHUNK_SOURCES] = read_source,     [CHUNK_THREADS] = read_thread,
-        [CHUNK_STACKS] = read_stack,       [CHUNK_TOPICS] = read_topic,
-        [CHUNK_MARKS] = read_mark,         [CHUNK_FUNCTION_FLAGS] = read_function_flags,
+        [CHUNK_FACTS] = read_fact,
+        [CHUNK_NOTICES] = read_notice,
+        [CHUNK_STRINGS] = read_string,
+        [CHUNK_MODULES] = read_module,
+        [CHUNK_FUNCTIONS] = read_function,
+        [CHUNK_LOCATIONS] = read_location,
+        [CHUNK_SOURCES] = read_source,
+        [CHUNK_THREADS] = read_thread,
+        [CHUNK_STACKS] = read_stack,
+        [CHUNK_TOPICS] = read_topic,
+        [CHUNK_PROCESSES] = read_process,
+        [CHUNK_MARKS] = read_mark,
+        [CHUNK_FUNCTION_FLAGS] = read_function_flags,
     };
     struct table_chunk chunk = {.tables = tables, .body = body, .error = error};
 

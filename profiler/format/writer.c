@@ -15,7 +15,7 @@
 
 /* How many entries of each table the file already has. */
 struct written {
-    size_t facts, strings, functions, locations, revisions, threads, stacks, marks;
+    size_t facts, strings, functions, locations, revisions, threads, stacks, marks, processes;
 };
 
 struct recording_writer {
@@ -125,6 +125,17 @@ static void encode_thread(struct table_writer *table, size_t index)
     put_change(table->body, &table->id, (uint32_t)thread->tid);
     buffer_varint(table->body, thread->name);
     buffer_varint(table->body, thread->process_name);
+}
+
+static void encode_process(struct table_writer *table, size_t index)
+{
+    const struct process_info *process = &table->catalog->processes.items[index];
+
+    buffer_varint(table->body, (uint32_t)process->pid);
+    buffer_varint(table->body, process->name);
+    buffer_varint(table->body, process->arguments);
+    buffer_varint(table->body, process->start);
+    buffer_varint(table->body, process->end);
 }
 
 static void encode_mark(struct table_writer *table, size_t index)
@@ -299,6 +310,8 @@ static void put_catalog(struct recording_writer *writer)
     put_table(writer, CHUNK_SOURCES, &written->revisions, catalog->revised_locations.count,
               encode_source);
     put_table(writer, CHUNK_THREADS, &written->threads, catalog->threads.count, encode_thread);
+    put_table(writer, CHUNK_PROCESSES, &written->processes, catalog->processes.count,
+              encode_process);
     put_table(writer, CHUNK_MARKS, &written->marks, catalog->marks.count, encode_mark);
     put_table(writer, CHUNK_STACKS, &written->stacks, catalog->stacks.count, encode_stack);
 }

@@ -29,6 +29,7 @@ void catalog_free(struct catalog *catalog)
     vec_free(&catalog->source_frames);
     vec_free(&catalog->stacks);
     vec_free(&catalog->threads);
+    vec_free(&catalog->processes);
     vec_free(&catalog->marks);
     vec_free(&catalog->revised_locations);
     notices_free(&catalog->notices);
@@ -217,6 +218,13 @@ bool catalog_has_kernel_addresses(const struct catalog *catalog)
         if (location->address && catalog->modules.items[location->module].kind == MODULE_KERNEL)
             return true;
     return false;
+}
+
+int catalog_add_process(struct catalog *catalog, const struct process_info *process)
+{
+    return process->name == NO_ID || process->arguments == NO_ID
+               ? -ENOMEM
+               : vec_push(&catalog->processes, *process);
 }
 
 int catalog_add_mark(struct catalog *catalog, uint64_t time, enum mark_kind kind, const char *text)

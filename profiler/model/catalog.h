@@ -109,6 +109,14 @@ struct thread_info {
     string_id process_name;
 };
 
+/* A process while it ran one program. Times are as a sample's. */
+struct process_info {
+    int32_t pid;
+    string_id name;
+    string_id arguments; /* quoted as for a shell; "" when unknown */
+    uint64_t start, end; /* 0 when that lies outside the recording */
+};
+
 /* Recordings store these numbers. */
 enum mark_kind {
     MARK_TEXT,  /* the user's */
@@ -134,6 +142,7 @@ struct catalog {
     VEC(struct source_frame) source_frames;
     VEC(struct stack_node) stacks;
     VEC(struct thread_info) threads;
+    VEC(struct process_info) processes;
     VEC(struct mark) marks;          /* each input's in order of time */
     VEC(uint32_t) revised_locations; /* the log of catalog_revise_location, for the writer */
     struct notices notices;          /* fallbacks and damage: every report shows them */
@@ -181,7 +190,8 @@ const char *catalog_fact(const struct catalog *catalog, const char *key);
 /* Those give away where the kernel lies in memory, which it keeps from ordinary users. */
 bool catalog_has_kernel_addresses(const struct catalog *catalog);
 
-/* Returns 0 or -ENOMEM. */
+/* These two return 0 or -ENOMEM. */
+int catalog_add_process(struct catalog *catalog, const struct process_info *process);
 int catalog_add_mark(struct catalog *catalog, uint64_t time, enum mark_kind kind, const char *text);
 
 /* The length of the pauses before `end`, by the marks from position `first` on. */

@@ -143,6 +143,14 @@ static int list_sample(struct profile *profile, const struct sample *sample)
     return vec_push(&profile->samples, (struct listed_sample){sample->time, sample->period, tally});
 }
 
+/* Thirty-two classes for each power of two: the position of the top bit, and the five below it. */
+static uint64_t length_class(uint64_t length)
+{
+    unsigned top = 63 - (unsigned)__builtin_clzll(length | 32);
+
+    return (uint64_t)top << 5 | (length >> (top - 5) & 31);
+}
+
 static int keep_sample(struct profile *profile, struct sample sample)
 {
     const struct profile_options *options = &profile->options;
@@ -164,6 +172,8 @@ static int keep_sample(struct profile *profile, struct sample sample)
         return -ENOMEM;
     if (options->keep_samples)
         return add_tally(profile, &tally) ? -ENOMEM : list_sample(profile, &sample);
+    if (options->keep_wait_lengths && profile->catalog->events.items[sample.event].is_off_cpu)
+        tally.key.time = length_class(sample.period);
     if (options->max_time_buckets < 2)
         return add_tally(profile, &tally);
     return add_to_buckets(profile, &tally, sample.time,

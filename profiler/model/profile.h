@@ -14,7 +14,8 @@ struct profile_options {
     bool keep_threads;                  /* else the first thread of each name stands for all */
     bool keep_cpus;                     /* else every CPU is -1 */
     bool keep_samples;                  /* list each one, besides adding it up */
-    uint32_t max_time_buckets;          /* 0 drops the times; fewer when stacks are many */
+    bool keep_wait_lengths;    /* to within 5%, by a class of lengths in place of the time */
+    uint32_t max_time_buckets; /* 0 drops the times; fewer when stacks are many */
 };
 
 /* Samples that are equal in all that the profile keeps. */

@@ -2,8 +2,10 @@
 #include "profiler/analysis/python_costs.h"
 #include "profiler/analysis/ratio.h"
 #include "profiler/model/text.h"
+#include "profiler/output/process_table.h"
 #include "profiler/output/summary.h"
 #include "profiler/output/terminal.h"
+#include "profiler/output/wait_table.h"
 
 #define GAP 2
 #define MIN_NAME_COLUMNS 20
@@ -473,6 +475,7 @@ int write_text(FILE *out, const struct view *view, const struct output_options *
         put_table(&python);
     if (!failed && all.rows.count)
         put_table(&all);
+    failed = failed || put_wait_table(out, view, options) || put_process_table(out, view, options);
     put_warnings(out, &view->notices, options);
     failed |= table_free(&python) != 0;
     return table_free(&all) || failed ? -ENOMEM : 0;

@@ -158,6 +158,10 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
     describe_cost(text, view, event, &event->total);
     if (event_scale(source) != 1 && !view->options.count_samples)
         buffer_printf(text, " (scaled by %.2f)", event_scale(source));
+    if (view->options.by_latency && !source->is_off_cpu)
+        buffer_append_text(text, source->frequency || strcmp(event->unit, "nanoseconds") == 0
+                                     ? " (by latency)"
+                                     : " (not by latency)");
     if (event->idle.samples)
         buffer_printf(text, " (and %s idle, %s of all, which shares leave out)",
                       text_amount((double)event->idle.weight, event->unit).text,
@@ -177,6 +181,24 @@ void describe_event(struct buffer *text, const struct view *view, const struct v
         buffer_append_text(text, ", user mode only");
 }
 
+/* The mean number of running threads, by the first clock; 0 if it cannot be told. */
+static double mean_parallelism(const struct view *view)
+{
+    uint64_t elapsed = catalog_sampled_time(view->catalog);
+
+    vec_for_each(event, &view->events) {
+        const struct event_info *source = &view->catalog->events.items[event->source];
+
+        if (!source->is_off_cpu && elapsed && !event->idle.samples &&
+            strcmp(catalog_text(view->catalog, source->unit), "nanoseconds") == 0)
+            return (double)(source->totals.has_counted
+                                ? source->totals.counted
+                                : profile_offered(view->profile, event->source).weight) /
+                   (double)elapsed;
+    }
+    return 0;
+}
+
 int put_summary(FILE *out, const struct view *view, const struct output_options *options)
 {
     const char *command = catalog_fact(view->catalog, "command");
@@ -187,6 +209,8 @@ int put_summary(FILE *out, const struct view *view, const struct output_options 
         putc('\n', out);
     }
     describe_recording(&text, view->catalog);
+    if (view->catalog->threads.count > 1 && mean_parallelism(view) > 0)
+        buffer_printf(&text, "; mean parallelism %.2f", mean_parallelism(view));
     put_wrapped(out, NULL, "", buffer_text(&text), options->columns);
     text.size = 0;
     describe_filters(&text, view);

@@ -44,9 +44,11 @@ static void release(struct process_table *table, struct sampled_thread *thread)
 
     process_table_forget_stacks(table, thread);
     vec_free(&thread->wait_frames);
+    vec_free(&thread->waker.frames);
     free(thread);
     if (--process->thread_count == 0) {
         address_space_free(&process->space);
+        free(process->arguments);
         free(process);
     }
 }

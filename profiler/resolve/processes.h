@@ -18,6 +18,9 @@
 struct process {
     int32_t pid;
     char name[THREAD_NAME_SIZE]; /* its first thread's */
+    char *arguments;             /* owned; NULL when unknown */
+    uint64_t start_time;         /* of its fork or exec record, or 0 */
+    bool is_sampled;             /* in this recording, since it was last entered there */
     uint32_t thread_count;
     struct address_space space;
     uint64_t mappings_time; /* `space` is complete up to here, whatever records were lost before */
@@ -29,6 +32,28 @@ enum wait_state {
     WAIT_UNKNOWN, /* it has not run since sampling began */
     WAIT_NONE,
     WAIT_OPEN,
+};
+
+/* What a wait shows in place of a stack. */
+enum wait_label {
+    LABEL_NOT_WOKEN,
+    LABEL_NOT_SEEN, /* its waker */
+    LABEL_OUTSIDE,
+    LABEL_TIMER,
+    LABEL_NETWORK,
+    LABEL_DISK,
+    LABEL_INTERRUPT,
+    LABEL_EARLIER,
+    LABEL_RUNNABLE,
+    LABEL_COUNT,
+};
+
+/* What last woke a thread, since it last ran. */
+struct waker {
+    VEC(struct frame) frames; /* innermost first; if there are none, `label` stands for them */
+    enum wait_label label;
+    int32_t tid;
+    uint8_t end, methods;
 };
 
 struct sampled_thread {
@@ -49,8 +74,9 @@ struct sampled_thread {
     enum wait_state wait_state;
     struct sample wait;            /* while WAIT_OPEN; without its period, stack and thread */
     VEC(struct frame) wait_frames; /* innermost first */
-    uint64_t switched_in;          /* the time of that record while it runs, or 0 */
-    int64_t overcount;             /* by how much its clock samples exceed its time on a CPU */
+    struct waker waker;
+    uint64_t switched_in; /* the time of that record while it runs, or 0 */
+    int64_t overcount;    /* by how much its clock samples exceed its time on a CPU */
 };
 
 /* The table owns the threads, and they own their processes. */

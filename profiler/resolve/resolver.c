@@ -5,10 +5,12 @@
 #include "internal/clock.h"
 #include "notice/sampling.h"
 #include "profiler/resolve/held_samples.h"
+#include "profiler/resolve/process_lives.h"
 #include "profiler/resolve/short_threads.h"
 #include "profiler/resolve/stack_builder.h"
 #include "profiler/resolve/sweep.h"
 #include "profiler/resolve/waits.h"
+#include "profiler/resolve/wakers.h"
 #include "profiler/source/proc/proc_scan.h"
 #include "symbolize/mappings.h"
 #include "symbolize/unwind/rules/file_rules.h"
@@ -97,6 +99,7 @@ int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct
         if (*slot) {
             (*slot)->catalog_id = NO_ID;
             (*slot)->wait.time = 0;
+            (*slot)->waker.frames.count = 0; /* their modules may have been swept */
         }
     }
     if (!resolver->namer)
@@ -175,6 +178,9 @@ static uint32_t enter_thread(struct resolver *resolver, struct sampled_thread *t
         info.name = name_of(resolver->catalog, thread->name, info.tid);
         info.process_name = name_of(resolver->catalog, thread->process->name, info.pid);
         thread->catalog_id = catalog_thread(resolver->catalog, &info);
+        thread->process->is_sampled = true;
+        if (!thread->process->arguments && resolver->options.search.targets_are_live)
+            process_read_arguments(thread->process);
     }
     return thread->catalog_id;
 }
@@ -213,6 +219,14 @@ static int handle_map(struct resolver *resolver, const struct record *record, st
     return 0;
 }
 
+/* `end` is 0 while it still runs. */
+static int enter_life(struct resolver *resolver, struct process *process, uint64_t end)
+{
+    return process_enter_life(process, resolver->catalog,
+                              since_start(resolver, process->start_time),
+                              since_start(resolver, end));
+}
+
 static int handle_name(struct resolver *resolver, const struct record *record, struct error *error)
 {
     struct sampled_thread *thread =
@@ -221,6 +235,12 @@ static int handle_name(struct resolver *resolver, const struct record *record, s
     if (!thread)
         return error_no_memory(error);
     if (record->name.by_exec) {
+        if (enter_life(resolver, thread->process, record->time))
+            return error_no_memory(error);
+        thread->process->start_time = record->time;
+        thread->catalog_id = NO_ID;
+        free(thread->process->arguments);
+        thread->process->arguments = NULL;
         process_table_exec(&resolver->processes, thread, record->time);
         module_set_note_exec(resolver->modules, record->pid);
     }
@@ -230,6 +250,8 @@ static int handle_name(struct resolver *resolver, const struct record *record, s
     if (record->name.by_exec && since_start(resolver, record->time))
         waits_note_running(&resolver->waits, thread);
     sampled_thread_rename(thread, record->name.text);
+    if (record->name.by_exec && resolver->options.search.targets_are_live)
+        process_read_arguments(thread->process);
     return 0;
 }
 
@@ -285,6 +307,11 @@ static int bound_stack_table(struct resolver *resolver, struct error *error)
     return result;
 }
 
+static bool is_followed(const struct resolver *resolver, int32_t tid)
+{
+    return tid > 0 && process_table_find(&resolver->processes, tid);
+}
+
 static int handle_sample(struct resolver *resolver, const struct record *record,
                          struct error *error)
 {
@@ -299,6 +326,9 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
         resolver->stray_samples++;
         return 0;
     }
+    if (sample.event == resolver->waits.blocking_event &&
+        !is_followed(resolver, record->sample.woken_tid))
+        return 0;
     if (!resolver->options.start_time)
         resolver->options.start_time = record->time;
     sample.time = since_start(resolver, record->time);
@@ -322,6 +352,12 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
                    ? error_no_memory(error)
                    : 0;
     waits_note_sample(&resolver->waits, thread, &sample);
+    if (sample.event == resolver->waits.blocking_event)
+        return waker_note(
+                   &process_table_find(&resolver->processes, record->sample.woken_tid)->waker,
+                   builder, thread, &sample, record->sample.in_interrupt)
+                   ? error_no_memory(error)
+                   : 0;
     short_threads_note_sample(&resolver->short_threads, thread, &sample);
     return held_samples_pass(&resolver->held, &sample, error);
 }
@@ -333,9 +369,16 @@ static int pass_wait(struct resolver *resolver, struct sampled_thread *thread, u
         thread->tid <= 0 ||
         (thread->wait_state == WAIT_UNKNOWN && !resolver->options.sees_every_switch))
         return 0;
-    if (enter_thread(resolver, thread) == NO_ID)
+
+    /* An interrupt has no thread of its own, so its label stands under the thread that it woke. */
+    struct sampled_thread *waker = thread->waker.frames.count
+                                       ? process_table_find(&resolver->processes, thread->waker.tid)
+                                       : NULL;
+    waker = waker ? waker : thread;
+    if (enter_thread(resolver, thread) == NO_ID || enter_thread(resolver, waker) == NO_ID)
         return error_no_memory(error);
-    return waits_pass(&resolver->waits, thread, since_start(resolver, time), error);
+    return waits_pass(&resolver->waits, thread, since_start(resolver, time), waker->catalog_id,
+                      error);
 }
 
 static int end_sampled_wait(struct resolver *resolver, struct sampled_thread *thread,
@@ -373,7 +416,12 @@ static int handle_switch(struct resolver *resolver, const struct record *record,
         return 0;
     }
 
+    if (resolver->waits.blocking_event != NO_ID)
+        waker_note_running(&resolver->builder, thread);
+
     int result = record->context_switch.out ? 0 : pass_wait(resolver, thread, record->time, error);
+    thread->waker.frames.count = 0;
+    thread->waker.label = LABEL_NOT_WOKEN;
     thread->wait_state = WAIT_NONE;
     return result;
 }
@@ -391,6 +439,8 @@ static int handle_fork(struct resolver *resolver, const struct record *record, s
     if (since_start(resolver, record->time)) {
         thread->wait_state = WAIT_NONE;
         thread->birth_time = record->time;
+        if (record->pid == record->tid)
+            thread->process->start_time = record->time;
     }
     return 0;
 }
@@ -409,6 +459,9 @@ static int handle_exit(struct resolver *resolver, const struct record *record, s
         waits_note_running(&resolver->waits, thread);
         short_threads_note_exit(&resolver->short_threads, thread, record->time);
         process_table_exit(&resolver->processes, thread);
+        if (result == 0 && record->pid == record->tid &&
+            enter_life(resolver, thread->process, record->time))
+            result = error_no_memory(error);
     }
     return result;
 }
@@ -548,6 +601,9 @@ int resolver_seal(struct resolver *resolver, uint64_t end_time, struct error *er
         result = pass_all_waits(resolver, end, error);
     if (result == 0)
         result = held_samples_expire(&resolver->held, UINT64_MAX, error);
+    vec_for_each(slot, &resolver->processes.threads)
+        if (result == 0 && *slot && !(*slot)->exited && enter_life(resolver, (*slot)->process, 0))
+            result = error_no_memory(error);
     if (result == 0 && python_end_recording(resolver->python, &resolver->catalog->notices))
         result = error_no_memory(error);
     return result ? result : flush_sink(resolver, error);

@@ -2,11 +2,9 @@
 
 void waits_init(struct waits *waits, struct stack_builder *builder)
 {
-    *waits = (struct waits){.builder = builder,
-                            .event = NO_ID,
-                            .clock_event = NO_ID,
-                            .earlier_location = NO_ID,
-                            .runnable_location = NO_ID};
+    *waits = (struct waits){
+        .builder = builder, .event = NO_ID, .clock_event = NO_ID, .blocking_event = NO_ID};
+    memset(waits->label_locations, 0xff, sizeof(waits->label_locations));
 }
 
 void waits_add_event(struct waits *waits, uint32_t event)
@@ -16,7 +14,7 @@ void waits_add_event(struct waits *waits, uint32_t event)
 
     waits->are_sampled |= info->is_off_cpu && info->frequency;
     if (info->is_off_cpu)
-        waits->event = event;
+        *(waits->event == NO_ID ? &waits->event : &waits->blocking_event) = event;
     else if (waits->clock_event == NO_ID &&
              strcmp(catalog_text(catalog, info->unit), "nanoseconds") == 0)
         waits->clock_event = event;
@@ -90,17 +88,27 @@ int waits_open(struct waits *waits, struct sampled_thread *thread, const struct 
     return 0;
 }
 
-/* Passes on a wait whose one frame is a label. `location` keeps the label's place in the catalog.
- */
-static int pass_labelled(struct waits *waits, struct sample *sample, const char *label,
-                         uint32_t *location, struct error *error)
+static int pass_labelled(struct waits *waits, struct sample *sample, enum wait_label label,
+                         struct error *error)
 {
+    static const char *const names[LABEL_COUNT] = {
+        [LABEL_NOT_SEEN] = "[a timer, an interrupt or another process]",
+        [LABEL_NOT_WOKEN] = "[not woken yet]",
+        [LABEL_OUTSIDE] = "[another process]",
+        [LABEL_TIMER] = "[timer]",
+        [LABEL_NETWORK] = "[network interrupt]",
+        [LABEL_DISK] = "[disk interrupt]",
+        [LABEL_INTERRUPT] = "[interrupt]",
+        [LABEL_EARLIER] = "[waiting since before the recording]",
+        [LABEL_RUNNABLE] = "[waiting for a CPU]",
+    };
+    uint32_t *location = &waits->label_locations[label];
     struct catalog *catalog = waits->builder->catalog;
     struct sink *sink = waits->builder->sink;
 
     if (*location == NO_ID) {
         struct module_info unknown = {.name = catalog_string(catalog, "[unknown]")};
-        string_id name = catalog_string(catalog, label);
+        string_id name = catalog_string(catalog, names[label]);
         uint32_t module = catalog_add_module(catalog, &unknown);
 
         if (module != NO_ID)
@@ -124,7 +132,7 @@ int waits_pass_runnable(struct waits *waits, const struct sampled_thread *thread
         .preempted = true,
     };
 
-    return pass_labelled(waits, &sample, "[waiting for a CPU]", &waits->runnable_location, error);
+    return pass_labelled(waits, &sample, LABEL_RUNNABLE, error);
 }
 
 /*
@@ -143,8 +151,20 @@ static uint64_t take_overlap(const struct waits *waits, struct sampled_thread *t
     return overlap;
 }
 
+static int pass_to_waker(struct waits *waits, const struct waker *waker, struct sample sample,
+                         struct error *error)
+{
+    sample.event = waits->blocking_event;
+    sample.end = waker->frames.count ? waker->end : STACK_WHOLE;
+    sample.methods = waker->frames.count ? waker->methods : 0;
+    if (!waker->frames.count)
+        return pass_labelled(waits, &sample, waker->label, error);
+    return stack_builder_emit(waits->builder, &sample, waker->frames.items, waker->frames.count,
+                              error);
+}
+
 int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time,
-               struct error *error)
+               uint32_t waker_thread, struct error *error)
 {
     struct stack_builder *builder = waits->builder;
     struct sample sample = {
@@ -156,10 +176,16 @@ int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time
         return 0;
     sample.period = time - sample.time;
     sample.period -= take_overlap(waits, thread, sample.period);
+    sample.thread = waker_thread;
+
+    int result = waits->blocking_event == NO_ID || sample.preempted
+                     ? 0
+                     : pass_to_waker(waits, &thread->waker, sample, error);
     sample.thread = thread->catalog_id;
+    if (result < 0)
+        return result;
     if (thread->wait_state == WAIT_OPEN)
         return stack_builder_emit(builder, &sample, thread->wait_frames.items,
                                   thread->wait_frames.count, error);
-    return pass_labelled(waits, &sample, "[waiting since before the recording]",
-                         &waits->earlier_location, error);
+    return pass_labelled(waits, &sample, LABEL_EARLIER, error);
 }

@@ -14,12 +14,12 @@
 
 struct waits {
     struct stack_builder *builder;
-    uint32_t event;             /* the catalog's off-cpu event, or NO_ID: then nothing is done */
-    uint32_t clock_event;       /* the one that wall-clock adds to it, or NO_ID */
-    uint64_t clock_period;      /* of its latest sample */
-    uint32_t earlier_location;  /* stands for the unknown stack of an earlier wait, or NO_ID */
-    uint64_t unknown_since;     /* when sampling last began, which is when such a wait starts */
-    uint32_t runnable_location; /* likewise for time spent waiting for a CPU */
+    uint32_t event;          /* the catalog's off-cpu event, or NO_ID: then nothing is done */
+    uint32_t clock_event;    /* the one that wall-clock adds to it, or NO_ID */
+    uint64_t clock_period;   /* of its latest sample */
+    uint32_t blocking_event; /* or NO_ID */
+    uint32_t label_locations[LABEL_COUNT]; /* NO_ID until used */
+    uint64_t unknown_since; /* when sampling last began, and so any wait that was open by then */
     bool are_sampled; /* a switch record then says only that the thread has run since its sample */
     uint64_t broken;  /* waits whose end was not seen */
 };
@@ -53,10 +53,10 @@ int waits_pass_runnable(struct waits *waits, const struct sampled_thread *thread
 
 /*
  * Passes on the part of the thread's wait that lies before `time`, which counts from the start of
- * the recording. A thread that has not run yet
- * has waited since the start. The thread must be in the catalog.
+ * the recording. A thread that has not run yet has waited since the start. The thread must be in
+ * the catalog, as must `waker_thread`, under which the wait goes into `blocking`.
  */
 int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time,
-               struct error *error);
+               uint32_t waker_thread, struct error *error);
 
 #endif

@@ -39,6 +39,7 @@ struct sampler_options {
     uint32_t stack_bytes;
     uint32_t ring_pages;
     bool off_cpu;
+    bool wakeups; /* with off_cpu */
     bool no_python;
     struct stop_hook stop_hook;     /* for the timer sampler */
     struct stop_hook snapshot_hook; /* for the waits that are read from /proc */

@@ -29,7 +29,8 @@ struct source_event {
     const char *unit;   /* of a period */
     uint64_t frequency; /* samples a second, or 0 with a fixed period */
     uint64_t period;
-    bool user_only;  /* its samples have no kernel frames */
+    bool user_only; /* its samples have no kernel frames */
+    /* A second off-cpu event has a sample for each wake-up, and names the woken thread in it. */
     bool is_off_cpu; /* a sample starts a wait, and the thread's next switch-in record ends it */
     bool may_take_turns; /* on a PMU, so that its totals have `times` */
     bool only_tracks;    /* it has no samples: its records are mappings, names, forks and exits */

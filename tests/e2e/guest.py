@@ -20,6 +20,7 @@ PROGRAMS = [
     ("herd", "herd.c", ()),
     ("peak_memory", "peak_memory.c", ()),
     ("sensitive", "sensitive.c", ()),
+    ("handover", "handover.c", ()),
     ("stuck", "stuck.c", ()),
     ("lives_in_libc", "lives_in_libc.c", ()),
 ]

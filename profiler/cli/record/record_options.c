@@ -27,6 +27,7 @@ const char record_help[] =
     "      --no-python         leave out the frames of Python functions\n"
     "  -g                      accepted, and means the default\n"
     "      --off-cpu           also record where threads wait, and for how long\n"
+    "      --wakeups           with --off-cpu: also who ended each wait, as the event blocking\n"
     "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n"
     "  -o, --output FILE       the recording (default: " DEFAULT_RECORDING "); - for a pipe\n"
     "      --report OUT        also write this report, such as flame.svg or profile.html\n"
@@ -45,6 +46,7 @@ const char record_help[] =
 
 enum {
     OPTION_OFF_CPU = OPTION_CALL_GRAPH + 1,
+    OPTION_WAKEUPS,
     OPTION_REPORT,
     OPTION_NO_INLINE,
     OPTION_JIT,
@@ -131,6 +133,9 @@ bool record_options_take(int option, const char *value, struct record_options *o
     case OPTION_OFF_CPU:
         sampling->off_cpu = true;
         return true;
+    case OPTION_WAKEUPS:
+        sampling->off_cpu = sampling->wakeups = true;
+        return true;
     case OPTION_REPORT:
         options->report = value;
         return true;
@@ -197,6 +202,7 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"no-python", no_argument, NULL, OPTION_NO_PYTHON},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
+        {"wakeups", no_argument, NULL, OPTION_WAKEUPS},
         {"report", required_argument, NULL, OPTION_REPORT},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
         {"jit", no_argument, NULL, OPTION_JIT},

@@ -21,7 +21,8 @@ static const char help[] =
     "                        or comm; two give a row for each pair\n"
     "  -s, --sort ORDER      self (the default) or total; perf's keys choose --by\n"
     "  --idle                count idle CPUs, which reports for people set apart\n"
-    "  --weight WHAT         period (the default), or samples to count each as 1\n"
+    "  --weight WHAT         period (the default); samples, to count each as 1; or latency,\n"
+    "                        to divide each by the number of threads that ran with it\n"
     "  --no-inline           charge inlined calls to the function that holds them\n"
     "  -n, --limit N         list N functions in text and tree (30); 0 for all\n"
     /* clang-format off */
@@ -155,7 +156,7 @@ static bool take_keys(struct view_options *view, bool may_order, const char *tex
 
 static bool take_option(struct report_request *request, int option, const char *value)
 {
-    static const char *const weights[] = {"period", "samples"};
+    static const char *const weights[] = {"period", "samples", "latency"};
     struct view_options *view = &request->common.view;
     int choice = 0;
 
@@ -169,6 +170,7 @@ static bool take_option(struct report_request *request, int option, const char *
         if (!cli_parse_choice("--weight", value, weights, ARRAY_COUNT(weights), &choice))
             return false;
         view->count_samples = choice == 1;
+        view->by_latency = choice == 2;
         return true;
     case OPTION_IDLE:
         request->with_idle = true;
@@ -202,7 +204,7 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
     const struct request *common = &request->common;
     if (!request->format->write &&
         (common->view.by || common->view.within || common->view.count_samples ||
-         common->stacks.hide.source || common->stacks.own_code)) {
+         common->view.by_latency || common->stacks.hide.source || common->stacks.own_code)) {
         cli_error("a recording keeps every sample whole; give --by, --weight, --hide and "
                   "--own-code when you report on it");
         return false;

@@ -167,6 +167,23 @@ static int find_overlap(struct merging *merging, struct catalog *part,
                                             "the samples that they share count once");
 }
 
+static int add_processes(struct merging *merging, const struct catalog *part)
+{
+    vec_for_each(process, &part->processes) {
+        struct process_info moved = {
+            .pid = process->pid,
+            .name = catalog_string(merging->catalog, catalog_text(part, process->name)),
+            .arguments = catalog_string(merging->catalog, catalog_text(part, process->arguments)),
+            .start = process->start ? process->start + merging->offset : 0,
+            .end = process->end ? process->end + merging->offset : 0,
+        };
+
+        if (catalog_add_process(merging->catalog, &moved))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 /* Time between two files counts as a pause. Where files run side by side, the first one's pauses
  * stand. */
 static int add_marks(struct merging *merging, const struct catalog *part)
@@ -226,7 +243,7 @@ static int add_part(struct merging *merging, struct catalog *part)
                           ? clock.start - merging->origin
                           : 0;
     if (find_overlap(merging, part, &clock) || merger_add(merging->merger, part) ||
-        add_facts(catalog, part) || add_marks(merging, part))
+        add_facts(catalog, part) || add_marks(merging, part) || add_processes(merging, part))
         return -ENOMEM;
     vec_for_each(notice, &part->notices.list)
         if (add_notice(merging, notice))

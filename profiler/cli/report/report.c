@@ -89,6 +89,7 @@ bool report_write(struct report_request *request)
             format->needs_threads || groups_by(view, BY_THREAD) || groups_by(view, BY_PROCESS),
         .keep_cpus = groups_by(view, BY_CPU) || format->write == write_script,
         .keep_samples = format->needs_samples,
+        .keep_wait_lengths = format->write == write_text,
         .max_time_buckets = format->time_buckets,
     };
     struct loaded loaded = {0};

@@ -1,5 +1,7 @@
 #include "profiler/cli/report/request.h"
 
+#include "profiler/model/latency.h"
+
 #include "os/cpus.h"
 
 static bool take_cpus(number_list *list, const char *text)
@@ -78,6 +80,20 @@ void request_free(struct request *request)
     stack_filter_free(&request->stacks);
 }
 
+static int read_profile(const struct request *request, const struct loaded *loaded,
+                        struct error *error)
+{
+    struct latency_sink held = latency_sink_make();
+    bool by_latency = request->view.by_latency;
+    int result = inputs_read(&request->inputs, loaded->catalog,
+                             by_latency ? &held.sink : &loaded->profile->sink, error);
+
+    if (result == 0 && by_latency)
+        result = latency_sink_drain(&held, loaded->profile, error);
+    latency_sink_free(&held);
+    return result;
+}
+
 bool request_load(struct request *request, struct profile_options kept, struct loaded *loaded)
 {
     struct inputs *inputs = &request->inputs;
@@ -93,9 +109,7 @@ bool request_load(struct request *request, struct profile_options kept, struct l
         loaded->profile = profile_new(loaded->catalog, &kept);
     if (!loaded->profile)
         return cli_have_memory(-ENOMEM);
-    if (!result &&
-        !cli_succeeded(inputs_read(inputs, loaded->catalog, &loaded->profile->sink, &error),
-                       &error))
+    if (!result && !cli_succeeded(read_profile(request, loaded, &error), &error))
         return false;
     if (!result)
         result = view_new(loaded->profile, &request->view, &loaded->view, &error);

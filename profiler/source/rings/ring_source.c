@@ -6,6 +6,7 @@
 
 #include "os/procfs.h"
 #include "profiler/event/event.h"
+#include "profiler/event/tracepoint.h"
 #include "profiler/source/groups/group_counts.h"
 #include "profiler/source/rings/sampler.h"
 #include "ringbuf/drain.h"
@@ -171,7 +172,7 @@ static int add_events(struct ring_source *rings)
             .frequency = event->frequency,
             .period = event->period,
             .user_only = event->attr.exclude_kernel,
-            .is_off_cpu = event->role == SAMPLER_OFF_CPU,
+            .is_off_cpu = event->role == SAMPLER_OFF_CPU || event->role == SAMPLER_WAKEUPS,
             .may_take_turns = event->may_take_turns,
             .only_tracks = event->role == SAMPLER_TRACKING,
         };
@@ -180,6 +181,9 @@ static int add_events(struct ring_source *rings)
         if (vec_push(&rings->source.events, described) ||
             record_decoder_add_event(rings->decoder, &event->attr))
             return -ENOMEM;
+        if (event->role == SAMPLER_WAKEUPS)
+            record_decoder_expect_wakeups(rings->decoder, index,
+                                          tracepoint_field_offset("sched/sched_waking", "pid"));
         /* The counters that are opened on new threads have ids that the decoder never learns. */
         if (event->attr.sample_type & PERF_SAMPLE_READ)
             record_decoder_assume_event(rings->decoder, index);

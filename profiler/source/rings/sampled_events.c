@@ -311,6 +311,36 @@ static int add_off_cpu(struct event_list *list, enum call_graph call_graph)
     return 0;
 }
 
+/*
+ * Some kernels give this tracepoint to the counters of the woken thread too, so that wakers outside
+ * the target are seen. It is the only event whose raw data is asked for.
+ */
+static int add_blocking(struct event_list *list, enum call_graph call_graph, struct error *error)
+{
+    struct event_list waking = {0};
+    struct perf_event_attr attr = {0};
+    int result = event_list_parse(&waking, "sched:sched_waking", error);
+
+    if (result == 0 && waking.events.items[0].problem)
+        result = error_set(error, ENOENT, "--wakeups needs the scheduler's tracepoints: %s",
+                           waking.events.items[0].reason.message);
+    if (result == 0)
+        attr = waking.events.items[0].parts.items[0].attr;
+    event_list_free(&waking);
+    if (result)
+        return result;
+
+    struct event *event = event_list_add(list, "blocking", &attr);
+    if (!event)
+        return error_no_memory(error);
+    snprintf(event->unit, sizeof(event->unit), "nanoseconds");
+    event->kernel_only = true;
+    event->period = 1;
+    ask_for_samples(event, call_graph);
+    event->parts.items[0].attr.sample_type |= PERF_SAMPLE_RAW;
+    return 0;
+}
+
 /* Returns 0 or -ENOMEM. */
 static int add_dummy(struct event_list *list, const char *name, size_t *position)
 {
@@ -438,8 +468,11 @@ int sampled_events_choose(const struct sampler_options *options, const struct ta
         refuse_dead_counters(list);
     if (!result)
         result = choose_rates(list, options, error);
-    if (!result &&
-        ((options->off_cpu && add_off_cpu(list, options->call_graph)) || add_tracking(events)))
+    if (!result && options->off_cpu && add_off_cpu(list, options->call_graph))
+        result = error_no_memory(error);
+    if (!result && options->wakeups)
+        result = add_blocking(list, options->call_graph, error);
+    if (!result && add_tracking(events))
         result = error_no_memory(error);
     if (!result)
         result = settle(list, scope, error);

@@ -31,6 +31,8 @@ static enum sampler_role role_of(const struct event_list *list, const struct eve
         return SAMPLER_TRACKING;
     if (sampled_event_is_read(list, event))
         return SAMPLER_READ;
+    if (event->parts.items[0].attr.sample_type & PERF_SAMPLE_RAW)
+        return SAMPLER_WAKEUPS;
     return event->parts.items[0].attr.context_switch ? SAMPLER_OFF_CPU : SAMPLER_SAMPLES;
 }
 

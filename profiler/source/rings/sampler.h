@@ -20,6 +20,7 @@ enum sampler_role {
     SAMPLER_SAMPLES,
     SAMPLER_READ,    /* its value comes with each sample of its group's first event */
     SAMPLER_OFF_CPU, /* a sample at each switch-out, and SWITCH records */
+    SAMPLER_WAKEUPS, /* a sample whenever a thread is woken, of whatever woke it */
     SAMPLER_TRACKING,
 };
 

@@ -237,6 +237,10 @@ int timer_source_check(const struct sampler_options *options, const struct targe
         return error_set(
             error, EINVAL,
             "the timer sampler has only the event cpu-clock; leave out -e, or use --sampler perf");
+    if (options->wakeups)
+        return error_set(error, EINVAL,
+                         "--wakeups needs the scheduler's tracepoints, which timers lack; use "
+                         "--sampler perf, as root");
     if (spec->system_wide || spec->cpu_list)
         return error_set(error, EINVAL,
                          "the timer sampler follows processes, not CPUs; give a command or -p, or "

@@ -1,0 +1,94 @@
+"""Who made threads wait, where in their own code they waited, and what ran alone."""
+
+import re
+
+import pytest
+
+from guest import in_guest
+from harness import Stacks, need_namespaces, need_root
+from invented import MS, Recording
+
+
+def time_in(stacks, *frames):
+    return stacks.weight(lambda stack: all(frame in stack for frame in frames))
+
+
+def wait_rows(report):
+    """By function and kind: the total, count, median and longest, as the table prints them."""
+    table = report.split("own function\n")[1].split("\n\n")[0]
+    rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines()]
+    return {(row[5], row[4]): row[:4] for row in rows if len(row) == 6}
+
+
+@pytest.mark.statistical
+def test_each_wait_is_charged_to_what_ended_it(pmcprof, build):
+    need_root("to mount tracefs in a namespace of its own")
+    mounted = [*need_namespaces("--mount"), "sh", "-c",
+               'mountpoint -q $0 || mount -t tracefs nodev $0; "$@"', "/sys/kernel/tracing"]
+    assert pmcprof.spawn(*mounted, pmcprof.binary, "record", "-e", "cpu-clock", "--off-cpu",
+                         "--wakeups", build("handover.c")).wait() == 0
+    waits, wakers = (pmcprof.stacks("-e", event) for event in ("off-cpu", "blocking"))
+
+    assert wakers.total == time_in(waits, "[blocked]")
+    for waiter, waker in ("want_lock", "hold_lock"), ("want_bytes", "feed_pipe"):
+        expected = time_in(waits, waiter, "[blocked]")
+        assert time_in(wakers, "helper", waker) == pytest.approx(expected, rel=0.02), wakers
+    assert time_in(wakers, "[timer]") >= 385 * MS, wakers
+    assert pmcprof.stacks("-e", "wall-clock").total == waits.total + pmcprof.stacks().total
+
+
+@in_guest("a15", """
+    mount -t tracefs nodev /sys/kernel/tracing || true
+    pmcprof record -e cpu-clock --call-graph dwarf,8192 --off-cpu --wakeups -a -- handover
+    pmcprof report --format folded -e blocking --comm handover >folded
+""")
+def test_with_every_cpu_recorded_each_waker_is_seen(job):
+    wakers = Stacks(job.text("folded"))
+    assert time_in(wakers, "[timer]") >= 385 * MS, wakers
+    assert time_in(wakers, "hold_lock") >= 190 * MS and time_in(wakers, "feed_pipe") >= 130 * MS
+    assert time_in(wakers, "[a timer, an interrupt or another process]") < 10 * MS, wakers
+
+
+def test_without_the_right_to_tracepoints_wakeups_say_what_is_needed(unprivileged):
+    said = unprivileged.record("--off-cpu", "--wakeups", "true", status=125).stderr
+    assert "--wakeups needs" in said and "sudo" in said
+
+
+@pytest.mark.statistical
+def test_waits_are_listed_by_own_function_and_kind(pmcprof, build):
+    need_root("for exact waits")
+    pmcprof.record("--off-cpu", build("handover.c"))
+    rows = wait_rows(pmcprof.run("report", "-n", 0).stdout)
+
+    assert {("want_lock", "lock"), ("hold_lock", "sleep"), ("want_bytes", "network or pipe"),
+            ("want_child", "child")} <= set(rows), rows
+    _, count, median, longest = rows["feed_pipe", "sleep"]
+    assert count == "5"
+    assert 20 <= float(median.split()[0]) < 40 and float(longest.split()[0]) >= 60
+
+
+def test_latency_divides_by_the_threads_that_ran_together(pmcprof):
+    """100 ms alone, then 100 ms in each of four threads at once."""
+    recording = Recording(duration=200 * MS)
+    for tick in range(1, 201):
+        for tid in (1,) if tick <= 100 else (1, 2, 3, 4):
+            recording.add("serial" if tick <= 100 else "parallel", time=tick * MS, tid=tid)
+    recording.save(pmcprof)
+
+    assert pmcprof.stacks().share("serial") == 20
+    by_latency = pmcprof.stacks("--weight", "latency")
+    assert (by_latency.total, by_latency.share("serial")) == (200 * MS, 50)
+    # A filter chooses among the samples, and does not change who ran beside them.
+    assert pmcprof.stacks("--weight", "latency", "--tid", 2).total == 25 * MS
+    assert "mean parallelism 2.50" in " ".join(pmcprof.run("report").stdout.split())
+
+
+def test_processes_of_one_name_are_told_apart(pmcprof, build):
+    split = build("split.c")
+    pmcprof.record("sh", "-c", f"{split} 150; {split} 100 'two words'; true")
+    pmcprof.run("report", "-i", "pmcprof.data", "-o", "copy.pmcprof")
+    report = pmcprof.run("report", "-i", "copy.pmcprof", "--by", "process").stdout
+    first, second = re.findall(rf"([\d.]+) s +([\d.]+) s +\d+  {split} (.*)", report)
+
+    assert (first[2], second[2]) == ("150", "100 'two words'")
+    assert float(first[0]) + 0.149 <= float(first[1]) <= float(second[0]) < float(second[1])
