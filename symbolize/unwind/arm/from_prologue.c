@@ -339,10 +339,10 @@ static bool may_be_no_instruction(struct arm_paths *paths, uint32_t address)
 
 uint32_t arm_nearest_push(struct arm_paths *paths, uint32_t address)
 {
-    for (uint32_t at = address; find_earlier_push(paths->code, address, &at);)
-        if (!may_be_no_instruction(paths, at))
-            return at;
-    return 0;
+    uint32_t at = address;
+
+    return find_earlier_push(paths->code, address, &at) && !may_be_no_instruction(paths, at) ? at
+                                                                                             : 0;
 }
 
 static enum arm_arrival try_pushes(struct arm_search *search, struct arm_site site,

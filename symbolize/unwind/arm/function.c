@@ -1,9 +1,6 @@
 #include "symbolize/unwind/arm/function.h"
 
-#include "symbolize/unwind/arm/skim.h"
-
 #define MOST_STEPS_BACK 2048
-#define FARTHEST_USE_OF_FRAME 16
 #define FARTHEST_FRAMELESS_PATH 2048 /* bytes after a push */
 #define FARTHEST_BRANCH 160          /* in halfwords of Thumb, or words of ARM */
 
@@ -103,44 +100,19 @@ uint32_t arm_frameless_start(struct arm_paths *paths, uint32_t address)
     return past_padding(paths->code, head, address);
 }
 
-/* Whether a call or a pop of the pc comes soon, with no jump and no prologue before it. */
-static bool runs_into_use_of_frame(const struct arm_span *code, uint32_t address)
-{
-    for (int i = 0; i < FARTHEST_USE_OF_FRAME; i++) {
-        uint32_t written = 0;
-        struct arm_instruction instruction;
-
-        address = address & 1 ? arm_skim(code, address, 0, &written) : address;
-        instruction = arm_decode(code, address);
-        if (instruction.operation == ARM_CALL ||
-            (instruction.operation == ARM_LOAD && instruction.rn == ARM_SP &&
-             (instruction.list & ARM_BIT(ARM_PC))))
-            return true;
-        if (arm_ends_flow(&instruction) || arm_is_push(&instruction) ||
-            instruction.operation == ARM_NOTHING || instruction.operation == ARM_TRAP)
-            break;
-        address += instruction.size;
-    }
-    return false;
-}
-
 /*
- * A function is all in one piece, so one that has saved lr begins at the nearest push. Any other
- * site is in a leaf, unless a path leads to it from that push. Returns the push, or 0.
+ * A function is all in one piece, so one that returns by a saved lr begins at the nearest push. For
+ * any other site, a path must lead to it from a push. Returns the push, or 0.
  */
 static uint32_t find_push(struct arm_search *search, struct arm_site site)
 {
-    struct arm_paths *paths = &search->paths;
-    uint32_t push = arm_nearest_push(paths, site.address);
-    struct arm_exit_path path;
+    uint32_t push = arm_nearest_push(&search->paths, site.address);
+    struct arm_exit_path path = arm_search_to_return(&search->paths, site, ARM_SKIM);
 
-    if (!push || site.is_caller || runs_into_use_of_frame(paths->code, site.address))
-        return push;
-    path = arm_search_to_return(paths, site, ARM_SKIM);
-    if (path.exit == ARM_EXIT_BY_RETURN && path.frame.caller[ARM_PC].kind == ARM_ON_STACK)
-        return push;
-    if (path.exit < ARM_EXIT_BY_PROLOGUE)
+    if (!push || path.exit < ARM_EXIT_BY_PROLOGUE)
         return arm_search_from_pushes(search, site, NULL, &push) ? push : 0;
+    if (path.frame.caller[ARM_PC].kind == ARM_ON_STACK)
+        return push;
     return site.address - push <= FARTHEST_FRAMELESS_PATH &&
                    arm_search_from_prologue(search, (struct arm_entry){.address = push}, site,
                                             NULL) == ARM_ARRIVES

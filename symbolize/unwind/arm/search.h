@@ -94,7 +94,8 @@ enum arm_arrival arm_search_from_prologue(struct arm_search *search, struct arm_
 enum arm_arrival arm_search_from_pushes(struct arm_search *search, struct arm_site site,
                                         struct arm_frame *frame, uint32_t *push);
 
-/* The last push before `address` that could begin a prologue, or 0. */
+/* The last push before `address` that could begin a prologue; 0 if it may be data, or is missing.
+ */
 uint32_t arm_nearest_push(struct arm_paths *paths, uint32_t address);
 
 /* How far a function lowered sp, to spill its arguments, before the push at `address`. */
