@@ -3,14 +3,14 @@
 #include "internal/clock.h"
 #include "profiler/model/text.h"
 
-struct listed_process {
+struct process_row {
     struct process_info info;
     uint64_t weight;
 };
 
 static int compare_weights(const void *left, const void *right)
 {
-    const struct listed_process *a = left, *b = right;
+    const struct process_row *a = left, *b = right;
 
     return a->weight != b->weight ? COMPARE(b->weight, a->weight)
                                   : COMPARE(a->info.start, b->info.start);
@@ -22,7 +22,7 @@ static uint64_t key_of(int32_t pid, string_id name)
 }
 
 /* Rotated files each have an entry for one long process. Returns 0 or -ENOMEM. */
-static int list_processes(const struct view *view, struct listed_process *list, size_t *count)
+static int list_processes(const struct view *view, struct process_row *list, size_t *count)
 {
     const struct catalog *catalog = view->catalog;
     struct id_map positions = {0};
@@ -69,7 +69,7 @@ int put_process_table(FILE *out, const struct view *view, const struct output_op
         !catalog->processes.count || !view->events.count)
         return 0;
 
-    struct listed_process *list = calloc(catalog->processes.count, sizeof(*list));
+    struct process_row *list = calloc(catalog->processes.count, sizeof(*list));
     int result = list ? list_processes(view, list, &count) : -ENOMEM;
     for (size_t i = 0;
          result == 0 && i < count && list[i].weight && (!options->limit || i < options->limit);
