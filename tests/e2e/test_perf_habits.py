@@ -1,10 +1,26 @@
 """perf's options work, or are answered with our way of saying it."""
 
 import json
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+
+
+def test_record_takes_q_z_and_f_max(pmcprof):
+    limit = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+    loop = "i=0; while [ $i -lt 9000 ]; do i=$((i+1)); done"
+    assert pmcprof.record("-q", "-z", "-F", "max", "-g", "--", "sh", "-c", loop).stderr == ""
+    periods = map(int, re.findall(r"(\d+) cpu-clock:", pmcprof.run("script").stdout))
+    assert min(periods) == pytest.approx(1e9 / min(limit, 100000), rel=0.05)
+    assert "error: " in pmcprof.record("-q", "./missing", status=127).stderr
+
+
+def test_a_delay_is_in_milliseconds(pmcprof):
+    assert "delay of 60000 ms" in pmcprof.record("-D", 60000, "true").stderr
+    assert "never switched on" in pmcprof.record("-D", -1, "true").stderr
 
 
 def test_stat_d_adds_the_caches(pmcprof):

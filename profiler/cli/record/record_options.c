@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "os/kernel.h"
 #include "profiler/cli/common/target_options.h"
 #include "profiler/cli/record/jit_option.h"
 
@@ -21,11 +22,13 @@ const char record_help[] =
     "  -e, --event EVENTS      what to sample; may repeat (default: cycles, else cpu-clock)\n"
     "                          NAME/freq=99/ or NAME/period=N/ gives one its own rate;\n"
     "                          '{A,B}:S' samples A, and reads B at each sample\n"
-    "  -F, --freq HZ           samples a second (default: 999; tracepoints: all)\n"
+    "  -F, --freq HZ           samples a second, or max (default: 999; tracepoints: all)\n"
     "  -c, --count PERIOD      instead, one sample every PERIOD events\n" SAMPLER_HELP
     "      --call-graph MODE   dwarf[,BYTES] (the default), fp or none\n"
     "      --no-python         leave out the frames of Python functions\n"
-    "  -g                      accepted, and means the default\n"
+    "  -g, -z                  accepted: stacks and compression are the default\n"
+    "  -D MS                   as --delay, in milliseconds; -1 is --paused\n"
+    "  -q, --quiet             print only errors; the report has the warnings\n"
     "      --off-cpu           also record where threads wait, and for how long\n"
     "      --wakeups           with --off-cpu: also who ended each wait, as the event blocking\n"
     "  -m, --mmap-pages PAGES  pages in each CPU's ring, or a size such as 8M\n"
@@ -72,6 +75,14 @@ static bool parse_call_graph(const char *text, struct sampler_options *sampling)
     return true;
 }
 
+static bool parse_frequency(const char *text, uint64_t *frequency)
+{
+    if (strcasecmp(text, "max") != 0)
+        return cli_parse_number("-F", text, 1, INT32_MAX, frequency);
+    *frequency = kernel_max_sample_rate();
+    return true;
+}
+
 static bool parse_sampler(const char *text, struct sampler_options *sampling)
 {
     static const char *const names[] = {
@@ -113,11 +124,19 @@ bool record_options_take(int option, const char *value, struct record_options *o
     case 'e':
         return cli_have_memory(vec_push(&options->event_lists, value));
     case 'F':
-        return cli_parse_number("-F", value, 1, INT32_MAX, &sampling->frequency);
+        return parse_frequency(value, &sampling->frequency);
     case 'c':
         return cli_parse_number("-c", value, 1, INT64_MAX, &sampling->period);
     case 'g':
+    case 'z':
         return true;
+    case 'q':
+        cli_be_quiet();
+        return true;
+    case 'D':
+        options->continuous.starts_paused |= strcmp(value, "-1") == 0;
+        return strcmp(value, "-1") == 0 ||
+               cli_parse_milliseconds("-D", value, 0, &options->target.delay);
     case 'm':
         return parse_ring_size(value, &sampling->ring_pages);
     case 'o':
@@ -198,6 +217,8 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
         {"count", required_argument, NULL, 'c'},
         {"mmap-pages", required_argument, NULL, 'm'},
         {"output", required_argument, NULL, 'o'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"compression-level", optional_argument, NULL, 'z'},
         {"sampler", required_argument, NULL, OPTION_SAMPLER},
         {"no-python", no_argument, NULL, OPTION_NO_PYTHON},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
@@ -217,8 +238,8 @@ bool record_options_parse(const struct command *command, int argc, char **argv,
     int option = 0;
 
     *options = (struct record_options){.output = DEFAULT_RECORDING};
-    while (
-        cli_next_target_option(command, argc, argv, "+e:F:c:gm:o:" TARGET_LETTERS, known, &option))
+    while (cli_next_target_option(command, argc, argv, "+e:F:c:gm:o:qz::D:" TARGET_LETTERS, known,
+                                  &option))
         if (!record_options_take(option, optarg, options))
             return false;
     options->capture.runs_for_long = options->continuous.rotates || options->continuous.last;
