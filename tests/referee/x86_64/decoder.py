@@ -1,5 +1,6 @@
 """x86-64 instructions, as binutils' objdump decodes them."""
 
+import functools
 import re
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ LINE = re.compile(r"^ *([0-9a-f]+):\t(?:(?:bnd|notrack|repz|data16|addr32|[cd]s|
                   r"(\S+) *(.*)", re.M)
 STOPS = {"ret", "lret", "iretq", "hlt", "ud2", "ud1", "int3", "(bad)"}
 PADDING = {"nop", "nopl", "nopw"}
+LEA = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.S)
 SIGRETURN = re.compile(rb"(\x48\xc7\xc0|\xb8)\x0f\0\0\0\x0f\x05")
 # The number of clone or clone3 is loaded, and a system call follows.
 CLONE = re.compile(rb"(\xb8\x38\0\0\0|\xb8\xb3\x01\0\0|\xb0\x38).{0,40}\x0f\x05", re.S)
@@ -93,15 +95,23 @@ def starts_thread(code: Code, address: int) -> bool:
     start = max(function.start - 32 if function else 0, address - 96)
     if CLONE.search(code.elf.read(start, address + 64 - start)):
         return True
+    # A fiber with no return address at its base starts in a function that has no way out.
+    if function and is_address_taken(code, function.start) and not any(
+            each.flow in (Flow.STOP, Flow.JUMP) for each in code.sweep(*function[:2])):
+        return True
     # No call returns to the base of a fiber, and no instruction runs on into it.
     return any(instruction_over(code, before).flow in (Flow.STOP, Flow.JUMP, Flow.PADDING)
                and is_address_taken(code, before + 1) for before in (address, address - 1))
+
+
+@functools.lru_cache(maxsize=64)
+def offsets_loaded_by_lea(code: Code) -> set[int]:
+    return {lea.end() + int.from_bytes(lea[1], "little", signed=True)
+            for lea in LEA.finditer(code.elf.data)}
 
 
 def is_address_taken(code: Code, address: int) -> bool:
     """Whether some `lea` in the file loads this address, as the maker of a fiber must."""
     offset = next(each.offset + address - each.address for each in reversed(code.elf.segments)
                   if each.address <= address)
-    return any(lea.end() + int.from_bytes(lea[1], "little", signed=True) == offset for lea in
-               re.finditer(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)",
-                           code.elf.data, re.S))
+    return offset in offsets_loaded_by_lea(code)
