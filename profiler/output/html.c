@@ -5,7 +5,7 @@
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/summary.h"
-#include "profiler/output/viewer/line_table.h"
+#include "profiler/output/viewer/line_tree.h"
 
 /* From viewer/, by cmake/embed.cmake. */
 extern const char viewer_style[], viewer_body[], viewer_script[];
@@ -186,14 +186,14 @@ static void put_marks(FILE *out, const struct catalog *catalog)
 
 /* Each line's frame, file and number; then for each node how far back its parent is, and its line.
  */
-static int put_lines(FILE *out, const struct catalog *catalog, const struct line_table *table)
+static int put_lines(FILE *out, const struct catalog *catalog, const struct line_tree *tree)
 {
     struct buffer lines = {0}, nodes = {0};
 
     fputs(",\n\"files\":[", out);
-    vec_for_each(file, &table->files)
-        put_json_after(out, file == table->files.items ? "" : ",\n", catalog_text(catalog, *file));
-    vec_for_each(line, &table->lines) {
+    vec_for_each(file, &tree->files)
+        put_json_after(out, file == tree->files.items ? "" : ",\n", catalog_text(catalog, *file));
+    vec_for_each(line, &tree->lines) {
         buffer_varint(&lines, line->frame);
         buffer_varint(&lines, line->file);
         buffer_varint(&lines, line->number);
@@ -201,16 +201,16 @@ static int put_lines(FILE *out, const struct catalog *catalog, const struct line
     fputs("],\n\"lines\":", out);
     if (put_packed(out, &lines))
         return -ENOMEM;
-    for (size_t id = 0; id < table->nodes.count; id++) {
-        buffer_varint(&nodes, id - table->nodes.items[id].parent);
-        buffer_varint(&nodes, table->nodes.items[id].line);
+    for (size_t id = 0; id < tree->nodes.count; id++) {
+        buffer_varint(&nodes, id - tree->nodes.items[id].parent);
+        buffer_varint(&nodes, tree->nodes.items[id].line);
     }
     fputs(",\n\"lineNodes\":", out);
     return put_packed(out, &nodes);
 }
 
 /* The file, number and text of the lines with samples and of their neighbours, each once. */
-static int put_source(FILE *out, const struct catalog *catalog, const struct line_table *table,
+static int put_source(FILE *out, const struct catalog *catalog, const struct line_tree *tree,
                       struct source_reader *reader)
 {
     struct id_map written = {0};
@@ -218,8 +218,8 @@ static int put_source(FILE *out, const struct catalog *catalog, const struct lin
     int result = 0;
 
     fputs(",\n\"source\":[", out);
-    vec_for_each(line, &table->lines) {
-        const char *path = catalog_text(catalog, table->files.items[line->file]);
+    vec_for_each(line, &tree->lines) {
+        const char *path = catalog_text(catalog, tree->files.items[line->file]);
         uint64_t number = line->number > CONTEXT_LINES ? line->number - CONTEXT_LINES : 1;
 
         for (; !result && number <= (uint64_t)line->number + CONTEXT_LINES; number++) {
@@ -267,10 +267,10 @@ static struct time_span find_time_span(const struct profile *profile)
 
 /*
  * For each row: its node, its thread, its time bucket as a step from the previous row's (zigzag),
- * its weight and samples, and its node in the line table.
+ * its weight and samples, and its node in the tree of lines.
  */
 static int put_event(FILE *out, const struct view *view, const struct view_event *event,
-                     const struct time_span *span, const struct line_table *lines)
+                     const struct time_span *span, const struct line_tree *lines)
 {
     struct buffer numbers = {0}, summary = {0};
     uint64_t previous = span->first;
@@ -301,7 +301,7 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     return result;
 }
 
-static int put_data(FILE *out, const struct view *view, const struct line_table *lines,
+static int put_data(FILE *out, const struct view *view, const struct line_tree *lines,
                     struct source_reader *source)
 {
     struct time_span span = find_time_span(view->profile);
@@ -334,7 +334,7 @@ static int put_data(FILE *out, const struct view *view, const struct line_table 
 
 int write_html(FILE *out, const struct view *view, const struct output_options *options)
 {
-    struct line_table lines = {0};
+    struct line_tree lines = {0};
 
     fprintf(out,
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -345,10 +345,10 @@ int write_html(FILE *out, const struct view *view, const struct output_options *
             "<script type=\"application/json\" id=\"profile\">",
             viewer_style, viewer_body);
 
-    int result = line_table_fill(&lines, view);
+    int result = line_tree_fill(&lines, view);
     if (!result)
         result = put_data(out, view, &lines, options->source);
-    line_table_free(&lines);
+    line_tree_free(&lines);
     fprintf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n",
             viewer_script);
     return result;

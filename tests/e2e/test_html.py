@@ -101,12 +101,35 @@ def test_svg_search_and_address(pmcprof):
     run_browser_tests(pmcprof.directory, "flame_graph_search.mjs")
 
 
-def test_a_page_has_lines_and_marks(pmcprof):
+def test_a_page_has_marks_and_no_source(pmcprof):
     story().save(pmcprof)
     data = embedded_data(pmcprof.run("report", "--format", "html").stdout)
     assert [(mark["kind"], mark["time"] // MS) for mark in data["marks"]] == [
         ("text", 300), ("pause", 600), ("resume", 700)]
     assert data["files"] and "source" not in data
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_source_beside_lines(pmcprof, build):
+    pmcprof.record(build("hot_lines.c", "-g"))
+    pmcprof.run("report", "--source", "-o", "report.html")
+    (pmcprof.directory / "expected.json").write_text("{}")
+    run_browser_tests(pmcprof.directory, "viewer.mjs", "source")
+
+
+def test_source_only_on_request(pmcprof):
+    Recording().add([Frame("main", line=5)], 10).save(pmcprof)
+    [path] = embedded_data(pmcprof.run("report", "--format", "html").stdout)["files"]
+    page = pmcprof.run("report", "--format", "html", "--source").stdout
+    assert embedded_data(page)["source"] == []
+    moved = pmcprof.directory / "moved"
+    moved.mkdir()
+    (moved / path.split("/")[-1]).write_text("1\n2\n3\n\n\t</script>\r\n6\n")
+    page = pmcprof.run("report", "--format", "html", "--source-dir", moved).stdout
+    assert embedded_data(page)["source"] == [
+        [0, 3, "3"], [0, 4, ""], [0, 5, "    </script>"], [0, 6, "6"]]
+    assert "only html holds source" in pmcprof.run("report", "--source", status=2).stderr
 
 
 @pytest.mark.slow

@@ -24,6 +24,8 @@ static const char help[] =
     "  --weight WHAT         period (the default); samples, to count each as 1; or latency,\n"
     "                        to divide each by the number of threads that ran with it\n"
     "  --no-inline           charge inlined calls to the function that holds them\n"
+    "  --source              put the source of the sampled lines into html\n"
+    "  --source-dir DIR      the same, looking for the files in DIR first\n"
     "  -n, --limit N         list N functions in text and tree (30); 0 for all\n"
     /* clang-format off */
     FILTER_OPTIONS_HELP
@@ -48,6 +50,8 @@ enum {
     OPTION_CHILDREN,
     OPTION_NO_CHILDREN,
     OPTION_STDIO,
+    OPTION_SOURCE,
+    OPTION_SOURCE_DIR,
 };
 
 static const struct option long_options[] = {
@@ -62,6 +66,8 @@ static const struct option long_options[] = {
     {"children", no_argument, NULL, OPTION_CHILDREN},
     {"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
     {"stdio", no_argument, NULL, OPTION_STDIO},
+    {"source", no_argument, NULL, OPTION_SOURCE},
+    {"source-dir", required_argument, NULL, OPTION_SOURCE_DIR},
     {"weight", required_argument, NULL, OPTION_WEIGHT},
     {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
     FILTER_LONG_OPTIONS,
@@ -179,6 +185,13 @@ static bool take_option(struct report_request *request, int option, const char *
     case OPTION_NO_CHILDREN:
         view->sort_by_total = option == OPTION_CHILDREN;
         return true;
+    case OPTION_SOURCE:
+        request->with_source = true;
+        return true;
+    case OPTION_SOURCE_DIR:
+        request->with_source = true;
+        request->source_directory = value;
+        return cli_is_directory("--source-dir", value);
     case OPTION_STDIO:
         return true;
     default:
@@ -200,6 +213,10 @@ static bool parse_request(struct report_request *request, int argc, char **argv)
         request->format = &output_formats[0];
     if (!request->format)
         return false;
+    if (request->with_source && request->format->write != write_html) {
+        cli_error("only html holds source; add -o profile.html, or use pmcprof annotate");
+        return false;
+    }
 
     const struct request *common = &request->common;
     if (!request->format->write &&

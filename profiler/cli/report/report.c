@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "profiler/cli/report/convert.h"
+#include "profiler/cli/report/page_source.h"
 
 const struct output_format *format_of_path(const char *path)
 {
@@ -47,7 +48,7 @@ static void note_mixed_events(const struct view *view)
                  sampled);
 }
 
-static bool write_view(const struct report_request *request, const struct view *view)
+static bool write_view(const struct report_request *request, struct view *view)
 {
     bool is_private = request->format->has_addresses && catalog_has_kernel_addresses(view->catalog);
     FILE *out = (is_private ? result_open_private : result_open)(request->common.out);
@@ -64,7 +65,14 @@ static bool write_view(const struct report_request *request, const struct view *
     options.limit = (size_t)request->common.limit;
     options.with_pids = request->with_pids;
     options.with_time_of_day = request->with_time_of_day;
-    if (!result_close(out, request->common.out, request->format->write(out, view, &options)))
+
+    struct page_source source;
+    page_source_open(&source, view, request->source_directory);
+    options.source = request->with_source ? &source.reader : NULL;
+
+    int result = request->format->write(out, view, &options);
+    page_source_close(&source);
+    if (!result_close(out, request->common.out, result))
         return false;
     if (!is_seen && !request->is_quiet)
         cli_show_notices(&view->notices, &shown);

@@ -9,6 +9,8 @@ struct report_request {
     struct buffer events;
     const struct output_format *format;
     bool with_idle;
+    bool with_source;
+    const char *source_directory; /* or NULL */
     bool with_pids, with_time_of_day;
     bool is_quiet; /* the caller has shown the notices */
 };

@@ -9,6 +9,9 @@ import { measuresTime, tracksOf } from "./tracks.mjs";
 
 /** Timers jitter, so a sample reaches to the next if that comes within this many periods. */
 const LONGEST_REACH = 1.5;
+/** As shares of the chart. A thread that runs in short bursts would otherwise be hairs or nothing. */
+const WIDEST_BRIDGED_GAP = 0.01;
+const NARROWEST_SAMPLE = 0.001;
 
 /**
  * @typedef {object} Run A thread's cells, laid along the time axis.
@@ -81,10 +84,10 @@ export class ChartBox extends Box {
  * @param {Profile} profile
  * @param {Choice} choice
  * @param {number[]} cells In the order of time.
- * @param {number} limit The end of the chart.
+ * @param {[number, number]} span The chart's start and end.
  * @returns {Run}
  */
-function layOutRun({ tree, stacks, time }, { measure }, cells, limit) {
+function layOutRun({ tree, stacks, time }, { measure }, cells, [opening, limit]) {
   const { stack, slot, weight, samples } = measure.cells;
   const column = () => new Float64Array(cells.length + 1);
   const [begin, end, weightBefore, samplesBefore] = [column(), column(), column(), column()];
@@ -104,7 +107,12 @@ function layOutRun({ tree, stacks, time }, { measure }, cells, limit) {
     const start = startOf(from);
     const room = (to < cells.length ? startOf(to) : limit) - start;
     const period = measuresTime(measure) ? sum : usualGap;
-    const size = room <= period * LONGEST_REACH + time.step ? room : Math.max(period, time.step);
+    const reach = Math.max(
+      period * LONGEST_REACH + time.step,
+      (limit - opening) * WIDEST_BRIDGED_GAP,
+    );
+    const least = Math.max(time.step, (limit - opening) * NARROWEST_SAMPLE);
+    const size = room <= reach ? room : Math.max(period, least);
     for (let i = from; i < to; i++) {
       begin[i] = i > from ? end[i - 1] : start;
       end[i] = start + size * ((weightBefore[i + 1] - weightBefore[from]) / sum);
@@ -128,8 +136,9 @@ export function chartOf(profile, choice, threads) {
     weight[i] > 0 && choice.threads[threadOf[i]] && slot[i] >= first && slot[i] <= last;
   // By samples, as in wall-clock time a sleeping thread weighs as much as a busy one.
   const activity = new Float64Array(profile.threads.length);
-  for (let i = 0; i < slot.length; i++)
+  for (let i = 0; i < slot.length; i++) {
     if (isChosen(i)) activity[threadOf[i]] += samples[i] || 1e-6;
+  }
   const active = threads
     .map((group) => ({ group, sum: group.members.reduce((sum, id) => sum + activity[id], 0) }))
     .filter(({ sum }) => sum)
@@ -140,9 +149,10 @@ export function chartOf(profile, choice, threads) {
   const tracks = tracksOf(profile, choice.measure);
   const cells = thread.members.flatMap((id) => [...tracks[id].filter(isChosen)]);
   cells.sort((a, b) => slot[a] - slot[b]);
-  const limit = start + (last + 1) * step;
-  const root = new ChartBox(null, layOutRun(profile, choice, cells, limit), 0, 0, cells.length);
-  root.start = start + first * step;
+  const [opening, limit] = [first, last + 1].map((at) => start + at * step);
+  const run = layOutRun(profile, choice, cells, [opening, limit]);
+  const root = new ChartBox(null, run, 0, 0, cells.length);
+  root.start = opening;
   root.end = limit;
   return { root, thread, others: active.length - 1 };
 }

@@ -11,6 +11,8 @@ import { amount, grouped, percent } from "./words.mjs";
 
 const MOST_NEIGHBORS = 200;
 const MOST_LINES = 12;
+/** Of the hottest line. With their source, cold lines would push the hot ones out of sight. */
+const COLDEST_SOURCE = 0.03;
 const CONTEXT_LINES = 2;
 
 export class Details {
@@ -61,7 +63,8 @@ export class Details {
    */
   listLines(hotLines, scale) {
     const { files, source } = this.lines;
-    const shown = hotLines.slice(0, MOST_LINES);
+    const least = source ? hotLines[0].total * COLDEST_SOURCE : 0;
+    const shown = hotLines.slice(0, MOST_LINES).filter(({ total }) => total >= least);
     const heading = element("h3", "", "Lines ", element("i", "", "with what they call"));
     const list = element("section", "lines", heading);
     for (const file of new Set(shown.map((line) => line.file))) {
@@ -77,7 +80,10 @@ export class Details {
           (at) => numbers.includes(at) || textAt(at) !== undefined,
         );
         numbers.sort((a, b) => a - b);
-        list.append(element("p", "hint", files[file]));
+        const place = element("i", "", ` in ${name}`);
+        place.title = files[file];
+        if (file === shown[0].file) heading.append(element("i", "", ","), place);
+        else list.append(element("p", "hint", place));
       }
       const texts = numbers.map((number) => textAt(number) ?? "");
       const indents = texts.filter((text) => text.trim()).map((text) => text.search(/\S/));
@@ -96,12 +102,13 @@ export class Details {
         if (hasSource && i && numbers[i - 1] < number - 1) row.classList.add("after-gap");
         if (line) row.title = `${files[file]}:${number}, self ${percent(line.self, scale.whole)}`;
       }
-      if (source && !hasSource)
+      if (source && !hasSource) {
         list.append(element("p", "hint", `${files[file]} could not be read`));
+      }
     }
     const rest = hotLines.length - shown.length;
-    if (rest)
-      list.append(element("p", "hint", `the ${MOST_LINES} hottest of ${grouped(hotLines.length)}`));
+    if (rest) list.append(element("p", "hint", `the hottest of ${grouped(hotLines.length)} lines`));
+    heading.title = source ? "" : "pmcprof report --source adds their text";
     return list;
   }
 

@@ -116,6 +116,15 @@ export class ThreadMenu {
     }
   }
 
+  /**
+   * @param {Measure} measure The one that the menu was filled for.
+   * @param {string} key
+   */
+  choose(measure, key) {
+    this.menu.value = String(this.entries.findIndex((entry) => entry.key === key));
+    if (!this.menu.value) this.fill(measure, key);
+  }
+
   get key() {
     return this.entries[Number(this.menu.value)].key;
   }

@@ -37,6 +37,8 @@ export class Lanes {
   /** @type {Uint8Array | null} The stacks that the search found. */
   found = null;
   period = 0;
+  /** @type {{barSlots: number, weight: number} | null} The heaviest bar of all the lanes. */
+  peak = null;
   /** @type {WeakMap<Group, {found: Uint8Array | null, barSlots: number, bars: Float64Array[]}>} */
   known = new WeakMap();
   redraw = oncePerPaint(() => this.draw());
@@ -106,6 +108,7 @@ export class Lanes {
         return element("span", "", swatch, this.nameOf(state));
       }),
     );
+    this.peak = null;
     this.scroller.hidden = !this.lanes.length;
     this.spacer.style.height = `${this.lanes.length * LANE_HEIGHT}px`;
     this.redraw();
@@ -222,8 +225,11 @@ export class Lanes {
   /** @param {number} barSlots For an event that is not time, the heaviest bar is full. */
   fullBar(barSlots) {
     if (measuresTime(this.measure)) return barSlots * this.profile.time.step;
-    const peaks = this.lanes.map((lane) => Math.max(...this.barsOf(lane, barSlots)[0]));
-    return peaks.reduce((most, peak) => Math.max(most, peak), 1);
+    if (this.peak?.barSlots !== barSlots) {
+      const peaks = this.lanes.map((lane) => Math.max(...this.barsOf(lane, barSlots)[0]));
+      this.peak = { barSlots, weight: peaks.reduce((most, peak) => Math.max(most, peak), 1) };
+    }
+    return this.peak.weight;
   }
 
   draw() {

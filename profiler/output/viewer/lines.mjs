@@ -33,20 +33,23 @@ export function hotLines({ lines, tree, stacks }, { measure, threads, slots }, r
   if (!reached) return [];
   const { stack, thread, slot, weight, lineNode } = measure.cells;
   const [first, last] = slots ?? [0, Infinity];
-  /** @type {Map<number, HotLine>} */
-  const sums = new Map();
+  const [self, total] = [0, 1].map(() => new Float64Array(lines.frame.length));
+  const met = [];
   for (let i = 0; i < stack.length; i++) {
+    if (!threads[thread[i]] || slot[i] < first || slot[i] > last) continue;
     const line = reached[lineNode[i]];
-    if (line < 0 || !weight[i] || !threads[thread[i]] || slot[i] < first || slot[i] > last)
-      continue;
-    let sum = sums.get(line);
-    if (!sum) {
-      sum = { file: lines.file[line], number: lines.number[line], self: 0, total: 0 };
-      sums.set(line, sum);
-    }
+    if (line < 0 || !weight[i]) continue;
     const node = stacks.node[stack[i]];
-    sum.total += weight[i];
-    if ((tree.waiter[node] || tree.frame[node]) === lines.frame[line]) sum.self += weight[i];
+    if (!total[line]) met.push(line);
+    total[line] += weight[i];
+    if ((tree.waiter[node] || tree.frame[node]) === lines.frame[line]) self[line] += weight[i];
   }
-  return [...sums.values()].sort((a, b) => b.total - a.total || a.number - b.number);
+  return met
+    .map((line) => ({
+      file: lines.file[line],
+      number: lines.number[line],
+      self: self[line],
+      total: total[line],
+    }))
+    .sort((a, b) => b.total - a.total || a.number - b.number);
 }

@@ -203,7 +203,7 @@ class Viewer {
 
   /** @param {string} key A lane's. */
   chooseThreads(key) {
-    this.threads.fill(this.measure, key);
+    this.threads.choose(this.measure, key);
     this.showThreads();
   }
 

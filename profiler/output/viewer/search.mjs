@@ -21,8 +21,9 @@ export function searchFor(query, frames) {
       .includes(text);
   const asText = (/** @type {Named} */ { name, module }) => holds(name) || holds(module);
   if (!text) return { matches: null, isBroken: false };
-  if (/^\[[^[\]]*\]$/.test(text) || frames.some(asText))
+  if (/^\[[^[\]]*\]$/.test(text) || frames.some(asText)) {
     return { matches: asText, isBroken: false };
+  }
   try {
     const pattern = new RegExp(spaced, "i");
     /** @param {Named} frame */

@@ -1,9 +1,9 @@
-#include "profiler/output/viewer/line_table.h"
+#include "profiler/output/viewer/line_tree.h"
 
 #include "internal/map.h"
 
-struct builder {
-    struct line_table *table;
+struct line_builder {
+    struct line_tree *tree;
     const struct view *view;
     struct call_tree names; /* a copy of the view's frames, to look functions up in */
     struct id_map frames;   /* the catalog's function to its frame */
@@ -26,7 +26,7 @@ static uint32_t intern(struct id_map *map, uint32_t high, uint32_t low, size_t n
     return id_map_put(map, key, (uint32_t)next) ? NO_ID : (uint32_t)next;
 }
 
-static uint32_t frame_of(struct builder *builder, uint32_t function)
+static uint32_t frame_of(struct line_builder *builder, uint32_t function)
 {
     const struct catalog *catalog = builder->view->catalog;
     uint32_t id = id_map_get(&builder->frames, function);
@@ -43,27 +43,29 @@ static uint32_t frame_of(struct builder *builder, uint32_t function)
     return id == NO_ID || id_map_put(&builder->frames, function, id) ? NO_ID : id;
 }
 
-static uint32_t add_line(struct builder *builder, uint32_t frame, const struct source_frame *call)
+static uint32_t add_line(struct line_builder *builder, uint32_t frame,
+                         const struct source_frame *call)
 {
-    struct line_table *table = builder->table;
-    uint32_t file = intern(&builder->files, 0, call->file, table->files.count);
+    struct line_tree *tree = builder->tree;
+    uint32_t file = intern(&builder->files, 0, call->file, tree->files.count);
     uint32_t place = intern(&builder->places, call->file, call->line, builder->place_count);
 
     if (file == NO_ID || place == NO_ID ||
-        (file == table->files.count && vec_push(&table->files, call->file)))
+        (file == tree->files.count && vec_push(&tree->files, call->file)))
         return NO_ID;
     builder->place_count += place == builder->place_count;
 
-    uint32_t line = intern(&builder->lines, place, frame, table->lines.count);
-    if (line == table->lines.count &&
-        vec_push(&table->lines, (struct table_line){frame, file, call->line}))
+    uint32_t line = intern(&builder->lines, place, frame, tree->lines.count);
+    if (line == tree->lines.count &&
+        vec_push(&tree->lines, (struct tree_line){frame, file, call->line}))
         return NO_ID;
     return line;
 }
 
-static uint32_t add_call(struct builder *builder, uint32_t parent, const struct source_frame *call)
+static uint32_t add_call(struct line_builder *builder, uint32_t parent,
+                         const struct source_frame *call)
 {
-    struct line_table *table = builder->table;
+    struct line_tree *tree = builder->tree;
     uint32_t frame = frame_of(builder, call->function);
 
     if (frame == NO_ID)
@@ -73,13 +75,13 @@ static uint32_t add_call(struct builder *builder, uint32_t parent, const struct 
 
     uint32_t line = add_line(builder, frame, call);
     uint32_t node =
-        line == NO_ID ? NO_ID : intern(&builder->nodes, parent, line, table->nodes.count);
-    if (node == table->nodes.count && vec_push(&table->nodes, (struct line_node){parent, line}))
+        line == NO_ID ? NO_ID : intern(&builder->nodes, parent, line, tree->nodes.count);
+    if (node == tree->nodes.count && vec_push(&tree->nodes, (struct line_node){parent, line}))
         return NO_ID;
     return node;
 }
 
-static uint32_t add_location(struct builder *builder, uint32_t node,
+static uint32_t add_location(struct line_builder *builder, uint32_t node,
                              const struct location *location)
 {
     struct source_frame call;
@@ -93,11 +95,11 @@ static uint32_t add_location(struct builder *builder, uint32_t node,
     return node;
 }
 
-static int add_stacks(struct builder *builder)
+static int add_stacks(struct line_builder *builder)
 {
     const struct view *view = builder->view;
     const struct stack_node *stacks = view->catalog->stacks.items;
-    uint32_t *nodes = builder->table->node_by_stack;
+    uint32_t *nodes = builder->tree->node_by_stack;
 
     vec_for_each(frame, &view->tree.frames)
         if (call_tree_frame(&builder->names, frame) == NO_ID)
@@ -121,12 +123,12 @@ static int add_stacks(struct builder *builder)
     return 0;
 }
 
-int line_table_fill(struct line_table *table, const struct view *view)
+int line_tree_fill(struct line_tree *tree, const struct view *view)
 {
-    struct builder builder = {.table = table, .view = view};
+    struct line_builder builder = {.tree = tree, .view = view};
 
-    table->node_by_stack = calloc(view->catalog->stacks.count + 1, sizeof(*table->node_by_stack));
-    if (!table->node_by_stack || vec_push(&table->nodes, (struct line_node){0}))
+    tree->node_by_stack = calloc(view->catalog->stacks.count + 1, sizeof(*tree->node_by_stack));
+    if (!tree->node_by_stack || vec_push(&tree->nodes, (struct line_node){0}))
         return -ENOMEM;
     if (view->options.by == BY_LINE || view->options.by == BY_MODULE)
         return 0;
@@ -142,10 +144,10 @@ int line_table_fill(struct line_table *table, const struct view *view)
     return result;
 }
 
-void line_table_free(struct line_table *table)
+void line_tree_free(struct line_tree *tree)
 {
-    vec_free(&table->files);
-    vec_free(&table->lines);
-    vec_free(&table->nodes);
-    free(table->node_by_stack);
+    vec_free(&tree->files);
+    vec_free(&tree->lines);
+    vec_free(&tree->nodes);
+    free(tree->node_by_stack);
 }
