@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "os/procfs.h"
+#include "os/status.h"
 
 #define LISTEN_PATIENCE (3 * NS_PER_SECOND)
 #define LISTEN_POLL_MICROSECONDS 5000
@@ -65,10 +66,9 @@ static bool mentions(int32_t pid, const char *list, const char *option)
 static bool may_be_signalled(int32_t pid)
 {
     static const char refusal[] = "-XX:+DisableAttachMechanism";
-    char caught[32];
+    struct task_status status;
 
-    return !procfs_field(caught, sizeof(caught), "SigCgt", "/proc/%d/status", pid) &&
-           (strtoull(caught, NULL, 16) >> (SIGQUIT - 1) & 1) &&
+    return !task_status_read(pid, &status) && (status.caught_signals >> (SIGQUIT - 1) & 1) &&
            !mentions(pid, "cmdline", refusal) && !mentions(pid, "environ", refusal);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "os/procfs.h"
+#include "os/status.h"
 
 #define INITIAL_NAMESPACE_INODE 0xeffffffc
 #define KERNEL_MINOR_BITS 20
@@ -24,11 +25,8 @@ struct pid_namespace pid_namespace_of(int32_t pid)
 
 uint32_t tid_in_own_namespace(int32_t tid)
 {
-    char ids[128]; /* one for each level of nesting, the innermost last */
+    struct task_status status;
 
-    if (procfs_field(ids, sizeof(ids), "NSpid", "/proc/%" PRId32 "/status", tid))
-        return (uint32_t)tid;
-
-    const char *last = strrchr(ids, '\t');
-    return (uint32_t)strtoul(last ? last : ids, NULL, 10);
+    task_status_read(tid, &status);
+    return (uint32_t)(status.inner_tid ? status.inner_tid : tid);
 }
