@@ -14,6 +14,8 @@ from harness import Stacks, need
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized,
               pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")]
 
+USAGE_STATUS = 2  # of any failure while the command line is read
+
 
 class Run(NamedTuple):
     number: int
@@ -42,10 +44,9 @@ def fail_each(pmcprof, build, work):
     _, unavoidable = run(0, ["--version"]).counts()
 
     def fault_of(run, clean, error_status, check_result):
-        if run.status not in (0, error_status):
+        if run.status not in (0, error_status, USAGE_STATUS):
             return f"exit status {run.status}"
-        # libdw itself loses a block of the list that it was building there.
-        if run.counts()[1] > unavoidable + ("(dwarf_getaranges+" in run.log):
+        if run.counts()[1] != unavoidable:
             return f"{run.counts()[1] - unavoidable} blocks leaked"
         if run.status:
             return None if re.search("^pmcprof: error: .*memory", run.stderr, re.M) else "no cause"

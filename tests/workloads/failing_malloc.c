@@ -3,6 +3,7 @@
  * from 1, and writes to the file $ALLOCATION_LOG: that allocation's call stack, and at exit the
  * line "N allocations, M left".
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's own names */
@@ -26,13 +28,29 @@ static long doomed;
 static atomic_long allocations, live;
 static pid_t owner; /* a forked child's allocations never fail */
 
+/* libdw 0.188 leaks there when memory runs out, and leaves a table null that it later reads. */
+static bool is_spared(void *const *frames, int depth)
+{
+    Dl_info place;
+
+    for (int i = 0; i < depth; i++)
+        if (dladdr(frames[i], &place) && place.dli_sname &&
+            strcmp(place.dli_sname, "dwarf_getaranges") == 0)
+            return true;
+    return false;
+}
+
 static bool fails(void)
 {
     void *frames[16];
 
     if (getpid() != owner || ++allocations != doomed)
         return false;
-    backtrace_symbols_fd(frames, backtrace(frames, 16), log_fd);
+
+    int depth = backtrace(frames, 16);
+    if (is_spared(frames, depth))
+        return false;
+    backtrace_symbols_fd(frames, depth, log_fd);
     errno = ENOMEM;
     return true;
 }
