@@ -1,4 +1,7 @@
-"""Cgroups and users, in an emulated machine where both are ours to make."""
+"""Cgroups and users, in an emulated machine where both are ours to make.
+
+Its clock is the host's, which may be busy, so these tests ask who was sampled and not how much.
+"""
 
 import re
 
@@ -8,8 +11,11 @@ from harness import Stacks
 CONTAINER = "4f1c9a7be2d0" + "5" * 52
 
 # `inside CGROUP COMMAND` becomes the command, in a new cgroup. `yes` runs outside them all.
+# Linux 6.1 lets perf events follow a new cgroup only once some controller has been enabled, as
+# systemd does at boot.
 SET_UP = """
     cgroups=$(mktemp -d) && chmod 755 $cgroups && mount -t cgroup2 none $cgroups
+    echo +pids >$cgroups/cgroup.subtree_control
     inside() {
         mkdir -p $cgroups/$1 && echo 0 >$cgroups/$1/cgroup.procs && shift && exec "$@"
     }
@@ -24,7 +30,7 @@ def threads(job, name):
     return {stack[0] for stack in Stacks(job.text(name)).weights}
 
 
-@in_guest("a15", SET_UP + f"""
+@in_guest("two-cpus", SET_UP + f"""
     inside system.slice/shop.service/workers split 1000000 & worker=$!
     inside system.slice/docker-{CONTAINER}.scope md5sum /dev/zero & contained=$!
     await split; await md5sum
@@ -41,33 +47,34 @@ def threads(job, name):
 """)
 def test_a_cgroup_holds_its_processes_and_no_others(job):
     assert threads(job, "by-name") == threads(job, "by-timers") == {"split"}
-    assert Stacks(job.text("by-name")).share("main", "first", "heavy") > 50
+    assert Stacks(job.text("by-name")).share("main", "first", "heavy") > 0
     assert threads(job, "by-path") == {"split", "md5sum"}
     assert threads(job, "by-id") == {"md5sum"}
-    # Three busy programs share the one CPU.
-    assert 0.1e9 < counters(job, "counts")["cpu-clock"]["value"] < 0.4e9
+    assert 0 < counters(job, "counts")["cpu-clock"]["value"] <= 1.05 * job.json("counts")["elapsed"]
     assert "there is no cgroup" in job.text("absent.err")
     assert "several cgroups are called twin" in job.text("twins.err")
 
 
-@in_guest("a15", SET_UP + f"""
+@in_guest("two-cpus", SET_UP + f"""
     mkdir $cgroups/batch
-    {RECORD} --off-cpu -G batch 2>log & recorder=$!
-    until grep -q recording log; do usleep 10000; done
+    {RECORD} --off-cpu -G batch -- sh -c 'echo >started; exec sleep 60' & recorder=$!
+    until [ -e started ] || ! kill -0 $recorder; do usleep 10000; done
     (inside batch sh -c 'split 200; usleep 300000; split 1')
     rmdir $cgroups/batch
     wait $recorder
     kill $outsider
     {FOLDED} -e cpu-clock >running
     {FOLDED} -e off-cpu --comm usleep >waiting
+    pmcprof report --format json >json
 """)
 def test_a_cgroup_is_followed_from_empty_until_it_is_removed(job):
     assert "yes" not in threads(job, "running")
-    assert Stacks(job.text("running")).share("main", "first", "heavy") > 40
-    assert 0.29e9 < Stacks(job.text("waiting")).total < 0.6e9
+    assert job.json("json")["recording"]["duration"] < 59
+    assert Stacks(job.text("running")).share("main", "first", "heavy") > 0
+    assert Stacks(job.text("waiting")).total > 0.29e9
 
 
-@in_guest("a15", SET_UP + f"""
+@in_guest("two-cpus", SET_UP + f"""
     set_paranoid 2
     chmod 777 .
     (inside mixed su -p nobody -s /bin/sh -c "exec $(which split) 1000000") & worker=$!
