@@ -208,15 +208,18 @@ static int encode_above(struct store_encoder *encoder, size_t event, uint64_t th
     if (!encoder->strings)
         return -ENOMEM;
 
-    vec_for_each(branch, &encoder->branches) {
-        branch->pruned = 0;
-        if (branch->total < threshold)
-            *(branch->parent == NO_ID ? &pruned_processes : &branches[branch->parent].pruned) +=
-                branch->total;
+    for (size_t id = 0; branches && id < encoder->branches.count; id++) {
+        uint64_t pruned = branches[id].total < threshold ? branches[id].total : 0;
+
+        branches[id].pruned = 0;
+        if (branches[id].parent == NO_ID)
+            pruned_processes += pruned;
+        else
+            branches[branches[id].parent].pruned += pruned;
     }
     add_header(encoder, event);
     add_stack(encoder, NO_ID, pruned_processes, true);
-    for (uint32_t id = 0; id < encoder->branches.count && fits(encoder); id++) {
+    for (uint32_t id = 0; branches && id < encoder->branches.count && fits(encoder); id++) {
         if (branches[id].total < threshold)
             continue;
         add_stack(encoder, id, branches[id].self, false);
