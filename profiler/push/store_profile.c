@@ -66,7 +66,7 @@ static int add_row(struct store_encoder *encoder, const struct view_row *row)
             return -ENOMEM;
     while (branch != NO_ID && encoder->path.count)
         branch = branch_of(encoder, branch, encoder->path.items[--encoder->path.count]);
-    if (branch == NO_ID)
+    if (branch >= encoder->branches.count || !encoder->branches.items)
         return -ENOMEM;
     encoder->branches.items[branch].self += view_row_cost(view, row).weight;
     return 0;
