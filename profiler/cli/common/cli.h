@@ -46,6 +46,9 @@ bool cli_succeeded(int result, const struct error *error);
 /* True for 0. Any other result means that memory ran out, which it reports. */
 bool cli_have_memory(int result);
 
+/* Whether that has ever failed. */
+bool cli_ran_out_of_memory(void);
+
 /* Prints the notices from *shown on as warnings, and advances it. */
 void cli_show_notices(const struct notices *notices, size_t *shown);
 

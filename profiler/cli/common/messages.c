@@ -76,8 +76,16 @@ bool cli_succeeded(int result, const struct error *error)
     return !result;
 }
 
+static bool ran_out_of_memory;
+
+bool cli_ran_out_of_memory(void)
+{
+    return ran_out_of_memory;
+}
+
 bool cli_have_memory(int result)
 {
+    ran_out_of_memory |= result != 0;
     if (result)
         cli_error("out of memory");
     return !result;

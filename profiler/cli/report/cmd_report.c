@@ -236,6 +236,8 @@ static int run(int argc, char **argv)
 
     if (parse_request(&request, argc, argv))
         status = report_write(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
+    else if (cli_ran_out_of_memory())
+        status = EXIT_FAILURE;
     report_request_free(&request);
     return status;
 }

@@ -1,6 +1,7 @@
 /* The public library on the real kernel, with each classic cause of a zero. */
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "pmcprof.h"
 #include "profiler/perf/side_ring.h"
@@ -33,12 +34,18 @@ static struct pmc_count read_first(void)
     return count;
 }
 
+/* As under qemu-user. A kernel that has the call refuses the null pointer instead. */
+static bool lacks_perf_event_open(void)
+{
+    return syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0) < 0 && errno == ENOSYS;
+}
+
 static void open_faults(enum pmc_target target)
 {
     struct pmc_options options = {.size = sizeof(options), .target = target};
 
     assert_int_equal(pmc_open("page-faults:u", &options, &counters), 0);
-    if (read_first().status == PMC_DENIED) {
+    if (read_first().status == PMC_DENIED || lacks_perf_event_open()) {
         print_message("%s\n", read_first().reason);
         skip();
     }

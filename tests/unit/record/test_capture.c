@@ -6,7 +6,7 @@
 #include "notice/sampling.h"
 #include "profiler/capture/capture.h"
 #include "profiler/format/recording.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/record/own_maps.h"
 
 enum {
     ON_CPU,
@@ -253,6 +253,8 @@ static struct target *open_self(struct target_spec *spec)
 
 TEST(the_parts_of_a_cut_capture_stand_alone_and_add_up)
 {
+    need_own_maps();
+
     struct target_spec spec = {0};
     struct target *target = open_self(&spec);
     struct script script;

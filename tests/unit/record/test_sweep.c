@@ -3,7 +3,7 @@
 
 #include "profiler/resolve/sweep.h"
 #include "symbolize/unwind/rules/file_rules.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/record/own_maps.h"
 
 /* Above the kernel's largest pid, so no such process exists. */
 #define DEAD_PID (1 << 23)
@@ -89,6 +89,8 @@ static void an_open_wait_keeps_a_module_that_was_replaced(void **state)
 
 static void mappings_that_the_process_has_no_more_are_dropped(void **state)
 {
+    need_own_maps();
+
     struct swept *swept = *state;
     uint64_t code = (uintptr_t)run_sweep & ~(uint64_t)(PAGE - 1);
     struct module *own = map_build(swept, getpid(), code, 1);
