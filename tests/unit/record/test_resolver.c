@@ -120,7 +120,8 @@ static void switch_out(struct rig *rig, int32_t tid, uint64_t time, bool preempt
 
     rig->time = START + time;
     feed(rig, RECORD_SAMPLE, tid, tid, (struct record){.event = OFF_CPU, .sample = sample});
-    feed(rig, RECORD_SWITCH, tid, tid, (struct record){.context_switch = {true, preempted}});
+    feed(rig, RECORD_SWITCH, tid, tid,
+         (struct record){.context_switch = {.out = true, .preempted = preempted}});
 }
 
 static void switch_in(struct rig *rig, int32_t tid, uint64_t time)
