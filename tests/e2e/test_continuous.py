@@ -193,13 +193,13 @@ def test_the_flight_recorder_joins_its_parts(pmcprof, phases):
 @pytest.mark.parametrize("options", [("--paused",), ("--paused", "--sampler", "timer"), ()],
                          ids=["paused", "timer", "running"])
 def test_only_the_enabled_phase_is_sampled(anyone, phases, options):
-    steps = ("disable", "early", "nap", "enable", "middle", "disable", "late")
+    steps = ("disable", "early", "nap", "enable", *["middle"] * 3, "disable", "late")
     result = anyone.record(*CLOCK, *options, *phases(*steps))
     assert result.stdout == "ack\n" * 3 and "asleep" not in result.stderr
     assert functions_in(anyone) == {"middle"}
     report = anyone.json()
     sampled = report["recording"]["duration"] - report["recording"]["paused"]
-    assert 80 * MS < time_in(anyone.stacks(), "middle") < 1e9 * sampled + 10 * MS
+    assert 240 * MS < time_in(anyone.stacks(), "middle") < 1e9 * sampled + 10 * MS
     assert report["events"][0]["coverage"] > 0.8
     assert 0.6 <= report["recording"]["paused"] <= report["recording"]["duration"] - 0.1
 

@@ -74,7 +74,7 @@ def test_each_command_has_help_with_examples_and_a_man_page(prefix, command):
 @pytest.mark.parametrize("line, offered", [
     ("re", "record report"),
     ("record --off", "--off-cpu"),
-    ("report --format f", "folded"),
+    ("report --format f", "folded firefox"),
     ("stat -e cycles,ins", "cycles,instructions"),
 ])
 def test_bash_completion(prefix, line, offered):

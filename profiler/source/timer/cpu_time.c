@@ -1,7 +1,7 @@
 #include "profiler/source/timer/cpu_time.h"
 
-/* Time that the ticks missed is spread over about this many of the thread's next samples. */
-#define SMOOTHING 8
+/* A thread's CPU time is shared out over about this many of its samples. */
+#define WINDOW 8
 
 /* Below this many periods of CPU time, a shortage of samples may be chance. */
 #define FEWEST_PERIODS_JUDGED 25
@@ -49,23 +49,37 @@ void cpu_time_settle(struct tracees *tracees, struct tracee *tracee, uint64_t ru
     } else {
         tracee->timed += used;
         tracee->unweighed += (int64_t)used;
+        tracee->recent_time += (double)used;
     }
+}
+
+/* The thread's CPU time for each of its latest samples; a whole period while that is plausible. */
+static int64_t recent_mean(struct tracee *tracee, double period, uint32_t ticks)
+{
+    double count = tracee->recent_ticks + ticks;
+    double excess = tracee->recent_time - count * period;
+    double mean = excess > period || excess < -period ? tracee->recent_time / count : period;
+    double kept = count > WINDOW ? WINDOW / count : 1;
+
+    tracee->recent_ticks = count * kept;
+    tracee->recent_time *= kept;
+    return (int64_t)mean;
 }
 
 /*
  * Plain counts would cheat a thread that often runs between two ticks. Giving each sample the time
- * since the one before would be worse: it favours whatever follows a sleep.
+ * since the one before would be worse: it favours whatever follows a sleep. So a sample weighs the
+ * recent mean, and a part of whatever the earlier means have left over.
  */
 uint64_t cpu_time_weigh(const struct tracees *tracees, struct tracee *tracee, uint32_t ticks)
 {
     int64_t period = (int64_t)tracees->settings.period;
-    int64_t rest = tracee->unweighed - period * ticks;
-    /* Rounding to ticks explains up to two periods, either way. */
-    int64_t missed = rest > 2 * period    ? rest - 2 * period
-                     : rest < -2 * period ? rest + 2 * period
-                                          : 0;
-    int64_t weight = period + missed / SMOOTHING / ticks;
+    int64_t weight = recent_mean(tracee, (double)period, ticks);
+    int64_t rest = tracee->unweighed - weight * ticks;
 
+    /* Rounding to ticks explains up to a period. */
+    if (rest > period || rest < -period)
+        weight += rest / WINDOW / ticks;
     if (!tracees->settings.counts_system)
         weight = period; /* the difference is time in the kernel */
     else if (weight < period / 2)

@@ -85,7 +85,8 @@ struct tracee {
     uint64_t last_sample;  /* on the monotonic clock */
     uint64_t faults;       /* at its last sample */
     uint64_t timed, ticks; /* CPU time that its timer should have covered, and the samples it got */
-    int64_t unweighed;     /* CPU time that no sample's period includes yet */
+    double recent_time, recent_ticks; /* the same two, with older ones fading */
+    int64_t unweighed;                /* CPU time that no sample's period includes yet */
 };
 
 struct tracees {
