@@ -21,7 +21,7 @@ def events(job, name):
 
 
 def warnings(job, name):
-    return "\n".join(job.json(name)["warnings"])
+    return "\n".join(job.json(name)["warnings"] + job.json(name)["machine_limits"])
 
 
 # The cycle counter is one, so these two take turns.
