@@ -2,6 +2,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,6 +15,10 @@ from harness import BUILD, WORKLOADS, Pmcprof, need, paranoid_level
 
 def pytest_configure(config):
     config.pluginmanager.import_plugin("verdicts")
+    # A shell has its background jobs ignore these, and the commands under test would inherit that.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
