@@ -23,6 +23,10 @@ struct stack_history {
     uint64_t changes;
     uint64_t proofs; /* stacks through such a place, none of them joined, since the last change */
 
+    /* The last joined stack, set aside when one that was not joined took its place. Owned. */
+    struct remembered_frame *joined;
+    size_t joined_count;
+
     struct remembered_frame frames[]; /* outermost first, without the sampled one */
 };
 
@@ -107,6 +111,29 @@ static struct stack_history *with_room(struct stack_history *history, size_t cou
     return grown;
 }
 
+static void forget_joined(struct stack_history *history, size_t *total_bytes)
+{
+    *total_bytes -= history->joined_count * sizeof(*history->joined);
+    free(history->joined);
+    history->joined = NULL;
+    history->joined_count = 0;
+}
+
+static void set_joined_aside(struct stack_history *history, size_t *total_bytes)
+{
+    size_t bytes = history->count * sizeof(*history->joined);
+
+    forget_joined(history, total_bytes);
+    if (!bytes || *total_bytes + bytes > MAX_TOTAL_BYTES)
+        return;
+    history->joined = malloc(bytes);
+    if (!history->joined)
+        return;
+    memcpy(history->joined, history->frames, bytes);
+    history->joined_count = history->count;
+    *total_bytes += bytes;
+}
+
 void history_remember(struct stack_history **slot, const struct walk *walk, size_t *total_bytes)
 {
     struct stack_history *history = *slot = with_room(*slot, walk->count - 1, total_bytes);
@@ -114,6 +141,8 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
     if (!history)
         return;
     note_ambiguity(history, walk);
+    if (history->methods & ~walk->methods & STACK_BY_JOINING)
+        set_joined_aside(history, total_bytes);
     history->methods = walk->methods;
     history->seen = walk->seen;
     history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
@@ -130,8 +159,10 @@ struct sightings history_sightings(const struct stack_history *history)
 
 void history_free(struct stack_history *history, size_t *total_bytes)
 {
-    if (history)
-        *total_bytes -= bytes_for(history->capacity);
+    if (!history)
+        return;
+    forget_joined(history, total_bytes);
+    *total_bytes -= bytes_for(history->capacity);
     free(history);
 }
 
@@ -181,6 +212,45 @@ bool history_join(const struct stack_history *history, struct walk *walk, size_t
     append(history, above, walk);
     walk->methods |= history->methods | STACK_BY_JOINING;
     return true;
+}
+
+bool history_chain_shows_change(const struct stack_history *history, const struct walk *walk,
+                                size_t copied)
+{
+    if (!history || copied <= MATCHING_FRAMES)
+        return false;
+
+    size_t at = 0, run = 0;
+    while (run < MATCHING_FRAMES) {
+        if (at + MATCHING_FRAMES > history->count)
+            return false;
+        if (same_call(&history->frames[at + run], walk, copied - 1 - run)) {
+            run++;
+        } else {
+            run = 0;
+            at++;
+        }
+    }
+    for (size_t now = copied; at-- && now < walk->count; now++)
+        if (!same_frame(&history->frames[at].frame, &walk->frames[now]))
+            return !history->frames[at].activation.sp || !walk->activations[now].sp;
+    return false;
+}
+
+static bool has_local_caller(const struct remembered_frame *frames, size_t count,
+                             const struct walk *walk, size_t index)
+{
+    for (size_t at = 1; at < count; at++)
+        if (same_call(&frames[at], walk, index))
+            return frames[at - 1].frame.module == frames[at].frame.module;
+    return false;
+}
+
+bool history_has_local_caller(const struct stack_history *history, const struct walk *walk,
+                              size_t index)
+{
+    return history && (has_local_caller(history->frames, history->count, walk, index) ||
+                       has_local_caller(history->joined, history->joined_count, walk, index));
 }
 
 bool history_cannot_tell_callers(const struct walk *walk)

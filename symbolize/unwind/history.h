@@ -43,6 +43,17 @@ void history_free(struct stack_history *history, size_t *total_bytes);
 bool history_join(const struct stack_history *history, struct walk *walk, size_t copied);
 
 /*
+ * Whether the last whole stack has the walk's outermost copied calls under other callers, and a
+ * chain gave either set. Readings cannot show such a change if it came before the first of them.
+ */
+bool history_chain_shows_change(const struct stack_history *history, const struct walk *walk,
+                                size_t copied);
+
+/* Whether the last whole or last joined stack has that call, made from within its own module. */
+bool history_has_local_caller(const struct stack_history *history, const struct walk *walk,
+                              size_t index);
+
+/*
  * For a walk whose copy has run out: whether its outermost frames would look the same under any of
  * several callers. Counters and frame pointers do; pointers that differ from level to level do not.
  */

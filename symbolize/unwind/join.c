@@ -114,16 +114,23 @@ static bool are_remains(struct walk *trial, size_t first, const struct walk *wal
            rule_cache_check_call(trial->rules, &caller, &callee) != CALL_CONFIRMED;
 }
 
+/* Walks through a reading with `trial`, whose frames go behind those of `walk` and spare them. */
+static bool walk_behind(struct walk *trial, const struct walk *walk, const struct walk *copied,
+                        const struct stack_reading *reading)
+{
+    *trial = *copied;
+    trial->count = walk->count;
+    return walk_push(trial, &copied->site, (struct activation){0}) &&
+           walk_through(trial, copied, trial->count, reading);
+}
+
 /* For a reading that does not confirm `walk`: whether it leads from the copy to other callers. */
 static bool shows_rival(const struct stack_reading *reading, const struct walk *walk,
                         const struct walk *copied)
 {
-    struct walk trial = *copied;
+    struct walk trial;
 
-    /* The trial's frames go behind those of the walk, which stay as they are. */
-    trial.count = walk->count;
-    if (walk_push(&trial, &copied->site, (struct activation){0}) &&
-        walk_through(&trial, copied, trial.count, reading))
+    if (walk_behind(&trial, walk, copied, reading))
         return !are_remains(&trial, walk->count + 1, walk, copied->count);
     return trial.count == STACK_MAX_FRAMES;
 }
@@ -145,6 +152,47 @@ static uint64_t hash_of_frames(const struct walk *walk, size_t first, size_t end
     return hash;
 }
 
+/* Whether a library seems to call a frame that an earlier stack has under its own module's call. */
+static bool is_known_as_remains(const struct walk *walk, size_t own,
+                                const struct stack_history *history)
+{
+    for (size_t i = own; i < walk->count; i++)
+        if (walk->frames[i].module != walk->frames[i - 1].module &&
+            history_has_local_caller(history, walk, i - 1) && !is_confirmed_call(walk, i))
+            return true;
+    return false;
+}
+
+static bool enters_recursion_by_pointer(const struct walk *walk, size_t own)
+{
+    for (size_t i = own > 2 ? own : 2; i < walk->count; i++)
+        if (walk->frames[i].module != walk->frames[i - 1].module &&
+            same_frame(&walk->frames[i - 1], &walk->frames[i - 2]) && !is_confirmed_call(walk, i))
+            return true;
+    return false;
+}
+
+/* Takes the outer frames from the earlier reading, unless that holds only remains of them. */
+static bool walk_through_either(struct walk *walk, const struct walk *copied,
+                                const struct stack_history *history,
+                                const struct stack_reading *before,
+                                const struct stack_reading *after)
+{
+    size_t own = copied->count;
+
+    if (walk_through(walk, copied, own, before) && !is_known_as_remains(walk, own, history)) {
+        struct walk later;
+
+        if (confirms(after, walk, own) || !walk_behind(&later, walk, copied, after) ||
+            !are_remains(walk, own, &later, walk->count + 1))
+            return true;
+    }
+    /* A thread's first reading has no other to expose it as remains. */
+    return walk_through(walk, copied, own, after) &&
+           (before->size || !enters_recursion_by_pointer(walk, own)) &&
+           !is_known_as_remains(walk, own, history);
+}
+
 /* Finds outer frames: those of the last stack, unless a later reading contradicts them. */
 static bool propose(struct walk *walk, const struct walk *copied,
                     const struct stack_history *history, const struct stack_reading *before,
@@ -158,7 +206,7 @@ static bool propose(struct walk *walk, const struct walk *copied,
 
         seen = history_sightings(history);
         if (!has_places(walk, own)) {
-            if (!walk_through(walk, copied, own, before) && !walk_through(walk, copied, own, after))
+            if (!walk_through_either(walk, copied, history, before, after))
                 return false;
             walk->seen =
                 hash_of_frames(walk, own, walk->count) == hash ? seen : (struct sightings){0};
@@ -171,7 +219,7 @@ static bool propose(struct walk *walk, const struct walk *copied,
         evidence->change = (struct change_window){seen.before, before->time};
     }
 
-    bool found = walk_through(walk, copied, own, before) || walk_through(walk, copied, own, after);
+    bool found = walk_through_either(walk, copied, history, before, after);
     walk->seen = (struct sightings){0};
     return found;
 }

@@ -87,6 +87,17 @@ static bool join(struct walk *walk, const struct walk *copied, const struct stac
     return false;
 }
 
+/* For a walk that has become whole past its first `copied` frames. */
+static void note_change_in_chain(const struct walk *walk, size_t copied,
+                                 const struct stack_history *history,
+                                 struct join_evidence *evidence)
+{
+    if (walk->input->read_stack && !evidence->change.end &&
+        history_chain_shows_change(history, walk, copied))
+        evidence->change =
+            (struct change_window){history_sightings(history).before, walk->input->time};
+}
+
 /* The chain was read with this sample, so it is tried before joining, which must agree with it. */
 static enum stack_end go_past_copy(struct walk *walk, enum stack_end end,
                                    struct unwind_result *result)
@@ -100,11 +111,14 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end,
 
     const struct walk copied = *walk;
     if (walk_continue_by_chain(walk) || (end == STACK_COPY_EXHAUSTED && ends_in_main(walk))) {
+        note_change_in_chain(walk, copied.count, history, &result->evidence);
         history_add_thread_start(history, walk);
         return STACK_WHOLE;
     }
-    if (end == STACK_COPY_EXHAUSTED && !walk->has_gap && join(walk, &copied, history, result))
+    if (end == STACK_COPY_EXHAUSTED && !walk->has_gap && join(walk, &copied, history, result)) {
+        note_change_in_chain(walk, copied.count, history, &result->evidence);
         return STACK_WHOLE;
+    }
     /* The chain crossed to the other stack, and met the kernel's limit on its length. */
     if (end == STACK_ALTERNATE_STACK && walk->count > copied.count)
         return STACK_TOO_DEEP;

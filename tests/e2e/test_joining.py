@@ -88,15 +88,15 @@ def test_a_frame_larger_than_any_copy_gets_its_callers(pmcprof, build):
 
 
 def twin_shares(pmcprof, build, *arguments):
-    """The percentages of samples at the bottom that have the right caller, and the wrong one."""
+    """The percentages of samples at the bottom that have the right caller, and any other."""
     stacks = profile(pmcprof, build("twin_callers.c", "-pthread"), *arguments)
 
     def weight(caller, leaf):
         return stacks.weight(lambda stack: f"under_{leaf}" in stack and caller in stack)
     right = weight("first", "first") + weight("second", "second")
-    wrong = weight("first", "second") + weight("second", "first")
-    total = right + wrong + weight(TRUNCATED, "first") + weight(TRUNCATED, "second")
-    return 100 * right / total, 100 * wrong / total
+    truncated = weight(TRUNCATED, "first") + weight(TRUNCATED, "second")
+    total = stacks.weight(lambda stack: "under_first" in stack or "under_second" in stack)
+    return 100 * right / total, 100 * (total - right - truncated) / total
 
 
 @pytest.mark.statistical
