@@ -129,7 +129,8 @@ def test_a_fresh_clone_runs_and_installs(pmcprof, work, build):
         pytest.skip("this tree is not a git checkout")
     clone = work / "clone"
     output("git", "-c", "safe.directory=*", "clone", "--quiet", f"file://{ROOT}", clone)
-    output("cmake", "-S", clone, "-B", clone / "build", "-DPMCPROF_TESTS=OFF")
+    output("cmake", "-S", clone, "-B", clone / "build", "-DPMCPROF_TESTS=OFF",
+           "-DCMAKE_BUILD_TYPE=None")  # without optimisation, in a third of the time
 
     assert "find_entry" in output(clone / "scripts/run", cwd=work)
     assert "count_words" in (work / "flamegraph.svg").read_text()
