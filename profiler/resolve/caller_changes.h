@@ -15,6 +15,7 @@
 /* A zeroed one has seen none. */
 struct caller_changes {
     uint64_t latest;        /* when the latest change was over */
+    uint64_t latest_start;  /* when the callers that it ended were last seen */
     uint64_t shortest_stay; /* between two changes; UINT64_MAX after only one */
     uint64_t shortest_stay_ended;
 };
@@ -24,6 +25,11 @@ static inline bool caller_changes_note(struct caller_changes *changes, struct ch
 {
     if (change.end <= changes->latest)
         return false;
+    /* The old callers have not been seen since, so a later reading shows the same change again. */
+    if (change.start && change.start <= changes->latest_start) {
+        changes->latest = change.end;
+        return false;
+    }
 
     uint64_t stay = !changes->latest                 ? UINT64_MAX
                     : change.start > changes->latest ? change.start - changes->latest
@@ -34,6 +40,7 @@ static inline bool caller_changes_note(struct caller_changes *changes, struct ch
         changes->shortest_stay_ended = change.end;
     }
     changes->latest = change.end;
+    changes->latest_start = change.start;
     return true;
 }
 
