@@ -209,19 +209,15 @@ def pyspy(settings):
 
 def timers(settings):
     """The target's slowdown under the timer sampler"""
-    row = table("Slowdown of the target under --sampler timer, beside perf at the same rate",
-                ["Measure", "Rate", "pmcprof", "perf"])
-    program, probe = [compiled("much_inlining.cpp"), 60], [compiled("interrupted.c")]
+    program = [compiled("much_inlining.cpp"), 60]
     rate = round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE))
-    for title, command, measure, over in (
-            ("run time", program, lambda cost: cost.target_wall, lambda a, b: a / b - 1),
-            ("time stopped", probe, lambda cost: float(Path("share").read_text()),
-             lambda a, b: a - b)):
-        alone, own, peer = medians(
-            settings.runs * 3, lambda: measure(run(*timed(command), output="share")),
-            lambda: measure(ours(rate, command, "--sampler=timer", output="share")),
-            lambda: measure(perf(rate, command, stack=65528, output="share")))
-        row(title, f"{rate} Hz", f"{over(own, alone):+.1%}", f"{over(peer, alone):+.1%}")
+    alone, own, peer = medians(
+        settings.runs * 3, lambda: run(*timed(program)).target_wall,
+        lambda: ours(rate, program, "--sampler=timer").target_wall,
+        lambda: perf(rate, program, stack=65528).target_wall)
+    table("The target's run time under --sampler timer, beside perf at the same rate",
+          ["Rate", "pmcprof", "perf"])(
+        f"{rate} Hz", f"{own / alone - 1:+.1%}", f"{peer / alone - 1:+.1%}")
 
 
 def memory(settings):
