@@ -84,6 +84,7 @@ def test_a_map_does_not_outlive_exec(pmcprof, host, map_of, second):
         session.await_frame("first")
         session.tell("exec")
         assert session.tell("jit 0") == address
+        time.sleep(0.5)  # what the map holds when the recorder hears of the exec counts as old
         if second == "rewritten":
             path.unlink()
         if second != "[jit]":

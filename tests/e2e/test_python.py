@@ -189,6 +189,7 @@ def test_an_ordinary_user_is_told_a_way_that_works(unprivileged, work):
 
 
 @pytest.mark.guest
+@pytest.mark.statistical
 @pytest.mark.timeout(2 * machine.BOOT_TIMEOUT)
 def test_debians_python_on_armv7(work):
     script = f"""

@@ -24,7 +24,7 @@ def assert_whole_and_true(tally, least_whole=0.99):
 
 @pytest.fixture(scope="module")
 def sources(stage):
-    return shutil.copytree(WORKLOADS / "real", stage / "real-stacks")
+    return shutil.copytree(WORKLOADS / "real", stage / "real-stacks", dirs_exist_ok=True)
 
 
 def compiled(sources, name, *command):

@@ -22,6 +22,7 @@
 
 #define WALK_MAX_THREADS 2048
 #define WALK_OBJECT_BYTES 256
+#define WALK_THREAD_STATE_BYTES 1024
 #define WALK_FRAME_OWNER_IS_INTERPRETER 3
 #define WALK_POINTER_TAG_BITS 3 /* 3.14 keeps flags there */
 
@@ -37,6 +38,7 @@ struct python_walk {
     uint32_t own_tid; /* in the target's pid namespace */
     uint32_t count;   /* of entries so far */
     uint64_t interpreter, thread, cframe, frame;
+    uint64_t own_thread; /* the state that the frames came from */
     uint64_t code, code_key, code_size; /* of the last frame, which recursion repeats */
     uint32_t object[WALK_OBJECT_BYTES / 4 + 1];
     uint32_t in_run; /* whether a frame has come since the last end of a run */
@@ -116,6 +118,7 @@ WALK_INLINE bool walk_try_thread(struct python_walk *walk, uint64_t thread)
         walk_read(walk, &tid, sizeof(tid), pthread + walk->target.tid_offsets[i]);
     if (tid != walk->own_tid)
         return false;
+    walk->own_thread = thread;
     walk->frame = walk->cframe = walk_pointer(walk, thread + layout->thread_frame);
     if (walk_has_cframes(walk))
         walk->frame = walk_pointer(walk, walk->cframe + layout->cframe_frame);
@@ -312,7 +315,15 @@ WALK_INLINE bool walk_end_run(struct python_walk *walk, uint64_t entry_frame)
     if (!walk_has_cframes(walk))
         return true;
     walk->cframe = walk_pointer(walk, walk->cframe + layout->cframe_previous);
-    return walk->cframe && walk_pointer(walk, walk->cframe + layout->cframe_frame) == walk->frame;
+    if (!walk->cframe || walk_pointer(walk, walk->cframe + layout->cframe_frame) != walk->frame)
+        return false;
+    /*
+     * Leftover bytes easily agree that no frame comes next. The true last one lies in the thread
+     * state, or is a greenlet's and points there.
+     */
+    return walk->frame || walk->cframe - walk->own_thread < WALK_THREAD_STATE_BYTES ||
+           walk_pointer(walk, walk->cframe + layout->cframe_previous) - walk->own_thread <
+               WALK_THREAD_STATE_BYTES;
 }
 
 WALK_INLINE bool walk_take_frame(struct python_walk *walk, struct walk_cache *cache)
