@@ -38,7 +38,7 @@ struct python_walk {
     uint32_t own_tid; /* in the target's pid namespace */
     uint32_t count;   /* of entries so far */
     uint64_t interpreter, thread, cframe, frame;
-    uint64_t own_thread; /* the state that the frames came from */
+    uint64_t own_thread;                /* the state that the frames came from */
     uint64_t code, code_key, code_size; /* of the last frame, which recursion repeats */
     uint32_t object[WALK_OBJECT_BYTES / 4 + 1];
     uint32_t in_run; /* whether a frame has come since the last end of a run */

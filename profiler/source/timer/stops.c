@@ -176,8 +176,6 @@ static void handle_timer(struct tracees *tracees, struct tracee *tracee, const s
     bool is_wanted = tracees->is_enabled && signal->si_timerid == tracee->timer;
     if (is_wanted)
         timer_sample_take(tracees, tracee, &registers, 1 + (uint32_t)signal->si_overrun, &sample);
-    if (!tracee->wait_deadline)
-        tracee->watched_stops = 0;
     restart_interrupted_call(tracees, tracee, &registers);
     tend_and_resume(tracees, tracee);
     tracee->last_sample = monotonic_ns();

@@ -136,8 +136,11 @@ static void inspect(struct tracees *tracees, struct tracee *tracee)
             tracee_interrupt(tracee);
         return;
     }
+    /* A thread that reads its signals leaves none pending, and just goes without samples. */
+    bool is_overdue = run_time > tracee->run_time + 2 * tracees->settings.period;
     if (thread_stat_read(tracee_thread(tracee), &stat) ||
-        !(stat.blocked & stat.pending & SIGNAL_BIT(tracee->timer_signal)))
+        !(stat.blocked & (is_overdue ? UINT64_MAX : stat.pending) &
+          SIGNAL_BIT(tracee->timer_signal)))
         return;
     tracee->was_blocked = true;
     cpu_time_settle(tracees, tracee, run_time, GAP_BLOCKED);
