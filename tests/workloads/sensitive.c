@@ -55,7 +55,12 @@ static void check(long result, long expected)
 static void *drain(void *fd)
 {
     static char room[1 << 16];
+    sigset_t child;
 
+    /* No tracer can repair a call whose signal another thread takes: the woken one never stops. */
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child, NULL);
     while (read(*(int *)fd, room, sizeof(room)) > 0)
         spin(2000);
     return NULL;
