@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The kernel's limit, as a record's size is 16 bits. Every source keeps to it. */
+#define STACK_COPY_MAX 65528
+
 enum call_graph {
     CALL_GRAPH_DWARF,
     CALL_GRAPH_FP,

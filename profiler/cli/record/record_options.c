@@ -7,9 +7,6 @@
 #include "profiler/cli/common/target_options.h"
 #include "profiler/cli/record/jit_option.h"
 
-/* The kernel's limit: a record's size is 16 bits. */
-#define MAX_STACK_BYTES 65528
-
 const char record_help[] =
     "usage: pmcprof record [OPTION]... [--] COMMAND [ARG]...\n"
     "       pmcprof record [OPTION]... -p PID[,PID] | --name NAME | -G CGROUP | -a ...\n"
@@ -67,11 +64,11 @@ static bool parse_call_graph(const char *text, struct sampler_options *sampling)
 
     if (strncasecmp(text, sized, strlen(sized)) == 0
             ? !cli_parse_number("--call-graph dwarf,BYTES", text + strlen(sized), 8,
-                                MAX_STACK_BYTES + 8, &bytes)
+                                STACK_COPY_MAX + 8, &bytes)
             : !cli_parse_choice("--call-graph", text, modes, ARRAY_COUNT(modes), &mode))
         return false;
     sampling->call_graph = (enum call_graph)mode;
-    sampling->stack_bytes = bytes > MAX_STACK_BYTES ? MAX_STACK_BYTES : (uint32_t)(bytes + 7) & ~7U;
+    sampling->stack_bytes = bytes > STACK_COPY_MAX ? STACK_COPY_MAX : (uint32_t)(bytes + 7) & ~7U;
     return true;
 }
 

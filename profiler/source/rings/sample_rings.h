@@ -5,8 +5,6 @@
 #include "profiler/perf/side_ring.h"
 #include "profiler/source/sampler_options.h"
 
-#define STACK_COPY_MAX 65528
-
 /* A zeroed one is empty. */
 struct sample_rings {
     VEC(struct side_ring) list; /* for each CPU in turn: samples, then tracking */

@@ -5,9 +5,8 @@
 #ifndef PMC_SOURCE_TIMER_TIMER_SAMPLE_H
 #define PMC_SOURCE_TIMER_TIMER_SAMPLE_H
 
+#include "profiler/source/sampler_options.h"
 #include "profiler/source/timer/tracees.h"
-
-#define TIMER_STACK_MAX 65528
 
 struct timer_sample {
     struct channel_entry entry;
@@ -15,7 +14,7 @@ struct timer_sample {
     bool was_delayed;   /* the thread had just unblocked signals */
     bool may_have_code; /* the process may have mapped some that is not yet reported */
     uint64_t registers[REGISTERS_MAX];
-    uint8_t stack[TIMER_STACK_MAX];
+    uint8_t stack[STACK_COPY_MAX];
 };
 
 /* While the thread is stopped. `ticks` is how often its timer has expired. */

@@ -14,7 +14,6 @@
 #include "os/procfs.h"
 #include "os/status.h"
 #include "profiler/event/event.h"
-#include "profiler/source/timer/timer_sample.h"
 #include "profiler/source/timer/tracer.h"
 
 #define LEAVING_PATIENCE_MS 2000
@@ -266,7 +265,7 @@ static int choose_settings(struct timer_source *timer, const struct sampler_opti
     settings->period = asked > settings->tick ? asked : settings->tick;
     settings->counts_system = wants_system && defers_timer_signals();
     if (options->call_graph != CALL_GRAPH_NONE)
-        settings->stack_bytes = options->stack_bytes ? options->stack_bytes : TIMER_STACK_MAX;
+        settings->stack_bytes = options->stack_bytes ? options->stack_bytes : STACK_COPY_MAX;
     event.frequency = (NS_PER_SECOND + settings->period / 2) / settings->period;
     event.period = event.frequency ? 0 : settings->period;
     event.user_only = !settings->counts_system;

@@ -10,7 +10,6 @@
 #define ROUNDS_PER_SECOND 100
 #define PAUSE_FACTOR 10 /* rounds are slowed to take at most a tenth of a CPU */
 #define FORKS_BETWEEN_SWEEPS 4096
-#define STACK_BYTES 65528
 
 struct wait_source {
     struct source source;
@@ -305,7 +304,7 @@ int wait_source_wrap(const struct sampler_options *options, const struct target 
     };
     polling.reports_ends = waits->is_sampling;
     if (options->call_graph != CALL_GRAPH_NONE)
-        polling.stack_bytes = options->stack_bytes ? options->stack_bytes : STACK_BYTES;
+        polling.stack_bytes = options->stack_bytes ? options->stack_bytes : STACK_COPY_MAX;
     if (result == 0 && polling.event != NO_ID &&
         load_shedder_init(&waits->shedder, queue_bytes, (uint32_t)waits->source.events.count) == 0)
         waits->poller = wait_poller_new(&polling, target, &waits->shedder);
