@@ -156,6 +156,10 @@ void process_table_exec(struct process_table *table, struct sampled_thread *thre
     thread->process->space.has_lost_module = thread->process->thread_count > 1;
     thread->process->mappings_time = time;
     thread->process->next_rescan = 0;
+    thread->process->start_time = time;
+    free(thread->process->arguments);
+    thread->process->arguments = NULL;
+    thread->catalog_id = NO_ID;
     thread->in_exec = true;
     /* When another thread execs, the first one exits and that thread takes over its id. */
     thread->exited = false;

@@ -1,46 +1,11 @@
 #include "profiler/resolve/resolver.h"
 
-#include <inttypes.h>
-
-#include "internal/clock.h"
 #include "notice/sampling.h"
-#include "profiler/resolve/held_samples.h"
-#include "profiler/resolve/process_lives.h"
-#include "profiler/resolve/short_threads.h"
-#include "profiler/resolve/stack_builder.h"
 #include "profiler/resolve/sweep.h"
-#include "profiler/resolve/waits.h"
+#include "profiler/resolve/switch_records.h"
+#include "profiler/resolve/task_records.h"
 #include "profiler/resolve/wakers.h"
-#include "profiler/source/proc/proc_scan.h"
-#include "symbolize/mappings.h"
 #include "symbolize/unwind/rules/file_rules.h"
-
-#define RESCAN_INTERVAL (250 * NS_PER_MS)
-
-struct resolver {
-    struct resolver_options options;
-    struct module_set *modules;
-    struct unwinder *unwinder;
-    struct python *python; /* NULL when Python frames are not wanted */
-    struct process_table processes;
-    struct stack_builder builder;
-    struct held_samples held;
-    VEC(uint32_t) events; /* the catalog's event for each of the source's */
-    bool is_paused;
-    uint64_t pause_time;
-    uint64_t last_time;
-    uint64_t tracking_loss_time; /* mappings read before it may be out of date */
-
-    /* Of the current recording. */
-    struct catalog *catalog;
-    struct sink *sink;
-    struct namer *namer;
-    struct waits waits;
-    struct short_threads short_threads;
-    uint64_t duration; /* set when it is finished */
-    uint64_t tracking_records_lost;
-    uint64_t stray_samples; /* of no known event */
-};
 
 /* For perf.data there is no reader, and the user is told so. Returns 0 or -ENOMEM. */
 static int start_python(struct resolver *resolver)
@@ -152,141 +117,6 @@ static uint32_t event_of(const struct resolver *resolver, const struct record *r
     return record->event < resolver->events.count ? resolver->events.items[record->event] : NO_ID;
 }
 
-static uint64_t since_start(const struct resolver *resolver, uint64_t time)
-{
-    uint64_t start = resolver->options.start_time;
-
-    return start && time > start ? time - start : 0;
-}
-
-static string_id name_of(struct catalog *catalog, const char *name, int32_t id)
-{
-    char fallback[16];
-
-    if (name[0])
-        return catalog_string(catalog, name);
-    snprintf(fallback, sizeof(fallback), ":%" PRId32, id);
-    return catalog_string(catalog, id == 0 ? "swapper" : fallback);
-}
-
-/* NO_ID when memory runs out. */
-static uint32_t enter_thread(struct resolver *resolver, struct sampled_thread *thread)
-{
-    if (thread->catalog_id == NO_ID) {
-        struct thread_info info = {.pid = thread->process->pid, .tid = thread->tid};
-
-        info.name = name_of(resolver->catalog, thread->name, info.tid);
-        info.process_name = name_of(resolver->catalog, thread->process->name, info.pid);
-        thread->catalog_id = catalog_thread(resolver->catalog, &info);
-        thread->process->is_sampled = true;
-        if (!thread->process->arguments && resolver->options.search.targets_are_live)
-            process_read_arguments(thread->process);
-    }
-    return thread->catalog_id;
-}
-
-static int handle_map(struct resolver *resolver, const struct record *record, struct error *error)
-{
-    const struct record_map *map = &record->map;
-
-    if (record->in_kernel || !map->executable || map->start + map->length <= map->start)
-        return 0;
-
-    struct module_request request = {
-        .path = map->path,
-        .identity = {.build_id_size = map->build_id_size,
-                     .device_major = map->device_major,
-                     .device_minor = map->device_minor,
-                     .inode = map->inode,
-                     .inode_generation = map->inode_generation},
-        .pid = record->pid,
-        .start = map->start,
-        .end = map->start + map->length,
-        .file_offset = map->file_offset,
-        .is_from_proc = !record->time && resolver->options.search.targets_are_live,
-    };
-    memcpy(request.identity.build_id, map->build_id, sizeof(map->build_id));
-
-    struct sampled_thread *thread =
-        process_table_get(&resolver->processes, record->pid, record->pid);
-    if (!thread || mappings_add(resolver->modules, &thread->process->space, &request) ||
-        python_note_mapping(resolver->python, record->pid,
-                            address_space_find(&thread->process->space, map->start)))
-        return error_no_memory(error);
-    /* This record is older than our reading of /proc, and may have replaced a newer mapping. */
-    if (record->time && record->time < thread->process->mappings_time)
-        thread->process->mappings_time = record->time;
-    return 0;
-}
-
-/* `end` is 0 while it still runs. */
-static int enter_life(struct resolver *resolver, struct process *process, uint64_t end)
-{
-    return process_enter_life(process, resolver->catalog,
-                              since_start(resolver, process->start_time),
-                              since_start(resolver, end));
-}
-
-static int handle_name(struct resolver *resolver, const struct record *record, struct error *error)
-{
-    struct sampled_thread *thread =
-        process_table_get(&resolver->processes, record->pid, record->tid);
-
-    if (!thread)
-        return error_no_memory(error);
-    if (record->name.by_exec) {
-        if (enter_life(resolver, thread->process, record->time))
-            return error_no_memory(error);
-        thread->process->start_time = record->time;
-        thread->catalog_id = NO_ID;
-        free(thread->process->arguments);
-        thread->process->arguments = NULL;
-        process_table_exec(&resolver->processes, thread, record->time);
-        module_set_note_exec(resolver->modules, record->pid);
-    }
-    if (record->name.by_exec)
-        python_forget(resolver->python, record->pid);
-    /* Only a running thread execs. */
-    if (record->name.by_exec && since_start(resolver, record->time))
-        waits_note_running(&resolver->waits, thread);
-    sampled_thread_rename(thread, record->name.text);
-    if (record->name.by_exec && resolver->options.search.targets_are_live)
-        process_read_arguments(thread->process);
-    return 0;
-}
-
-static int handle_scanned(void *resolver, const struct record *record, struct error *error)
-{
-    return record->kind == RECORD_MAP ? handle_map(resolver, record, error)
-                                      : handle_name(resolver, record, error);
-}
-
-/*
- * Reads a live process's mappings again when records were lost, or when it runs where nothing is
- * known to be mapped: mremap is never announced.
- */
-static int recover_mappings(struct resolver *resolver, const struct record *record,
-                            struct sampled_thread *thread, struct error *error)
-{
-    struct proc_scan scan = {.handle = handle_scanned, .context = resolver};
-    struct process *process = thread->process;
-    bool stale = process->mappings_time < resolver->tracking_loss_time;
-
-    if (!resolver->options.search.targets_are_live || thread->tid <= 0 || thread->exited)
-        return 0;
-    if (!stale && (record->in_kernel || record->time < process->next_rescan ||
-                   address_space_find(&process->space, record->sample.ip)))
-        return thread->name[0] || thread->catalog_id != NO_ID
-                   ? 0
-                   : proc_scan_name(&scan, process->pid, thread->tid, error);
-
-    process->mappings_time = monotonic_ns();
-    if (!stale)
-        process->next_rescan = process->mappings_time + RESCAN_INTERVAL;
-    int result = proc_scan_name(&scan, process->pid, thread->tid, error);
-    return result ? result : proc_scan_mappings(&scan, process->pid, thread->tid, error);
-}
-
 static int flush_sink(struct resolver *resolver, struct error *error)
 {
     return resolver->sink->flush ? resolver->sink->flush(resolver->sink, error) : 0;
@@ -336,7 +166,7 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
     struct sampled_thread *thread =
         process_table_get(&resolver->processes, record->pid, record->tid);
     int result =
-        thread ? recover_mappings(resolver, record, thread, error) : error_no_memory(error);
+        thread ? task_recover_mappings(resolver, record, thread, error) : error_no_memory(error);
     if (result == 0)
         result = bound_stack_table(resolver, error);
     if (result == 0)
@@ -344,7 +174,7 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
     if (result < 0)
         return result;
 
-    sample.thread = enter_thread(resolver, thread);
+    sample.thread = resolver_enter_thread(resolver, thread);
     if (sample.thread == NO_ID || stack_builder_collect(builder, record, thread, &sample))
         return error_no_memory(error);
     if (sample.event == resolver->waits.event)
@@ -360,110 +190,6 @@ static int handle_sample(struct resolver *resolver, const struct record *record,
                    : 0;
     short_threads_note_sample(&resolver->short_threads, thread, &sample);
     return held_samples_pass(&resolver->held, &sample, error);
-}
-
-static int pass_wait(struct resolver *resolver, struct sampled_thread *thread, uint64_t time,
-                     struct error *error)
-{
-    if (thread->wait_state == WAIT_NONE || resolver->waits.event == NO_ID || resolver->is_paused ||
-        thread->tid <= 0 ||
-        (thread->wait_state == WAIT_UNKNOWN && !resolver->options.sees_every_switch))
-        return 0;
-
-    /* An interrupt has no thread of its own, so its label stands under the thread that it woke. */
-    struct sampled_thread *waker = thread->waker.frames.count
-                                       ? process_table_find(&resolver->processes, thread->waker.tid)
-                                       : NULL;
-    waker = waker ? waker : thread;
-    if (enter_thread(resolver, thread) == NO_ID || enter_thread(resolver, waker) == NO_ID)
-        return error_no_memory(error);
-    return waits_pass(&resolver->waits, thread, since_start(resolver, time), waker->catalog_id,
-                      error);
-}
-
-static int end_sampled_wait(struct resolver *resolver, struct sampled_thread *thread,
-                            const struct record *record, struct error *error)
-{
-    uint64_t runnable_time =
-        record->kind == RECORD_SWITCH ? record->context_switch.runnable_time : 0;
-    int result = pass_wait(resolver, thread, record->time, error);
-
-    thread->wait_state = WAIT_NONE;
-    if (result < 0 || !runnable_time)
-        return result;
-    if (enter_thread(resolver, thread) == NO_ID)
-        return error_no_memory(error);
-    return waits_pass_runnable(&resolver->waits, thread, since_start(resolver, record->time),
-                               runnable_time, error);
-}
-
-static int handle_switch(struct resolver *resolver, const struct record *record,
-                         struct error *error)
-{
-    struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
-
-    if (!thread)
-        return 0;
-    if (resolver->waits.are_sampled)
-        return end_sampled_wait(resolver, thread, record, error);
-    if (record->context_switch.out && thread->switched_in)
-        thread->overcount -= (int64_t)(record->time - thread->switched_in);
-    thread->switched_in = record->context_switch.out ? 0 : record->time;
-    if (record->context_switch.out && thread->wait_state == WAIT_OPEN) {
-        /* The thread ran on after the sample, while the kernel copied its stack. */
-        thread->wait.time = since_start(resolver, record->time);
-        thread->wait.preempted = record->context_switch.preempted;
-        return 0;
-    }
-
-    if (resolver->waits.blocking_event != NO_ID)
-        waker_note_running(&resolver->builder, thread);
-
-    int result = record->context_switch.out ? 0 : pass_wait(resolver, thread, record->time, error);
-    thread->waker.frames.count = 0;
-    thread->waker.label = LABEL_NOT_WOKEN;
-    thread->wait_state = WAIT_NONE;
-    return result;
-}
-
-static int handle_fork(struct resolver *resolver, const struct record *record, struct error *error)
-{
-    struct sampled_thread *thread =
-        process_table_fork(&resolver->processes, record->pid, record->tid, record->fork.parent_pid,
-                           record->fork.parent_tid);
-
-    if (!thread)
-        return error_no_memory(error);
-    if (record->tid == record->pid)
-        python_note_fork(resolver->python, record->pid, &thread->process->space);
-    if (since_start(resolver, record->time)) {
-        thread->wait_state = WAIT_NONE;
-        thread->birth_time = record->time;
-        if (record->pid == record->tid)
-            thread->process->start_time = record->time;
-    }
-    return 0;
-}
-
-static int handle_exit(struct resolver *resolver, const struct record *record, struct error *error)
-{
-    struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
-
-    if (record->tid == record->pid)
-        python_forget(resolver->python, record->pid);
-    int result = thread && resolver->waits.are_sampled
-                     ? end_sampled_wait(resolver, thread, record, error)
-                     : 0;
-
-    if (thread) {
-        waits_note_running(&resolver->waits, thread);
-        short_threads_note_exit(&resolver->short_threads, thread, record->time);
-        process_table_exit(&resolver->processes, thread);
-        if (result == 0 && record->pid == record->tid &&
-            enter_life(resolver, thread->process, record->time))
-            result = error_no_memory(error);
-    }
-    return result;
 }
 
 static void handle_loss(struct resolver *resolver, const struct record *record)
@@ -502,15 +228,15 @@ int resolver_handle(struct resolver *resolver, const struct record *record, stru
     case RECORD_SAMPLE:
         return handle_sample(resolver, record, error);
     case RECORD_MAP:
-        return handle_map(resolver, record, error);
+        return task_handle_map(resolver, record, error);
     case RECORD_NAME:
-        return handle_name(resolver, record, error);
+        return task_handle_name(resolver, record, error);
     case RECORD_FORK:
-        return handle_fork(resolver, record, error);
+        return task_handle_fork(resolver, record, error);
     case RECORD_SWITCH:
-        return handle_switch(resolver, record, error);
+        return switch_handle(resolver, record, error);
     case RECORD_EXIT:
-        return handle_exit(resolver, record, error);
+        return task_handle_exit(resolver, record, error);
     case RECORD_LOST:
         handle_loss(resolver, record);
         return 0;
@@ -558,20 +284,10 @@ static int note_what_was_missed(struct resolver *resolver)
     return failed;
 }
 
-static int pass_all_waits(struct resolver *resolver, uint64_t time, struct error *error)
-{
-    int result = 0;
-
-    vec_for_each(slot, &resolver->processes.threads)
-        if (result == 0 && *slot && !(*slot)->exited)
-            result = pass_wait(resolver, *slot, time, error);
-    return result;
-}
-
 int resolver_mark(struct resolver *resolver, uint64_t time, enum mark_kind kind, const char *text,
                   struct error *error)
 {
-    int result = kind == MARK_PAUSE ? pass_all_waits(resolver, time, error) : 0;
+    int result = kind == MARK_PAUSE ? switch_pass_all_waits(resolver, time, error) : 0;
 
     advance(resolver, time);
     if (kind != MARK_TEXT) {
@@ -598,11 +314,12 @@ int resolver_seal(struct resolver *resolver, uint64_t end_time, struct error *er
     if (resolver->duration > resolver->catalog->duration)
         resolver->catalog->duration = resolver->duration;
     if (result == 0)
-        result = pass_all_waits(resolver, end, error);
+        result = switch_pass_all_waits(resolver, end, error);
     if (result == 0)
         result = held_samples_expire(&resolver->held, UINT64_MAX, error);
     vec_for_each(slot, &resolver->processes.threads)
-        if (result == 0 && *slot && !(*slot)->exited && enter_life(resolver, (*slot)->process, 0))
+        if (result == 0 && *slot && !(*slot)->exited &&
+            task_enter_life(resolver, (*slot)->process, 0))
             result = error_no_memory(error);
     if (result == 0 && python_end_recording(resolver->python, &resolver->catalog->notices))
         result = error_no_memory(error);

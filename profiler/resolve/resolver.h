@@ -9,17 +9,9 @@
 #include "profiler/model/catalog.h"
 #include "profiler/model/sink.h"
 #include "profiler/resolve/python/reader.h"
+#include "profiler/resolve/resolver_options.h"
 #include "ringbuf/record.h"
 #include "symbolize/module.h"
-
-struct resolver_options {
-    enum arch kernel_arch;
-    struct module_search search;
-    uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
-    bool sees_every_switch; /* so a known thread that never ran was waiting all along */
-    size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
-    struct python_readers python_readers; /* borrowed; none for native frames only */
-};
 
 struct resolver;
 
