@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "notice/sampling.h"
+#include "profiler/capture/captured_event.h"
 #include "profiler/capture/choose_source.h"
 #include "profiler/capture/facts.h"
 #include "profiler/capture/left_out.h"
+#include "profiler/capture/pending_marks.h"
 #include "profiler/capture/watcher.h"
 #include "profiler/resolve/python/bpf_reader.h"
 #include "profiler/resolve/python/stop_reader.h"
@@ -28,21 +30,6 @@
 #define BYTES_PER_STACK_NODE 32 /* with its index, just after that has grown */
 #define MIB ((uint64_t)1 << 20)
 
-/* One for each of the source's events. */
-struct captured_event {
-    uint32_t id;                   /* the same in every catalog; NO_ID if it only tracks */
-    uint64_t known_loss;           /* how much of the source's total has been accounted for */
-    struct source_totals at_start; /* of the current recording */
-    struct source_totals at_end;
-};
-
-/* A mark or a pause that waits until the records from before it have been passed on. */
-struct pending_mark {
-    uint64_t time;
-    enum mark_kind kind;
-    char *text; /* owned */
-};
-
 struct capture {
     struct module_search search;
     struct target *target;
@@ -54,8 +41,7 @@ struct capture {
     struct left_out left_out;
     uint64_t next_look; /* at the children that are left out */
     uint64_t launch_time;
-    VEC(struct pending_mark) marks; /* the oldest first */
-    size_t marks_entered;
+    struct pending_marks marks;
     bool is_paused;
     int wake_fd;
     uint64_t wake_time;
@@ -285,26 +271,11 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
                                   &capture->watcher, error);
 }
 
-static uint64_t rise(uint64_t from, uint64_t to)
-{
-    return to > from ? to - from : 0;
-}
-
-static struct counter_times times_since_start(const struct captured_event *event,
-                                              const struct counter_times *now)
-{
-    const struct counter_times *start = &event->at_start.times;
-
-    return (struct counter_times){rise(start->enabled, now->enabled),
-                                  rise(start->running, now->running),
-                                  rise(start->uncovered, now->uncovered)};
-}
-
 /* So that a multiplexed event is also scaled in `top`, and in the file of a killed recorder. */
 static void refresh_times(struct capture *capture, uint64_t now)
 {
     struct source *source = capture->source;
-    uint64_t interval = rise(capture->start_time, now);
+    uint64_t interval = now > capture->start_time ? now - capture->start_time : 0;
     struct source_totals totals;
     struct error ignored;
 
@@ -317,7 +288,7 @@ static void refresh_times(struct capture *capture, uint64_t now)
         if (source->events.items[i].may_take_turns &&
             !source->ops->read_totals(source, i, &totals, &ignored))
             capture->catalog->events.items[event->id].totals.times =
-                times_since_start(event, &totals.times);
+                captured_event_times(event, &totals.times);
     }
 }
 
@@ -342,7 +313,7 @@ static int flush_if_due(struct capture *capture, struct error *error)
 /* Reaching a cut or a mark relies on SOURCE_LATENCY. */
 static bool may_relax(const struct capture *capture)
 {
-    return capture->is_relaxed && !capture->cut_time && !capture->marks.count;
+    return capture->is_relaxed && !capture->cut_time && !capture->marks.list.count;
 }
 
 static void set_pace(struct capture *capture)
@@ -354,38 +325,19 @@ static void set_pace(struct capture *capture)
 /* Enters the marks from before `time`, but none that belongs to the next recording. */
 static int enter_marks(struct capture *capture, uint64_t time, struct error *error)
 {
-    int result = 0;
-
     if (capture->cut_time && time > capture->cut_time)
         time = capture->cut_time;
-    for (; result == 0 && capture->marks_entered < capture->marks.count; capture->marks_entered++) {
-        struct pending_mark *mark = &capture->marks.items[capture->marks_entered];
 
-        if (mark->time >= time)
-            break;
-        result = resolver_mark(capture->resolver, mark->time, mark->kind, mark->text, error);
-        free(mark->text);
-        mark->text = NULL;
-        capture->has_unflushed = true;
-    }
-    if (capture->marks_entered > capture->marks.count / 2) {
-        capture->marks.count -= capture->marks_entered;
-        memmove(capture->marks.items, capture->marks.items + capture->marks_entered,
-                capture->marks.count * sizeof(*capture->marks.items));
-        capture->marks_entered = 0;
-    }
-    return result;
+    int count = pending_marks_enter(&capture->marks, time, capture->resolver, error);
+    capture->has_unflushed |= count != 0;
+    return count < 0 ? count : 0;
 }
 
 static int queue_mark(struct capture *capture, uint64_t time, enum mark_kind kind, const char *text,
                       struct error *error)
 {
-    struct pending_mark mark = {time, kind, strdup(text)};
-
-    if (!mark.text || vec_push(&capture->marks, mark)) {
-        free(mark.text);
+    if (pending_marks_add(&capture->marks, time, kind, text))
         return error_no_memory(error);
-    }
     set_pace(capture);
     return 0;
 }
@@ -437,7 +389,7 @@ static int take_record(struct capture *capture, struct error *error)
         capture->events.items[record->event].known_loss += record->lost.count;
     capture->has_unflushed = true;
 
-    int result = capture->marks.count ? enter_marks(capture, record->time, error) : 0;
+    int result = capture->marks.list.count ? enter_marks(capture, record->time, error) : 0;
     if (result == 0)
         result = resolver_handle(capture->resolver, record, error);
     return result < 0 ? result : SOURCE_RECORD;
@@ -517,35 +469,6 @@ void capture_stop(struct capture *capture)
     watcher_stop(capture->watcher);
 }
 
-/*
- * The kernel's LOST records miss a loss at the very end, and name whichever event next wrote to the
- * ring. Where the source has a total for each event, that corrects them.
- */
-static int enter_totals(struct capture *capture, uint32_t index, struct error *error)
-{
-    struct captured_event *event = &capture->events.items[index];
-    const struct source_totals *end = &event->at_end;
-    struct record loss = {.kind = RECORD_LOST, .event = index};
-
-    if (event->id != NO_ID) {
-        struct event_totals *totals = &capture->catalog->events.items[event->id].totals;
-        uint64_t excess =
-            end->has_lost && event->known_loss > end->lost ? event->known_loss - end->lost : 0;
-
-        excess = excess < totals->lost ? excess : totals->lost;
-        totals->lost -= excess;
-        event->known_loss -= excess;
-        totals->times = times_since_start(event, &end->times);
-        totals->has_counted = end->has_counted;
-        totals->counted = end->counted - event->at_start.counted;
-    }
-    if (end->has_lost && end->lost > event->known_loss)
-        loss.lost.count = end->lost - event->known_loss;
-    event->known_loss += loss.lost.count;
-    event->at_start = *end;
-    return resolver_handle(capture->resolver, &loss, error);
-}
-
 static int end_sampling(struct capture *capture, uint64_t *end_time, struct error *error)
 {
     int result = watcher_finish(capture->watcher, end_time, error);
@@ -592,7 +515,8 @@ int capture_seal(struct capture *capture, struct error *error)
     if (result == 0)
         result = enter_marks(capture, end_time, error);
     for (uint32_t i = 0; result == 0 && i < capture->events.count; i++)
-        result = enter_totals(capture, i, error);
+        result = captured_event_enter_totals(&capture->events.items[i], i, capture->catalog,
+                                             capture->resolver, error);
     if (result < 0)
         return result;
     if (explain_gaps(capture, end_time) ||
@@ -635,9 +559,7 @@ void capture_free(struct capture *capture)
         capture->source->ops->free(capture->source);
     resolver_free(capture->resolver);
     python_readers_free(&capture->python_readers);
-    vec_for_each(mark, &capture->marks)
-        free(mark->text);
-    vec_free(&capture->marks);
+    pending_marks_free(&capture->marks);
     left_out_free(&capture->left_out);
     vec_free(&capture->events);
     free(capture);
