@@ -98,6 +98,7 @@ def test_own_code(pmcprof):
     assert folded(pmcprof, "--own-code", "-e", "off-cpu") == {"app;main;[blocked]": 1}
 
 
+@pytest.mark.statistical
 def test_own_code_leaves_out_the_standard_templates(pmcprof, work):
     (work / "a.cpp").write_text("""
         #include <map>
