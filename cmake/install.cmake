@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS pmcprof RUNTIME)
 install(FILES packaging/completion.bash RENAME pmcprof
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES packaging/pmcprof.service DESTINATION lib/systemd/system)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

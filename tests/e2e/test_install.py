@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+import time
 
 import pytest
 
-from harness import BUILD, ROOT, Pmcprof, library_example, need
+from harness import BUILD, ROOT, Pmcprof, library_example, need, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
@@ -47,6 +48,36 @@ def prefix(package, stage):
 def test_the_packaged_program_records_and_reports(prefix, pmcprof, work, build):
     check_it_profiles(prefix / "bin" / "pmcprof", work, build)
     assert re.fullmatch(r"pmcprof \d+\.\d+\.\d+\n", output(prefix / "bin/pmcprof", "--version"))
+
+
+@pytest.mark.statistical
+def test_the_service_is_off_by_default_and_its_command_works(package, prefix, pmcprof, build):
+    unit = prefix / "lib/systemd/system/pmcprof.service"
+    assert not list(prefix.parent.rglob("*.wants"))
+    assert "system" not in output("dpkg-deb", "--info", package, "postinst")
+
+    _, *words, _ = re.search("^ExecStart=(.*)", unit.read_text(), re.M)[1].split()
+    words.remove("-a")
+    with pmcprof.spawn(build("split.c"), 60000) as target:
+        with pmcprof.start(*words, "-p", target.pid) as recorder:
+            try:
+                wait_until(lambda: list(pmcprof.directory.glob("host-unfinished.*")))
+                time.sleep(1)
+            finally:
+                recorder.terminate()
+                recorder.communicate()
+                target.kill()
+    assert recorder.returncode == 0  # or systemd would call a stop a failure
+    assert pmcprof.stacks(".").share("main", "first", "heavy") > 50
+    pmcprof.run("diff", "host.*", "host.*")
+
+
+def test_systemd_accepts_the_service(prefix, work):
+    text = (prefix / "lib/systemd/system/pmcprof.service").read_text()
+    (work / "pmcprof.service").write_text(text.replace("=pmcprof ", f"={prefix}/bin/pmcprof "))
+    result = subprocess.run([need("systemd-analyze"), "verify", "--man=no",
+                             work / "pmcprof.service"], capture_output=True, text=True)
+    assert result.returncode == 0 and "pmcprof.service" not in result.stderr, result.stderr
 
 
 def test_the_package_depends_on_what_it_links(package, prefix):
