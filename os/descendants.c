@@ -1,13 +1,7 @@
 #include "os/descendants.h"
 
-#include <unistd.h>
-
-#include "internal/clock.h"
 #include "os/procfs.h"
-
-/* In /proc/PID/stat, counted from the field after the name: utime, stime, cutime, cstime. */
-#define FIRST_TIME_FIELD 11
-#define TIME_FIELDS 4
+#include "os/threads.h"
 
 static void add_children(struct descendants *descendants, int32_t pid)
 {
@@ -35,14 +29,8 @@ void descendants_list(int32_t pid, struct descendants *descendants)
 
 uint64_t process_cpu_time(int32_t pid)
 {
-    char text[512];
-    uint64_t ticks = 0;
+    struct thread_stat stat;
 
-    procfs_text(text, sizeof(text), "/proc/%d/stat", pid);
-    char *at = strrchr(text, ')');
-    for (int field = 0; at && field <= FIRST_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    for (int field = 0; at && field < TIME_FIELDS; field++)
-        ticks += strtoull(at, &at, 10);
-    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    process_stat_read(pid, &stat);
+    return stat.cpu_time + stat.reaped_cpu_time;
 }

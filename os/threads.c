@@ -8,6 +8,7 @@
 #include "os/status.h"
 
 #define LISTING_TRIES 8
+#define STAT_BYTES 1024
 #define LONGEST_CLONE (NS_PER_MS / 2) /* of CPU time */
 #define CLONE_PATIENCE (100 * NS_PER_MS)
 
@@ -92,7 +93,8 @@ uint64_t thread_run_time(struct thread thread)
     return schedule.run_time;
 }
 
-int thread_stat_read(struct thread thread, struct thread_stat *stat)
+/* `text` is empty where the file could not be read. */
+static bool parse_stat(char *text, struct thread_stat *stat)
 {
     /* The fields' numbers in proc(5). */
     enum {
@@ -101,21 +103,23 @@ int thread_stat_read(struct thread thread, struct thread_stat *stat)
         MAJOR_FAULTS = 12,
         USER_TIME = 14,
         SYSTEM_TIME,
-        SIZE = 23,
+        CHILDREN_USER_TIME,
+        CHILDREN_SYSTEM_TIME,
+        START_TIME = 22,
+        SIZE,
         PENDING = 31,
         BLOCKED,
         CAUGHT = 34,
         CPU = 39
     };
     uint64_t fields[CPU + 1];
-    char text[1024];
-    int result = procfs_text(text, sizeof(text), "/proc/%d/task/%d/stat", thread.pid, thread.tid);
+    uint64_t tick = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     const char *name = strchr(text, '(');
     char *at = strrchr(text, ')'); /* the name may hold one too */
 
     *stat = (struct thread_stat){.cpu = -1};
-    if (result || !name || !at || at < name || strlen(at) < 3)
-        return result ? result : -EINVAL;
+    if (!name || !at || at < name || strlen(at) < 3)
+        return false;
     snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
     stat->state = at[2];
     at += 3;
@@ -124,13 +128,30 @@ int thread_stat_read(struct thread thread, struct thread_stat *stat)
     stat->parent = (int32_t)fields[PARENT];
     stat->cpu = (int32_t)fields[CPU];
     stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
-    stat->cpu_time = (fields[USER_TIME] + fields[SYSTEM_TIME]) *
-                     (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    stat->cpu_time = (fields[USER_TIME] + fields[SYSTEM_TIME]) * tick;
+    stat->reaped_cpu_time = (fields[CHILDREN_USER_TIME] + fields[CHILDREN_SYSTEM_TIME]) * tick;
+    stat->start_time = fields[START_TIME] * tick;
     stat->mapped_bytes = fields[SIZE];
     stat->pending = fields[PENDING];
     stat->blocked = fields[BLOCKED];
     stat->caught = fields[CAUGHT];
-    return 0;
+    return true;
+}
+
+int thread_stat_read(struct thread thread, struct thread_stat *stat)
+{
+    char text[STAT_BYTES];
+    int result = procfs_text(text, sizeof(text), "/proc/%d/task/%d/stat", thread.pid, thread.tid);
+
+    return parse_stat(text, stat) || result ? result : -EINVAL;
+}
+
+int process_stat_read(int32_t pid, struct thread_stat *stat)
+{
+    char text[STAT_BYTES];
+    int result = procfs_text(text, sizeof(text), "/proc/%d/stat", pid);
+
+    return parse_stat(text, stat) || result ? result : -EINVAL;
 }
 
 int thread_call_read(int32_t tid, struct thread_call *call)

@@ -42,13 +42,18 @@ struct thread_stat {
     int32_t parent; /* of its process */
     int32_t cpu;    /* where it last ran */
     uint64_t faults;
-    uint64_t cpu_time; /* in nanoseconds, but only as fine as 10 ms */
+    uint64_t cpu_time;        /* in nanoseconds, but only as fine as 10 ms; so are the next two */
+    uint64_t reaped_cpu_time; /* of the children that its process has waited for */
+    uint64_t start_time;      /* of CLOCK_BOOTTIME */
     uint64_t mapped_bytes;
     uint64_t pending, blocked, caught; /* signals 1 to 31, from bit 0 */
 };
 
 /* Returns 0, or a negative errno with everything zeroed. */
 int thread_stat_read(struct thread thread, struct thread_stat *stat);
+
+/* The same for a process's first thread, but with the faults and the CPU time of all of them. */
+int process_stat_read(int32_t pid, struct thread_stat *stat);
 
 /* Where a thread that is not running entered the kernel. */
 struct thread_call {

@@ -1,24 +1,21 @@
 #include "symbolize/jit/jit_process.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
-#include "os/procfs.h"
 #include "os/status.h"
+#include "os/threads.h"
 
-#define START_TIME_FIELD 22 /* in /proc/PID/stat */
 /* File times and start times are both a clock tick coarse. */
 #define CLOCK_SLACK (30 * NS_PER_MS)
 
-static uint64_t read_start_ticks(int32_t pid)
+static uint64_t read_start_since_boot(int32_t pid)
 {
-    char text[1024];
-    const char *at =
-        procfs_text(text, sizeof(text), "/proc/%d/stat", pid) ? NULL : strrchr(text, ')');
+    struct thread_stat stat;
 
-    for (int field = 2; at && field < START_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    process_stat_read(pid, &stat);
+    return stat.start_time;
 }
 
 static void read_status(struct jit_process *process)
@@ -65,11 +62,11 @@ static void inspect_process(struct jit_process *process)
     struct timespec uptime;
 
     process->checked_at = monotonic_ns();
-    process->start_ticks = read_start_ticks(process->pid);
+    process->start_since_boot = read_start_since_boot(process->pid);
     process->started = file_time_of(locator->created_at);
-    if (process->start_ticks && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0)
-        process->started = file_time_of(monotonic_ns()) - timespec_ns(uptime) +
-                           process->start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    if (process->start_since_boot && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0)
+        process->started =
+            file_time_of(monotonic_ns()) - timespec_ns(uptime) + process->start_since_boot;
     read_status(process);
 
     int root = file_foreign_root(process->pid);
@@ -106,7 +103,8 @@ bool jit_process_is_alive(const struct jit_process *process)
 {
     struct task_status status;
 
-    return process->start_ticks && read_start_ticks(process->pid) == process->start_ticks &&
+    return process->start_since_boot &&
+           read_start_since_boot(process->pid) == process->start_since_boot &&
            !task_status_read(process->pid, &status) && (status.state != 'Z' || status.threads > 1);
 }
 
@@ -118,10 +116,10 @@ bool jit_process_is_replaced(struct jit_process *process)
     if (!locator->search.targets_are_live || (locator->now && locator->now < process->checked_at))
         return false;
     process->checked_at = monotonic_ns();
-    uint64_t start_ticks = read_start_ticks(process->pid);
-    if (start_ticks && start_ticks == process->start_ticks)
+    uint64_t start_since_boot = read_start_since_boot(process->pid);
+    if (start_since_boot && start_since_boot == process->start_since_boot)
         read_status(process);
-    return start_ticks && start_ticks != process->start_ticks;
+    return start_since_boot && start_since_boot != process->start_since_boot;
 }
 
 static int open_in(int root, const char *directory, int32_t pid, struct stat *status)

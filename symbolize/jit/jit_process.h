@@ -8,7 +8,7 @@ struct jit_process {
     struct locator *locator;
     int32_t pid, inner_pid; /* the second is the one in its own namespace */
     uid_t owner;
-    uint64_t start_ticks;             /* 0 unless it was seen alive */
+    uint64_t start_since_boot;        /* 0 unless it was seen alive */
     uint64_t started;                 /* as a file time: an older map is a leftover */
     bool is_foreign;                  /* its /tmp is not ours */
     struct held_directory *directory; /* that /tmp, or NULL */
