@@ -344,9 +344,8 @@ static const struct truncation *next_truncation(const struct sample_quality *qua
 static int explain_truncations(const struct judged_event *subject)
 {
     const struct sample_quality *quality = subject->quality;
-    double samples = (double)quality->shown.samples;
-    uint64_t left =
-        quality->shown.samples - quality->ends[STACK_WHOLE] - quality->ends[STACK_NOT_RECORDED];
+    double samples = (double)quality->unwound.samples;
+    uint64_t left = quality->unwound.samples - quality->ends[STACK_WHOLE];
     const struct truncation *truncation = NULL;
 
     if (is_usual(quality, STACK_NO_USER_STATE))
@@ -376,7 +375,7 @@ static int explain_truncations(const struct judged_event *subject)
 static int explain_unconfirmed_joins(const struct judged_event *subject)
 {
     double joined = (double)subject->quality->unconfirmed_joins;
-    double samples = (double)subject->quality->shown.samples;
+    double samples = (double)subject->quality->unwound.samples;
 
     if (joined <= NOTABLE_TRUNCATION * samples)
         return 0;

@@ -48,6 +48,8 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
     if (sample->preempted)
         cost_add(&quality->preempted, cost);
     quality->ends[sample->end] += cost->samples;
+    if (sample->end != STACK_NOT_RECORDED)
+        cost_add(&quality->unwound, cost);
     if (sample->end == STACK_WHOLE)
         cost_add(&quality->whole_by[weakest_means(sample->methods)], cost);
     if (quality->shown.samples == cost->samples)
@@ -77,9 +79,9 @@ void sample_quality_free(struct sample_quality *quality)
 
 double sample_quality_share(const struct sample_quality *quality, const struct cost *part)
 {
-    if (quality->weighs_stacks && quality->shown.weight)
-        return cost_share(part, &quality->shown);
-    return quality->shown.samples ? (double)part->samples / (double)quality->shown.samples : 0;
+    if (quality->weighs_stacks && quality->unwound.weight)
+        return cost_share(part, &quality->unwound);
+    return quality->unwound.samples ? (double)part->samples / (double)quality->unwound.samples : 0;
 }
 
 double sample_quality_whole_share(const struct sample_quality *quality)

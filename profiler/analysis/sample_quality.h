@@ -27,6 +27,7 @@ struct sample_quality {
     struct cost shown;    /* the samples that the fields below describe */
     struct cost recorded; /* the same, and what filters left out */
     struct cost preempted;
+    struct cost unwound;               /* those of `shown` for which a stack was taken */
     struct cost whole_by[MEANS_COUNT]; /* the whole stacks, by the weakest means that each needed */
     bool weighs_stacks;                /* see sample_quality_whole_share */
     uint64_t ends[STACK_END_COUNT];    /* in samples, as are the next four */
@@ -40,9 +41,9 @@ int sample_quality_add(struct sample_quality *quality, const struct catalog *cat
 void sample_quality_free(struct sample_quality *quality);
 
 /*
- * The share of samples whose stack reached its thread's start. Except for times, they count by
- * their weight: at a frequency, the first samples of a counter have a period of 1, and stand for
- * nothing.
+ * The share of stacks that reached their thread's start. A sample for which none was taken, such as
+ * a sampled wait for a CPU, counts neither way. Except for times, they count by their weight: at a
+ * frequency, the first samples of a counter have a period of 1, and stand for nothing.
  */
 double sample_quality_whole_share(const struct sample_quality *quality);
 

@@ -32,7 +32,7 @@ void live_describe_event(const struct live_profile *profile, uint32_t event, str
     buffer_append_text(line, ": ");
     describe_rate(profile, event, line);
     buffer_printf(line, ", %s lost", text_count(info->totals.lost).text);
-    if (quality->shown.samples > quality->ends[STACK_NOT_RECORDED])
+    if (quality->unwound.samples)
         buffer_printf(line, ", %s whole stacks",
                       text_percent(sample_quality_whole_share(quality), 1).text);
 }

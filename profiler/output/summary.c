@@ -117,7 +117,7 @@ static void describe_stacks(struct buffer *text, const struct sample_quality *qu
     };
     const char *lead = " (";
 
-    if (quality->ends[STACK_NOT_RECORDED] == quality->shown.samples) {
+    if (!quality->unwound.samples) {
         buffer_append_text(text, ", no call graph");
         return;
     }

@@ -42,12 +42,12 @@ static void print_event(const struct catalog *catalog, const struct event_info *
     uint64_t samples = quality->shown.samples;
     char stacks[80] = "", joined[80] = "";
 
-    if (samples > quality->ends[STACK_NOT_RECORDED])
+    if (quality->unwound.samples)
         snprintf(stacks, sizeof(stacks), ", %s whole stacks",
                  text_percent(sample_quality_whole_share(quality), 1).text);
     if (quality->by_joining)
         snprintf(joined, sizeof(joined), " (%s joined)",
-                 text_percent((double)quality->by_joining, (double)samples).text);
+                 text_percent((double)quality->by_joining, (double)quality->unwound.samples).text);
     cli_note("%s: %" PRIu64 " sample%s, %" PRIu64 " lost%s%s", catalog_text(catalog, event->name),
              samples, samples == 1 ? "" : "s", event->totals.lost, stacks, joined);
 }
