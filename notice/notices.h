@@ -17,6 +17,7 @@ enum notice_topic {
     TOPIC_WORK_ELSEWHERE,    /* processes that were left out were busy */
     TOPIC_NEVER_MEASURED,    /* sampling was never switched on */
     TOPIC_MACHINE,           /* a limit of the machine: a report's heading gives only the subject */
+    TOPIC_MINOR,             /* a count too small for a warning: only JSON reports list it */
     TOPIC_COUNT,
 };
 

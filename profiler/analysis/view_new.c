@@ -94,7 +94,8 @@ static bool has_lines(const struct call_tree *tree)
 static int gather_notices(struct view *view)
 {
     vec_for_each(notice, &view->catalog->notices.list)
-        if (notice->topic != TOPIC_MACHINE && notices_add_worded(&view->notices, notice))
+        if (notice->topic != TOPIC_MACHINE && notice->topic != TOPIC_MINOR &&
+            notices_add_worded(&view->notices, notice))
             return -ENOMEM;
     vec_for_each(event, &view->events) {
         complete_event(view, event);

@@ -117,13 +117,14 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     return result;
 }
 
-static void put_machine_limits(FILE *out, const struct catalog *catalog)
+static void put_topic(FILE *out, const char *key, const struct catalog *catalog,
+                      enum notice_topic topic)
 {
     const char *lead = "";
 
-    fputs(",\n \"machine_limits\": [", out);
+    fprintf(out, ",\n \"%s\": [", key);
     vec_for_each(notice, &catalog->notices.list) {
-        if (notice->topic == TOPIC_MACHINE) {
+        if (notice->topic == topic) {
             put_json_after(out, lead, notice->text);
             lead = ", ";
         }
@@ -139,7 +140,8 @@ int write_json(FILE *out, const struct view *view, const struct output_options *
     put_recording(out, view->catalog);
     fputs(",\n \"warnings\": ", out);
     put_json_notices(out, &view->notices);
-    put_machine_limits(out, view->catalog);
+    put_topic(out, "machine_limits", view->catalog, TOPIC_MACHINE);
+    put_topic(out, "notes", view->catalog, TOPIC_MINOR);
     fputs(",\n \"events\": [", out);
     vec_for_each(event, &view->events) {
         fputs(event == view->events.items ? "\n  " : ",\n  ", out);

@@ -49,7 +49,7 @@ bool cli_have_memory(int result);
 /* Whether that has ever failed. */
 bool cli_ran_out_of_memory(void);
 
-/* Prints the notices from *shown on as warnings, and advances it. */
+/* Prints the notices from *shown on as warnings, except minor ones, and advances it. */
 void cli_show_notices(const struct notices *notices, size_t *shown);
 
 /* True on a terminal, unless NO_COLOR is set or TERM is dumb. */

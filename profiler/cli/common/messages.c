@@ -93,8 +93,9 @@ bool cli_have_memory(int result)
 
 void cli_show_notices(const struct notices *notices, size_t *shown)
 {
-    while (*shown < notices->list.count)
-        cli_warning("%s", notices->list.items[(*shown)++].text);
+    for (; *shown < notices->list.count; ++*shown)
+        if (notices->list.items[*shown].topic != TOPIC_MINOR)
+            cli_warning("%s", notices->list.items[*shown].text);
 }
 
 static bool draw_progress(struct progress *self, const char *activity, uint64_t done,

@@ -245,10 +245,12 @@ int python_end_recording(struct python *python, struct notices *notices)
             failed |= explain_absence(python, interpreter, notices);
         interpreter->was_sampled = false;
     }
-    if (python->merged < total)
-        failed |=
-            notices_add(notices, NOTICE(notice_python_frames_missing,
-                                        .figures = {total, python->unread, python->mismatched}));
+    if (python->merged < total) {
+        struct notice missing =
+            notice_of_missing_python_frames(total, python->unread, python->mismatched);
+
+        failed |= notices_add(notices, &missing);
+    }
     python->merged = python->unread = python->mismatched = 0;
     python_locations_free(&python->locations);
     return failed;
