@@ -1,9 +1,14 @@
-/* The input is a program: its symbols, stubs, unwind ranges and debug information are all read. */
+/*
+ * The input is a program: its symbols, stubs, unwind ranges, debug information and the marks of
+ * CPython are all read. It is also searched as an archive.
+ */
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "profiler/resolve/python/interpreter.h"
 #include "symbolize/bounds/function_bounds.h"
 #include "symbolize/dwarf/sources.h"
+#include "symbolize/elf/archive.h"
 #include "symbolize/module_set.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -33,6 +38,7 @@ static void name_addresses(struct module *module)
             abort();
     }
     module_code_checksum(module);
+    python_interpreter_find(&(struct python_interpreter){0}, module);
     module_dwarf(module);
     module_find_sources(module, addresses, ADDRESS_COUNT, &receiver, NULL);
 }
@@ -52,6 +58,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (module)
         name_addresses(module);
     module_set_free(set);
+
+    struct archive_member member;
+    require(!archive_find_member(fd, size, &member) ||
+            (member.offset < size && !strchr(member.name, '/')));
     close(fd);
     return 0;
 }
