@@ -96,6 +96,14 @@ static bool seems_asleep(const struct judged_event *subject)
            (is_clock(subject) || strcmp(subject->unit, "cycles") == 0);
 }
 
+static const char *where_waits_show(const struct judged_event *subject)
+{
+    vec_for_each(event, &subject->catalog->events)
+        if (event->is_off_cpu)
+            return "the event off-cpu";
+    return "record --off-cpu";
+}
+
 static void describe_gap(const struct judged_event *subject, struct buffer *text)
 {
     const struct event_totals *totals = &subject->event->totals;
@@ -160,10 +168,8 @@ static void describe_silence(const struct judged_event *subject, struct buffer *
     } else if (!totals->counted && totals->times.uncovered > totals->times.enabled) {
         buffer_printf(text, "the target ran where the event had no counter");
     } else if (seems_asleep(subject)) {
-        buffer_printf(text,
-                      "the target was asleep, using %s in %s; record --off-cpu shows where it "
-                      "waits",
-                      counted.text, duration.text);
+        buffer_printf(text, "the target was asleep, using %s in %s; %s shows where it waits",
+                      counted.text, duration.text, where_waits_show(subject));
     } else if (!totals->has_counted) {
         buffer_printf(text, "the target was asleep, or its run too short");
     } else if (!totals->counted && !is_brief) {
@@ -194,14 +200,16 @@ static int explain_coverage(const struct judged_event *subject)
         describe_gap(subject, &text);
     } else if (quality->recorded.samples < FEW_SAMPLES && subject->event->frequency &&
                !subject->event->is_off_cpu) {
-        buffer_printf(&text, "%s has only %s, so its shares are rough; %s", subject->name,
-                      text_samples(quality->recorded.samples).text,
-                      recorder_found(subject, TOPIC_WORK_ELSEWHERE)
-                          ? "busy child processes were left out"
-                      : seems_asleep(subject)
-                          ? "the target was mostly asleep, and record --off-cpu shows where"
-                      : is_by_timers(subject) ? "run the target longer"
-                                              : "run the target longer, or raise -F");
+        buffer_printf(&text, "%s has only %s, so its shares are rough; ", subject->name,
+                      text_samples(quality->recorded.samples).text);
+        if (recorder_found(subject, TOPIC_WORK_ELSEWHERE))
+            buffer_printf(&text, "busy child processes were left out");
+        else if (seems_asleep(subject))
+            buffer_printf(&text, "the target was mostly asleep, and %s shows where",
+                          where_waits_show(subject));
+        else
+            buffer_printf(&text, "run the target longer%s",
+                          is_by_timers(subject) ? "" : ", or raise -F");
     } else {
         return 0;
     }

@@ -66,11 +66,35 @@ TEST(a_few_samples_without_python_frames_are_counted_but_get_no_warning)
     check_python(2000, 10, 11, "\"notes\": []");
 }
 
+static void check_sleeper(bool has_waits, int samples, const char *expected)
+{
+    struct scene scene = scene_new((struct profile_options){0});
+    struct event_info waits = {.name = catalog_string(scene.catalog, "off-cpu"),
+                               .is_off_cpu = true};
+
+    scene.catalog->duration = 1000000000;
+    scene.catalog->events.items[0].frequency = 999;
+    scene.catalog->events.items[0].totals.has_counted = true;
+    if (has_waits)
+        catalog_event(scene.catalog, &waits);
+    add_samples(&scene, samples, STACK_WHOLE);
+    assert_report_has(&scene, write_text, expected);
+}
+
+TEST(a_sleeping_target_is_not_told_to_record_waits_that_it_has)
+{
+    check_sleeper(false, 0, "; record --off-cpu shows where it waits");
+    check_sleeper(true, 0, "; the event off-cpu shows where it waits");
+    check_sleeper(false, 2, "mostly asleep, and record --off-cpu shows where");
+    check_sleeper(true, 2, "mostly asleep, and the event off-cpu shows where");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_without_a_stack_count_as_neither_whole_nor_truncated),
         cmocka_unit_test(a_few_samples_without_python_frames_are_counted_but_get_no_warning),
+        cmocka_unit_test(a_sleeping_target_is_not_told_to_record_waits_that_it_has),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
