@@ -4,6 +4,7 @@
 #define MAX_START_FRAMES 4
 #define PROOFS_PER_CHANGE 4
 #define AMBIGUITY_BITS 2048
+#define PREFETCHED_FRAMES 24
 
 struct remembered_frame {
     struct frame frame;
@@ -22,6 +23,7 @@ struct stack_history {
     uint8_t ambiguous[AMBIGUITY_BITS / 8];
     uint64_t changes;
     uint64_t proofs; /* stacks through such a place, none of them joined, since the last change */
+    bool passes_ambiguous_place;
 
     /* The last joined stack, set aside when one that was not joined took its place. Owned. */
     struct remembered_frame *joined;
@@ -46,9 +48,14 @@ static size_t place_of(const struct remembered_frame *frame)
     return (size_t)(hash_mix(frame->activation.sp, frame->frame.address) % AMBIGUITY_BITS);
 }
 
+static bool lacks_proofs(const struct stack_history *history)
+{
+    return history->proofs < history->changes * PROOFS_PER_CHANGE;
+}
+
 static bool is_ambiguous(const struct stack_history *history, const struct remembered_frame *frame)
 {
-    return history->proofs < history->changes * PROOFS_PER_CHANGE && frame->activation.sp &&
+    return lacks_proofs(history) && frame->activation.sp &&
            (history->ambiguous[place_of(frame) / 8] >> place_of(frame) % 8 & 1);
 }
 
@@ -84,7 +91,12 @@ static void note_ambiguity(struct stack_history *history, const struct walk *wal
 
 bool history_is_ambiguous(const struct stack_history *history)
 {
-    for (size_t at = 0; history && history->changes && at < history->count; at++)
+    return history && history->passes_ambiguous_place && lacks_proofs(history);
+}
+
+static bool passes_ambiguous_place(const struct stack_history *history)
+{
+    for (size_t at = 0; lacks_proofs(history) && at < history->count; at++)
         if (is_ambiguous(history, &history->frames[at]))
             return true;
     return false;
@@ -148,8 +160,17 @@ void history_remember(struct stack_history **slot, const struct walk *walk, size
     history->count = walk->count - 1 <= history->capacity ? walk->count - 1 : 0;
     for (size_t old = 0, now = walk->count - 1; old < history->count; old++, now--)
         history->frames[old] = (struct remembered_frame){walk->frames[now], walk->activations[now]};
+    history->passes_ambiguous_place = passes_ambiguous_place(history);
     if (!(walk->methods & STACK_BY_JOINING) && history_is_ambiguous(history))
         history->proofs++;
+}
+
+void history_prefetch(const struct stack_history *history)
+{
+    if (history)
+        prefetch_bytes(history->frames,
+                       (history->count < PREFETCHED_FRAMES ? history->count : PREFETCHED_FRAMES) *
+                           sizeof(*history->frames));
 }
 
 struct sightings history_sightings(const struct stack_history *history)

@@ -32,6 +32,9 @@ void history_remember(struct stack_history **history, const struct walk *walk, s
 /* Whether the last whole stack passes through a place that other callers reach alike. */
 bool history_is_ambiguous(const struct stack_history *history);
 
+/* Among many threads, a history has left the processor's cache by the next sample. */
+void history_prefetch(const struct stack_history *history);
+
 struct sightings history_sightings(const struct stack_history *history);
 
 void history_free(struct stack_history *history, size_t *total_bytes);

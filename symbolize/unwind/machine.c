@@ -1,8 +1,5 @@
 #include "symbolize/unwind/machine.h"
 
-#define PREFETCHED_BYTES 1024
-#define CACHE_LINE_BYTES 64
-
 /*
  * An NMI that interrupts the kernel cannot tell where the task's bx and r12 to r15 were saved, and
  * reports them as -1. Older kernels do the same with bp.
@@ -25,9 +22,8 @@ bool machine_start(struct machine *machine, const struct architecture *architect
     struct cursor words =
         cursor_over(input->registers, (size_t)__builtin_popcountll(input->register_mask) * 8);
 
-    /* Each frame's place depends on the last, so the processor cannot fetch ahead by itself. */
-    for (size_t at = 0; at < input->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE_BYTES)
-        __builtin_prefetch(input->stack + at);
+    prefetch_bytes(input->stack,
+                   input->stack_size < MACHINE_READ_AHEAD ? input->stack_size : MACHINE_READ_AHEAD);
     machine->known = 0;
     machine->word_size = architecture->word_size;
     machine->word_mask = architecture->word_size == 4 ? UINT32_MAX : UINT64_MAX;

@@ -3,8 +3,12 @@
 #define PMC_UNWIND_MACHINE_H
 
 #include "internal/cursor.h"
+#include "internal/prefetch.h"
 #include "symbolize/unwind/architecture.h"
 #include "symbolize/unwind/stack.h"
+
+/* Each frame's place depends on the last, so the processor cannot fetch ahead by itself. */
+#define MACHINE_READ_AHEAD 1024
 
 struct machine {
     uint64_t registers[REGISTER_COUNT + 1]; /* the last is REGISTER_CFA */
@@ -41,6 +45,18 @@ static inline enum fetch machine_load(const struct machine *machine, uint64_t ad
     if (!cursor.failed)
         return FETCH_DONE;
     return address < machine->stack_start ? FETCH_BELOW_COPY : FETCH_ABOVE_COPY;
+}
+
+/* For a step from `sp` to `caller_sp`, which is in the copy. */
+static inline void machine_prefetch_ahead(const struct machine *machine, uint64_t sp,
+                                          uint64_t caller_sp)
+{
+    size_t step =
+        caller_sp - sp < MACHINE_READ_AHEAD ? (size_t)(caller_sp - sp) : MACHINE_READ_AHEAD;
+    size_t end = (size_t)(caller_sp - machine->stack_start) + MACHINE_READ_AHEAD;
+
+    if (end <= machine->stack_size)
+        prefetch_bytes(machine->stack + end - step, step);
 }
 
 static inline bool machine_knows(const struct machine *machine, uint64_t number)

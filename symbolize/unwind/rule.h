@@ -28,7 +28,7 @@ struct saved_at {
     uint8_t kind;
     uint8_t base;
     uint8_t target; /* the register that it restores */
-    uint8_t unused; /* rules are compared as bytes, so they have no padding */
+    uint8_t rank;   /* set by the cache in a plain rule: see activation_rank */
 };
 
 enum rule_kind {
@@ -57,6 +57,7 @@ enum rule_flag {
 /*
  * Start from a zeroed one. Registers that it does not restore keep their values, and the stack
  * pointer becomes the CFA. Then the return register holds the caller's address.
+ * Rules are compared as bytes, so they have no padding.
  */
 struct rule {
     uint8_t kind;
@@ -66,6 +67,7 @@ struct rule {
     uint16_t flags;
     uint16_t plain_span;   /* set by the cache; if not 0, it reads only these bytes below the CFA */
     int32_t return_offset; /* of such a rule: where from the CFA the return address is */
+    uint32_t regained;     /* of such a rule: a bit for each callee-saved register that it loads */
     struct saved_at cfa;
     struct saved_at restored[RULE_MAX_RESTORED];
 };

@@ -1,22 +1,13 @@
 #include "symbolize/unwind/rule_cache.h"
 
-/* At most 4 MB of entries, 1.3 MB of rules and 1 MB of expressions. */
+#include "symbolize/unwind/activation.h"
+
+/* At most 6 MB of entries, 1.3 MB of rules and 1 MB of expressions. */
 #define FIRST_CAPACITY 1024
-#define MAX_CAPACITY (1 << 18)
+#define MAX_SITES (1 << 17)
 #define MAX_RULES 8192
 #define MAX_OPERATIONS 16384
 #define CACHED_PAIRS 32768
-
-struct rule_cache_entry {
-    uint64_t address;
-    uint32_t tag; /* the rest of the site; 0 in an empty entry */
-    uint16_t rule;
-    uint8_t asked, answers; /* a bit for each enum site_question */
-};
-
-/* In `asked`: the site is in generated code, and its rule is under a key with the code's version.
- */
-#define HAS_VERSIONS 0x80
 
 struct pair_entry {
     uint64_t key, answer;
@@ -29,55 +20,42 @@ static uint32_t key_of(const struct site *site)
     return module_index(site->module);
 }
 
-static uint32_t tag_of(const struct site *site)
+static struct site_table *table_of(struct rule_cache *cache, const struct site *site)
 {
-    return key_of(site) << 8 | (uint32_t)site->seeks_base << 7 |
-           (uint32_t)site->architecture->id << 4 | (uint32_t)site->attempt << 2 |
-           (uint32_t)site->is_thumb << 1 | site->is_caller;
-}
-
-/* The entry with this key, or the empty one where it belongs. */
-static struct rule_cache_entry *probe(const struct rule_cache *cache, uint64_t address,
-                                      uint32_t tag)
-{
-    for (size_t position = (size_t)hash_mix(tag, address);; position++) {
-        struct rule_cache_entry *entry = &cache->entries[position & (cache->capacity - 1)];
-
-        if ((entry->address == address && entry->tag == tag) || !entry->tag)
-            return entry;
-    }
+    return site->is_caller ? &cache->callers : &cache->interrupted;
 }
 
 static void forget_rules(struct rule_cache *cache)
 {
-    free(cache->entries);
+    free(cache->callers.entries);
+    free(cache->interrupted.entries);
     free(cache->pairs);
-    cache->entries = NULL;
+    cache->callers = cache->interrupted = (struct site_table){0};
     cache->pairs = NULL;
-    cache->capacity = cache->count = 0;
     vec_free(&cache->rules);
     hash_index_free(&cache->rule_index);
     vec_free(&cache->expressions.operations);
 }
 
-static int make_room(struct rule_cache *cache)
+static int make_room(struct rule_cache *cache, struct site_table *table)
 {
-    if (cache->count >= MAX_CAPACITY / 2 || cache->rules.count >= MAX_RULES ||
-        cache->expressions.operations.count >= MAX_OPERATIONS)
+    if (cache->callers.count + cache->interrupted.count >= MAX_SITES ||
+        cache->rules.count >= MAX_RULES || cache->expressions.operations.count >= MAX_OPERATIONS)
         forget_rules(cache);
-    if (cache->count < cache->capacity / 2)
+    if (table->count < table->capacity / 2)
         return 0;
 
-    struct rule_cache grown = {.capacity = cache->capacity ? cache->capacity * 2 : FIRST_CAPACITY};
+    struct site_table grown = {.capacity = table->capacity ? table->capacity * 2 : FIRST_CAPACITY,
+                               .count = table->count};
     grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
     if (!grown.entries)
         return -ENOMEM;
-    for (size_t i = 0; i < cache->capacity; i++)
-        if (cache->entries[i].tag)
-            *probe(&grown, cache->entries[i].address, cache->entries[i].tag) = cache->entries[i];
-    free(cache->entries);
-    cache->entries = grown.entries;
-    cache->capacity = grown.capacity;
+    for (size_t i = 0; i < table->capacity; i++)
+        if (table->entries[i].tag)
+            *site_table_probe(&grown, table->entries[i].address, table->entries[i].tag) =
+                table->entries[i];
+    free(table->entries);
+    *table = grown;
     return 0;
 }
 
@@ -130,23 +108,35 @@ static uint16_t plain_span(const struct architecture *architecture, const struct
     return (uint16_t)span;
 }
 
+static void prepare_if_plain(const struct architecture *architecture, struct rule *rule)
+{
+    rule->plain_span = plain_span(architecture, rule);
+    if (!rule->plain_span)
+        return;
+    rule->return_offset = rule_location(rule, rule->return_register)->offset;
+    for (struct saved_at *saved = rule->restored; saved < rule->restored + rule->restored_count;
+         saved++) {
+        saved->rank = activation_rank(architecture, saved->target);
+        rule->regained |= (uint32_t)(REGISTER_BIT(saved->target) & architecture->callee_saved);
+    }
+}
+
 static struct rule_cache_entry *add(struct rule_cache *cache, const struct site *site, uint64_t key,
                                     uint32_t tag)
 {
     bool has_versions = key == site->address && cache->source->code_version &&
                         module_kind(site->module) == MODULE_JIT;
+    struct site_table *table = table_of(cache, site);
     void **state = state_of(cache, site);
     struct rule rule = no_rule;
     int id = -ENOMEM;
 
     cache->misses++;
-    if (state && !make_room(cache) &&
+    if (state && !make_room(cache, table) &&
         (has_versions || !cache->source->find_rule(state, site, &cache->expressions, &rule))) {
         if (rule.methods)
             rule.flags |= RULE_DOUBTFUL;
-        rule.plain_span = plain_span(site->architecture, &rule);
-        if (rule.plain_span)
-            rule.return_offset = rule_location(&rule, rule.return_register)->offset;
+        prepare_if_plain(site->architecture, &rule);
         id = intern(cache, &rule);
     }
     if (id < 0) {
@@ -154,18 +144,19 @@ static struct rule_cache_entry *add(struct rule_cache *cache, const struct site 
         return NULL;
     }
 
-    struct rule_cache_entry *entry = probe(cache, key, tag);
-    *entry =
-        (struct rule_cache_entry){key, tag, (uint16_t)id, .asked = has_versions ? HAS_VERSIONS : 0};
-    cache->count++;
+    struct rule_cache_entry *entry = site_table_probe(table, key, tag);
+    *entry = (struct rule_cache_entry){key, tag, (uint16_t)id,
+                                       .asked = has_versions ? ENTRY_HAS_VERSIONS : 0};
+    table->count++;
     return entry;
 }
 
 static inline struct rule_cache_entry *entry_at(struct rule_cache *cache, const struct site *site,
                                                 uint64_t key)
 {
-    uint32_t tag = tag_of(site);
-    struct rule_cache_entry *entry = cache->capacity ? probe(cache, key, tag) : NULL;
+    uint32_t tag = rule_cache_tag(site, key_of(site));
+    const struct site_table *table = table_of(cache, site);
+    struct rule_cache_entry *entry = table->capacity ? site_table_probe(table, key, tag) : NULL;
 
     return entry && entry->tag ? entry : add(cache, site, key, tag);
 }
@@ -174,7 +165,7 @@ static inline struct rule_cache_entry *entry_for(struct rule_cache *cache, const
 {
     struct rule_cache_entry *entry = entry_at(cache, site, site->address);
 
-    if (!entry || !(entry->asked & HAS_VERSIONS))
+    if (!entry || !(entry->asked & ENTRY_HAS_VERSIONS))
         return entry;
     return entry_at(cache, site,
                     site->address ^

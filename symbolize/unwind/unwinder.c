@@ -161,6 +161,8 @@ int unwind(struct unwinder *unwinder, const struct unwind_input *input,
                         .activations = unwinder->activations,
                         .seen = {.before = input->time}};
 
+    if (input->history)
+        history_prefetch(*input->history);
     walk.site.architecture = walk.architecture;
     unwinder->rules.out_of_memory = false;
     *result = (struct unwind_result){.frames = walk.frames, .activations = walk.activations};

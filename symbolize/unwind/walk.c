@@ -1,16 +1,12 @@
 #include "symbolize/unwind/walk.h"
 
-/* Not an end: the step reached a caller. */
-#define STEPPED STACK_END_COUNT
+#include "symbolize/unwind/activation.h"
+#include "symbolize/unwind/plain_steps.h"
 
 /* With AMX state a signal frame takes 11 KB. A longer step has left the handler's stack. */
 #define MAX_SIGNAL_FRAME_BYTES 16384
 #define MAX_GUESSED_FRAME_BYTES (1 << 20)
 #define MAX_SEARCHED_FRAME_BYTES 4096
-#define LOWEST_POINTER 0x400000
-#define HIGHEST_POINTER (UINT64_C(1) << 52)
-#define NEAR_STACK (UINT64_C(8) << 20)
-#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 /* The registers that a rule gives. The machine takes them only once the caller is vetted. */
 struct outcome {
@@ -20,22 +16,6 @@ struct outcome {
     uint64_t lost;
     uint64_t sp, return_address, return_slot;
 };
-
-bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller)
-{
-    const struct mapping *mapping = address_space_find(walk->input->space, address);
-
-    /* A signal handler may return to the very start of a page that the kernel supplies. */
-    if (!mapping && is_caller)
-        mapping = address_space_find(walk->input->space, ++address);
-    if (!mapping)
-        return false;
-    walk->mapping_start = mapping->start;
-    walk->mapping_size = mapping->end - mapping->start;
-    walk->mapping_bias = address - mapping_module_address(mapping, address);
-    walk->mapping_module = mapping->module;
-    return true;
-}
 
 static inline enum fetch fetch(const struct walk *walk, struct saved_at location, uint64_t *value)
 {
@@ -157,37 +137,18 @@ static void commit(struct walk *walk, const struct outcome *outcome, unsigned fl
     walk->last_step_was_doubtful = flags & RULE_DOUBTFUL;
 }
 
-static inline uint16_t hash_of_register(uint64_t value, uint64_t sp)
-{
-    bool is_pointer =
-        value - LOWEST_POINTER < HIGHEST_POINTER && value - sp + NEAR_STACK > 2 * NEAR_STACK;
-
-    return (uint16_t)(value * HASH_MULTIPLIER >> 50 << 2 | REGISTER_HASH_KNOWN |
-                      (is_pointer ? REGISTER_HASH_POINTER : 0));
-}
-
 /* Adds the caller whose registers the machine now holds. */
-static inline enum stack_end push_caller(struct walk *walk, const struct site *caller,
-                                         uint64_t return_slot)
+static enum stack_end push_caller(struct walk *walk, const struct site *caller,
+                                  uint64_t return_slot)
 {
-    const struct architecture *architecture = walk->architecture;
     const struct machine *machine = &walk->machine;
 
     if (!walk_push(walk, caller,
                    (struct activation){.sp = sp_of(walk),
-                                       .return_address = machine->registers[architecture->pc],
+                                       .return_address = machine->registers[walk->architecture->pc],
                                        .return_slot = return_slot}))
         return STACK_TOO_DEEP;
-
-    uint16_t *hashes = walk->activations[walk->count - 1].registers;
-    /* Callee-saved registers have numbers below 32, and a board is slow with wider masks. */
-    uint32_t left = (uint32_t)architecture->callee_saved, known = (uint32_t)machine->known;
-    for (size_t i = 0; left && i < ACTIVATION_REGISTERS; i++, left &= left - 1) {
-        unsigned number = (unsigned)__builtin_ctz(left);
-
-        if (known >> number & 1)
-            hashes[i] = hash_of_register(machine->registers[number], sp_of(walk));
-    }
+    activation_hash_registers(&walk->activations[walk->count - 1], machine, walk->architecture);
     return STEPPED;
 }
 
@@ -236,12 +197,6 @@ static bool skips_frames(struct walk *walk)
             rule_cache_ask(walk->rules, &caller, SITE_MAY_CALL_COMPILED_JAVA))
             return true;
     return false;
-}
-
-static enum stack_end note_dead_end(struct walk *walk, uint64_t return_address, uint64_t sp)
-{
-    walk->dead_end = (struct dead_end){walk->count, return_address, sp};
-    return STACK_BAD_FRAME;
 }
 
 /* Stale return addresses lie all over a stack, so one that a guess found must call this frame. */
@@ -304,11 +259,13 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
         return STACK_BAD_FRAME;
     if (!walk_locate(walk, outcome.return_address, !(flags & RULE_SIGNAL_FRAME), &caller) ||
         (caller.is_caller && !walk_follows_call(walk, &caller)))
-        return methods ? STACK_BAD_FRAME : note_dead_end(walk, outcome.return_address, outcome.sp);
+        return methods ? STACK_BAD_FRAME
+                       : walk_note_dead_end(walk, outcome.return_address, outcome.sp);
     if (caller.is_caller && !passes_vetting(walk, &caller, flags)) {
         if (flags & RULE_NEEDS_CONFIRMED_CALL)
             return STACK_ALTERNATE_STACK;
-        return methods ? STACK_BAD_FRAME : note_dead_end(walk, outcome.return_address, outcome.sp);
+        return methods ? STACK_BAD_FRAME
+                       : walk_note_dead_end(walk, outcome.return_address, outcome.sp);
     }
     /* A native method's wrapper always sets the frame pointer, but calls no generated code. */
     if ((flags & RULE_MAY_SKIP_FRAMES) && walk->count > 1 &&
@@ -324,51 +281,6 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
     commit(walk, &outcome, flags);
     walk->methods |= methods;
     return push_caller(walk, &caller, outcome.return_slot);
-}
-
-/* The CFA of a caller whose rule is plain and whose saved registers are in the copy, or 0. */
-static uint64_t plain_cfa(const struct walk *walk, const struct rule *rule)
-{
-    const struct machine *machine = &walk->machine;
-    uint64_t cfa = machine->registers[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
-    uint64_t end = cfa - machine->stack_start;
-
-    return rule->plain_span && walk->site.is_caller &&
-                   (!walk->last_step_was_doubtful || rule->methods) &&
-                   walk->count >= walk->vetted_frames && !walk->sp_is_inexact &&
-                   machine_knows(machine, rule->cfa.base) && cfa > sp_of(walk) &&
-                   end >= rule->plain_span && end <= machine->stack_size
-               ? cfa
-               : 0;
-}
-
-/* The fast path of follow. A failure ends the walk, so it changes the machine in place. */
-static enum stack_end follow_plain(struct walk *walk, const struct rule *rule, uint64_t cfa)
-{
-    const struct architecture *architecture = walk->architecture;
-    struct machine *machine = &walk->machine;
-    const uint8_t *end = machine->stack + (cfa - machine->stack_start);
-    bool is_wide = machine->word_size == 8;
-    uint64_t known = machine->known;
-    struct site caller;
-
-    for (size_t i = 0, count = rule->restored_count; i < count; i++) {
-        struct saved_at saved = rule->restored[i];
-        struct cursor word = cursor_over(end + saved.offset, sizeof(uint64_t));
-
-        machine->registers[saved.target] = is_wide ? cursor_u64(&word) : cursor_u32(&word);
-        known |= REGISTER_BIT(saved.target);
-    }
-
-    uint64_t return_address = machine->registers[rule->return_register];
-    machine->known = known & architecture->callee_saved;
-    machine_set(machine, architecture->sp, cfa);
-    machine_set(machine, architecture->pc, return_address);
-    walk->methods |= rule->methods;
-    walk->last_step_was_doubtful = rule->methods;
-    if (!walk_locate(walk, return_address, true, &caller))
-        return rule->methods ? STACK_NO_RULE : note_dead_end(walk, return_address, cfa);
-    return push_caller(walk, &caller, cfa + (uint64_t)(int64_t)rule->return_offset);
 }
 
 static enum stack_end without_rule(struct module *module)
@@ -524,18 +436,18 @@ enum stack_end walk_resume(struct walk *walk)
     enum stack_end end = step(walk);
 
     while (end == STEPPED) {
-        const struct rule *rule = walk_rule(walk);
-        uint64_t cfa = plain_cfa(walk, rule);
+        const struct rule *rule;
 
-        if (cfa) {
-            end = follow_plain(walk, rule, cfa);
-        } else if (rule->flags & RULE_FOLLOWS_NO_CALL) {
+        end = walk_plain_steps(walk, &rule);
+        if (end != STEPPED)
+            break;
+        if (rule->flags & RULE_FOLLOWS_NO_CALL) {
             /* The fast path adds a caller before it has seen the caller's rule. */
             walk->count--;
             end = walk->last_step_was_doubtful
                       ? STACK_NO_RULE
-                      : note_dead_end(walk, walk->machine.registers[walk->architecture->pc],
-                                      sp_of(walk));
+                      : walk_note_dead_end(walk, walk->machine.registers[walk->architecture->pc],
+                                           sp_of(walk));
         } else {
             end = step(walk);
         }

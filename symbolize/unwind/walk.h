@@ -5,6 +5,9 @@
 #include "symbolize/unwind/rule_cache.h"
 #include "symbolize/unwind/stack.h"
 
+/* Not an end: the step reached a caller. */
+#define STEPPED STACK_END_COUNT
+
 /* When a stack's outer frames were last seen in the thread's memory; 0 for never. */
 struct sightings {
     uint64_t before;     /* up to its sample, by a reading or a sample */
@@ -47,7 +50,21 @@ struct walk {
 };
 
 /* Makes the mapping that holds `address` the last used. False when there is none. */
-bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller);
+static inline bool walk_find_mapping(struct walk *walk, uint64_t address, bool is_caller)
+{
+    const struct mapping *mapping = address_space_find(walk->input->space, address);
+
+    /* A signal handler may return to the very start of a page that the kernel supplies. */
+    if (!mapping && is_caller)
+        mapping = address_space_find(walk->input->space, ++address);
+    if (!mapping)
+        return false;
+    walk->mapping_start = mapping->start;
+    walk->mapping_size = mapping->end - mapping->start;
+    walk->mapping_bias = address - mapping_module_address(mapping, address);
+    walk->mapping_module = mapping->module;
+    return true;
+}
 
 /* The site of a run-time pc or return address. False when nothing is mapped there. */
 static inline bool walk_locate(struct walk *walk, uint64_t address, bool is_caller,
@@ -91,19 +108,34 @@ static inline struct site walk_site_of(const struct walk *walk, size_t index)
                          .is_caller = index != 0};
 }
 
-/* Adds a frame, which becomes walk->site. False when there are too many. */
+/* Adds a frame, which becomes walk->site. There must be room, and its activation is left as is. */
+static inline void walk_push_site(struct walk *walk, const struct site *site)
+{
+    struct frame *frame = &walk->frames[walk->count++];
+
+    /* Field by field: reading at once what was just written in parts stalls the processor. */
+    walk->site.module = frame->module = site->module;
+    walk->site.address = frame->address = site->address;
+    walk->site.is_caller = site->is_caller;
+    walk->site.is_thumb = site->is_thumb;
+}
+
+/* The same with its activation. False when there are too many frames. */
 static inline bool walk_push(struct walk *walk, const struct site *site,
                              struct activation activation)
 {
     if (walk->count == STACK_MAX_FRAMES)
         return false;
-    /* Field by field: reading at once what was just written in parts stalls the processor. */
-    walk->site.module = walk->frames[walk->count].module = site->module;
-    walk->site.address = walk->frames[walk->count].address = site->address;
-    walk->site.is_caller = site->is_caller;
-    walk->site.is_thumb = site->is_thumb;
-    walk->activations[walk->count++] = activation;
+    walk->activations[walk->count] = activation;
+    walk_push_site(walk, site);
     return true;
+}
+
+static inline enum stack_end walk_note_dead_end(struct walk *walk, uint64_t return_address,
+                                                uint64_t sp)
+{
+    walk->dead_end = (struct dead_end){walk->count, return_address, sp};
+    return STACK_BAD_FRAME;
 }
 
 /* Follows rules through the sample's registers and its copy of the stack. */
