@@ -26,7 +26,7 @@ void stack_builder_begin(struct stack_builder *builder, struct catalog *catalog,
     builder->catalog = catalog;
     builder->namer = namer;
     builder->sink = sink;
-    builder->previous.count = 0;
+    stack_cache_free(&builder->cache);
 }
 
 static int push_frame(struct stack_builder *builder, struct module *module, uint64_t address)
@@ -185,12 +185,12 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
         return 0;
     }
     thread->in_exec = false;
-    for (size_t i = record->in_kernel ? 0 : 1; i < walk.count; i++) {
-        if (walk.frames[i].module)
-            builder->frames.items[builder->frames.count++] = walk.frames[i];
-        else if (push_unmapped_frame(builder))
-            return -ENOMEM;
-    }
+
+    struct frame *added = builder->frames.items + builder->frames.count;
+    const struct frame unmapped = {module_set_unknown(builder->modules), 0};
+    for (size_t i = record->in_kernel ? 0 : 1; i < walk.count; i++)
+        *added++ = walk.frames[i].module ? walk.frames[i] : unmapped;
+    builder->frames.count = (size_t)(added - builder->frames.items);
     return insert_python_frames(builder, record, thread);
 }
 
@@ -251,40 +251,10 @@ int stack_builder_collect(struct stack_builder *builder, const struct record *re
     return result;
 }
 
-/* Successive stacks mostly share their outer frames, whose nodes need no second look-up. */
-static uint32_t intern(struct stack_builder *builder, const struct frame *frames, size_t count)
+static uint32_t intern(struct stack_builder *builder, struct frame_run stack)
 {
-    size_t known =
-        builder->previous_epoch == builder->catalog->stack_epoch ? builder->previous.count : 0;
-    uint32_t node = NO_ID;
-
-    if (vec_reserve(&builder->previous, count))
-        return NO_ID;
-    builder->previous.count = 0;
-    builder->previous_epoch = builder->catalog->stack_epoch;
-
-    for (size_t depth = 0; depth < count; depth++) {
-        struct frame frame = frames[count - 1 - depth];
-        struct built_frame *built = &builder->previous.items[depth];
-
-        /* A JIT address may hold other code by now. */
-        if (depth >= known || built->frame.module != frame.module ||
-            built->frame.address != frame.address || module_kind(frame.module) == MODULE_JIT) {
-            uint32_t location;
-
-            if (!python_locate(builder->python, builder->catalog, &frame, &location))
-                location = namer_locate(builder->namer, frame.module, frame.address);
-            known = 0;
-            built->frame = frame;
-            built->node =
-                location == NO_ID ? NO_ID : catalog_stack(builder->catalog, node, location);
-            if (built->node == NO_ID)
-                return NO_ID;
-        }
-        node = built->node;
-    }
-    builder->previous.count = count;
-    return node;
+    return stack_cache_enter(&builder->cache, builder->catalog, builder->namer, builder->python,
+                             stack);
 }
 
 int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
@@ -294,7 +264,7 @@ int stack_builder_emit(struct stack_builder *builder, struct sample *sample,
 
     if (python_finish_stack(builder->python, sample, &stack, NULL))
         return error_no_memory(error);
-    sample->stack = intern(builder, stack.frames, stack.count);
+    sample->stack = intern(builder, stack);
     return sample->stack == NO_ID ? error_no_memory(error)
                                   : builder->sink->add_sample(builder->sink, sample, error);
 }
@@ -311,7 +281,7 @@ int stack_builder_emit_collected(struct stack_builder *builder, struct sample *s
     size_t own_count = stack.count - walk->joined_count;
     if (python_finish_stack(builder->python, sample, &stack, &own_count))
         return error_no_memory(error);
-    sample->stack = intern(builder, stack.frames, stack.count);
+    sample->stack = intern(builder, stack);
 
     struct pending_join join = {.sample = *sample,
                                 .unseen_for = walk->evidence.unseen_for,
@@ -327,5 +297,5 @@ void stack_builder_free(struct stack_builder *builder)
 {
     pending_joins_free(&builder->pending);
     vec_free(&builder->frames);
-    vec_free(&builder->previous);
+    stack_cache_free(&builder->cache);
 }

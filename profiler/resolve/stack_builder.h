@@ -6,12 +6,8 @@
 #include "profiler/resolve/pending_joins.h"
 #include "profiler/resolve/processes.h"
 #include "profiler/resolve/python/python.h"
+#include "profiler/resolve/stack_cache.h"
 #include "ringbuf/record.h"
-
-struct built_frame {
-    struct frame frame;
-    uint32_t node;
-};
 
 /* It borrows all that it points to. */
 struct stack_builder {
@@ -26,10 +22,9 @@ struct stack_builder {
     struct namer *namer;
     struct sink *sink;
 
-    VEC(struct frame) frames;         /* of the stack being built, innermost first */
-    struct unwind_result walk;        /* its user part, whose callers end `frames` */
-    VEC(struct built_frame) previous; /* the last one built, outermost first */
-    uint32_t previous_epoch;
+    VEC(struct frame) frames;  /* of the stack being built, innermost first */
+    struct unwind_result walk; /* its user part, whose callers end `frames` */
+    struct stack_cache cache;
     struct pending_joins pending;
     enum stack_end end_without_join; /* of the stack being built */
     uint8_t end, methods; /* of the same, for the other events of a sample that read a group */

@@ -174,8 +174,8 @@ struct python_interpreter *python_interpreter_of(const python_interpreter_list *
                                                  const struct frame *frame)
 {
     vec_for_each(interpreter, interpreters)
-        if (frame->module && module_index(frame->module) == interpreter->module_index &&
-            is_in_loop(interpreter, frame->address))
+        if (is_in_loop(interpreter, frame->address) && frame->module &&
+            module_index(frame->module) == interpreter->module_index)
             return interpreter;
     return NULL;
 }
