@@ -1,5 +1,9 @@
 #include "ringbuf/merge.h"
 
+#include "internal/prefetch.h"
+
+#define PREFETCHED_BYTES 256
+
 /* A mapping with the longest path. */
 #define LARGEST_TRACKING_RECORD (4096 + 128)
 
@@ -50,6 +54,22 @@ static void step_over_record(struct merge *merge, struct merge_lane *lane)
     end_lane(merge, lane);
 }
 
+/*
+ * A sample gives the valid length of its stack in its last word, just before the next record. Both
+ * are far from anything read lately, and the next sample is likely to be as long as this one.
+ */
+static void prefetch_next_sample(const struct merge_lane *lane)
+{
+    const struct ring *ring = &lane->ring;
+    uint32_t start = (ring_offset(ring) + lane->record_size) & (ring->size - 1);
+
+    if (ring->unread / 2 < lane->record_size || ring->size - start < lane->record_size)
+        return;
+    prefetch_bytes(ring->data + start,
+                   lane->record_size < PREFETCHED_BYTES ? lane->record_size : PREFETCHED_BYTES);
+    __builtin_prefetch(ring->data + start + lane->record_size - sizeof(uint64_t));
+}
+
 /* Decodes the lane's next record of a kind that we use, if it has one. */
 static bool load_record(struct merge *merge, struct merge_lane *lane)
 {
@@ -61,6 +81,7 @@ static bool load_record(struct merge *merge, struct merge_lane *lane)
         } else if (lane->record.kind != RECORD_OTHER &&
                    lane->record.kind != RECORD_DEFERRED_CHAIN) {
             lane->carries_samples |= lane->record.kind == RECORD_SAMPLE;
+            prefetch_next_sample(lane);
             return true;
         }
         step_over_record(merge, lane);

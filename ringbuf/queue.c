@@ -4,8 +4,11 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "internal/prefetch.h"
+
 #define BLOCK_WORDS (QUEUE_BLOCK_BYTES / sizeof(uint64_t))
 #define CACHE_LINE 64
+#define PREFETCHED_WORDS 96
 
 /* An entry is a word with its length in words, that one included, and then its bytes. */
 struct block {
@@ -132,6 +135,12 @@ const void *queue_peek(struct queue *queue)
         block = next;
         queue->read_at = queue->read_limit = 0;
     }
+
+    /* The start of the next entry arrives from the producer's CPU while this one is worked on. */
+    size_t next_at = queue->read_at + (size_t)block->words[queue->read_at];
+    size_t left = queue->read_limit - next_at;
+    prefetch_bytes(block->words + next_at,
+                   (left < PREFETCHED_WORDS ? left : PREFETCHED_WORDS) * sizeof(uint64_t));
     return &block->words[queue->read_at + 1];
 }
 
