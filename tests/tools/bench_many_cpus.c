@@ -1,8 +1,10 @@
 /*
  * usage: bench_many_cpus
- * Has perf take stack copies of Python at work, and replays them on 64 simulated CPUs: through the
- * drain thread, the resolver and the recording's writer. It prints the worker's CPU time a
- * sample, then doubles the rate in real time until samples suffer, which needs an idle machine.
+ * Has perf take stack copies of Python at work, and replays them on 256 simulated CPUs: through the
+ * drain thread, the resolver and the recording's writer. It prints the CPU time that the worker and
+ * the drain thread take for a sample. Then it runs 64, 128 and 256 of the CPUs at 999 Hz in real
+ * time, and doubles the rate until samples suffer. That needs three idle cores, since one thread
+ * does the work of all the CPUs' interrupts.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,11 +17,15 @@
 #include "profiler/source/perf_data/order.h"
 #include "tests/tools/simulated_cpu.h"
 
-#define RING_COUNT 64
-#define RING_BYTES ((size_t)4 << 20)
+#define MAX_CPUS 256
+#define FIRST_CPUS 64
+#define FREQUENCY 999
+#define RING_BYTES ((size_t)1 << 20) /* a CPU's share of the most that the recorder maps */
 #define QUEUE_BYTES ((size_t)32 << 20)
-#define PATIENT_BACKLOG (6 * RING_COUNT)
+#define PATIENT_BACKLOG (2 * MAX_CPUS)
 #define FIRST_TID 1000000
+/* Stacks are taken at 10 kHz, and neighbours are more alike than a thread's samples at 999 Hz. */
+#define TEMPLATE_STRIDE 10
 
 static const char record_command[] =
     "perf record -q --no-bpf-event -e cpu-clock:u -F 10000 --call-graph dwarf,32768 -o - -- "
@@ -36,13 +42,15 @@ struct simulation {
     VEC(struct record_sample) templates; /* each owns its registers, and its stack follows them */
     int32_t pid;
 
-    struct fake_ring rings[RING_COUNT];
+    struct fake_ring rings[MAX_CPUS];
     struct drain *drain;
+    unsigned cpu_count;
     unsigned frequency;
     bool is_patient; /* the CPUs wait for the worker, so that no stack is shortened */
     atomic_uint unresolved;
     uint64_t ticks;
     uint64_t ring_lost;
+    uint64_t producer_time;
 };
 
 static struct error error = {"out of memory"};
@@ -113,9 +121,10 @@ static void *produce(void *argument)
         while (monotonic_ns() - start < tick * NS_PER_SECOND / simulation->frequency ||
                (simulation->is_patient && simulation->unresolved >= PATIENT_BACKLOG))
             usleep(200);
-        simulation->unresolved += RING_COUNT;
-        for (size_t cpu = 0; cpu < RING_COUNT; cpu++) {
-            size_t at = (size_t)((simulation->ticks + cpu * count / RING_COUNT) % count);
+        simulation->unresolved += simulation->cpu_count;
+        for (size_t cpu = 0; cpu < simulation->cpu_count; cpu++) {
+            size_t at =
+                (size_t)((simulation->ticks * TEMPLATE_STRIDE + cpu * count / MAX_CPUS) % count);
 
             simulation->ring_lost += !simulated_write(
                 &simulation->rings[cpu], &simulation->templates.items[at], simulation->pid,
@@ -123,6 +132,7 @@ static void *produce(void *argument)
         }
     }
     buffer_free(&scratch);
+    simulation->producer_time = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     drain_finish(simulation->drain);
     return NULL;
 }
@@ -130,15 +140,18 @@ static void *produce(void *argument)
 /* Returns whether the worker kept up. */
 static bool run_step(struct simulation *simulation, const struct record_decoder *decoder)
 {
-    struct drain_ring rings[RING_COUNT];
+    struct drain_ring rings[MAX_CPUS];
     uint64_t kept = 0, shortened = 0, dropped = 0;
     struct record record;
     pthread_t producer;
 
-    for (size_t cpu = 0; cpu < RING_COUNT; cpu++)
+    for (size_t cpu = 0; cpu < simulation->cpu_count; cpu++)
         rings[cpu] = simulation->rings[cpu].ring;
     simulation->ring_lost = 0;
-    check(drain_start(rings, RING_COUNT, decoder, QUEUE_BYTES, &simulation->drain, &error));
+
+    uint64_t process_start = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    check(drain_start(rings, simulation->cpu_count, decoder, QUEUE_BYTES, &simulation->drain,
+                      &error));
     if (pthread_create(&producer, NULL, produce, simulation))
         check(error_set(&error, EAGAIN, "cannot start a thread"));
 
@@ -158,15 +171,23 @@ static bool run_step(struct simulation *simulation, const struct record_decoder 
     double used = (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
     pthread_join(producer, NULL);
     drain_free(simulation->drain);
+
+    double drain_used =
+        (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - process_start - simulation->producer_time) -
+        used;
     if (simulation->is_patient)
-        printf("one worker takes %.0f ns a sample: %.0f samples a second, where %d CPUs at 999 Hz "
-               "need %d\n",
-               used / (double)kept, (double)kept * NS_PER_SECOND / used, RING_COUNT,
-               RING_COUNT * 999);
+        printf(
+            "a sample takes %.0f ns in the worker and %.0f ns in the drain thread, where %u CPUs "
+            "at %u Hz leave each %.0f ns\n",
+            used / (double)kept, drain_used / (double)kept, simulation->cpu_count,
+            simulation->frequency,
+            (double)NS_PER_SECOND / simulation->cpu_count / simulation->frequency);
     else
-        printf("%d CPUs at %u Hz: %" PRIu64 " kept, %" PRIu64 " shortened, %" PRIu64
+        printf("%u CPUs at %u Hz: %" PRIu64 " kept, %" PRIu64 " shortened, %" PRIu64
                " dropped, %" PRIu64 " lost in the rings\n",
-               RING_COUNT, simulation->frequency, kept, shortened, dropped, simulation->ring_lost);
+               simulation->cpu_count, simulation->frequency, kept, shortened, dropped,
+               simulation->ring_lost);
+    fflush(stdout);
     return !shortened && !dropped && !simulation->ring_lost;
 }
 
@@ -183,7 +204,7 @@ static void set_up(struct simulation *simulation, int output)
 
     struct event_info event = {.name = catalog_string(catalog, "cycles")};
     check(resolver_add_event(simulation->resolver, catalog_event(catalog, &event)));
-    for (size_t cpu = 0; cpu < RING_COUNT; cpu++) {
+    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++) {
         simulation->rings[cpu] = fake_ring_new(RING_BYTES, 0);
         memset(simulation->rings[cpu].data, 0, RING_BYTES);
     }
@@ -197,12 +218,18 @@ int main(void)
     load(&simulation);
 
     struct record_decoder *decoder = simulated_decoder(simulation.templates.items[0].register_mask);
-    simulation.frequency = 999;
+    simulation.frequency = FREQUENCY;
+    simulation.cpu_count = MAX_CPUS;
     simulation.is_patient = true;
     run_step(&simulation, decoder);
     simulation.is_patient = false;
-    while (run_step(&simulation, decoder))
-        simulation.frequency *= 2;
+    simulation.cpu_count = FIRST_CPUS;
+    while (run_step(&simulation, decoder)) {
+        if (simulation.cpu_count < MAX_CPUS)
+            simulation.cpu_count *= 2;
+        else
+            simulation.frequency *= 2;
+    }
     record_decoder_free(decoder);
     return 0;
 }
