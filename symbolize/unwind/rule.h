@@ -46,12 +46,12 @@ enum rule_flag {
     RULE_MAY_SWITCH_STACK = 1 << 4,     /* the frame pointer may lead to another stack */
     RULE_KEEPS_FRAME_POINTER = 1 << 5,  /* it does, though the rule does not use it */
     RULE_MAY_BE_FRAMELESS = 1 << 6,     /* the frame pointer may still be the caller's */
-    RULE_MAY_BE_REWRITTEN = 1 << 7,     /* see is_rewritten in walk.c */
+    RULE_MAY_BE_REWRITTEN = 1 << 7,     /* see is_rewritten in walk_copy.c */
     RULE_NEEDS_CONFIRMED_CALL = 1 << 8, /* its caller must be shown to call this very function */
     RULE_FOLLOWS_NO_CALL = 1 << 9,      /* no call leaves this return address */
     RULE_MAY_SKIP_FRAMES = 1 << 10,     /* the frame pointer may be that of a frame further out */
     RULE_HAS_CALLERS_FRAME_POINTER = 1 << 11, /* so the chain's next link skips its caller */
-    RULE_MAY_HIDE_C_FRAMES = 1 << 12,         /* see step_over_c_frames in walk.c */
+    RULE_MAY_HIDE_C_FRAMES = 1 << 12,         /* see step_over_c_frames in walk_copy.c */
 };
 
 /*
