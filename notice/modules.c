@@ -72,6 +72,11 @@ const struct notice_kind notice_jitdump_damaged = {
         "{subject} is damaged after byte {0}, so later code has no names or those of earlier code",
 };
 
+const struct notice_kind notice_jitdump_overwritten = {
+    .wording = "{subject} was overwritten or truncated while in use, so {0} sampled functions lack "
+               "its names; let each program write a file of its own",
+};
+
 const struct notice_kind notice_jitdump_records_skipped = {
     .wording = "{0} records of {subject} were skipped: they do not fit their layout",
 };

@@ -19,6 +19,7 @@ extern const struct notice_kind notice_module_unusable;
 extern const struct notice_kind notice_jit_map_of_two_programs;
 extern const struct notice_kind notice_jitdump_too_large;
 extern const struct notice_kind notice_jitdump_damaged;
+extern const struct notice_kind notice_jitdump_overwritten;
 extern const struct notice_kind notice_jitdump_records_skipped;
 extern const struct notice_kind notice_jitdump_unflushed;
 extern const struct notice_kind notice_jitdump_counts_cycles;

@@ -70,24 +70,29 @@ void mapped_guard_remove(void)
     sigaction(SIGBUS, &earlier_action, NULL);
 }
 
-int mapped_zeros(struct mapped *mapped, uint64_t size)
+static int map_zeros(struct mapped *mapped, uint64_t size, int protection)
 {
     if (size > SIZE_MAX / 2)
         return -EFBIG;
-    void *bytes = mmap(NULL, (size_t)size + (size_t)getpagesize(), READ_WRITE, ZERO_PAGES, -1, 0);
+    void *bytes = mmap(NULL, (size_t)size + (size_t)getpagesize(), protection, ZERO_PAGES, -1, 0);
     if (bytes == MAP_FAILED)
         return -ENOMEM;
     *mapped = (struct mapped){.bytes = bytes, .size = (size_t)size};
     return 0;
 }
 
-int mapped_open(struct mapped *mapped, int fd, uint64_t offset, uint64_t size)
+int mapped_zeros(struct mapped *mapped, uint64_t size)
 {
-    int result = mapped_zeros(mapped, size);
+    return map_zeros(mapped, size, READ_WRITE);
+}
+
+static int map_file(struct mapped *mapped, int fd, uint64_t offset, uint64_t size, int protection)
+{
+    int result = map_zeros(mapped, size, protection);
 
     if (result)
         return result;
-    if (mmap(mapped->bytes, mapped->size, READ_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd,
+    if (mmap(mapped->bytes, mapped->size, protection, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd,
              (off_t)offset) == MAP_FAILED) {
         result = error_code(errno);
         mapped_close(mapped);
@@ -101,6 +106,16 @@ int mapped_open(struct mapped *mapped, int fd, uint64_t offset, uint64_t size)
     open_files = mapped;
     unlock_list();
     return 0;
+}
+
+int mapped_open(struct mapped *mapped, int fd, uint64_t offset, uint64_t size)
+{
+    return map_file(mapped, fd, offset, size, READ_WRITE);
+}
+
+int mapped_open_read_only(struct mapped *mapped, int fd, uint64_t size)
+{
+    return map_file(mapped, fd, 0, size, PROT_READ);
 }
 
 int mapped_copy(struct mapped *mapped, int fd, uint64_t offset, uint64_t size)

@@ -16,6 +16,7 @@ struct mapped {
 
 /* These return 0 or a negative errno. */
 int mapped_open(struct mapped *mapped, int fd, uint64_t offset, uint64_t size);
+int mapped_open_read_only(struct mapped *mapped, int fd, uint64_t size);
 int mapped_zeros(struct mapped *mapped, uint64_t size);
 int mapped_copy(struct mapped *mapped, int fd, uint64_t offset, uint64_t size);
 

@@ -2,12 +2,16 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "notice/modules.h"
 
 #define MAX_DUMP_BYTES (1 << 30)
 #define MAX_OPEN_DUMPS 16
+/* A copy outlives overwriting, as by the next program after an exec. */
+#define MAX_COPIED_BYTES (4 << 20)
+#define RESIDENT_BYTES (4 << 20)
 
 bool is_jitdump_path(const char *path)
 {
@@ -86,25 +90,64 @@ void dump_follower_free(struct dump_follower *follower)
         follower->locator->open_dumps--;
     }
     jitdump_free(&follower->dump);
+    buffer_free(&follower->copy);
+    mapped_close(&follower->file);
     free(follower->path);
     free(follower);
 }
 
-int dump_follower_poll(struct dump_follower *follower)
+/* These two return 0 or -ENOMEM. */
+static int read_copy(struct dump_follower *follower, int fd, size_t size)
+{
+    struct buffer *copy = &follower->copy;
+    uint8_t *room = buffer_room(copy, size - copy->size);
+
+    if (!room)
+        return -ENOMEM;
+
+    ssize_t got = pread(fd, room, size - copy->size, (off_t)copy->size);
+    copy->size += got > 0 ? (size_t)got : 0;
+    return jitdump_feed(&follower->dump, cursor_over(copy->bytes, copy->size));
+}
+
+static int read_mapped(struct dump_follower *follower, int fd, size_t size)
 {
     struct jitdump *dump = &follower->dump;
+    struct mapped *file = &follower->file;
+    size_t fed = dump->file.left;
+
+    buffer_free(&follower->copy);
+    mapped_close(file);
+    dump->file = (struct cursor){0};
+    follower->failure = mapped_open_read_only(file, fd, size);
+    if (follower->failure)
+        return follower->failure == -ENOMEM ? -ENOMEM : 0;
+    while (fed < size) {
+        fed += size - fed < RESIDENT_BYTES ? size - fed : RESIDENT_BYTES;
+        if (jitdump_feed(dump, cursor_over(file->bytes, fed)))
+            return -ENOMEM;
+        /* Most of these pages are never read again. */
+        madvise(file->bytes, fed, MADV_DONTNEED);
+    }
+    return 0;
+}
+
+int dump_follower_poll(struct dump_follower *follower)
+{
     int fd = follower->fd >= 0 ? follower->fd : open_dump(follower);
-    uint8_t piece[16384];
+    struct stat status;
     int result = 0;
-    ssize_t got;
 
     follower->failure = fd < 0 ? fd : 0;
     if (fd < 0)
         return 0;
-    while (!result && !dump->is_damaged && !follower->is_too_large &&
-           (got = pread(fd, piece, sizeof(piece), (off_t)dump->file.size)) > 0) {
-        result = jitdump_feed(dump, piece, (size_t)got);
-        follower->is_too_large = dump->file.size >= MAX_DUMP_BYTES;
+    if (!follower->dump.is_damaged && !follower->is_too_large && fstat(fd, &status) == 0 &&
+        (uint64_t)status.st_size > follower->dump.file.left) {
+        follower->is_too_large = status.st_size > MAX_DUMP_BYTES;
+
+        size_t size = follower->is_too_large ? MAX_DUMP_BYTES : (size_t)status.st_size;
+        result = size <= MAX_COPIED_BYTES ? read_copy(follower, fd, size)
+                                          : read_mapped(follower, fd, size);
     }
     if (fd != follower->fd)
         close(fd);
@@ -121,6 +164,9 @@ void dump_follower_report(const struct dump_follower *follower, struct module_lo
                                .figures = {MAX_DUMP_BYTES >> 20}));
     if (dump->is_damaged)
         log_notice(log, NOTICE(notice_jitdump_damaged, .subject = name, .figures = {dump->parsed}));
+    if (dump->lost_functions)
+        log_notice(log, NOTICE(notice_jitdump_overwritten, .subject = name,
+                               .figures = {dump->lost_functions}));
     if (dump->bad_records)
         log_notice(log, NOTICE(notice_jitdump_records_skipped, .subject = name,
                                .figures = {dump->bad_records}));

@@ -2,11 +2,16 @@
 #ifndef PMC_SYMBOLIZE_JIT_DUMP_FOLLOWER_H
 #define PMC_SYMBOLIZE_JIT_DUMP_FOLLOWER_H
 
+#include "internal/buffer.h"
+#include "symbolize/elf/mapped.h"
 #include "symbolize/jit/jitdump.h"
 #include "symbolize/locate/search.h"
 
 struct dump_follower {
     struct jitdump dump;
+    /* What `dump` reads from, even once the file is deleted: a copy while that is small. */
+    struct buffer copy;
+    struct mapped file;
     struct locator *locator;
     char *path;
     int32_t pid;

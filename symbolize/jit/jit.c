@@ -176,9 +176,9 @@ static void catch_up(struct jit *jit)
     /* A JVM that we did not start writes no map at its exit, which may come before our end. */
     if (!jit->was_asked && !jit->locator->search.targets_were_launched)
         ask_for_map(jit);
+    log_check(&jit->log, jit_map_advance(&jit->perf_map.map, now ? now : UINT64_MAX));
     if ((now ? now : monotonic_ns() - UNTIMED_POLL_INTERVAL) > jit->polled_at)
         poll_files(jit);
-    log_check(&jit->log, jit_map_advance(&jit->perf_map.map, now ? now : UINT64_MAX));
 }
 
 static void notice_once(struct jit *jit, const struct notice_kind *kind)
@@ -187,38 +187,50 @@ static void notice_once(struct jit *jit, const struct notice_kind *kind)
         log_notice(&jit->log, NOTICE(*kind, .figures = {jit->process.inner_pid}));
 }
 
-static const struct jitdump_code *find_dumped(struct jit *jit, uint64_t address, uint64_t time)
+/* What the jitdump has at `address` at that time, or NULL. */
+static const struct jitdump_function *read_dumped(struct jit *jit, uint64_t address, uint64_t time)
+{
+    const struct jitdump_code *code = jitdump_find(&jit->dump->dump, address, time);
+    const struct jitdump_function *function = NULL;
+
+    if (code)
+        log_check(&jit->log, jitdump_read(&jit->dump->dump, code, &function));
+    return function;
+}
+
+static const struct jitdump_function *find_dumped(struct jit *jit, uint64_t address, uint64_t time)
 {
     if (!jit->dump)
         return NULL;
 
     const struct jitdump *dump = &jit->dump->dump;
     if (time && !dump->counts_cycles && (is_live(jit) || jit->locator->search.times_are_monotonic))
-        return jitdump_find(dump, address, time);
+        return read_dumped(jit, address, time);
 
-    const struct jitdump_code *first = jitdump_find(dump, address, 0);
-    const struct jitdump_code *last = jitdump_find(dump, address, UINT64_MAX);
-    if (first && strcmp(jitdump_name(dump, first), jitdump_name(dump, last)) != 0)
+    const struct jitdump_function *first = read_dumped(jit, address, 0);
+    const struct jitdump_function *last = read_dumped(jit, address, UINT64_MAX);
+    if (first && last && strcmp(first->name, last->name) != 0)
         notice_once(jit, dump->counts_cycles ? &notice_jitdump_counts_cycles
                                              : &notice_jitdump_other_clock);
     return last;
 }
 
-static struct jit_place find(struct jit *jit, uint64_t address, const struct jitdump_code *dumped,
-                             bool map_is_timed)
+static struct jit_place find(struct jit *jit, uint64_t address,
+                             const struct jitdump_function *dumped, bool map_is_timed)
 {
     if (dumped)
-        return (struct jit_place){jitdump_name(&jit->dump->dump, dumped), dumped->start,
-                                  dumped->size,
-                                  .code = (uint32_t)(dumped - jit->dump->dump.codes.items) + 1};
+        return (struct jit_place){dumped->name, dumped->start, dumped->size,
+                                  .code = dumped->position + 1};
 
     const struct jit_code *code = jit_map_find(&jit->perf_map.map, address);
-    if (code && code->is_reuse && !map_is_timed)
-        notice_once(jit, &notice_jit_addresses_reused);
     if (!code)
         return (struct jit_place){0};
-    return (struct jit_place){jit_map_name(&jit->perf_map.map, code), code->start,
-                              .size = code->end - code->start};
+    if (code->is_reuse && !map_is_timed)
+        notice_once(jit, &notice_jit_addresses_reused);
+
+    const char *name = jit_map_name(&jit->perf_map.map, code);
+    log_check(&jit->log, !name);
+    return (struct jit_place){name, code->start, .size = code->end - code->start};
 }
 
 struct jit_place jit_find(struct jit *jit, uint64_t address)
@@ -239,7 +251,7 @@ bool jit_knows_better_now(const struct jit *jit, uint64_t address)
 
 struct jit_place jit_find_at(struct jit *jit, uint64_t address, uint64_t time)
 {
-    const struct jitdump_code *dumped = find_dumped(jit, address, time);
+    const struct jitdump_function *dumped = find_dumped(jit, address, time);
     struct jit_place place = find(jit, address, dumped, false);
 
     if (dumped)
@@ -254,8 +266,7 @@ static void set_problem(struct jit *jit)
 
     free(jit->log.problem);
     jit->log.problem = NULL;
-    if (jit->perf_map.map.current || jit->perf_map.map.waiting.count ||
-        (dump && dump->dump.codes.count))
+    if (jit->perf_map.map.current.runs.count || (dump && dump->dump.codes.count))
         return;
     if (dump && dump->failure)
         log_set_problem(&jit->log, "%s %s%s", dump->path, file_failure(dump->failure),
@@ -281,11 +292,11 @@ void jit_finish(struct jit *jit)
     bool may_write_more = jit_process_is_alive(&jit->process) && !jit->exec_time;
 
     ask_for_map(jit);
+    log_check(&jit->log,
+              jit_map_advance(map, jit->exec_time && is_live(jit) ? jit->exec_time : UINT64_MAX));
     poll_files(jit);
     if (!may_write_more)
         log_check(&jit->log, jit_map_end_line(map, 0));
-    log_check(&jit->log,
-              jit_map_advance(map, jit->exec_time && is_live(jit) ? jit->exec_time : UINT64_MAX));
     if (map->bad_lines)
         log_notice(&jit->log, NOTICE(notice_jit_lines_skipped,
                                      .figures = {map->bad_lines, jit->process.inner_pid}));
@@ -322,7 +333,7 @@ uint64_t jit_code_version(struct jit *jit, uint64_t address)
 
 size_t jit_read(struct jit *jit, uint64_t address, uint8_t *bytes, size_t size)
 {
-    const struct jitdump_code *dumped = find_dumped(jit, address, jit_now(jit));
+    const struct jitdump_function *dumped = find_dumped(jit, address, jit_now(jit));
     bool is_current = dumped && !jitdump_is_partial(&jit->dump->dump);
     size_t got = is_live(jit) && !is_current && !jit->exec_time && !jit->is_gone
                      ? process_read(jit->process.pid, address, bytes, size)
@@ -331,8 +342,7 @@ size_t jit_read(struct jit *jit, uint64_t address, uint8_t *bytes, size_t size)
     if (got || !dumped)
         return got;
 
-    struct cursor code =
-        cursor_from(jitdump_bytes(&jit->dump->dump, dumped->bytes), address - dumped->start);
+    struct cursor code = cursor_from(dumped->bytes, address - dumped->start);
     got = code.left < size ? code.left : size;
     if (got)
         memcpy(bytes, code.at, got);
@@ -341,14 +351,13 @@ size_t jit_read(struct jit *jit, uint64_t address, uint8_t *bytes, size_t size)
 
 struct image *jit_unwind_table(struct jit *jit, uint64_t address)
 {
-    const struct jitdump_code *dumped = find_dumped(jit, address, jit_now(jit));
+    const struct jitdump_function *dumped = find_dumped(jit, address, jit_now(jit));
     struct image *image = NULL;
 
-    if (dumped && dumped->eh_frame.size)
+    if (dumped && dumped->eh_frame.left)
         log_check(&jit->log,
                   eh_frame_image(jit->dump->dump.machine, jitdump_eh_frame_address(dumped),
-                                 jitdump_bytes(&jit->dump->dump, dumped->eh_frame),
-                                 &image) == -ENOMEM);
+                                 dumped->eh_frame, &image) == -ENOMEM);
     return image;
 }
 

@@ -1,7 +1,6 @@
 #include "symbolize/jit/jit_map.h"
 
 #include <ctype.h>
-#include <search.h>
 
 #include "internal/terms.h"
 #include "symbolize/jit/tiers.h"
@@ -19,9 +18,68 @@ static bool take_number(char **text, uint64_t *value)
     return is_number;
 }
 
+static const struct jit_code *first_overlap(const struct jit_map *map, uint64_t start, uint64_t end)
+{
+    const struct jit_code *code = code_table_next(&map->current, start);
+
+    return code && code->start < end ? code : NULL;
+}
+
+/* Enters a part of the code, which may be empty. */
+static int insert(struct jit_map *map, struct jit_code code, uint64_t start, uint64_t end)
+{
+    if (start >= end)
+        return 0;
+    code.start = start;
+    code.end = end;
+    if (code_table_insert(&map->current, &code))
+        return -ENOMEM;
+    name_store_hold(&map->names, code.name);
+    return 0;
+}
+
+/* Takes over a hold of the code's name, unless it fails. */
+static int replace(struct jit_map *map, struct jit_code code)
+{
+    for (const struct jit_code *found; (found = first_overlap(map, code.start, code.end));) {
+        struct jit_code old = *found;
+
+        code.is_reuse |= old.is_reuse || old.name_hash != code.name_hash;
+        code_table_remove(&map->current, old.start);
+        if (insert(map, old, old.start, code.start) || insert(map, old, code.end, old.end))
+            return -ENOMEM;
+        name_store_release(&map->names, old.name);
+    }
+    return code_table_insert(&map->current, &code);
+}
+
+static int fill_gaps(struct jit_map *map, struct jit_code code)
+{
+    for (uint64_t at = code.start; at < code.end;) {
+        const struct jit_code *next = first_overlap(map, at, code.end);
+        uint64_t gap = at;
+
+        at = next ? next->end : code.end;
+        if (insert(map, code, gap, next ? next->start : code.end))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Waiting lines fill the gaps that they cover, so a line that overlaps nothing may pass them. */
+static int add_code(struct jit_map *map, struct jit_code code, uint64_t written_at)
+{
+    if ((!map->waiting.count && written_at <= map->time) ||
+        !first_overlap(map, code.start, code.end))
+        return replace(map, code);
+    if (vec_push(&map->waiting, (struct waiting_code){code, written_at}))
+        return -ENOMEM;
+    return fill_gaps(map, code);
+}
+
 int jit_map_end_line(struct jit_map *map, uint64_t written_at)
 {
-    struct jit_code code = {.written_at = written_at, .name = (uint32_t)map->names.size};
+    struct jit_code code = {0};
     uint64_t size;
 
     if (map->line.size && map->line.bytes[map->line.size - 1] == '\r')
@@ -41,8 +99,9 @@ int jit_map_end_line(struct jit_map *map, uint64_t written_at)
         return 0;
     code.end = code.start + size;
     jit_name_drop_tier(text);
-    buffer_append(&map->names, text, strlen(text) + 1);
-    return map->names.failed ? -ENOMEM : vec_push(&map->waiting, code);
+    code.name = name_store_add(&map->names, text);
+    code.name_hash = (uint32_t)hash_bytes(text, strlen(text)) >> 1;
+    return code.name == NO_ID ? -ENOMEM : add_code(map, code, written_at);
 }
 
 int jit_map_feed(struct jit_map *map, const uint8_t *bytes, size_t size, uint64_t written_at)
@@ -63,85 +122,39 @@ int jit_map_feed(struct jit_map *map, const uint8_t *bytes, size_t size, uint64_
     return map->line.failed ? -ENOMEM : 0;
 }
 
-/* Ranges that overlap are equal. */
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct jit_code *a = left;
-    const struct jit_code *b = right;
-
-    return a->end <= b->start ? -1 : a->start >= b->end;
-}
-
-static struct jit_code *find_overlap(const struct jit_map *map, const struct jit_code *code)
-{
-    struct jit_code **node = tfind(code, &map->current, compare_ranges);
-
-    return node ? *node : NULL;
-}
-
-static int insert(struct jit_map *map, const struct jit_code *code, uint64_t start, uint64_t end)
-{
-    if (start >= end)
-        return 0;
-
-    size_t name_size = strlen(jit_map_name(map, code)) + 1;
-    struct jit_code *copy = malloc(sizeof(*copy) + name_size);
-    if (!copy)
-        return -ENOMEM;
-    *copy = (struct jit_code){start, end, code->written_at, JIT_NAME_FOLLOWS, code->is_reuse};
-    memcpy(copy + 1, jit_map_name(map, code), name_size);
-    if (tsearch(copy, &map->current, compare_ranges))
-        return 0;
-    free(copy);
-    return -ENOMEM;
-}
-
-static int replace(struct jit_map *map, struct jit_code code)
-{
-    for (struct jit_code *old; (old = find_overlap(map, &code));) {
-        code.is_reuse |=
-            old->is_reuse || strcmp(jit_map_name(map, old), jit_map_name(map, &code)) != 0;
-        tdelete(old, &map->current, compare_ranges);
-
-        bool failed =
-            insert(map, old, old->start, code.start) || insert(map, old, code.end, old->end);
-        free(old);
-        if (failed)
-            return -ENOMEM;
-    }
-    return insert(map, &code, code.start, code.end);
-}
-
 int jit_map_advance(struct jit_map *map, uint64_t time)
 {
+    map->time = time;
     for (; map->first_waiting < map->waiting.count; map->first_waiting++) {
-        const struct jit_code *next = &map->waiting.items[map->first_waiting];
+        const struct waiting_code *next = &map->waiting.items[map->first_waiting];
 
-        if (next->written_at > time && find_overlap(map, next))
-            return 0;
-        if (replace(map, *next))
+        if (next->written_at > time)
+            break;
+        if (replace(map, next->code))
             return -ENOMEM;
     }
-    map->first_waiting = map->waiting.count = map->names.size = 0;
+    /* A map that never stops growing may always have a line that waits. */
+    if (map->first_waiting > map->waiting.count / 2) {
+        map->waiting.count -= map->first_waiting;
+        memmove(map->waiting.items, map->waiting.items + map->first_waiting,
+                map->waiting.count * sizeof(*map->waiting.items));
+        map->first_waiting = 0;
+    }
     return 0;
 }
 
 const struct jit_code *jit_map_find(const struct jit_map *map, uint64_t address)
 {
-    struct jit_code point = {.start = address, .end = address + 1};
-    const struct jit_code *code = point.end ? find_overlap(map, &point) : NULL;
+    const struct jit_code *code = code_table_next(&map->current, address);
 
-    for (size_t i = map->first_waiting; !code && i < map->waiting.count; i++)
-        if (address >= map->waiting.items[i].start && address < map->waiting.items[i].end)
-            code = &map->waiting.items[i];
-    return code;
+    return code && code->start <= address ? code : NULL;
 }
 
 void jit_map_free(struct jit_map *map)
 {
-    tdestroy(map->current, free);
+    code_table_free(&map->current);
     vec_free(&map->waiting);
-    buffer_free(&map->names);
+    name_store_free(&map->names);
     buffer_free(&map->line);
     *map = (struct jit_map){0};
 }

@@ -5,24 +5,22 @@
 #ifndef PMC_SYMBOLIZE_JIT_JIT_MAP_H
 #define PMC_SYMBOLIZE_JIT_JIT_MAP_H
 
-#include "internal/buffer.h"
+#include "symbolize/jit/code_table.h"
+#include "symbolize/jit/name_store.h"
 
-/* Code that has taken effect has its name right behind it, so that both are freed together. */
-#define JIT_NAME_FOLLOWS UINT32_MAX
-
-struct jit_code {
-    uint64_t start, end;
+/* A line that replaces other code, and whose time has not come. */
+struct waiting_code {
+    struct jit_code code;
     uint64_t written_at;
-    uint32_t name; /* an offset in `names`, or JIT_NAME_FOLLOWS */
-    bool is_reuse; /* it took the place of code with another name */
 };
 
 struct jit_map {
-    void *current;                /* a tsearch tree of disjoint struct jit_code */
-    VEC(struct jit_code) waiting; /* in file order, from `first_waiting` on */
+    struct code_table current;
+    VEC(struct waiting_code) waiting; /* in file order, from `first_waiting` on */
     size_t first_waiting;
-    struct buffer names; /* of the waiting code */
-    struct buffer line;  /* the one that is not finished yet */
+    uint64_t time;           /* of the last advance */
+    struct name_store names; /* each range and each waiting line holds its name once */
+    struct buffer line;      /* the one that is not finished yet */
     uint64_t bad_lines;
 };
 
@@ -33,18 +31,18 @@ int jit_map_feed(struct jit_map *map, const uint8_t *bytes, size_t size, uint64_
 int jit_map_end_line(struct jit_map *map, uint64_t written_at);
 
 /*
- * Lets the lines take effect, in order. One that replaces other code waits until `time` has reached
- * its `written_at`. Times must not go back. Returns 0 or -ENOMEM.
+ * A line names unused addresses at once. It replaces other code only when `time` has reached its
+ * `written_at`, and after the lines before it. Times must not go back. Returns 0 or -ENOMEM.
  */
 int jit_map_advance(struct jit_map *map, uint64_t time);
 
 /* Valid until the map changes. NULL when no line covers `address`. */
 const struct jit_code *jit_map_find(const struct jit_map *map, uint64_t address);
 
-static inline const char *jit_map_name(const struct jit_map *map, const struct jit_code *code)
+/* Likewise. NULL when memory runs out. */
+static inline const char *jit_map_name(struct jit_map *map, const struct jit_code *code)
 {
-    return code->name == JIT_NAME_FOLLOWS ? (const char *)(code + 1)
-                                          : (const char *)map->names.bytes + code->name;
+    return name_store_text(&map->names, code->name);
 }
 
 void jit_map_free(struct jit_map *map);

@@ -10,6 +10,7 @@
 #define PAGE_BITS 12
 #define MAX_CODE_BYTES (64 << 20)
 #define MAX_LINKS (1 << 22)
+#define LINKS_PER_LIST 4
 
 /*
  * `perf inject` puts each function behind an ELF header of this size. For its sake, V8 and LLVM add
@@ -25,119 +26,62 @@ enum record_type {
     UNWINDING_INFO,
 };
 
-static struct jitdump_part part_of(const struct jitdump *dump, struct cursor bytes)
+struct dump_record {
+    uint32_t type;
+    uint64_t time;
+    struct cursor body; /* has failed unless all of the record is there */
+    bool is_damaged;
+};
+
+struct dump_load {
+    uint64_t start, size, number;
+    struct cursor name, bytes;
+};
+
+static struct dump_record record_at(const struct jitdump *dump, size_t offset)
 {
-    if (!bytes.left)
-        return (struct jitdump_part){0};
-    return (struct jitdump_part){(uint32_t)(bytes.at - dump->file.bytes), (uint32_t)bytes.left};
-}
+    struct cursor rest = dump->file;
+    struct dump_record record;
 
-static int add_code(struct jitdump *dump, struct jitdump_code code, uint64_t number)
-{
-    uint32_t position = (uint32_t)dump->codes.count;
-
-    if (!code.size)
-        return 0;
-    if (code.size > MAX_CODE_BYTES || code.start + code.size < code.start ||
-        dump->links.count >= MAX_LINKS)
-        return -EBADMSG;
-    if (vec_push(&dump->codes, code) || id_map_put(&dump->numbered, number, position))
-        return -ENOMEM;
-    for (uint64_t page = code.start >> PAGE_BITS; page <= (code.start + code.size - 1) >> PAGE_BITS;
-         page++) {
-        struct jitdump_link link = {position, id_map_get(&dump->pages, page)};
-
-        if (vec_push(&dump->links, link) ||
-            id_map_put(&dump->pages, page, (uint32_t)dump->links.count - 1))
-            return -ENOMEM;
-    }
-    return 0;
-}
-
-/* Lines come before the code that they belong to. */
-static struct jitdump_part take_lines(struct jitdump *dump, uint64_t start)
-{
-    struct id_map_entry *waiting = id_map_entry(&dump->waiting_lines, start);
-
-    if (!waiting || !waiting->id)
-        return (struct jitdump_part){0};
-
-    struct cursor rest = cursor_over(dump->file.bytes + waiting->id, dump->file.size - waiting->id);
-    waiting->id = 0;
-    cursor_u32(&rest); /* type */
+    cursor_take(&rest, offset);
+    record.type = cursor_u32(&rest);
     uint32_t size = cursor_u32(&rest);
-    struct cursor body = cursor_split(&rest, size - 8);
-    cursor_take(&body, 16); /* time and the code's start */
-    return part_of(dump, body);
+    record.time = cursor_u64(&rest);
+    record.is_damaged = !rest.failed && size < RECORD_HEAD_BYTES;
+    if (record.is_damaged)
+        cursor_fail(&rest);
+    record.body = cursor_split(&rest, size - RECORD_HEAD_BYTES);
+    return record;
 }
 
-/* V8 names a function "NAME SCRIPT:LINE:COLUMN". */
-static bool is_script(const char *text)
+/* The cursor has failed unless there is a record of that type. */
+static struct cursor body_at(const struct jitdump *dump, uint32_t offset, enum record_type type)
 {
-    return text[0] == '/' || strncmp(text, "node:", 5) == 0 || strncmp(text, "file:", 5) == 0;
+    struct dump_record record = record_at(dump, offset);
+
+    return offset && record.type == type ? record.body : (struct cursor){.failed = true};
 }
 
-static void add_script(struct jitdump *dump, const char *name)
+static bool parse_load(struct cursor body, struct dump_load *load)
 {
-    const char *script = dump->is_from_v8 ? strchr(name, ' ') : NULL;
-
-    while (script && !is_script(++script))
-        script = strchr(script, ' ');
-
-    const char *column = script ? strrchr(script, ':') : NULL;
-    const char *line = column ? memrchr(script, ':', (size_t)(column - script)) : NULL;
-    if (line)
-        buffer_append(&dump->names, script, (size_t)(line - script));
-    buffer_append(&dump->names, "", 1);
-}
-
-static int read_load(struct jitdump *dump, struct cursor body, uint64_t time)
-{
-    struct jitdump_code code = {.time = time, .name = (uint32_t)dump->names.size};
-
     cursor_take(&body, 16); /* pid, tid, and an address that writers do not agree on */
-    code.start = code.first_start = cursor_u64(&body);
-    code.size = cursor_u64(&body);
-    uint64_t number = cursor_u64(&body);
-    const char *name = cursor_string(&body);
+    load->start = cursor_u64(&body);
+    load->size = cursor_u64(&body);
+    load->number = cursor_u64(&body);
+    load->name = body;
+    cursor_string(&body);
     if (body.failed)
-        return -EBADMSG;
-
-    code.bytes = part_of(dump, cursor_split(&body, code.size));
-    code.lines = take_lines(dump, code.start);
-    code.eh_frame = dump->eh_frame;
-    dump->eh_frame = (struct jitdump_part){0};
-    buffer_append(&dump->names, name, strlen(name) + 1);
-    code.script = (uint32_t)dump->names.size;
-    add_script(dump, name);
-    if (dump->names.failed)
-        return -ENOMEM;
-    jit_name_drop_tier((char *)dump->names.bytes + code.name);
-    return add_code(dump, code, number);
-}
-
-static int read_move(struct jitdump *dump, struct cursor body, uint64_t time)
-{
-    cursor_take(&body, 24); /* pid, tid, that address again, and the old start */
-    uint64_t start = cursor_u64(&body);
-    cursor_u64(&body); /* the size, which cannot change */
-    uint64_t number = cursor_u64(&body);
-    uint32_t position = id_map_get(&dump->numbered, number);
-
-    if (body.failed || position == NO_ID)
-        return -EBADMSG;
-
-    struct jitdump_code moved = dump->codes.items[position];
-    moved.start = start;
-    moved.time = time;
-    return add_code(dump, moved, number);
+        return false;
+    load->name.left -= body.left + 1;
+    load->bytes = cursor_split(&body, load->size);
+    return true;
 }
 
 /*
  * The specification puts .eh_frame_hdr first, but perf reads it last, and so most writers put it
  * there. It starts with its version, 1, which no length in .eh_frame does.
  */
-static int read_unwinding(struct jitdump *dump, struct cursor body)
+static struct cursor parse_unwinding(struct cursor body)
 {
     uint64_t size = cursor_u64(&body);
     uint64_t index_size = cursor_u64(&body);
@@ -145,8 +89,147 @@ static int read_unwinding(struct jitdump *dump, struct cursor body)
     cursor_u64(&body); /* how much of it is in the process's memory */
     if (body.left && body.at[0] == 1)
         cursor_take(&body, index_size);
-    dump->eh_frame = part_of(dump, cursor_split(&body, size - index_size));
-    return body.failed ? -EBADMSG : 0;
+    return cursor_split(&body, size - index_size);
+}
+
+static uint32_t *list_of(const struct jitdump *dump, uint64_t page)
+{
+    return &dump->first_links.items[hash_mix(0, page) & (dump->first_links.count - 1)];
+}
+
+static int link_code(struct jitdump *dump, uint32_t position)
+{
+    const struct jitdump_code *code = &dump->codes.items[position];
+    uint64_t last_page = (code->start + code->size - 1) >> PAGE_BITS;
+
+    for (uint64_t page = code->start >> PAGE_BITS; page <= last_page; page++) {
+        if (vec_push(&dump->links, (struct jitdump_link){position, *list_of(dump, page)}))
+            return -ENOMEM;
+        *list_of(dump, page) = (uint32_t)dump->links.count - 1;
+    }
+    return 0;
+}
+
+/* Links every code anew, into more lists. */
+static int spread_links(struct jitdump *dump)
+{
+    size_t count = dump->first_links.count ? 4 * dump->first_links.count : 16;
+
+    if (vec_reserve(&dump->first_links, count))
+        return -ENOMEM;
+    memset(dump->first_links.items, 0xff, count * sizeof(uint32_t)); /* NO_ID */
+    dump->first_links.count = count;
+    dump->links.count = 0;
+    for (uint32_t position = 0; position < dump->codes.count; position++)
+        if (link_code(dump, position))
+            return -ENOMEM;
+    return 0;
+}
+
+static int add_code(struct jitdump *dump, struct jitdump_code code, uint64_t size)
+{
+    if (!size)
+        return 0;
+    if (size > MAX_CODE_BYTES || code.start + size < code.start || dump->links.count >= MAX_LINKS)
+        return -EBADMSG;
+    code.size = (uint32_t)size;
+    if (vec_push(&dump->codes, code))
+        return -ENOMEM;
+    return dump->links.count >= LINKS_PER_LIST * dump->first_links.count
+               ? spread_links(dump)
+               : link_code(dump, (uint32_t)dump->codes.count - 1);
+}
+
+/* Lines come before the code that they belong to. Gives the offset of their record, or 0. */
+static uint32_t take_lines(struct jitdump *dump, uint64_t start)
+{
+    struct hash_probe probe = hash_probe(hash_mix(0, start));
+
+    for (uint32_t offset; (offset = hash_index_next(&dump->waiting_lines, &probe)) != NO_ID;) {
+        struct cursor body = body_at(dump, offset, DEBUG_INFO);
+
+        if (cursor_u64(&body) == start) {
+            hash_index_remove(&dump->waiting_lines, &probe);
+            return offset;
+        }
+    }
+    return 0;
+}
+
+static int read_lines(struct jitdump *dump, struct cursor body)
+{
+    uint64_t start = cursor_u64(&body);
+
+    take_lines(dump, start);
+    return hash_index_add(&dump->waiting_lines, hash_mix(0, start), (uint32_t)dump->parsed);
+}
+
+static int read_load(struct jitdump *dump, struct cursor body, uint64_t time)
+{
+    struct dump_load load;
+
+    if (!parse_load(body, &load))
+        return -EBADMSG;
+
+    struct jitdump_code code = {load.start, time, .load = (uint32_t)dump->parsed,
+                                .lines = take_lines(dump, load.start),
+                                .unwinding = dump->unwinding};
+    dump->unwinding = 0;
+    return add_code(dump, code, load.size);
+}
+
+static uint64_t number_of(const struct jitdump *dump, size_t position)
+{
+    struct dump_load load;
+
+    parse_load(body_at(dump, dump->codes.items[position].load, CODE_LOAD), &load);
+    return load.number;
+}
+
+static uint32_t find_numbered(const struct jitdump *dump, uint64_t number, struct hash_probe *probe)
+{
+    uint32_t position;
+
+    *probe = hash_probe(hash_mix(0, number));
+    while ((position = hash_index_next(&dump->numbered, probe)) != NO_ID)
+        if (number_of(dump, position) == number)
+            break;
+    return position;
+}
+
+/* Few runtimes move code, so the numbers are not indexed before one does. */
+static int index_numbers(struct jitdump *dump)
+{
+    for (; dump->numbered_count < dump->codes.count; dump->numbered_count++) {
+        uint64_t number = number_of(dump, dump->numbered_count);
+        struct hash_probe probe;
+
+        if (find_numbered(dump, number, &probe) != NO_ID)
+            hash_index_remove(&dump->numbered, &probe);
+        if (hash_index_add(&dump->numbered, hash_mix(0, number), (uint32_t)dump->numbered_count))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int read_move(struct jitdump *dump, struct cursor body, uint64_t time)
+{
+    struct hash_probe probe;
+
+    if (index_numbers(dump))
+        return -ENOMEM;
+    cursor_take(&body, 24); /* pid, tid, that address again, and the old start */
+    uint64_t start = cursor_u64(&body);
+    cursor_u64(&body); /* the size, which cannot change */
+    uint32_t position = find_numbered(dump, cursor_u64(&body), &probe);
+    if (body.failed || position == NO_ID)
+        return -EBADMSG;
+
+    struct jitdump_code moved = dump->codes.items[position];
+    moved.start = start;
+    moved.time = time;
+    moved.is_moved = true;
+    return add_code(dump, moved, moved.size);
 }
 
 /* Returns 0, -ENOMEM or -EBADMSG. */
@@ -158,9 +241,10 @@ static int read_record(struct jitdump *dump, uint32_t type, struct cursor body, 
     case CODE_MOVE:
         return read_move(dump, body, time);
     case DEBUG_INFO:
-        return id_map_put(&dump->waiting_lines, cursor_u64(&body), (uint32_t)dump->parsed);
+        return read_lines(dump, body);
     case UNWINDING_INFO:
-        return read_unwinding(dump, body);
+        dump->unwinding = (uint32_t)dump->parsed;
+        return parse_unwinding(body).failed ? -EBADMSG : 0;
     default:
         return 0;
     }
@@ -168,7 +252,7 @@ static int read_record(struct jitdump *dump, uint32_t type, struct cursor body, 
 
 static void read_header(struct jitdump *dump)
 {
-    struct cursor header = cursor_over(dump->file.bytes, dump->file.size);
+    struct cursor header = dump->file;
     uint32_t magic = cursor_u32(&header);
 
     cursor_u32(&header); /* version */
@@ -180,36 +264,27 @@ static void read_header(struct jitdump *dump)
     if (header.failed)
         return;
     dump->is_damaged = magic != MAGIC || size < HEADER_BYTES;
-    if (!dump->is_damaged && size <= dump->file.size)
+    if (!dump->is_damaged && size <= dump->file.left)
         dump->parsed = size;
 }
 
-int jitdump_feed(struct jitdump *dump, const uint8_t *bytes, size_t size)
+int jitdump_feed(struct jitdump *dump, struct cursor file)
 {
-    if (dump->is_damaged)
-        return 0;
-    buffer_append(&dump->file, bytes, size);
-    if (dump->file.failed)
-        return -ENOMEM;
-    if (!dump->parsed)
+    dump->file = file;
+    if (!dump->parsed && !dump->is_damaged)
         read_header(dump);
-    while (dump->parsed) {
-        struct cursor rest =
-            cursor_over(dump->file.bytes + dump->parsed, dump->file.size - dump->parsed);
-        uint32_t type = cursor_u32(&rest);
-        uint32_t record_size = cursor_u32(&rest);
-        uint64_t time = cursor_u64(&rest);
+    while (dump->parsed && !dump->is_damaged) {
+        struct dump_record record = record_at(dump, dump->parsed);
 
-        dump->is_damaged = !rest.failed && record_size < RECORD_HEAD_BYTES;
-        struct cursor body = cursor_split(&rest, record_size - RECORD_HEAD_BYTES);
-        if (rest.failed || dump->is_damaged)
+        dump->is_damaged = record.is_damaged;
+        if (record.body.failed)
             break;
 
-        int result = read_record(dump, type, body, time);
+        int result = read_record(dump, record.type, record.body, record.time);
         if (result == -ENOMEM)
             return result;
         dump->bad_records += result != 0;
-        dump->parsed += record_size;
+        dump->parsed += RECORD_HEAD_BYTES + record.body.left;
     }
     return 0;
 }
@@ -218,7 +293,7 @@ const struct jitdump_code *jitdump_find(const struct jitdump *dump, uint64_t add
 {
     const struct jitdump_code *found = NULL;
 
-    for (uint32_t link = id_map_get(&dump->pages, address >> PAGE_BITS);
+    for (uint32_t link = dump->links.count ? *list_of(dump, address >> PAGE_BITS) : NO_ID;
          link != NO_ID && (!found || found->time > time); link = dump->links.items[link].next) {
         const struct jitdump_code *code = &dump->codes.items[dump->links.items[link].code];
 
@@ -228,10 +303,100 @@ const struct jitdump_code *jitdump_find(const struct jitdump *dump, uint64_t add
     return found;
 }
 
-uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_code *code, uint64_t address,
-                      const char **file)
+/* V8 names a function "NAME SCRIPT:LINE:COLUMN". */
+static bool is_script(const char *text)
 {
-    struct cursor entries = jitdump_bytes(dump, code->lines);
+    return text[0] == '/' || strncmp(text, "node:", 5) == 0 || strncmp(text, "file:", 5) == 0;
+}
+
+/* Gives the part of the name, which may be empty. */
+static struct cursor script_in(const char *name)
+{
+    const char *script = strchr(name, ' ');
+
+    while (script && !is_script(++script))
+        script = strchr(script, ' ');
+
+    const char *column = script ? strrchr(script, ':') : NULL;
+    const char *line = column ? memrchr(script, ':', (size_t)(column - script)) : NULL;
+    return cursor_over((const uint8_t *)script, line ? (size_t)(line - script) : 0);
+}
+
+/* Copies the bytes and a terminator, and moves `room` past them. */
+static struct cursor copy_to(char **room, struct cursor bytes)
+{
+    struct cursor copy = cursor_over((const uint8_t *)*room, bytes.left);
+
+    if (bytes.left)
+        memcpy(*room, bytes.at, bytes.left);
+    (*room)[bytes.left] = 0;
+    *room += bytes.left + 1;
+    return copy;
+}
+
+/* One allocation, or NULL. */
+static struct jitdump_function *copy_function(const struct jitdump *dump,
+                                              const struct jitdump_code *code,
+                                              const struct dump_load *load)
+{
+    struct cursor lines = body_at(dump, code->lines, DEBUG_INFO);
+    struct cursor eh_frame = parse_unwinding(body_at(dump, code->unwinding, UNWINDING_INFO));
+
+    cursor_u64(&lines); /* the code's start */
+
+    struct jitdump_function *function = malloc(sizeof(*function) + 2 * (load->name.left + 1) +
+                                               load->bytes.left + lines.left + eh_frame.left + 3);
+    if (!function)
+        return NULL;
+
+    char *name = (char *)(function + 1), *room = name;
+    *function = (struct jitdump_function){(uint32_t)(code - dump->codes.items), code->start,
+                                          code->size, load->start, .name = name};
+    copy_to(&room, load->name);
+    function->script = (const char *)copy_to(&room, script_in(dump->is_from_v8 ? name : "")).at;
+    function->bytes = copy_to(&room, load->bytes);
+    function->lines = copy_to(&room, lines);
+    function->eh_frame = copy_to(&room, eh_frame);
+    jit_name_drop_tier(name);
+    return function;
+}
+
+/* Whether the load record is still the one that was indexed. */
+static bool read_own_load(const struct jitdump *dump, const struct jitdump_code *code,
+                          struct dump_load *load)
+{
+    struct dump_record record = record_at(dump, code->load);
+
+    return record.type == CODE_LOAD && parse_load(record.body, load) && load->size == code->size &&
+           (code->is_moved || (record.time == code->time && load->start == code->start));
+}
+
+int jitdump_read(struct jitdump *dump, const struct jitdump_code *code,
+                 const struct jitdump_function **function)
+{
+    uint64_t position = (uint64_t)(code - dump->codes.items);
+    uint32_t known = id_map_get(&dump->function_of, position);
+    struct dump_load load;
+
+    *function = known == NO_ID ? NULL : dump->functions.items[known];
+    if (known != NO_ID)
+        return 0;
+
+    bool is_intact = read_own_load(dump, code, &load);
+    struct jitdump_function *copy = is_intact ? copy_function(dump, code, &load) : NULL;
+    if ((is_intact && !copy) || vec_push(&dump->functions, copy)) {
+        free(copy);
+        return -ENOMEM;
+    }
+    dump->lost_functions += !is_intact;
+    *function = copy;
+    return id_map_put(&dump->function_of, position, (uint32_t)dump->functions.count - 1);
+}
+
+uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_function *code,
+                      uint64_t address, const char **file)
+{
+    struct cursor entries = code->lines;
     uint64_t count = cursor_u64(&entries);
     struct cursor first = entries;
     bool is_shifted =
@@ -263,7 +428,7 @@ uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_code *cod
     }
     /* Node.js 20 writes stray bytes in place of most names, though the same ones for each file. */
     if (line && dump->is_from_v8 && !is_script(*file)) {
-        *file = (const char *)dump->names.bytes + code->script;
+        *file = code->script;
         return **file && strcmp(best_name, own_name) == 0 ? line : 0;
     }
     return line;
@@ -271,12 +436,14 @@ uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_code *cod
 
 void jitdump_free(struct jitdump *dump)
 {
-    buffer_free(&dump->file);
-    buffer_free(&dump->names);
+    vec_for_each(function, &dump->functions)
+        free(*function);
+    vec_free(&dump->functions);
+    id_map_free(&dump->function_of);
     vec_free(&dump->codes);
+    vec_free(&dump->first_links);
     vec_free(&dump->links);
-    id_map_free(&dump->pages);
-    id_map_free(&dump->numbered);
-    id_map_free(&dump->waiting_lines);
+    hash_index_free(&dump->numbered);
+    hash_index_free(&dump->waiting_lines);
     *dump = (struct jitdump){0};
 }

@@ -38,7 +38,7 @@ static void read_new_lines(struct map_follower *follower, int fd, const struct s
     while (at->consumed < size) {
         uint64_t left = size - at->consumed;
 
-        if (at->consumed >= MAX_MAP_BYTES || follower->map.names.size >= MAX_MAP_BYTES) {
+        if (at->consumed >= MAX_MAP_BYTES || follower->map.names.closed_bytes >= MAX_MAP_BYTES) {
             log_notice(log,
                        NOTICE(notice_jit_map_too_large, .figures = {MAX_MAP_BYTES >> 20, pid}));
             break;

@@ -2,7 +2,7 @@
 #include "symbolize/jit/jit_map.h"
 #include "tests/fuzz/fuzz.h"
 
-static void compare_at(const struct jit_map *whole, const struct jit_map *pieces, uint64_t address)
+static void compare_at(struct jit_map *whole, struct jit_map *pieces, uint64_t address)
 {
     const struct jit_code *a = jit_map_find(whole, address);
     const struct jit_code *b = jit_map_find(pieces, address);
@@ -19,8 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     VEC(uint64_t) edges = {0};
     int result = jit_map_feed(&whole, data, size, 0) || jit_map_end_line(&whole, 0);
 
-    vec_for_each(code, &whole.waiting)
-        result = result || vec_push(&edges, code->start) || vec_push(&edges, code->end);
+    vec_for_each(run, &whole.current.runs)
+        vec_for_each(code, run)
+            result = result || vec_push(&edges, code->start) || vec_push(&edges, code->end);
     for (size_t at = 0, length; at < size && !result; at += length) {
         length = 1 + (size_t)data[at] % (size - at);
         result = jit_map_feed(&pieces, data + at, length, at) || jit_map_advance(&pieces, at / 2);

@@ -4,22 +4,23 @@
 
 #define MAX_CODES_CHECKED 64
 
-static void check_code(const struct jitdump *whole, const struct jitdump *pieces,
+static void check_code(struct jitdump *whole, struct jitdump *pieces,
                        const struct jitdump_code *code)
 {
     uint64_t last = code->start + code->size - 1;
-    const struct jitdump_code *a = jitdump_find(whole, last, code->time);
-    const struct jitdump_code *b = jitdump_find(pieces, last, code->time);
-    const struct jitdump_part parts[] = {code->bytes, code->lines, code->eh_frame};
+    const struct jitdump_code *in_whole = jitdump_find(whole, last, code->time);
+    const struct jitdump_code *in_pieces = jitdump_find(pieces, last, code->time);
+    const struct jitdump_function *a, *b;
     const char *file = "";
 
-    if (!a || !b || last - a->start >= a->size ||
-        strcmp(jitdump_name(whole, a), jitdump_name(pieces, b)) != 0)
+    if (!in_whole || !in_pieces)
         abort();
-    for (size_t i = 0; i < ARRAY_COUNT(parts); i++)
-        if ((uint64_t)parts[i].offset + parts[i].size > whole->file.size)
-            abort();
-    if (jitdump_line(whole, code, last, &file) && strlen(file) > whole->file.size)
+    if (jitdump_read(whole, in_whole, &a) || jitdump_read(pieces, in_pieces, &b))
+        return;
+    if (!a || !b || last - a->start >= a->size || strcmp(a->name, b->name) != 0 ||
+        a->bytes.left + a->lines.left + a->eh_frame.left > whole->file.left)
+        abort();
+    if (jitdump_line(whole, a, last, &file) && strlen(file) > whole->file.left)
         abort();
 }
 
@@ -27,11 +28,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct jitdump whole = {0};
     struct jitdump pieces = {0};
-    int result = size ? jitdump_feed(&whole, data, size) : 0;
+    int result = size ? jitdump_feed(&whole, cursor_over(data, size)) : 0;
 
     for (size_t at = 0, length; at < size && !result; at += length) {
         length = 1 + (size_t)data[at] % (size - at);
-        result = jitdump_feed(&pieces, data + at, length);
+        result = jitdump_feed(&pieces, cursor_over(data, at + length));
     }
     if (!result && (whole.codes.count != pieces.codes.count || whole.parsed != pieces.parsed))
         abort();

@@ -98,12 +98,62 @@ TEST(new_code_takes_an_address_only_from_the_time_of_its_line)
     jit_map_free(&map);
 }
 
+/* Enough names to be compressed, and enough ranges for many runs. */
+TEST(a_large_jit_map_agrees_with_an_array_and_forgets_what_is_replaced)
+{
+    enum {
+        ADDRESSES = 200000,
+        LINES = 100000
+    };
+    static int truth[ADDRESSES + 100];
+    struct jit_map map = {0};
+    uint64_t seed = 11;
+    char line[256];
+
+    for (int i = 1; i <= LINES; i++) {
+        uint64_t start = test_random(&seed) % ADDRESSES;
+        uint64_t size = 1 + test_random(&seed) % (i % 100 ? 3 : 100);
+
+        snprintf(line, sizeof(line), "%" PRIx64 " %" PRIx64 " %-80d.\n", BASE + start, size, i);
+        feed(&map, line, (uint64_t)i);
+        assert_int_equal(jit_map_advance(&map, (uint64_t)i / 2), 0);
+        while (size--)
+            truth[start + size] = i;
+    }
+    for (uint64_t at = 0; at < ADDRESSES; at += 37)
+        assert_int_equal(strtol(name_at(&map, BASE + at, LINES), NULL, 10),
+                         truth[at] ? truth[at] : -1);
+    assert_in_range(map.names.closed_bytes, 1, 5 << 20);
+    feed(&map, "0 200000000 all\n", 0);
+    assert_string_equal(name_at(&map, BASE, LINES), "all");
+    assert_int_equal(map.names.closed_bytes, 0);
+    assert_int_equal(map.current.runs.count, 1);
+    jit_map_free(&map);
+}
+
+TEST(a_line_that_waits_names_only_unused_addresses)
+{
+    struct jit_map map = {0};
+
+    feed(&map, "110 10 old\n", 10);
+    feed(&map, "100 30 new\n", 20);
+    feed(&map, "100 8 newest\n", 30);
+    assert_string_equal(name_at(&map, 0x100, 15), "new");
+    assert_string_equal(name_at(&map, 0x110, 15), "old");
+    assert_string_equal(name_at(&map, 0x120, 15), "new");
+    assert_string_equal(name_at(&map, 0x100, 29), "new");
+    assert_string_equal(name_at(&map, 0x100, 30), "newest");
+    jit_map_free(&map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spans_give_the_range_that_starts_last),
         cmocka_unit_test(a_jit_map_gives_the_last_line_that_covers_an_address),
         cmocka_unit_test(new_code_takes_an_address_only_from_the_time_of_its_line),
+        cmocka_unit_test(a_large_jit_map_agrees_with_an_array_and_forgets_what_is_replaced),
+        cmocka_unit_test(a_line_that_waits_names_only_unused_addresses),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
