@@ -39,6 +39,7 @@ struct binary *binary_get(struct binary_store *store, const struct wanted_file *
         is_same_build((*known)->image, image)) {
         image_free(image);
         (*known)->users++;
+        binary_wake(*known);
         return *known;
     }
 
@@ -81,6 +82,25 @@ void binary_release(struct binary *binary)
     free(binary->code_analysis);
     free(binary->path);
     free(binary);
+}
+
+void binary_rest(struct binary *binary)
+{
+    if (!binary->image || binary->is_in_use)
+        return;
+    elf_end(binary->image->elf);
+    binary->image->elf = NULL;
+}
+
+const struct image *binary_wake(struct binary *binary)
+{
+    struct image *image = binary->image;
+
+    if (image && !image->elf) {
+        image->elf = elf_memory((char *)image->file.bytes, image->file.size);
+        log_check(&binary->log, !image->elf && binary_is_intact(binary));
+    }
+    return image;
 }
 
 void *binary_code_analysis(struct binary *binary, size_t size)

@@ -30,6 +30,8 @@ struct binary {
     struct image *mini;            /* MiniDebugInfo */
     bool has_changed;              /* one of the files was written to, so nothing more is read */
 
+    bool is_in_use; /* something may point into libelf's tables of `image` */
+
     /* Each is loaded on first use. */
     struct symbols symbols, stubs, labels;
     struct spans ranges, stub_tables;
@@ -46,6 +48,13 @@ struct binary {
 struct binary *binary_get(struct binary_store *store, const struct wanted_file *file,
                           struct image *image);
 void binary_release(struct binary *binary);
+
+/*
+ * libelf's tables of a file take some 10 KB. Unless the binary is in use, resting frees them, and
+ * leaves the `elf` of its image NULL until it is woken. Waking gives the image, which may be NULL.
+ */
+void binary_rest(struct binary *binary);
+const struct image *binary_wake(struct binary *binary);
 
 /* Looks for the debug files that it lacks, starting from where `file` lay. */
 void binary_seek_debug_files(struct binary *binary, const struct wanted_file *file,

@@ -64,7 +64,7 @@ static bool find_moved_code(const struct module_set *set, const struct address_s
 {
     const struct mapping *old = address_space_find(space, start);
 
-    if (!old || !module_image(old->module))
+    if (!old || !module_has_image(old->module))
         old = address_space_find(space, start - 1);
     if (!old)
         return false;
@@ -148,10 +148,9 @@ static int restore_moved_code(struct module_set *set, struct address_space *spac
 
 static struct jit *jit_in(const struct address_space *space)
 {
-    vec_for_each(mapping, &space->mappings)
-        if (module_jit(mapping->module))
-            return module_jit(mapping->module);
-    return NULL;
+    const struct mapping *mapping = address_space_next(space, 0, MAPPING_OF_JIT);
+
+    return mapping ? module_jit(mapping->module) : NULL;
 }
 
 /* Where a 64-bit JVM has the table that describes it, or 0. */
@@ -169,13 +168,23 @@ static uint64_t find_vm_structs(const struct mapping *code)
 
 static void find_runtime(struct jit *jit, const struct address_space *space)
 {
-    vec_for_each(mapping, &space->mappings) {
-        enum runtime runtime =
-            jit_runtime(jit) == RUNTIME_NONE ? module_runtime(mapping->module) : RUNTIME_NONE;
+    const struct mapping *mapping = address_space_next(space, 0, MAPPING_OF_RUNTIME);
+    enum runtime runtime = mapping ? module_runtime(mapping->module) : RUNTIME_NONE;
 
-        if (runtime != RUNTIME_NONE)
-            jit_set_runtime(jit, runtime, runtime == RUNTIME_JVM ? find_vm_structs(mapping) : 0);
-    }
+    if (runtime != RUNTIME_NONE)
+        jit_set_runtime(jit, runtime, runtime == RUNTIME_JVM ? find_vm_structs(mapping) : 0);
+}
+
+/* The start of the first mapping past `address` whose code may have been moved; at most `limit`. */
+static uint64_t next_movable(const struct module_set *set, const struct address_space *space,
+                             uint64_t address, uint64_t limit)
+{
+    enum mapping_class class = module_set_is_live(set) ? MAPPING_OF_ELF : MAPPING_OF_PROGRAM;
+    const struct mapping *next = address_space_next(space, address, class);
+
+    if (next && next->start <= address)
+        next = address_space_next(space, next->end, class);
+    return next && next->start < limit ? next->start : limit;
 }
 
 static int add_generated(struct module_set *set, struct address_space *space,
@@ -193,7 +202,7 @@ static int add_generated(struct module_set *set, struct address_space *space,
             continue;
         }
         /* Whole huge pages may begin before the code does. */
-        mapping.end = address_space_next_file(space, mapping.start, request->end);
+        mapping.end = next_movable(set, space, mapping.start, request->end);
         if (address_space_map(space, &mapping))
             return -ENOMEM;
         mapping.start = mapping.end;

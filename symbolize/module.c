@@ -11,6 +11,8 @@
 /* A library inside an archive has the path ARCHIVE!0xOFFSET, and then /NAME if that is known. */
 #define MEMBER_MARK "!0x"
 #define MAX_VAIN_MEMBER_SEARCHES 16
+/* Waking takes time, so the modules of an ordinary recording never rest. */
+#define FIRST_RESTING_INDEX 256
 
 struct module {
     uint32_t index;
@@ -23,7 +25,7 @@ struct module {
     struct jit *jit;
     struct kernel *kernel; /* borrowed */
 
-    const struct image *image; /* the binary's, or NULL */
+    const struct image *image; /* the binary's, or NULL; it may be resting */
     struct stat opened;        /* of this module's own file; a shared image may be another's */
     uint64_t offset_shift;
     bool seeks_debug_files;   /* on first use */
@@ -62,6 +64,24 @@ void module_free(struct module *module)
     free(module->member_path);
     log_free(&module->log);
     free(module);
+}
+
+void module_rest(struct module *module)
+{
+    if (module->image && module->index >= FIRST_RESTING_INDEX)
+        binary_rest(module->binary);
+}
+
+/* For a question whose answer does not point into libelf's tables. */
+static const struct image *woken_image(const struct module *module)
+{
+    return module->image && !module->image->elf ? binary_wake(module->binary) : module->image;
+}
+
+static void keep_awake(const struct module *module)
+{
+    if (woken_image(module))
+        module->binary->is_in_use = true;
 }
 
 static enum module_kind kind_of_file(const struct module *module)
@@ -300,7 +320,8 @@ uint64_t module_code_checksum(const struct module *module)
 {
     if (module->jit)
         return jit_identity(module->jit);
-    return module->image && !module->image->build_id[0] ? image_code_checksum(module->image) : 0;
+    return module->image && !module->image->build_id[0] ? image_code_checksum(woken_image(module))
+                                                        : 0;
 }
 
 const char *module_problem(const struct module *module)
@@ -339,13 +360,19 @@ uint64_t module_address(const struct module *module, uint64_t runtime_address, u
     return file_offset;
 }
 
+bool module_has_image(const struct module *module)
+{
+    return module->image;
+}
+
 Elf *module_elf(struct module *module)
 {
-    return module->image ? module->image->elf : NULL;
+    return module->image ? module_image(module)->elf : NULL;
 }
 
 const struct image *module_image(const struct module *module)
 {
+    keep_awake(module);
     return module->image;
 }
 
@@ -367,8 +394,8 @@ struct jit *module_jit(const struct module *module)
 enum runtime module_runtime(struct module *module)
 {
     if (!module->runtime_is_known && module_is_file(module))
-        module->runtime = runtime_in_file(module_name(module),
-                                          module->kind == MODULE_PROGRAM ? module->image : NULL);
+        module->runtime = runtime_in_file(
+            module_name(module), module->kind == MODULE_PROGRAM ? woken_image(module) : NULL);
     module->runtime_is_known = true;
     return module->runtime;
 }
@@ -384,6 +411,7 @@ bool module_has_symbol_table(struct module *module)
 
 struct binary *module_binary(struct module *module)
 {
+    keep_awake(module);
     if (module->seeks_debug_files)
         binary_seek_debug_files(module->binary, &module->file, -1);
     module->seeks_debug_files = false;
@@ -407,17 +435,17 @@ const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *siz
 
 bool module_section(const struct module *module, const char *name, GElf_Shdr *header)
 {
-    return module->image && image_section(module->image, name, header);
+    return module->image && image_section(woken_image(module), name, header);
 }
 
 uint64_t module_symbol_value(const struct module *module, const char *name)
 {
-    return module->image ? image_symbol_value(module->image, name) : 0;
+    return module->image ? image_symbol_value(woken_image(module), name) : 0;
 }
 
 struct go_table module_go_table(const struct module *module)
 {
-    return module->image ? go_table_of(module->image) : (struct go_table){0};
+    return module->image ? go_table_of(module_image(module)) : (struct go_table){0};
 }
 
 bool module_symbol_range(struct module *module, uint64_t address, struct code_range *range)

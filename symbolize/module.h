@@ -50,6 +50,9 @@ bool module_has_file_offsets(const struct module *module);
 uint64_t module_address(const struct module *module, uint64_t runtime_address,
                         uint64_t file_offset);
 
+/* Whether the mapped file is at hand. Unlike the next two, this lets the module go on resting. */
+bool module_has_image(const struct module *module);
+
 /* The mapped file, or NULL when it is not at hand. */
 Elf *module_elf(struct module *module);
 
@@ -104,6 +107,9 @@ const char *module_function_name(struct module *module, uint64_t address);
  * debuginfod, which would have held up the recording.
  */
 void module_finish_names(struct module *module, struct progress *progress);
+
+/* Call it once a mapping has been handled. Frees what only sampled code needs, until it is. */
+void module_rest(struct module *module);
 
 /* Its path, the places to search, and its log. */
 const struct wanted_file *module_file(const struct module *module);

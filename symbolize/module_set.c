@@ -236,7 +236,7 @@ static struct module *get_member(struct module_set *set, struct module *outer,
 
     size_t count = set->module_count;
     struct module *member = get_file(set, &key, request);
-    if (!member || module_elf(member))
+    if (!member || module_has_image(member))
         return member;
     if (set->module_count > count)
         module_note_no_member(outer);
@@ -280,7 +280,7 @@ struct module *module_set_get(struct module_set *set, const struct module_reques
     struct module *module = get_file(set, &key, request);
     if (module && module_may_hold_member(module, request))
         module = get_member(set, module, key, request);
-    if (!module || module_elf(module))
+    if (!module || module_has_image(module))
         return module;
     /* Some JIT compilers map their code twice, through a memory file. */
     if (strncmp(path, "/memfd:", strlen("/memfd:")) == 0)

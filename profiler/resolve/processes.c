@@ -138,7 +138,8 @@ struct sampled_thread *process_table_fork(struct process_table *table, int32_t p
     if (pid != tid || !parent)
         return thread;
     thread->process->mappings_time = parent->process->mappings_time;
-    return address_space_copy(&thread->process->space, &parent->process->space) ? NULL : thread;
+    address_space_share(&thread->process->space, &parent->process->space);
+    return thread;
 }
 
 void sampled_thread_rename(struct sampled_thread *thread, const char *name)
@@ -152,7 +153,7 @@ void sampled_thread_rename(struct sampled_thread *thread, const char *name)
 void process_table_exec(struct process_table *table, struct sampled_thread *thread, uint64_t time)
 {
     process_table_forget_stacks(table, thread);
-    thread->process->space.mappings.count = 0;
+    address_space_free(&thread->process->space);
     thread->process->space.has_lost_module = thread->process->thread_count > 1;
     thread->process->mappings_time = time;
     thread->process->next_rescan = 0;

@@ -228,7 +228,7 @@ static int collect(struct stack_builder *builder, const struct record *record,
 
     if (!taken->has_chains && !taken->register_mask)
         sample->end = STACK_NOT_RECORDED;
-    else if (record->in_kernel && !input.space->mappings.count)
+    else if (record->in_kernel && !address_space_count(input.space))
         sample->end = STACK_WHOLE; /* a kernel thread has no user part */
     else
         sample->end = STACK_NO_USER_STATE;

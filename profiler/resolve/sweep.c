@@ -33,7 +33,7 @@ static void drop_dead_threads(struct process_table *table)
 
 struct mapping_check {
     const struct address_space *space;
-    bool *is_current; /* beside its mappings */
+    struct address_space current; /* those of its mappings that /proc still shows */
     bool has_any;
 };
 
@@ -42,11 +42,12 @@ static int note_current(void *context, const struct record *record, struct error
     struct mapping_check *check = context;
     const struct record_map *map = &record->map;
 
-    (void)error;
     check->has_any = true;
-    for (size_t i = vec_count_up_to(&check->space->mappings, start, map->start + map->length - 1);
-         i-- && check->space->mappings.items[i].end > map->start;)
-        check->is_current[i] = true;
+    for (const struct mapping *known = address_space_next(check->space, map->start, MAPPING_OF_ANY);
+         known && known->start < map->start + map->length;
+         known = address_space_next(check->space, known->end, MAPPING_OF_ANY))
+        if (address_space_map(&check->current, known))
+            return error_no_memory(error);
     return 0;
 }
 
@@ -58,23 +59,20 @@ static int note_current(void *context, const struct record *record, struct error
 static int drop_stale_mappings(struct process *process, int32_t tid)
 {
     struct address_space *space = &process->space;
-    struct mapping_check check = {space, calloc(space->mappings.count, sizeof(bool)), false};
+    struct mapping_check check = {.space = space};
     struct proc_scan scan = {.handle = note_current, .context = &check};
     struct error ignored;
-    size_t kept = 0;
+    int result = proc_scan_mappings(&scan, process->pid, tid, &ignored);
 
-    if (!check.is_current)
-        return -ENOMEM;
-    proc_scan_mappings(&scan, process->pid, tid, &ignored);
-    if (check.has_any) {
-        for (size_t i = 0; i < space->mappings.count; i++)
-            if (check.is_current[i])
-                space->mappings.items[kept++] = space->mappings.items[i];
-        process->space.has_lost_module |= kept < space->mappings.count;
-        process->swept_size = space->mappings.count = kept;
+    if (!result && check.has_any) {
+        process->swept_size = address_space_count(&check.current);
+        if (process->swept_size < address_space_count(space)) {
+            address_space_share(space, &check.current);
+            space->has_lost_module = true;
+        }
     }
-    free(check.is_current);
-    return 0;
+    address_space_free(&check.current);
+    return result;
 }
 
 static int check_mappings(struct process_table *table)
@@ -83,8 +81,9 @@ static int check_mappings(struct process_table *table)
         struct process *process = *slot && !(*slot)->was_gone ? (*slot)->process : NULL;
 
         if (process && !process->swept_size)
-            process->swept_size = process->space.mappings.count;
-        if (process && process->space.mappings.count > 2 * process->swept_size + MAPPINGS_SLACK &&
+            process->swept_size = address_space_count(&process->space);
+        if (process &&
+            address_space_count(&process->space) > 2 * process->swept_size + MAPPINGS_SLACK &&
             drop_stale_mappings(process, (*slot)->tid))
             return -ENOMEM;
     }
@@ -109,7 +108,7 @@ static void mark_modules(struct process_table *table, bool *is_used)
             continue;
         previous = (*slot)->process;
         (*slot)->process->space.has_lost_module = false;
-        vec_for_each(mapping, &previous->space.mappings)
+        address_space_for_each(mapping, &previous->space, MAPPING_OF_ANY)
             is_used[module_index(mapping->module)] = true;
     }
 }

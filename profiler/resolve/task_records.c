@@ -32,10 +32,14 @@ int task_handle_map(struct resolver *resolver, const struct record *record, stru
 
     struct sampled_thread *thread =
         process_table_get(&resolver->processes, record->pid, record->pid);
-    if (!thread || mappings_add(resolver->modules, &thread->process->space, &request) ||
-        python_note_mapping(resolver->python, record->pid,
-                            address_space_find(&thread->process->space, map->start)))
+    if (!thread || mappings_add(resolver->modules, &thread->process->space, &request))
         return error_no_memory(error);
+
+    const struct mapping *mapping = address_space_find(&thread->process->space, map->start);
+    if (python_note_mapping(resolver->python, record->pid, mapping))
+        return error_no_memory(error);
+    if (mapping)
+        module_rest(mapping->module);
     /* This record is older than our reading of /proc, and may have replaced a newer mapping. */
     if (record->time && record->time < thread->process->mappings_time)
         thread->process->mappings_time = record->time;

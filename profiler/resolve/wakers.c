@@ -45,7 +45,7 @@ int waker_note(struct waker *waker, struct stack_builder *builder,
                const struct sampled_thread *thread, const struct sample *sample, bool in_interrupt)
 {
     /* Nothing is known of the code of a process outside the target, nor of when it changes. */
-    bool is_outside = !thread->process->space.mappings.count;
+    bool is_outside = !address_space_count(&thread->process->space);
     size_t count = is_outside ? count_kernel_frames(builder) : builder->frames.count;
 
     waker->frames.count = 0;

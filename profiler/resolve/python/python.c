@@ -112,8 +112,7 @@ int python_note_mapping(struct python *python, int32_t pid, const struct mapping
 void python_note_fork(struct python *python, int32_t pid, const struct address_space *space)
 {
     if (is_reading(python))
-        vec_for_each(mapping, &space->mappings)
-            watch(python, pid, mapping);
+        address_space_for_each(mapping, space, MAPPING_OF_ELF) watch(python, pid, mapping);
 }
 
 void python_forget(struct python *python, int32_t pid)
