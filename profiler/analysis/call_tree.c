@@ -3,6 +3,10 @@
 #include "internal/map.h"
 #include "profiler/model/text.h"
 
+#define MAX_FRAME_ID 0x7fffffffU
+/* More calls than a kernel's stack of 16 KB has room for. */
+#define DEEPEST_KERNEL_STACK 2048
+
 /* Leaves name, module and file in the scratch buffer, each with its terminator. */
 static void pack_text(struct buffer *scratch, const struct tree_frame *frame)
 {
@@ -64,18 +68,35 @@ uint32_t call_tree_frame(struct call_tree *tree, const struct tree_frame *frame)
     return id;
 }
 
+static uint32_t add_first_child(struct call_tree *tree, struct tree_node node)
+{
+    if (vec_push(&tree->nodes, node))
+        return NO_ID;
+    return tree->nodes.items[node.parent].first_child = (uint32_t)tree->nodes.count - 1;
+}
+
+/* Most nodes have one child. So the first is found through its parent, and only others by index. */
 uint32_t call_tree_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
 {
+    if (frame > MAX_FRAME_ID)
+        return NO_ID;
+
+    struct tree_node node = {.parent = parent, .frame = frame & MAX_FRAME_ID, .first_child = NO_ID};
+    if (parent < tree->nodes.count) {
+        uint32_t first = tree->nodes.items[parent].first_child;
+
+        if (first == NO_ID)
+            return add_first_child(tree, node);
+        if (tree->nodes.items[first].frame == frame)
+            return first;
+    }
+
     uint64_t hash = hash_mix(parent, frame);
     struct hash_probe probe = hash_probe(hash);
-
-    if (frame == NO_ID)
-        return NO_ID;
     for (uint32_t id; (id = hash_index_next(&tree->node_index, &probe)) != NO_ID;)
         if (tree->nodes.items[id].parent == parent && tree->nodes.items[id].frame == frame)
             return id;
-    return ADD_INDEXED(&tree->nodes, &tree->node_index, hash,
-                       (struct tree_node){.parent = parent, .frame = frame});
+    return ADD_INDEXED(&tree->nodes, &tree->node_index, hash, node);
 }
 
 static int compare_siblings(const void *left, const void *right, void *tree)
@@ -146,6 +167,7 @@ static int mark_recursion(struct call_tree *tree)
 
 int call_tree_link(struct call_tree *tree)
 {
+    hash_index_free(&tree->node_index);
     return link_siblings(tree) ? -ENOMEM : mark_recursion(tree);
 }
 
@@ -195,15 +217,27 @@ void call_tree_free(struct call_tree *tree)
     buffer_free(&tree->scratch);
 }
 
-void call_tree_sum_nodes(const struct call_tree *tree, struct tree_cost *by_node)
+void call_tree_add_callees(const struct call_tree *tree, uint64_t *by_node)
 {
-    for (size_t id = tree->nodes.count; id-- > 0;) {
+    for (size_t id = tree->nodes.count; id--;)
+        if (tree->nodes.items[id].parent != NO_ID)
+            by_node[tree->nodes.items[id].parent] += by_node[id];
+}
+
+uint32_t *call_tree_innermost(const struct call_tree *tree,
+                              bool (*passes)(const struct tree_frame *frame))
+{
+    uint32_t *found = calloc(tree->nodes.count + 1, sizeof(*found));
+
+    for (uint32_t id = 0; found && id < tree->nodes.count; id++) {
         uint32_t parent = tree->nodes.items[id].parent;
 
-        cost_add(&by_node[id].total, &by_node[id].self);
-        if (parent != NO_ID)
-            cost_add(&by_node[parent].total, &by_node[id].total);
+        if (passes(call_tree_frame_of(tree, id)))
+            found[id] = id;
+        else
+            found[id] = parent == NO_ID ? NO_ID : found[parent];
     }
+    return found;
 }
 
 uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t marker)
@@ -212,29 +246,10 @@ uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t marker)
 
     if (call_tree_frame_of(tree, marker)->role != ROLE_PREEMPTED)
         return innermost;
-    for (uint32_t node = innermost; call_tree_frame_of(tree, node)->role == ROLE_CODE;
-         node = tree->nodes.items[node].parent)
+    for (uint32_t node = innermost, depth = 0;
+         depth < DEEPEST_KERNEL_STACK && call_tree_frame_of(tree, node)->role == ROLE_CODE;
+         node = tree->nodes.items[node].parent, depth++)
         if (call_tree_frame_of(tree, node)->kind != MODULE_KERNEL)
             return node;
     return innermost;
-}
-
-struct tree_cost *call_tree_sum_frames(const struct call_tree *tree,
-                                       const struct tree_cost *by_node)
-{
-    struct tree_cost *by_frame = calloc(tree->frames.count + 1, sizeof(*by_frame));
-
-    for (uint32_t id = 0; by_frame && id < tree->nodes.count; id++) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        enum frame_role role = tree->frames.items[node->frame].role;
-
-        cost_add(&by_frame[node->frame].self,
-                 role == ROLE_ROOT ? &by_node[id].total : &by_node[id].self);
-        if (role == ROLE_BLOCKED || role == ROLE_PREEMPTED)
-            cost_add(&by_frame[tree->nodes.items[call_tree_waiter(tree, id)].frame].self,
-                     &by_node[id].self);
-        if (!node->is_recursive)
-            cost_add(&by_frame[node->frame].total, &by_node[id].total);
-    }
-    return by_frame;
 }

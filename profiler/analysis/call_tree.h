@@ -45,10 +45,10 @@ struct tree_frame {
 /* A parent always has a smaller id than its children. */
 struct tree_node {
     uint32_t parent; /* NO_ID for a root */
-    uint32_t frame;
-    /* Set by call_tree_link. Siblings are in the order of their names. */
-    uint32_t first_child, next_sibling;
-    bool is_recursive; /* its frame is among its callers too */
+    uint32_t frame : 31;
+    /* Set by call_tree_link. */
+    uint32_t is_recursive : 1;          /* its frame is among its callers too */
+    uint32_t first_child, next_sibling; /* in the order of their names */
 };
 
 struct call_tree {
@@ -64,7 +64,7 @@ struct call_tree {
 uint32_t call_tree_frame(struct call_tree *tree, const struct tree_frame *frame); /* copies text */
 uint32_t call_tree_node(struct call_tree *tree, uint32_t parent, uint32_t frame);
 
-/* Call it after the last node is added. Returns 0 or -ENOMEM. */
+/* Call it once, after the last node is added. Returns 0 or -ENOMEM. */
 int call_tree_link(struct call_tree *tree);
 
 /* Text that it points the frame to must last until its next call. */
@@ -85,13 +85,15 @@ static inline const struct tree_frame *call_tree_frame_of(const struct call_tree
     return &tree->frames.items[tree->nodes.items[node].frame];
 }
 
-struct tree_cost {
-    struct cost self;
-    struct cost total; /* with its callees */
-};
+/* Turns each node's own weight into its weight with callees. */
+void call_tree_add_callees(const struct call_tree *tree, uint64_t *by_node);
 
-/* Fills in each node's total from the nodes' own costs. */
-void call_tree_sum_nodes(const struct call_tree *tree, struct tree_cost *by_node);
+/*
+ * By node, the innermost of it and its callers whose frame passes the test, or NO_ID. For the
+ * caller to free; NULL when memory runs out.
+ */
+uint32_t *call_tree_innermost(const struct call_tree *tree,
+                              bool (*passes)(const struct tree_frame *frame));
 
 /*
  * The node of the function that waited, for a [blocked] or [preempted] node. That is the innermost,
@@ -99,13 +101,5 @@ void call_tree_sum_nodes(const struct call_tree *tree, struct tree_cost *by_node
  * stopped.
  */
 uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t marker);
-
-/*
- * Costs by frame, from summed nodes, for the caller to free; NULL when memory runs out. Recursion
- * counts once. A wait is the own cost of its marker and of the function that waited alike, and a
- * root's own cost is all beneath it.
- */
-struct tree_cost *call_tree_sum_frames(const struct call_tree *tree,
-                                       const struct tree_cost *by_node);
 
 #endif

@@ -37,13 +37,16 @@ static bool has_root(const struct call_tree *tree, const char *name)
     return false;
 }
 
-static uint32_t busiest_root(const struct call_tree *tree, const struct tree_cost *by_node)
+/* NO_ID when memory runs out. */
+static uint32_t busiest_root(const struct node_costs *costs)
 {
-    uint32_t busiest = tree->first_root;
+    uint64_t *weights = node_costs_total_weights(costs);
+    uint32_t busiest = weights ? costs->tree->first_root : NO_ID;
 
-    for (uint32_t node = busiest; node != NO_ID; node = tree->nodes.items[node].next_sibling)
-        if (by_node[node].total.weight > by_node[busiest].total.weight)
+    for (uint32_t node = busiest; node != NO_ID; node = costs->tree->nodes.items[node].next_sibling)
+        if (weights[node] > weights[busiest])
             busiest = node;
+    free(weights);
     return busiest;
 }
 
@@ -62,61 +65,24 @@ static struct renaming pair_threads(const struct comparison *comparison, const s
     return (struct renaming){name, first_name};
 }
 
-static int add_series(series_list *list, enum side side, const struct tree_cost *costs,
-                      size_t count, bool with_callees, const struct cost *whole)
-{
-    while (list->count < count)
-        if (vec_push(list, (struct paired_series){0}))
-            return -ENOMEM;
-    for (size_t i = 0; i < count; i++)
-        series_add(&list->items[i].sides[side], with_callees ? &costs[i].total : &costs[i].self,
-                   whole);
-    return 0;
-}
-
-/* `costs` is indexed by the view's nodes, and `merged` maps those to the comparison's. */
-static int add_costs(struct comparison *comparison, enum side side, const struct view *view,
-                     const struct tree_cost *costs, const uint32_t *merged)
-{
-    const struct call_tree *tree = &comparison->tree;
-    const struct cost *whole = &view->events.items[0].total;
-    series_list *families = comparison->families;
-    struct tree_cost *by_node = calloc(tree->nodes.count, sizeof(*by_node));
-
-    if (!by_node)
-        return -ENOMEM;
-    for (size_t node = 0; node < view->tree.nodes.count; node++)
-        cost_add(&by_node[merged[node]].self, &costs[node].self);
-    call_tree_sum_nodes(tree, by_node);
-
-    struct tree_cost *by_frame = call_tree_sum_frames(tree, by_node);
-    bool failed =
-        !by_frame ||
-        add_series(&families[FAMILY_FUNCTIONS], side, by_frame, tree->frames.count, false, whole) ||
-        add_series(&families[FAMILY_CALLERS], side, by_frame, tree->frames.count, true, whole) ||
-        add_series(&families[FAMILY_STACKS], side, by_node, tree->nodes.count, false, whole) ||
-        add_series(&families[FAMILY_SUBTREES], side, by_node, tree->nodes.count, true, whole);
-
-    comparison->runs[side].count++;
-    series_add(&comparison->runs[side].whole, whole, whole);
-    free(by_node);
-    free(by_frame);
-    return failed ? -ENOMEM : 0;
-}
-
 static int add_stacks(struct comparison *comparison, enum side side, const struct view *view)
 {
-    struct tree_cost *costs = view_node_costs(view, &view->events.items[0]);
+    const struct view_event *event = &view->events.items[0];
+    struct node_costs costs = view_node_costs(view, event);
     bool is_first = !comparison->tree.nodes.count;
+    uint32_t busiest = busiest_root(&costs);
 
-    if (!costs)
+    if (busiest == NO_ID)
         return -ENOMEM;
 
-    uint32_t busiest = busiest_root(&view->tree, costs);
     struct renaming renaming = pair_threads(comparison, view, busiest);
     uint32_t *merged = call_tree_merge(&comparison->tree, &view->tree, match_by_name, &renaming);
-    int result = merged ? add_costs(comparison, side, view, costs, merged) : -ENOMEM;
+    int result = merged
+                     ? run_stacks_add(&comparison->stacks, side, &costs, &comparison->tree, merged)
+                     : -ENOMEM;
 
+    comparison->runs[side].count++;
+    series_add(&comparison->runs[side].whole, &event->total, &event->total);
     if (!result && is_first)
         comparison->busiest_thread = comparison->tree.nodes.items[merged[busiest]].frame;
     if (!result && renaming.from)
@@ -124,7 +90,6 @@ static int add_stacks(struct comparison *comparison, enum side side, const struc
             notices_add_text(&comparison->notices, "the thread %s is compared as if it were %s",
                              renaming.from, renaming.to);
     free(merged);
-    free(costs);
     return result;
 }
 
@@ -206,6 +171,11 @@ int comparison_add(struct comparison *comparison, enum side side, const char *la
         return error_set(error, ENODATA,
                          "%s has no samples of %s to compare; 'pmcprof report' on it says why",
                          label, event->name);
+    if (event->total.weight > VIEW_MAX_WEIGHT - comparison->runs[side].whole.sum.weight)
+        return error_set(error, E2BIG,
+                         "with %s, one side's weights add up past the limit of 2^63 - 1; compare "
+                         "fewer recordings",
+                         label);
     if (describe_run(comparison, label, view) || add_stacks(comparison, side, view))
         return error_no_memory(error);
     find_cost_flaw(comparison, label, view);
@@ -218,19 +188,45 @@ int comparison_add(struct comparison *comparison, enum side side, const char *la
 /* Code without a symbol is named by its address, which moves from build to build. */
 static double unmatched_nameless_share(const struct comparison *comparison, enum side side)
 {
-    const series_list *functions = &comparison->families[FAMILY_FUNCTIONS];
+    const struct paired_series *functions = comparison->own;
     double share = 0;
 
-    for (size_t i = 0; i < functions->count; i++)
-        if (!functions->items[i].sides[!side].sum.samples &&
-            comparison->tree.frames.items[i].is_unnamed)
-            share +=
-                cost_share(&functions->items[i].sides[side].sum, &comparison->runs[side].whole.sum);
+    for (size_t i = 0; i < comparison->tree.frames.count; i++)
+        if (!functions[i].sides[!side].sum.samples && comparison->tree.frames.items[i].is_unnamed)
+            share += cost_share(&functions[i].sides[side].sum, &comparison->runs[side].whole.sum);
     return share;
+}
+
+/* Only a linked tree knows its recursion, so this waits until every run is in it. */
+static int sum_functions(struct comparison *comparison)
+{
+    size_t count = comparison->tree.frames.count;
+
+    comparison->own = calloc(count + 1, sizeof(*comparison->own));
+    comparison->with_callees = calloc(count + 1, sizeof(*comparison->with_callees));
+    if (!comparison->own || !comparison->with_callees)
+        return -ENOMEM;
+    vec_for_each(run, &comparison->stacks.runs) {
+        struct node_costs costs = run_stacks_costs(&comparison->stacks, run, &comparison->tree);
+        struct tree_cost *by_frame = node_costs_by_frame(&costs);
+
+        if (!by_frame)
+            return -ENOMEM;
+        for (size_t i = 0; i < count; i++) {
+            series_add(&comparison->own[i].sides[run->side], &by_frame[i].self, &run->whole);
+            series_add(&comparison->with_callees[i].sides[run->side], &by_frame[i].total,
+                       &run->whole);
+        }
+        free(by_frame);
+    }
+    return 0;
 }
 
 int comparison_finish(struct comparison *comparison)
 {
+    if (call_tree_link(&comparison->tree) || sum_functions(comparison))
+        return -ENOMEM;
+
     const double notable_share = 0.1;
     double nameless = fmin(unmatched_nameless_share(comparison, SIDE_OLD),
                            unmatched_nameless_share(comparison, SIDE_NEW));
@@ -246,14 +242,15 @@ int comparison_finish(struct comparison *comparison)
             "may only have moved; give unstripped copies with --debug-dir",
             text_percent(nameless, 1).text))
         return -ENOMEM;
-    return call_tree_link(&comparison->tree);
+    return 0;
 }
 
 void comparison_free(struct comparison *comparison)
 {
     call_tree_free(&comparison->tree);
-    for (size_t i = 0; i < FAMILY_COUNT; i++)
-        vec_free(&comparison->families[i]);
+    run_stacks_free(&comparison->stacks);
+    free(comparison->own);
+    free(comparison->with_callees);
     vec_for_each(notice, &comparison->run_notices) {
         free(notice->line);
         buffer_free(&notice->labels);
@@ -264,19 +261,30 @@ void comparison_free(struct comparison *comparison)
     free(comparison->unit);
 }
 
-/* The member's share of both sides together; 0 for one that is not to be tested. */
-static double prominence(const struct comparison *comparison, enum family family, size_t id)
+static struct paired_series series_of(const struct comparison *comparison, enum family family,
+                                      uint32_t id)
 {
-    const struct series *sides = comparison->families[family].items[id].sides;
-    const struct runs *runs = comparison->runs;
+    if (family == FAMILY_STACKS)
+        return run_stacks_series(&comparison->stacks, id);
+    return family == FAMILY_CALLERS ? comparison->with_callees[id] : comparison->own[id];
+}
 
-    if (family <= FAMILY_CALLERS && comparison->tree.frames.items[id].role != ROLE_CODE)
+static double share_of_both(const struct runs *runs, uint64_t old_weight, uint64_t new_weight)
+{
+    return ((double)old_weight + (double)new_weight) /
+           ((double)runs[SIDE_OLD].whole.sum.weight + (double)runs[SIDE_NEW].whole.sum.weight);
+}
+
+/* The member's share of both sides together; 0 for one that is not to be tested. */
+static double prominence(const struct comparison *comparison, enum family family, uint32_t id,
+                         const struct series *sides)
+{
+    if (family != FAMILY_STACKS && comparison->tree.frames.items[id].role != ROLE_CODE)
         return 0;
     /* A caller that one side lacks, such as a new wrapper, has a large total but adds no work. */
     if (family == FAMILY_CALLERS && (!sides[SIDE_OLD].sum.samples || !sides[SIDE_NEW].sum.samples))
         return 0;
-    return ((double)sides[SIDE_OLD].sum.weight + (double)sides[SIDE_NEW].sum.weight) /
-           ((double)runs[SIDE_OLD].whole.sum.weight + (double)runs[SIDE_NEW].whole.sum.weight);
+    return share_of_both(comparison->runs, sides[SIDE_OLD].sum.weight, sides[SIDE_NEW].sum.weight);
 }
 
 static struct critical_values critical_on_grid(struct critical_values *grid, double risk,
@@ -314,43 +322,114 @@ static int compare_differences(const void *left, const void *right)
 }
 
 /*
- * The members' risks add up to COMPARISON_RISK. Half is shared out evenly and half by prominence,
- * so that a long tail of rare functions does not blunt the test of the hot ones.
+ * The risks of a family's members add up to COMPARISON_RISK. Half is shared out evenly and half by
+ * prominence, so that a long tail of rare functions does not blunt the test of the hot ones.
  */
+struct risk_sharing {
+    size_t members;
+    double total_prominence;
+    struct critical_values grid[GRID_SIZE];
+};
+
+static void count_member(struct risk_sharing *sharing, double prominence)
+{
+    sharing->members += prominence > 0;
+    sharing->total_prominence += prominence;
+}
+
+static struct difference judge_member(struct risk_sharing *sharing, const struct runs *runs,
+                                      uint32_t id, const struct series *sides)
+{
+    double share = share_of_both(runs, sides[SIDE_OLD].sum.weight, sides[SIDE_NEW].sum.weight);
+    double portion = (1 / (double)sharing->members + share / sharing->total_prominence) / 2;
+    struct critical_values critical =
+        critical_on_grid(sharing->grid, COMPARISON_RISK * portion, runs);
+
+    return (struct difference){id, change_in_share(sides, runs, critical),
+                               change_in_cost(sides, runs, critical)};
+}
+
 int comparison_differences(const struct comparison *comparison, enum family family,
                            difference_list *list)
 {
-    const series_list *members = &comparison->families[family];
-    struct critical_values grid[GRID_SIZE] = {0};
-    double total_prominence = 0;
+    const struct call_tree *tree = &comparison->tree;
+    size_t count = family == FAMILY_STACKS ? tree->nodes.count : tree->frames.count;
+    struct risk_sharing sharing = {0};
 
-    for (uint32_t id = 0; id < members->count; id++) {
-        double share = prominence(comparison, family, id);
+    for (uint32_t id = 0; id < count; id++) {
+        struct paired_series series = series_of(comparison, family, id);
 
-        total_prominence += share;
-        if (share > 0 && vec_push(list, (struct difference){.id = id}))
-            return -ENOMEM;
+        count_member(&sharing, prominence(comparison, family, id, series.sides));
     }
-    vec_for_each(difference, list) {
-        const struct series *sides = members->items[difference->id].sides;
-        double portion = (1 / (double)list->count +
-                          prominence(comparison, family, difference->id) / total_prominence) /
-                         2;
-        struct critical_values critical =
-            critical_on_grid(grid, COMPARISON_RISK * portion, comparison->runs);
+    for (uint32_t id = 0; id < count; id++) {
+        struct paired_series series = series_of(comparison, family, id);
 
-        difference->share = change_in_share(sides, comparison->runs, critical);
-        difference->cost = change_in_cost(sides, comparison->runs, critical);
+        if (prominence(comparison, family, id, series.sides) <= 0)
+            continue;
+
+        struct difference difference = judge_member(&sharing, comparison->runs, id, series.sides);
         if (family == FAMILY_CALLERS)
-            allow_for_cut_stacks(comparison, &difference->share);
+            allow_for_cut_stacks(comparison, &difference.share);
+        if ((family != FAMILY_STACKS || change_is_significant(&difference.share)) &&
+            vec_push(list, difference))
+            return -ENOMEM;
     }
     vec_sort(list, compare_differences);
     return 0;
 }
 
+struct subtree_sums {
+    const difference_list *chosen;
+    struct paired_series *series; /* beside those */
+    const struct compared_run *run;
+};
+
+static int compare_ids(const void *id, const void *difference)
+{
+    return COMPARE(*(const uint32_t *)id, ((const struct difference *)difference)->id);
+}
+
+static void add_subtree(void *context, uint32_t node, const struct tree_cost *cost)
+{
+    const struct subtree_sums *sums = context;
+    const struct difference *found =
+        bsearch(&node, sums->chosen->items, sums->chosen->count, sizeof(*found), compare_ids);
+
+    if (found)
+        series_add(&sums->series[found - sums->chosen->items].sides[sums->run->side], &cost->total,
+                   &sums->run->whole);
+}
+
+int comparison_judge_subtrees(const struct comparison *comparison,
+                              uint64_t *const weights[SIDE_COUNT], difference_list *list)
+{
+    if (!list->count)
+        return 0;
+
+    struct subtree_sums sums = {list, calloc(list->count, sizeof(struct paired_series)), NULL};
+    struct risk_sharing sharing = {0};
+    int result = sums.series ? 0 : -ENOMEM;
+
+    for (size_t i = 0; !result && i < comparison->stacks.runs.count; i++) {
+        sums.run = &comparison->stacks.runs.items[i];
+
+        struct node_costs costs =
+            run_stacks_costs(&comparison->stacks, sums.run, &comparison->tree);
+        result = node_costs_walk(&costs, add_subtree, &sums);
+    }
+    for (size_t node = 0; node < comparison->tree.nodes.count; node++)
+        count_member(&sharing, share_of_both(comparison->runs, weights[SIDE_OLD][node],
+                                             weights[SIDE_NEW][node]));
+    for (size_t i = 0; !result && i < list->count; i++)
+        list->items[i] =
+            judge_member(&sharing, comparison->runs, list->items[i].id, sums.series[i].sides);
+    free(sums.series);
+    return result;
+}
+
 static double own_step(const struct comparison *comparison, uint32_t frame)
 {
-    const struct series *sides = comparison->families[FAMILY_FUNCTIONS].items[frame].sides;
+    const struct series *sides = comparison->own[frame].sides;
 
     return cost_share(&sides[SIDE_NEW].sum, &comparison->runs[SIDE_NEW].whole.sum) -
            cost_share(&sides[SIDE_OLD].sum, &comparison->runs[SIDE_OLD].whole.sum);

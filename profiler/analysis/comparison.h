@@ -5,7 +5,7 @@
 #ifndef PMC_ANALYSIS_COMPARISON_H
 #define PMC_ANALYSIS_COMPARISON_H
 
-#include "profiler/analysis/statistics.h"
+#include "profiler/analysis/run_stacks.h"
 #include "profiler/analysis/view.h"
 
 /* The chance that equal runs show any significant change within one of the families below. */
@@ -15,15 +15,7 @@ enum family {
     FAMILY_FUNCTIONS, /* by frame, their own cost */
     FAMILY_CALLERS,   /* by frame, with callees; only functions that both sides have */
     FAMILY_STACKS,    /* by node, their own cost */
-    FAMILY_SUBTREES,  /* by node, with callees */
-    FAMILY_COUNT,
 };
-
-struct paired_series {
-    struct series sides[SIDE_COUNT];
-};
-
-typedef VEC(struct paired_series) series_list;
 
 /* A warning, and the runs that have it. */
 struct run_notice {
@@ -34,8 +26,9 @@ struct run_notice {
 struct comparison {
     struct call_tree tree;
     struct runs runs[SIDE_COUNT];
-    series_list families[FAMILY_COUNT];
-    struct cost without_callers[SIDE_COUNT]; /* the samples whose stacks are not whole */
+    struct run_stacks stacks;
+    struct paired_series *own, *with_callees; /* by frame, once it is finished */
+    struct cost without_callers[SIDE_COUNT];  /* the samples whose stacks are not whole */
     VEC(struct run_notice) run_notices;
     struct notices notices; /* with the runs' own, once it is finished */
 
@@ -66,7 +59,8 @@ typedef VEC(struct difference) difference_list;
 
 /*
  * Fills an empty list with each member that has weight: significant changes of share first, and
- * the largest first within those and the rest. Returns 0 or -ENOMEM.
+ * the largest first within those and the rest. Of stacks, which are many, it takes only the
+ * significant. Returns 0 or -ENOMEM.
  */
 int comparison_differences(const struct comparison *comparison, enum family family,
                            difference_list *list);
@@ -82,6 +76,14 @@ int comparison_changed_callers(const struct comparison *comparison, difference_l
  * first, and the largest first within those and the rest. Returns 0 or -ENOMEM.
  */
 int comparison_by_cost(const struct comparison *comparison, difference_list *list);
+
+/*
+ * Completes a list that has only its ids, which are nodes in ascending order, with their changes
+ * with callees. All nodes share the risk; `weights` are theirs, as run_stacks_total_weights gives
+ * them. Returns 0 or -ENOMEM.
+ */
+int comparison_judge_subtrees(const struct comparison *comparison,
+                              uint64_t *const weights[SIDE_COUNT], difference_list *list);
 
 /* The change in the weight of a whole run. */
 struct change comparison_total(const struct comparison *comparison);

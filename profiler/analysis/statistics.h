@@ -21,6 +21,10 @@ struct series {
 
 void series_add(struct series *series, const struct cost *part, const struct cost *whole);
 
+struct paired_series {
+    struct series sides[SIDE_COUNT];
+};
+
 /* The runs of one side as wholes. */
 struct runs {
     unsigned count;

@@ -21,8 +21,8 @@ int view_timeline(const struct view *view, bool by_thread, timeline *samples);
 const struct timed_row *timeline_end_of_thread(const timeline *samples,
                                                const struct timed_row *first);
 
-static inline const struct sample *timed_row_key(const struct view *view,
-                                                 const struct timed_row *sample)
+static inline const struct tally_key *timed_row_key(const struct view *view,
+                                                    const struct timed_row *sample)
 {
     return &view->profile->tallies.items[sample->row.tally].key;
 }

@@ -45,51 +45,55 @@ bool view_next_frame(const struct view *view, const struct location *location, u
     return false;
 }
 
-struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event)
+static uint32_t read_row(const struct node_costs *self, size_t index, struct cost *cost)
 {
-    struct tree_cost *by_node = calloc(view->tree.nodes.count + 1, sizeof(*by_node));
+    const struct view_row *rows = self->entries;
 
-    if (!by_node)
-        return NULL;
-    vec_for_each(row, &event->rows) {
-        struct cost cost = view_row_cost(view, row);
+    *cost = view_row_cost(self->context, &rows[index]);
+    return rows[index].node;
+}
 
-        cost_add(&by_node[row->node].self, &cost);
-    }
-    call_tree_sum_nodes(&view->tree, by_node);
-    return by_node;
+struct node_costs view_node_costs(const struct view *view, const struct view_event *event)
+{
+    return (struct node_costs){&view->tree, event->rows.count, read_row, event->rows.items, view};
 }
 
 struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event)
 {
-    struct tree_cost *by_node = view_node_costs(view, event);
-    struct tree_cost *by_frame = by_node ? call_tree_sum_frames(&view->tree, by_node) : NULL;
+    struct node_costs costs = view_node_costs(view, event);
 
-    free(by_node);
-    return by_frame;
+    return node_costs_by_frame(&costs);
+}
+
+static bool is_root(const struct tree_frame *frame)
+{
+    return frame->role == ROLE_ROOT;
 }
 
 struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event)
 {
     const struct tree_node *nodes = view->tree.nodes.items;
+    bool lists_roots = view_listed_role(view) == ROLE_ROOT;
+    uint32_t *roots = lists_roots ? call_tree_innermost(&view->tree, is_root) : NULL;
     struct wait_cost *by_frame = calloc(view->tree.frames.count + 1, sizeof(*by_frame));
 
-    if (!by_frame)
+    if (!by_frame || (lists_roots && !roots)) {
+        free(roots);
+        free(by_frame);
         return NULL;
+    }
     vec_for_each(row, &event->rows) {
         enum frame_role role = call_tree_frame_of(&view->tree, row->node)->role;
         struct cost cost = view_row_cost(view, row);
-        uint32_t node = row->node;
 
         if (role != ROLE_BLOCKED && role != ROLE_PREEMPTED)
             continue;
-        node = call_tree_waiter(&view->tree, node);
-        while (call_tree_frame_of(&view->tree, node)->role != view_listed_role(view))
-            node = nodes[node].parent;
 
+        uint32_t node = roots ? roots[row->node] : call_tree_waiter(&view->tree, row->node);
         struct wait_cost *waits = &by_frame[nodes[node].frame];
         cost_add(role == ROLE_BLOCKED ? &waits->blocked : &waits->preempted, &cost);
     }
+    free(roots);
     return by_frame;
 }
 

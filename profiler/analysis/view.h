@@ -8,13 +8,23 @@
 #ifndef PMC_ANALYSIS_VIEW_H
 #define PMC_ANALYSIS_VIEW_H
 
-#include "profiler/analysis/call_tree.h"
 #include "profiler/analysis/hidden_frames.h"
+#include "profiler/analysis/node_costs.h"
 #include "profiler/analysis/sample_quality.h"
 #include "profiler/model/profile.h"
 
 /* With inlined calls expanded. Far above real use; it bounds what a crafted file can cost. */
 #define VIEW_MAX_FRAMES 262144
+
+/*
+ * Inlined calls and threads multiply a recording's stacks. The tree may have this many nodes, or so
+ * many for each stack node and tally of the profile if that is more.
+ */
+#define VIEW_MAX_NODES 4000000
+#define VIEW_MAX_EXPANSION 16
+
+/* Of one event. pprof's values are signed. */
+#define VIEW_MAX_WEIGHT ((uint64_t)INT64_MAX)
 
 /* Not recorded but derived: a clock event and off-cpu together. */
 #define WALL_CLOCK_EVENT "wall-clock"
@@ -72,6 +82,7 @@ struct view {
     const struct catalog *catalog;
     struct view_options options;
     struct call_tree tree; /* linked; shared by the events, so a node may cost one nothing */
+    uint64_t max_nodes;    /* for that tree, and for any that an output derives */
     struct hidden_frames hidden;
     VEC(struct view_event) events;
     struct notices notices; /* all that the user must know: every output shows these */
@@ -79,7 +90,7 @@ struct view {
 
 /*
  * Borrows the profile, whose catalog's names must be final. Fails with -ENOENT, and says what
- * there is, for an unknown event and for filters that leave nothing.
+ * there is, for an unknown event and for filters that leave nothing; with -E2BIG past a limit.
  */
 int view_new(const struct profile *profile, const struct view_options *options, struct view **view,
              struct error *error);
@@ -112,8 +123,10 @@ struct wait_cost {
     struct cost blocked, preempted;
 };
 
-/* These return an array, by node or by frame, for the caller to free; NULL without memory. */
-struct tree_cost *view_node_costs(const struct view *view, const struct view_event *event);
+/* The event's rows. */
+struct node_costs view_node_costs(const struct view *view, const struct view_event *event);
+
+/* These return an array by frame, for the caller to free; NULL without memory. */
 struct tree_cost *view_frame_costs(const struct view *view, const struct view_event *event);
 struct wait_cost *view_wait_costs(const struct view *view, const struct view_event *event);
 

@@ -127,7 +127,7 @@ static uint32_t first_event_with_samples(const struct view *view,
     uint32_t first = NO_ID;
 
     vec_for_each(tally, &view->profile->tallies)
-        if (tally->key.event < first && stack_verdicts_pass(verdicts, view->catalog, &tally->key))
+        if (tally->key.event < first && view_passes(view, verdicts, tally))
             first = tally->key.event;
     return first == NO_ID ? 0 : first;
 }

@@ -36,9 +36,10 @@ static int explain_source(struct view *view, const struct view_event *event, uin
         return 0;
     vec_for_each(row, &event->rows) {
         const struct tally *tally = &view->profile->tallies.items[row->tally];
+        struct sample sample = tally_sample(tally);
 
-        if (!result && tally->key.event == source)
-            result = sample_quality_add(&quality, view->catalog, &tally->key, &tally->cost);
+        if (!result && sample.event == source)
+            result = sample_quality_add(&quality, view->catalog, &sample, &tally->cost);
     }
     quality.recorded = profile_offered(view->profile, source);
     if (!result)
@@ -83,6 +84,17 @@ static int explain_unnamed_modules(struct view *view, const struct view_event *e
     return result;
 }
 
+/* Filters, or counting samples, can leave a sound view of periods that are too large to add. */
+static int explain_saturation(struct view *view, const struct view_event *event)
+{
+    if (event->quality.recorded.weight < UINT64_MAX)
+        return 0;
+    return notices_add_text(&view->notices,
+                            "the periods of %s add up past 2^64, so its coverage and the figures "
+                            "for the whole recording are too low",
+                            event->name);
+}
+
 static bool has_lines(const struct call_tree *tree)
 {
     vec_for_each(frame, &tree->frames)
@@ -99,7 +111,8 @@ static int gather_notices(struct view *view)
             return -ENOMEM;
     vec_for_each(event, &view->events) {
         complete_event(view, event);
-        if (explain_event(view, event) || explain_unnamed_modules(view, event))
+        if (explain_event(view, event) || explain_unnamed_modules(view, event) ||
+            explain_saturation(view, event))
             return -ENOMEM;
     }
     if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))
@@ -127,6 +140,17 @@ static int check_depths(const struct catalog *catalog, struct error *error)
     }
     free(depths);
     return result;
+}
+
+static int check_weights(const struct view *view, struct error *error)
+{
+    vec_for_each(event, &view->events)
+        if (event->total.weight > VIEW_MAX_WEIGHT || event->idle.weight > VIEW_MAX_WEIGHT)
+            return error_set(error, E2BIG,
+                             "the weights of %s add up past the limit of 2^63 - 1; count samples "
+                             "with 'pmcprof report --weight samples'",
+                             event->name);
+    return 0;
 }
 
 static int explain_unmatched_ignore(struct view *view, const struct stack_verdicts *verdicts)
@@ -187,8 +211,12 @@ static int build_view(const struct profile *profile, const struct view_options *
         result = error_no_memory(error);
     if (!result)
         result = view_choose_events(view, &verdicts, error);
-    if (!result && (view_add_rows(view, &verdicts) || gather_notices(view) ||
-                    explain_unmatched_ignore(view, &verdicts) || explain_hiding(view)))
+    if (!result)
+        result = view_add_rows(view, &verdicts, error);
+    if (!result)
+        result = check_weights(view, error);
+    if (!result &&
+        (gather_notices(view) || explain_unmatched_ignore(view, &verdicts) || explain_hiding(view)))
         result = error_no_memory(error);
     stack_verdicts_free(&verdicts);
     return result;

@@ -3,13 +3,20 @@
 #include "profiler/analysis/view_parts.h"
 #include "profiler/model/text.h"
 
+/* The node that a stack of the catalog became under a starting node. */
+struct built_stack {
+    uint32_t start;
+    uint32_t node; /* both are NO_ID until it is built */
+};
+
 struct builder {
     struct view *view;
     const struct catalog *catalog;
     struct call_tree *tree;
-    struct id_map roots;  /* (thread, CPU, truncated) to the node that code starts under */
-    struct id_map frames; /* (function or source frame, group, inlined) to its frame */
-    struct id_map nodes;  /* (that starting node, stack) to its node */
+    struct id_map roots;       /* (thread, CPU, truncated) to the node that code starts under */
+    struct id_map frames;      /* (function or source frame, group, inlined) to its frame */
+    struct built_stack *built; /* by stack, under the first starting node that had it */
+    struct id_map built_again; /* (any other starting node, stack) to its node */
     VEC(uint32_t) unbuilt;
     struct buffer label;
     uint32_t group; /* of the stack being built */
@@ -23,6 +30,32 @@ static uint64_t pair(uint32_t high, uint32_t low)
 static uint32_t remember(struct id_map *map, uint64_t key, uint32_t id)
 {
     return id == NO_ID || id_map_put(map, key, id) ? NO_ID : id;
+}
+
+static uint32_t built_node(const struct builder *builder, uint32_t start, uint32_t stack)
+{
+    struct built_stack first = builder->built[stack];
+
+    return first.start == start ? first.node
+                                : id_map_get(&builder->built_again, pair(start, stack));
+}
+
+/* A stack that was built again counts even if it added no node, as with hidden frames. */
+static bool is_too_large(const struct builder *builder)
+{
+    return builder->tree->nodes.count > builder->view->max_nodes ||
+           builder->built_again.entries.count > builder->view->max_nodes;
+}
+
+static uint32_t remember_stack(struct builder *builder, uint32_t start, uint32_t stack,
+                               uint32_t node)
+{
+    if (node == NO_ID || is_too_large(builder))
+        return NO_ID;
+    if (builder->built[stack].node != NO_ID && builder->built[stack].start != start)
+        return remember(&builder->built_again, pair(start, stack), node);
+    builder->built[stack] = (struct built_stack){start, node};
+    return node;
 }
 
 static uint32_t add_marker(struct builder *builder, uint32_t parent, const char *name,
@@ -190,7 +223,7 @@ static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stac
 
     builder->unbuilt.count = 0;
     for (; stack != NO_ID; stack = stacks[stack].parent) {
-        node = python_comes_next(builder) ? NO_ID : id_map_get(&builder->nodes, pair(start, stack));
+        node = python_comes_next(builder) ? NO_ID : built_node(builder, start, stack);
         if (node != NO_ID)
             break;
         if (vec_push(&builder->unbuilt, stack))
@@ -207,8 +240,7 @@ static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stac
             stack = builder->unbuilt.items[--builder->unbuilt.count];
             node = add_function(builder, node, location_of(builder, stack));
         }
-        node = remember(&builder->nodes, pair(start, stack),
-                        add_inlined_calls(builder, node, location));
+        node = remember_stack(builder, start, stack, add_inlined_calls(builder, node, location));
     }
     return node;
 }
@@ -238,20 +270,21 @@ static uint32_t node_of_tally(struct builder *builder, const struct sample *key)
 static int add_tally(struct builder *builder, uint32_t id, bool sets_idle_apart)
 {
     const struct tally *tally = &builder->view->profile->tallies.items[id];
-    bool is_idle = sets_idle_apart && sample_is_idle(builder->catalog, &tally->key);
+    struct sample sample = tally_sample(tally);
+    bool is_idle = sets_idle_apart && sample_is_idle(builder->catalog, &sample);
 
     vec_for_each(event, &builder->view->events) {
         if (event->source != tally->key.event && event->off_cpu != tally->key.event)
             continue;
 
-        struct view_row row = {is_idle ? NO_ID : node_of_tally(builder, &tally->key), id};
+        struct view_row row = {is_idle ? NO_ID : node_of_tally(builder, &sample), id};
         struct cost cost = view_row_cost(builder->view, &row);
         if (is_idle) {
             cost_add(&event->idle, &cost);
             continue;
         }
         if (row.node == NO_ID || vec_push(&event->rows, row) ||
-            sample_quality_add(&event->quality, builder->catalog, &tally->key, &tally->cost))
+            sample_quality_add(&event->quality, builder->catalog, &sample, &tally->cost))
             return -ENOMEM;
         cost_add(&event->total, &cost);
     }
@@ -262,27 +295,55 @@ static int add_tally(struct builder *builder, uint32_t id, bool sets_idle_apart)
 static bool has_work(const struct view *view, const struct stack_verdicts *verdicts,
                      const struct view_event *event)
 {
-    vec_for_each(tally, &view->profile->tallies)
-        if (tally->key.event == event->source &&
-            stack_verdicts_pass(verdicts, view->catalog, &tally->key) &&
-            !sample_is_idle(view->catalog, &tally->key))
+    vec_for_each(tally, &view->profile->tallies) {
+        struct sample sample = tally_sample(tally);
+
+        if (sample.event == event->source && view_passes(view, verdicts, tally) &&
+            !sample_is_idle(view->catalog, &sample))
             return true;
+    }
     return false;
 }
 
-int view_add_rows(struct view *view, const struct stack_verdicts *verdicts)
+static int add_tallies(struct builder *builder, const struct stack_verdicts *verdicts)
 {
-    struct builder builder = {.view = view, .catalog = view->catalog, .tree = &view->tree};
+    const struct view *view = builder->view;
+    size_t stack_count = view->catalog->stacks.count;
     bool sets_idle_apart =
         view->options.sets_idle_apart && has_work(view, verdicts, view->events.items);
     int result = 0;
 
+    builder->built = reallocarray(NULL, stack_count + 1, sizeof(*builder->built));
+    if (!builder->built)
+        return -ENOMEM;
+    memset(builder->built, 0xff, stack_count * sizeof(*builder->built));
     for (uint32_t id = 0; !result && id < view->profile->tallies.count; id++)
-        if (stack_verdicts_pass(verdicts, view->catalog, &view->profile->tallies.items[id].key))
-            result = add_tally(&builder, id, sets_idle_apart);
+        if (view_passes(view, verdicts, &view->profile->tallies.items[id]))
+            result = add_tally(builder, id, sets_idle_apart);
+    return result;
+}
+
+int view_add_rows(struct view *view, const struct stack_verdicts *verdicts, struct error *error)
+{
+    uint64_t in_proportion =
+        VIEW_MAX_EXPANSION * ((uint64_t)view->catalog->stacks.count + view->profile->tallies.count);
+    struct builder builder = {.view = view, .catalog = view->catalog, .tree = &view->tree};
+
+    view->max_nodes = in_proportion > VIEW_MAX_NODES ? in_proportion : VIEW_MAX_NODES;
+
+    int result = add_tallies(&builder, verdicts);
+    bool is_refused = result && is_too_large(&builder);
+
     id_map_free(&builder.roots);
     id_map_free(&builder.frames);
-    id_map_free(&builder.nodes);
+    id_map_free(&builder.built_again);
+    free(builder.built);
     vec_free(&builder.unbuilt);
-    return buffer_finish(&builder.label) || result ? -ENOMEM : call_tree_link(&view->tree);
+    result |= buffer_finish(&builder.label);
+    if (is_refused)
+        return error_set(error, E2BIG,
+                         "with inlined calls, and for each thread, the call tree is past the limit "
+                         "of %s frames; report with --no-inline, or choose threads with --tid",
+                         text_count(view->max_nodes).text);
+    return result || call_tree_link(&view->tree) ? error_no_memory(error) : 0;
 }

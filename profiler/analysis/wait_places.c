@@ -14,13 +14,23 @@ static const struct {
     {"network or pipe", "pipe_ sock sk_wait tcp_ unix_ tty_ poll select recv send accept connect "},
 };
 
-static const char *kind_of_name(const char *name)
+/* What a stack says about a wait, from its innermost frame out to the program's own code. */
+struct wait_signs {
+    uint32_t function; /* the program's own, or NO_ID */
+    uint8_t kind;      /* a position in `kinds` plus 1, or 0 */
+    bool is_transfer;
+    bool is_known;
+};
+
+static uint8_t kind_of_name(const char *name)
 {
+    size_t length = strlen(name);
+
     for (size_t i = 0; i < ARRAY_COUNT(kinds); i++)
         for (const char *sign = kinds[i].signs; *sign; sign += strcspn(sign, " ") + 1)
-            if (memmem(name, strlen(name), sign, strcspn(sign, " ")))
-                return kinds[i].kind;
-    return NULL;
+            if (memmem(name, length, sign, strcspn(sign, " ")))
+                return (uint8_t)(i + 1);
+    return 0;
 }
 
 /* The innermost function at the location that the program's author wrote, or NO_ID. */
@@ -38,31 +48,59 @@ static uint32_t own_function(const struct view *view, const struct location *loc
 }
 
 /* Only system code tells the kind: the program's own names may mean anything. */
-static struct wait_place place_of(const struct view *view, const struct sample *key)
+static struct wait_signs signs_of_location(const struct view *view, const struct location *location)
+{
+    const char *name = catalog_function_name(view->catalog, location->function);
+    struct wait_signs signs = {.function = own_function(view, location), .is_known = true};
+
+    if (signs.function == NO_ID) {
+        signs.kind = kind_of_name(name);
+        signs.is_transfer = strncmp(name, "read", 4) == 0 || strncmp(name, "write", 5) == 0;
+    }
+    return signs;
+}
+
+/* For the caller to free; NULL when memory runs out. */
+static struct wait_signs *signs_by_stack(const struct view *view)
 {
     const struct catalog *catalog = view->catalog;
-    struct wait_place place = {.function = NO_ID, .kind = key->preempted ? "preempted" : NULL};
-    uint32_t innermost = NO_ID;
-    bool is_transfer = false;
+    struct wait_signs *by_location = calloc(catalog->locations.count + 1, sizeof(*by_location));
+    struct wait_signs *by_stack =
+        by_location ? calloc(catalog->stacks.count + 1, sizeof(*by_stack)) : NULL;
 
-    for (uint32_t node = key->stack; node != NO_ID && place.function == NO_ID;
-         node = catalog->stacks.items[node].parent) {
-        const struct location *location =
-            &catalog->locations.items[catalog->stacks.items[node].location];
-        const char *name = catalog_function_name(catalog, location->function);
+    for (size_t id = 0; by_stack && id < catalog->stacks.count; id++) {
+        const struct stack_node *node = &catalog->stacks.items[id];
+        struct wait_signs *signs = &by_stack[id];
 
-        if (innermost == NO_ID)
-            innermost = location->function;
-        place.function = own_function(view, location);
-        if (place.function == NO_ID && !place.kind)
-            place.kind = kind_of_name(name);
-        is_transfer |= place.function == NO_ID &&
-                       (strncmp(name, "read", 4) == 0 || strncmp(name, "write", 5) == 0);
+        if (!by_location[node->location].is_known)
+            by_location[node->location] =
+                signs_of_location(view, &catalog->locations.items[node->location]);
+        *signs = by_location[node->location];
+        if (signs->function != NO_ID || node->parent == NO_ID)
+            continue;
+        signs->function = by_stack[node->parent].function;
+        signs->is_transfer |= by_stack[node->parent].is_transfer;
+        if (!signs->kind)
+            signs->kind = by_stack[node->parent].kind;
     }
+    free(by_location);
+    return by_stack;
+}
+
+static struct wait_place place_of(const struct catalog *catalog, const struct tally_key *key,
+                                  const struct wait_signs *signs)
+{
+    struct wait_place place = {.function = signs->function};
+
     if (place.function == NO_ID)
-        place.function = innermost;
-    if (!place.kind)
-        place.kind = is_transfer ? "read or write" : "other";
+        place.function =
+            catalog->locations.items[catalog->stacks.items[key->stack].location].function;
+    if (key->preempted)
+        place.kind = "preempted";
+    else if (signs->kind)
+        place.kind = kinds[signs->kind - 1].kind;
+    else
+        place.kind = signs->is_transfer ? "read or write" : "other";
     return place;
 }
 
@@ -107,22 +145,32 @@ static struct wait_place add_up(const struct wait_place *first, const struct wai
     return sum;
 }
 
-int view_wait_places(const struct view *view, const struct view_event *event, wait_places *places)
+static int add_rows(const struct view *view, const struct view_event *event, wait_places *places)
 {
-    size_t kept = 0;
+    struct wait_signs *signs = signs_by_stack(view);
+    int result = signs ? 0 : -ENOMEM;
 
-    vec_for_each(row, &event->rows) {
-        const struct tally *tally = &view->profile->tallies.items[row->tally];
+    for (size_t i = 0; !result && i < event->rows.count; i++) {
+        const struct tally *tally = &view->profile->tallies.items[event->rows.items[i].tally];
 
         if (!view->catalog->events.items[tally->key.event].is_off_cpu || !tally->cost.samples)
             continue;
 
-        struct wait_place place = place_of(view, &tally->key);
+        struct wait_place place = place_of(view->catalog, &tally->key, &signs[tally->key.stack]);
         place.cost = tally->cost;
         place.median = tally->cost.weight / tally->cost.samples;
-        if (vec_push(places, place))
-            return -ENOMEM;
+        result = vec_push(places, place);
     }
+    free(signs);
+    return result;
+}
+
+int view_wait_places(const struct view *view, const struct view_event *event, wait_places *places)
+{
+    size_t kept = 0;
+
+    if (view_event_has_waits(view, event) && add_rows(view, event, places))
+        return -ENOMEM;
     vec_sort(places, compare_lengths);
     for (size_t first = 0, end = 0; first < places->count; first = end) {
         while (end < places->count &&

@@ -251,6 +251,11 @@ uint64_t catalog_paused_time(const struct catalog *catalog, size_t first, uint64
     return paused + (is_paused ? end - time : 0);
 }
 
+void catalog_forget_stack_index(struct catalog *catalog)
+{
+    hash_index_free(&catalog->stack_index);
+}
+
 void catalog_start_stack_epoch(struct catalog *catalog)
 {
     catalog->stacks.count = 0;

@@ -203,6 +203,10 @@ static inline uint64_t catalog_sampled_time(const struct catalog *catalog)
     return catalog->duration - catalog->paused;
 }
 
+/* Frees what finds equal stacks, which takes more room than they do. Later ones may repeat these.
+ */
+void catalog_forget_stack_index(struct catalog *catalog);
+
 /* Empties the stack table to bound memory. The sink must have been flushed. */
 void catalog_start_stack_epoch(struct catalog *catalog);
 

@@ -5,15 +5,16 @@
 #define MAX_TIMED_TALLIES 400000
 #define MIN_TIME_BUCKETS 16
 
-static uint64_t hash_key(const struct sample *key)
+static uint64_t hash_key(const struct tally_key *key)
 {
     uint64_t flags = key->end | (uint64_t)key->methods << 8 | (uint64_t)key->preempted << 16;
 
-    return hash_mix(hash_mix(key->stack | (uint64_t)key->thread << 32, flags | key->time << 24),
-                    key->event | (uint64_t)(uint32_t)key->cpu << 32);
+    return hash_mix(
+        hash_mix(key->stack | (uint64_t)key->thread << 32, flags | (uint64_t)key->time << 24),
+        key->event | (uint64_t)(uint32_t)key->cpu << 32);
 }
 
-static bool same_key(const struct sample *a, const struct sample *b)
+static bool same_key(const struct tally_key *a, const struct tally_key *b)
 {
     return a->stack == b->stack && a->thread == b->thread && a->event == b->event &&
            a->cpu == b->cpu && a->time == b->time && a->end == b->end && a->methods == b->methods &&
@@ -21,7 +22,7 @@ static bool same_key(const struct sample *a, const struct sample *b)
 }
 
 /* Returns the id of the tally with this key, a new one if need be; NO_ID when memory runs out. */
-static uint32_t find_tally(struct profile *profile, const struct sample *key)
+static uint32_t find_tally(struct profile *profile, const struct tally_key *key)
 {
     uint64_t hash = hash_key(key);
     struct hash_probe probe = hash_probe(hash);
@@ -65,7 +66,7 @@ static int widen_buckets(struct profile *profile, uint64_t time)
     for (size_t i = 0; i < count; i++) {
         struct tally tally = profile->tallies.items[i];
 
-        tally.key.time >>= doublings;
+        tally.key.time = (uint32_t)((uint64_t)tally.key.time >> doublings);
 
         uint32_t id = find_tally(profile, &tally.key);
         if (id == NO_ID)
@@ -96,7 +97,7 @@ static int add_to_buckets(struct profile *profile, struct tally *tally, uint64_t
         profile->options.max_time_buckets /= 2;
     if (widen_buckets(profile, profile->extent.last_time))
         return -ENOMEM;
-    for (tally->key.time = time / profile->bucket_width;
+    for (tally->key.time = (uint32_t)(time / profile->bucket_width);
          tally->key.time < last_time / profile->bucket_width; tally->key.time++) {
         tally->cost.weight = profile->bucket_width - time % profile->bucket_width;
         if (add_tally(profile, tally))
@@ -144,11 +145,11 @@ static int list_sample(struct profile *profile, const struct sample *sample)
 }
 
 /* Thirty-two classes for each power of two: the position of the top bit, and the five below it. */
-static uint64_t length_class(uint64_t length)
+static uint32_t length_class(uint64_t length)
 {
     unsigned top = 63 - (unsigned)__builtin_clzll(length | 32);
 
-    return (uint64_t)top << 5 | (length >> (top - 5) & 31);
+    return top << 5 | (uint32_t)(length >> (top - 5) & 31);
 }
 
 static int keep_sample(struct profile *profile, struct sample sample)
@@ -162,10 +163,16 @@ static int keep_sample(struct profile *profile, struct sample sample)
                             !sample_filter_apply(options->filter, profile->catalog, &sample)))
         return 0;
 
-    struct tally tally = {sample, cost_of_sample(sample.period)};
-    tally.key.time = tally.key.period = 0;
-    if (!options->keep_cpus)
-        tally.key.cpu = -1;
+    struct tally tally = {
+        .key = {.event = sample.event,
+                .stack = sample.stack,
+                .thread = sample.thread,
+                .cpu = options->keep_cpus ? sample.cpu : -1,
+                .end = sample.end,
+                .methods = sample.methods,
+                .preempted = sample.preempted},
+        .cost = cost_of_sample(sample.period),
+    };
     if (!options->keep_threads)
         tally.key.thread = first_thread_of_name(profile, sample.thread);
     if (tally.key.thread == NO_ID)
@@ -216,6 +223,12 @@ struct profile *profile_new(const struct catalog *catalog, const struct profile_
     return profile;
 }
 
+void profile_seal(struct profile *profile)
+{
+    hash_index_free(&profile->tally_index);
+    vec_free(&profile->last_tally_by_stack);
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
@@ -224,8 +237,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->samples);
     vec_free(&profile->thread_passes);
     vec_free(&profile->offered);
-    hash_index_free(&profile->tally_index);
-    vec_free(&profile->last_tally_by_stack);
+    profile_seal(profile);
     id_map_free(&profile->thread_by_name);
     free(profile);
 }

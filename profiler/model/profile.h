@@ -18,11 +18,36 @@ struct profile_options {
     uint32_t max_time_buckets; /* 0 drops the times; fewer when stacks are many */
 };
 
+/* The fields of a sample that tell tallies apart. There may be millions, so it has no others. */
+struct tally_key {
+    uint32_t time; /* the number of its bucket */
+    uint32_t event, stack, thread;
+    int32_t cpu;
+    uint8_t end, methods;
+    bool preempted;
+};
+
 /* Samples that are equal in all that the profile keeps. */
 struct tally {
-    struct sample key; /* `time` is the number of its bucket, and `period` is 0 */
+    struct tally_key key;
     struct cost cost;
 };
+
+/* One of them, without its time and period. */
+static inline struct sample tally_sample(const struct tally *tally)
+{
+    const struct tally_key *key = &tally->key;
+
+    return (struct sample){
+        .event = key->event,
+        .stack = key->stack,
+        .thread = key->thread,
+        .cpu = key->cpu,
+        .end = key->end,
+        .methods = key->methods,
+        .preempted = key->preempted,
+    };
+}
 
 struct listed_sample {
     uint64_t time, period;
@@ -53,6 +78,9 @@ struct profile {
  */
 struct profile *profile_new(const struct catalog *catalog, const struct profile_options *options);
 void profile_free(struct profile *profile);
+
+/* Frees what only adding samples needs. None may be added afterwards. */
+void profile_seal(struct profile *profile);
 
 struct cost profile_offered(const struct profile *profile, uint32_t event);
 

@@ -331,6 +331,45 @@ static int put_meta(FILE *out, const struct view *view)
     return put_extra(out, view);
 }
 
+/* `thread_by_node` is zeroed room for the last thread, counted from 1, that had each node. */
+static bool has_too_many_stacks(const struct view *view, const timeline *samples,
+                                uint32_t *thread_by_node)
+{
+    uint64_t stacks = 0;
+    uint32_t thread = 0;
+
+    vec_for_each(sample, samples) {
+        thread += sample == samples->items || sample->tid != sample[-1].tid;
+        for (uint32_t node = sample->row.node; node != NO_ID && thread_by_node[node] != thread;
+             node = view->tree.nodes.items[node].parent, stacks++)
+            thread_by_node[node] = thread;
+        if (stacks > view->max_nodes)
+            return true;
+    }
+    return false;
+}
+
+int check_firefox(const struct view *view, struct error *error)
+{
+    if ((uint64_t)view->catalog->threads.count * view->tree.nodes.count <= view->max_nodes)
+        return 0;
+
+    uint32_t *thread_by_node = calloc(view->tree.nodes.count, sizeof(*thread_by_node));
+    timeline samples = {0};
+    int result = 0;
+
+    if (!thread_by_node || view_timeline(view, true, &samples))
+        result = error_no_memory(error);
+    else if (has_too_many_stacks(view, &samples, thread_by_node))
+        result = error_set(error, E2BIG,
+                           "firefox repeats the call tree for each thread, and that is past the "
+                           "limit of %s frames; choose threads with --tid",
+                           text_count(view->max_nodes).text);
+    free(thread_by_node);
+    vec_free(&samples);
+    return result;
+}
+
 int write_firefox(FILE *out, const struct view *view, const struct output_options *options)
 {
     timeline samples = {0};

@@ -22,52 +22,26 @@ extern const char flame_graph_script[], flame_graph_style[];
 
 #define PROSE_COLUMNS ((size_t)(PLOT_WIDTH / PROSE_CHARACTER_WIDTH))
 #define MIN_LABEL_COLUMNS 3
-#define SMALLEST_SHARE 0.0001
 /* Without its script, the picture ends HAIR_ROWS above the top box that is HAIR_SHARE wide. */
 #define HAIR_SHARE 0.004
 #define HAIR_ROWS 3
 
-struct placement {
-    double start; /* as a share of the whole */
-    uint32_t row; /* the whole is row 0; so is a node that is not drawn */
-};
-
 struct drawing {
     FILE *out;
     const struct flame_graph *graph;
-    struct placement *placements; /* by node */
     uint32_t rows, still_rows;
-    size_t boxes_left_out;
     struct buffer room, details;
 };
 
-static void place_siblings(struct drawing *drawing, uint32_t node, struct placement below)
+static void count_rows(struct drawing *drawing)
 {
-    const struct flame_graph *graph = drawing->graph;
-
-    for (; node != NO_ID; node = graph->tree->nodes.items[node].next_sibling) {
-        if (graph->widths[node] >= SMALLEST_SHARE) {
-            drawing->placements[node] = (struct placement){below.start, below.row + 1};
-            if (below.row + 2 > drawing->rows)
-                drawing->rows = below.row + 2;
-            if (graph->widths[node] >= HAIR_SHARE &&
-                below.row + 2 + HAIR_ROWS > drawing->still_rows)
-                drawing->still_rows = below.row + 2 + HAIR_ROWS;
-        } else if (graph->widths[node] > 0) {
-            drawing->boxes_left_out++;
-        }
-        below.start += graph->widths[node];
-    }
-}
-
-static void place_nodes(struct drawing *drawing)
-{
-    const struct call_tree *tree = drawing->graph->tree;
-
     drawing->rows = drawing->still_rows = 1;
-    place_siblings(drawing, tree->first_root, (struct placement){0});
-    for (size_t node = 0; node < tree->nodes.count; node++)
-        place_siblings(drawing, tree->nodes.items[node].first_child, drawing->placements[node]);
+    vec_for_each(box, &drawing->graph->layout->boxes) {
+        if (box->row + 1 > drawing->rows)
+            drawing->rows = box->row + 1;
+        if (box->width >= HAIR_SHARE && box->row + 1 + HAIR_ROWS > drawing->still_rows)
+            drawing->still_rows = box->row + 1 + HAIR_ROWS;
+    }
     if (drawing->still_rows > drawing->rows)
         drawing->still_rows = drawing->rows;
 }
@@ -89,23 +63,24 @@ static void put_fill(FILE *out, struct color color)
     putc('"', out);
 }
 
-/* NO_ID is the box under all others. */
-static void put_box(struct drawing *drawing, uint32_t node, const char *details, struct color color)
+/* The box under all others has the node NO_ID. */
+static void put_box(struct drawing *drawing, const struct flame_box *box, const char *details,
+                    struct color color)
 {
     static const struct tree_frame all = {.name = "all", .module = ""};
     const struct flame_graph *graph = drawing->graph;
-    const struct tree_frame *frame = node == NO_ID ? &all : call_tree_frame_of(graph->tree, node);
-    struct placement placement = node == NO_ID ? (struct placement){0} : drawing->placements[node];
-    double share = node == NO_ID ? 1 : graph->widths[node];
+    bool is_whole = box->node == NO_ID;
+    const struct tree_frame *frame = is_whole ? &all : call_tree_frame_of(graph->tree, box->node);
     FILE *out = drawing->out;
-    double x = MARGIN + placement.start * PLOT_WIDTH;
-    double width = share * PLOT_WIDTH;
+    double x = MARGIN + box->start * PLOT_WIDTH;
+    double width = box->width * PLOT_WIDTH;
     double columns = (width - 2 * LABEL_PADDING) / CODE_CHARACTER_WIDTH;
-    uint32_t y = HEADER_HEIGHT + (drawing->rows - 1 - placement.row) * ROW_HEIGHT;
+    uint32_t y = HEADER_HEIGHT + (drawing->rows - 1 - box->row) * ROW_HEIGHT;
 
-    fprintf(out, "<g data-start=\"%.8g\" data-share=\"%.8g\"", placement.start, share);
+    fprintf(out, "<g data-start=\"%.8g\" data-share=\"%.8g\"", box->start, box->width);
     if (graph->old_shares)
-        fprintf(out, " data-old=\"%.8g\"", node == NO_ID ? 1 : graph->old_shares[node]);
+        fprintf(out, " data-old=\"%.8g\"",
+                is_whole ? 1 : graph->old_shares[box - graph->layout->boxes.items]);
     if (*frame->module) {
         fputs(" data-module=\"", out);
         put_markup(out, frame->module);
@@ -132,14 +107,13 @@ static void put_boxes(struct drawing *drawing)
     const struct flame_graph *graph = drawing->graph;
 
     fputs("<g id=\"boxes\">\n", drawing->out);
-    put_box(drawing, NO_ID, graph->whole, (struct color){220, 10, 84});
-    for (uint32_t node = 0; node < graph->tree->nodes.count; node++) {
-        if (!drawing->placements[node].row)
-            continue;
+    put_box(drawing, &(struct flame_box){.node = NO_ID, .width = 1}, graph->whole,
+            (struct color){220, 10, 84});
+    for (size_t i = 0; i < graph->layout->boxes.count; i++) {
         drawing->details.size = 0;
 
-        struct color color = graph->describe(graph->context, node, &drawing->details);
-        put_box(drawing, node, buffer_text(&drawing->details), color);
+        struct color color = graph->describe(graph->context, i, &drawing->details);
+        put_box(drawing, &graph->layout->boxes.items[i], buffer_text(&drawing->details), color);
     }
     fputs("</g>\n", drawing->out);
 }
@@ -166,7 +140,8 @@ static uint32_t put_paragraph(struct drawing *drawing, FILE *out, const char *at
 
 static uint32_t put_notes(struct drawing *drawing, FILE *out, uint32_t y)
 {
-    char left_out[128];
+    const struct flame_layout *layout = drawing->graph->layout;
+    char left_out[160];
 
     vec_for_each(notice, &drawing->graph->notices->list) {
         drawing->details.size = 0;
@@ -175,9 +150,15 @@ static uint32_t put_notes(struct drawing *drawing, FILE *out, uint32_t y)
     }
     y = put_paragraph(drawing, out, "class=\"note\"", y, drawing->graph->footnote);
     snprintf(left_out, sizeof(left_out),
-             "%s narrower than 0.01%%, not drawn and not searched; --focus brings them out",
-             text_amount((double)drawing->boxes_left_out, "frames").text);
-    return drawing->boxes_left_out ? put_paragraph(drawing, out, "class=\"note\"", y, left_out) : y;
+             "%s narrower than %g%%, not drawn and not searched; --focus brings them out",
+             text_amount((double)layout->too_narrow, "frames").text, 100 * layout->smallest_share);
+    if (layout->too_narrow)
+        y = put_paragraph(drawing, out, "class=\"note\"", y, left_out);
+    snprintf(left_out, sizeof(left_out),
+             "Warning: %s above the top row, past the limit of a picture's size; --no-inline or "
+             "--hide makes stacks shorter",
+             text_amount((double)layout->too_high, "frames").text);
+    return layout->too_high ? put_paragraph(drawing, out, "class=\"warning\"", y, left_out) : y;
 }
 
 static void put_legend(const struct drawing *drawing, uint32_t y)
@@ -210,15 +191,9 @@ static void put_header(struct drawing *drawing, uint32_t top)
 
 int put_flame_graph(FILE *out, const struct flame_graph *graph)
 {
-    struct drawing drawing = {
-        .out = out,
-        .graph = graph,
-        .placements = calloc(graph->tree->nodes.count + 1, sizeof(*drawing.placements)),
-    };
+    struct drawing drawing = {.out = out, .graph = graph};
 
-    if (!drawing.placements)
-        return -ENOMEM;
-    place_nodes(&drawing);
+    count_rows(&drawing);
 
     uint32_t top = (drawing.rows - drawing.still_rows) * ROW_HEIGHT;
     uint32_t legend_y = HEADER_HEIGHT + drawing.rows * ROW_HEIGHT + 22;
@@ -235,6 +210,5 @@ int put_flame_graph(FILE *out, const struct flame_graph *graph)
     put_notes(&drawing, out, notes_y);
     put_header(&drawing, top);
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_script);
-    free(drawing.placements);
     return buffer_finish(&drawing.room) | buffer_finish(&drawing.details);
 }

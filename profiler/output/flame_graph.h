@@ -3,7 +3,7 @@
 #define PMC_OUTPUT_FLAME_GRAPH_H
 
 #include "notice/notices.h"
-#include "profiler/analysis/call_tree.h"
+#include "profiler/output/flame_layout.h"
 
 /* Hue in degrees, the others in percent. */
 struct color {
@@ -17,8 +17,9 @@ struct legend_entry {
 
 struct flame_graph {
     const struct call_tree *tree;
-    const double *widths;     /* by node, callees included, as a share of the whole */
-    const double *old_shares; /* in a comparison, where a width is the mean of old and new */
+    const struct flame_layout *layout;
+    const double
+        *old_shares; /* by box, in a comparison, where a width is the mean of old and new */
     const char *title;
     const char *subtitle;
     const char *footnote;
@@ -27,8 +28,8 @@ struct flame_graph {
     const struct legend_entry *legend;
     size_t legend_count;
 
-    /* Returns a node's colour, and appends the plain text that follows its name in the tooltip. */
-    struct color (*describe)(const void *context, uint32_t node, struct buffer *details);
+    /* Returns a box's colour, and appends the plain text that follows its name in the tooltip. */
+    struct color (*describe)(const void *context, size_t box, struct buffer *details);
     const void *context;
 };
 

@@ -6,8 +6,15 @@
 
 #include "profiler/analysis/call_tree.h"
 
-/* Writes own weights by node; `second` may be NULL. Returns 0 or -ENOMEM. */
-int put_folded_stacks(FILE *out, const struct call_tree *tree, const struct tree_cost *first,
-                      const struct tree_cost *second);
+/* Borrowed arrays by node. */
+struct folded_weights {
+    const bool *has_line;
+    const uint64_t *first;
+    const uint64_t *second; /* may be NULL */
+};
+
+/* Returns 0 or -ENOMEM. */
+int put_folded_stacks(FILE *out, const struct call_tree *tree,
+                      const struct folded_weights *weights);
 
 #endif

@@ -276,7 +276,7 @@ static int put_event(FILE *out, const struct view *view, const struct view_event
     uint64_t previous = span->first;
 
     vec_for_each(row, &event->rows) {
-        const struct sample *key = &view->profile->tallies.items[row->tally].key;
+        const struct tally_key *key = &view->profile->tallies.items[row->tally].key;
         struct cost cost = view_row_cost(view, row);
 
         buffer_varint(&numbers, row->node + 1);
@@ -330,6 +330,24 @@ static int put_data(FILE *out, const struct view *view, const struct line_tree *
     }
     fputs("]}", out);
     return 0;
+}
+
+/* The tree of lines keeps apart what the view merges by function. */
+int check_html(const struct view *view, struct error *error)
+{
+    const struct catalog *catalog = view->catalog;
+    uint64_t lines = 0;
+
+    if (view->options.no_inline || view->options.by == BY_LINE || view->options.by == BY_MODULE)
+        return 0;
+    vec_for_each(stack, &catalog->stacks)
+        lines += catalog->locations.items[stack->location].source_frame_count;
+    if (lines <= view->max_nodes)
+        return 0;
+    return error_set(error, E2BIG,
+                     "with inlined calls, the page's tree of lines is past the limit of %s frames; "
+                     "report with --no-inline",
+                     text_count(view->max_nodes).text);
 }
 
 int write_html(FILE *out, const struct view *view, const struct output_options *options)

@@ -25,6 +25,9 @@ struct output_options {
 /* Returns 0 or -ENOMEM. A failed write is left in the stream's error flag. */
 typedef int output_writer(FILE *out, const struct view *view, const struct output_options *options);
 
+/* Fails with -E2BIG where the output would be past a limit. */
+typedef int output_check(const struct view *view, struct error *error);
+
 struct output_format {
     const char *name;
     const char *extensions; /* each with its dot, and a space after it */
@@ -39,6 +42,7 @@ struct output_format {
     bool lists_functions; /* in a table that has room for a second key of --by */
     bool is_for_people;   /* so idle time is set apart; programs get every sample */
     uint32_t time_buckets;
+    output_check *check; /* NULL if the output is always in proportion to the view */
 };
 
 /* The first is the default. */
@@ -50,5 +54,6 @@ const struct output_format *output_format_for_path(const char *path);
 
 output_writer write_text, write_tree, write_folded, write_svg, write_pprof, write_json, write_html;
 output_writer write_script, write_firefox, write_speedscope;
+output_check check_folded, check_pprof, check_html, check_script, check_firefox, check_speedscope;
 
 #endif

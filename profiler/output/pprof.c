@@ -3,6 +3,7 @@
  * written when a sample first needs it. The view chooses the samples; their frames come from the
  * catalog, because pprof wants addresses and does its own grouping.
  */
+#include "profiler/analysis/full_stacks.h"
 #include "profiler/model/timestamp.h"
 #include "profiler/output/output.h"
 #include "profiler/output/pprof_fields.h"
@@ -14,6 +15,12 @@ struct module_use {
     bool is_used, has_lines;
 };
 
+enum location_state {
+    LOCATION_IS_NEW,
+    LOCATION_IS_HIDDEN,
+    LOCATION_IS_WRITTEN,
+};
+
 struct encoder {
     const struct view *view;
     const struct catalog *catalog;
@@ -21,7 +28,7 @@ struct encoder {
     struct catalog *strings;    /* lends its string table, whose ids are pprof's */
     struct id_map functions;    /* (name, file) to its id */
     struct id_map markers;      /* a frame of the view to the id of a location made up for it */
-    bool *has_location;         /* by the catalog's location, whose id plus one is pprof's */
+    uint8_t *location_states;   /* by the catalog's location, whose id plus one is pprof's */
     struct module_use *modules; /* likewise */
     struct buffer sample, numbers, location, part;
     bool failed;
@@ -106,14 +113,13 @@ static bool is_shown(const struct view *view, uint32_t location)
     return view_next_frame(view, &view->catalog->locations.items[location], &position, &frame);
 }
 
-static uint64_t location_id(struct encoder *encoder, uint32_t id)
+static enum location_state emit_location(struct encoder *encoder, uint32_t id)
 {
     const struct location *location = &encoder->catalog->locations.items[id];
     struct module_use *module = &encoder->modules[location->module];
 
-    if (encoder->has_location[id])
-        return id + 1;
-    encoder->has_location[id] = true;
+    if (!is_shown(encoder->view, id))
+        return LOCATION_IS_HIDDEN;
     if (location->address > module->highest_address)
         module->highest_address = location->address;
     module->is_used = true;
@@ -123,7 +129,7 @@ static uint64_t location_id(struct encoder *encoder, uint32_t id)
     protobuf_number(&encoder->location, LOCATION_ADDRESS, location->address);
     add_lines(encoder, location);
     emit(encoder, PROFILE_LOCATION, &encoder->location);
-    return id + 1;
+    return LOCATION_IS_WRITTEN;
 }
 
 static uint64_t marker_id(struct encoder *encoder, uint32_t frame)
@@ -140,16 +146,25 @@ static uint64_t marker_id(struct encoder *encoder, uint32_t frame)
     return id;
 }
 
-static void add_locations(struct encoder *encoder, const struct view_row *row, uint32_t stack)
+static void add_locations(struct encoder *encoder, const struct view_row *row,
+                          const struct sample *key)
 {
     const struct stack_node *stacks = encoder->catalog->stacks.items;
     const struct call_tree *tree = &encoder->view->tree;
     bool shows_root = view_listed_role(encoder->view) == ROLE_ROOT || encoder->view->options.within;
+    bool has_markers =
+        shows_root || sample_is_truncated(key) || view_row_is_hidden(encoder->view, row);
 
-    for (; stack != NO_ID; stack = stacks[stack].parent)
-        if (is_shown(encoder->view, stacks[stack].location))
-            buffer_varint(&encoder->numbers, location_id(encoder, stacks[stack].location));
-    for (uint32_t node = row->node; node != NO_ID; node = tree->nodes.items[node].parent) {
+    for (uint32_t stack = key->stack; stack != NO_ID; stack = stacks[stack].parent) {
+        uint32_t id = stacks[stack].location;
+
+        if (encoder->location_states[id] == LOCATION_IS_NEW)
+            encoder->location_states[id] = (uint8_t)emit_location(encoder, id);
+        if (encoder->location_states[id] == LOCATION_IS_WRITTEN)
+            buffer_varint(&encoder->numbers, id + 1);
+    }
+    for (uint32_t node = row->node; has_markers && node != NO_ID;
+         node = tree->nodes.items[node].parent) {
         const struct tree_frame *frame = call_tree_frame_of(tree, node);
 
         if (frame->role == ROLE_TRUNCATED || frame->stands_for_hidden ||
@@ -188,13 +203,13 @@ static void emit_sample(struct encoder *encoder, size_t event, const struct view
 {
     const struct view *view = encoder->view;
     const struct catalog *catalog = encoder->catalog;
-    const struct sample *key = &view->profile->tallies.items[row->tally].key;
-    const struct thread_info *thread = &catalog->threads.items[key->thread];
-    uint32_t innermost = catalog->stacks.items[key->stack].location;
+    struct sample key = tally_sample(&view->profile->tallies.items[row->tally]);
+    const struct thread_info *thread = &catalog->threads.items[key.thread];
+    uint32_t innermost = catalog->stacks.items[key.stack].location;
     struct cost cost = view_row_cost(view, row);
 
     encoder->modules[catalog->locations.items[innermost].module].samples += cost.samples;
-    add_locations(encoder, row, key->stack);
+    add_locations(encoder, row, &key);
     for (size_t i = 0; i < value_count(view); i++)
         buffer_varint(&encoder->numbers, i == event                        ? cost.weight
                                          : i == view->events.count + event ? cost.samples
@@ -204,9 +219,9 @@ static void emit_sample(struct encoder *encoder, size_t event, const struct view
     add_label(encoder, "process", catalog_text(catalog, thread->process_name));
     add_id_label(encoder, "pid", thread->pid);
     add_id_label(encoder, "tid", thread->tid);
-    add_id_label(encoder, "cpu", key->cpu);
-    if (catalog->events.items[key->event].is_off_cpu)
-        add_label(encoder, "state", key->preempted ? "preempted" : "blocked");
+    add_id_label(encoder, "cpu", key.cpu);
+    if (catalog->events.items[key.event].is_off_cpu)
+        add_label(encoder, "state", key.preempted ? "preempted" : "blocked");
     emit(encoder, PROFILE_SAMPLE, &encoder->sample);
 }
 
@@ -291,19 +306,26 @@ static void emit_mappings(struct encoder *encoder)
             emit_mapping(encoder, id);
 }
 
+int check_pprof(const struct view *view, struct error *error)
+{
+    struct stack_spelling spelling = {.by_address = true};
+
+    return full_stacks_check_view(view, spelling, "pprof", error);
+}
+
 int write_pprof(FILE *out, const struct view *view, const struct output_options *options)
 {
     struct encoder encoder = {
         .view = view,
         .catalog = view->catalog,
         .strings = catalog_new(),
-        .has_location = calloc(view->catalog->locations.count + 1, sizeof(bool)),
+        .location_states = calloc(view->catalog->locations.count + 1, sizeof(uint8_t)),
         .modules = calloc(view->catalog->modules.count + 1, sizeof(struct module_use)),
     };
     int result = -ENOMEM;
 
     (void)options;
-    if (encoder.strings && encoder.has_location && encoder.modules &&
+    if (encoder.strings && encoder.location_states && encoder.modules &&
         gzip_begin(&encoder.stream, out) == 0) {
         emit_header(&encoder);
         for (size_t event = 0; event < view->events.count; event++)
@@ -315,7 +337,7 @@ int write_pprof(FILE *out, const struct view *view, const struct output_options 
     catalog_free(encoder.strings);
     id_map_free(&encoder.functions);
     id_map_free(&encoder.markers);
-    free(encoder.has_location);
+    free(encoder.location_states);
     free(encoder.modules);
     buffer_free(&encoder.sample);
     buffer_free(&encoder.numbers);

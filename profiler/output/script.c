@@ -2,10 +2,27 @@
 #include <inttypes.h>
 
 #include "internal/clock.h"
+#include "profiler/analysis/full_stacks.h"
 #include "profiler/analysis/timeline.h"
+#include "profiler/model/text.h"
 #include "profiler/model/timestamp.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/output.h"
+
+#define MAX_HELD_BYTES (16 << 20)
+
+struct held_text {
+    size_t start, size; /* in `texts` */
+    bool is_held;
+};
+
+/* Each address recurs in many samples, so its lines are worded once. */
+struct script {
+    FILE *out;
+    const struct view *view;
+    struct held_text *by_location;
+    struct buffer texts; /* emptied when it passes MAX_HELD_BYTES */
+};
 
 /* Readers take a line that starts with a space for a frame, and one with '#' for a comment. */
 static void put_thread_name(FILE *out, const char *name)
@@ -39,21 +56,23 @@ static void put_heading(FILE *out, const struct view *view, const struct timed_r
     fputs(": \n", out);
 }
 
-static void put_frame(FILE *out, uint64_t address, const char *function, const char *module)
+static void describe_frame(struct buffer *text, uint64_t address, const char *function,
+                           const char *module)
 {
-    fprintf(out, "\t%16" PRIx64 " ", address);
-    put_plain(out, *function ? function : "[unknown]");
-    fputs(" (", out);
-    put_plain(out, module);
-    fputs(")\n", out);
+    buffer_printf(text, "\t%16" PRIx64 " ", address);
+    text_append_plain(text, *function ? function : "[unknown]");
+    buffer_append_text(text, " (");
+    text_append_plain(text, module);
+    buffer_append_text(text, ")\n");
 }
 
 static void put_marker(FILE *out, const char *marker)
 {
-    put_frame(out, 0, marker, "[unknown]");
+    fprintf(out, "\t%16d %s ([unknown])\n", 0, marker);
 }
 
-static void put_location(FILE *out, const struct view *view, const struct location *location)
+static void describe_location(struct buffer *text, const struct view *view,
+                              const struct location *location)
 {
     const struct catalog *catalog = view->catalog;
     const struct module_info *module = &catalog->modules.items[location->module];
@@ -64,24 +83,53 @@ static void put_location(FILE *out, const struct view *view, const struct locati
     if (module->kind == MODULE_KERNEL)
         path = "[kernel.kallsyms]";
     for (uint32_t position = 0; view_next_frame(view, location, &position, &frame);)
-        put_frame(out, location->address, catalog_function_name(catalog, frame.function),
-                  position < location->source_frame_count ? "inlined" : path);
+        describe_frame(text, location->address, catalog_function_name(catalog, frame.function),
+                       position < location->source_frame_count ? "inlined" : path);
 }
 
-static void put_stack(FILE *out, const struct view *view, const struct timed_row *sample)
+static void put_location(struct script *script, uint32_t id)
 {
+    const struct catalog *catalog = script->view->catalog;
+    struct held_text *held = &script->by_location[id];
+
+    if (!held->is_held) {
+        if (script->texts.size > MAX_HELD_BYTES) {
+            script->texts.size = 0;
+            memset(script->by_location, 0, catalog->locations.count * sizeof(*held));
+        }
+        held->start = script->texts.size;
+        describe_location(&script->texts, script->view, &catalog->locations.items[id]);
+        held->size = script->texts.size - held->start;
+        held->is_held = true;
+    }
+    if (held->size)
+        fwrite_unlocked(script->texts.bytes + held->start, 1, held->size, script->out);
+}
+
+static void put_stack(struct script *script, const struct timed_row *sample)
+{
+    FILE *out = script->out;
+    const struct view *view = script->view;
     const struct catalog *catalog = view->catalog;
-    const struct sample *key = timed_row_key(view, sample);
+    struct sample key = tally_sample(&view->profile->tallies.items[sample->row.tally]);
 
     if (timed_row_is_wait(view, sample))
-        put_marker(out, key->preempted ? MARKER_PREEMPTED : MARKER_BLOCKED);
-    for (uint32_t id = key->stack; id != NO_ID; id = catalog->stacks.items[id].parent)
-        put_location(out, view, &catalog->locations.items[catalog->stacks.items[id].location]);
+        put_marker(out, key.preempted ? MARKER_PREEMPTED : MARKER_BLOCKED);
+    for (uint32_t id = key.stack; id != NO_ID; id = catalog->stacks.items[id].parent)
+        put_location(script, catalog->stacks.items[id].location);
     if (view_row_is_hidden(view, &sample->row))
         put_marker(out, MARKER_HIDDEN);
-    if (sample_is_truncated(key))
+    if (sample_is_truncated(&key))
         put_marker(out, MARKER_TRUNCATED);
     putc('\n', out);
+}
+
+int check_script(const struct view *view, struct error *error)
+{
+    struct stack_spelling spelling = {
+        .for_each_sample = true, .by_address = true, .with_names = true};
+
+    return full_stacks_check_view(view, spelling, "script", error);
 }
 
 int write_script(FILE *out, const struct view *view, const struct output_options *options)
@@ -89,12 +137,18 @@ int write_script(FILE *out, const struct view *view, const struct output_options
     struct recording_clock clock =
         options->with_time_of_day ? recording_clock_of(view->catalog) : (struct recording_clock){0};
     timeline samples = {0};
-    int result = view_timeline(view, false, &samples);
+    struct script script = {
+        .out = out,
+        .view = view,
+        .by_location = calloc(view->catalog->locations.count + 1, sizeof(struct held_text)),
+    };
+    int result = script.by_location ? view_timeline(view, false, &samples) : -ENOMEM;
 
-    for (size_t i = 0; !result && i < samples.count && !ferror(out); i++) {
+    for (size_t i = 0; !result && i < samples.count && !ferror(out) && !script.texts.failed; i++) {
         put_heading(out, view, &samples.items[i], options->with_pids, &clock);
-        put_stack(out, view, &samples.items[i]);
+        put_stack(&script, &samples.items[i]);
     }
     vec_free(&samples);
-    return result;
+    free(script.by_location);
+    return result | buffer_finish(&script.texts);
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 
+#include "profiler/analysis/full_stacks.h"
 #include "profiler/analysis/timeline.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/output.h"
@@ -13,8 +14,8 @@ struct speedscope {
     FILE *out;
     const struct view *view;
     bool weighs_time;
-    VEC(uint32_t) frames; /* of one stack, innermost first */
     struct buffer weights, name;
+    struct buffer reversed; /* one stack's text, from its end */
 };
 
 static void put_frames(FILE *out, const struct call_tree *tree)
@@ -36,15 +37,25 @@ static void put_frames(FILE *out, const struct call_tree *tree)
 static int put_sample(struct speedscope *writer, uint32_t node, uint64_t weight)
 {
     const struct tree_node *nodes = writer->view->tree.nodes.items;
+    struct buffer *text = &writer->reversed;
 
-    for (; node != NO_ID && nodes[node].parent != NO_ID; node = nodes[node].parent)
-        if (vec_push(&writer->frames, nodes[node].frame))
+    /* A walk meets the innermost frame first, and division the last digit. */
+    for (text->size = 0; node != NO_ID && nodes[node].parent != NO_ID; node = nodes[node].parent) {
+        uint8_t *at = buffer_room(text, sizeof(",4294967295"));
+        uint32_t frame = nodes[node].frame;
+
+        if (!at)
             return -ENOMEM;
+        if (text->size)
+            *at++ = ',';
+        do
+            *at++ = (uint8_t)('0' + frame % 10);
+        while (frame /= 10);
+        text->size = (size_t)(at - text->bytes);
+    }
     fputs(writer->weights.size ? ",\n[" : "[", writer->out);
-    while (writer->frames.count--)
-        fprintf(writer->out, "%" PRIu32 "%s", writer->frames.items[writer->frames.count],
-                writer->frames.count ? "," : "");
-    writer->frames.count = 0;
+    for (size_t i = text->size; i--;)
+        putc_unlocked(text->bytes[i], writer->out);
     putc(']', writer->out);
     buffer_printf(&writer->weights, "%s%" PRIu64, writer->weights.size ? "," : "", weight);
     return writer->weights.failed ? -ENOMEM : 0;
@@ -110,6 +121,13 @@ static int put_profiles(struct speedscope *writer, const timeline *samples)
     return 0;
 }
 
+int check_speedscope(const struct view *view, struct error *error)
+{
+    struct stack_spelling spelling = {.for_each_sample = true};
+
+    return full_stacks_check_view(view, spelling, "speedscope", error);
+}
+
 int write_speedscope(FILE *out, const struct view *view, const struct output_options *options)
 {
     const struct view_event *event = view->events.items;
@@ -130,6 +148,6 @@ int write_speedscope(FILE *out, const struct view *view, const struct output_opt
     if (!result)
         result = put_profiles(&writer, &samples);
     vec_free(&samples);
-    vec_free(&writer.frames);
+    buffer_free(&writer.reversed);
     return result | buffer_finish(&writer.weights) | buffer_finish(&writer.name);
 }

@@ -26,7 +26,9 @@ static const struct family families[] = {
 struct painter {
     const struct view *view;
     const struct view_event *event;
-    const struct tree_cost *costs; /* by node */
+    struct flame_layout layout;
+    uint64_t *weights;       /* by node, with callees; only while it is laid out */
+    struct tree_cost *costs; /* by box */
 };
 
 static size_t family_of(const struct tree_frame *frame)
@@ -40,11 +42,12 @@ static struct color shade(const struct family *family, uint8_t hue_step, uint8_t
                           family->saturation, family->lightness + 8.0 * light_step / UINT8_MAX};
 }
 
-static struct color describe_node(const void *context, uint32_t node, struct buffer *details)
+static struct color describe_box(const void *context, size_t box, struct buffer *details)
 {
     const struct painter *painter = context;
+    uint32_t node = painter->layout.boxes.items[box].node;
     const struct tree_frame *frame = call_tree_frame_of(&painter->view->tree, node);
-    const struct tree_cost *cost = &painter->costs[node];
+    const struct tree_cost *cost = &painter->costs[box];
     double whole = (double)painter->event->total.weight;
     uint64_t hash = hash_bytes(frame->name, strlen(frame->name));
 
@@ -72,7 +75,7 @@ static size_t fill_legend(const struct call_tree *tree, struct legend_entry *leg
     return count;
 }
 
-static int draw(FILE *out, const struct painter *painter, const double *widths)
+static int draw(FILE *out, const struct painter *painter)
 {
     const struct view *view = painter->view;
     const char *command = catalog_fact(view->catalog, "command");
@@ -88,7 +91,7 @@ static int draw(FILE *out, const struct painter *painter, const double *widths)
 
     struct flame_graph graph = {
         .tree = &view->tree,
-        .widths = widths,
+        .layout = &painter->layout,
         .title = *command ? command : "Flame graph",
         .subtitle = buffer_text(&subtitle),
         .footnote = buffer_text(&footnote),
@@ -96,7 +99,7 @@ static int draw(FILE *out, const struct painter *painter, const double *widths)
         .notices = &view->notices,
         .legend = legend,
         .legend_count = fill_legend(&view->tree, legend),
-        .describe = describe_node,
+        .describe = describe_box,
         .context = painter,
     };
     int result = put_flame_graph(out, &graph);
@@ -104,20 +107,42 @@ static int draw(FILE *out, const struct painter *painter, const double *widths)
     return result | buffer_finish(&subtitle) | buffer_finish(&footnote) | buffer_finish(&whole);
 }
 
+static double width_of(const void *context, uint32_t node)
+{
+    const struct painter *painter = context;
+
+    return cost_share(&(struct cost){.weight = painter->weights[node]}, &painter->event->total);
+}
+
+static void keep_cost(void *context, uint32_t node, const struct tree_cost *cost)
+{
+    struct painter *painter = context;
+
+    if (cost_share(&cost->total, &painter->event->total) < painter->layout.smallest_share)
+        return;
+
+    const struct flame_box *box = flame_box_of(&painter->layout, node);
+    if (box)
+        painter->costs[box - painter->layout.boxes.items] = *cost;
+}
+
 int write_svg(FILE *out, const struct view *view, const struct output_options *options)
 {
-    const struct view_event *event = &view->events.items[0];
-    struct tree_cost *costs = view_node_costs(view, event);
-    double *widths = calloc(view->tree.nodes.count + 1, sizeof(*widths));
-    int result = -ENOMEM;
+    struct node_costs costs = view_node_costs(view, &view->events.items[0]);
+    struct painter painter = {
+        .view = view, .event = &view->events.items[0], .weights = node_costs_total_weights(&costs)};
+    int result =
+        painter.weights ? flame_lay_out(&painter.layout, &view->tree, width_of, &painter) : -ENOMEM;
 
     (void)options;
-    if (costs && widths) {
-        for (size_t node = 0; node < view->tree.nodes.count; node++)
-            widths[node] = cost_share(&costs[node].total, &event->total);
-        result = draw(out, &(struct painter){view, event, costs}, widths);
+    free(painter.weights);
+    if (!result) {
+        painter.costs = calloc(painter.layout.boxes.count + 1, sizeof(*painter.costs));
+        result = painter.costs ? node_costs_walk(&costs, keep_cost, &painter) : -ENOMEM;
     }
-    free(costs);
-    free(widths);
+    if (!result)
+        result = draw(out, &painter);
+    free(painter.costs);
+    vec_free(&painter.layout.boxes);
     return result;
 }

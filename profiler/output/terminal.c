@@ -115,13 +115,20 @@ static const char *after_dropped_qualifiers(const char *name)
     return strncmp(name, mark, strlen(mark)) == 0 ? name + strlen(mark) : name;
 }
 
-/* Drops the first of a name's qualifiers. Returns false if it has none. */
-static bool drop_qualifier(struct buffer *out, const char *name)
+static bool fits(const char *text, size_t columns)
+{
+    return !*end_of_columns(text, columns);
+}
+
+/* Drops a name's first qualifiers, until it fits or has none. Returns false if it had none. */
+static bool drop_qualifiers(struct buffer *out, const char *name, size_t columns)
 {
     const char *end = strstr(after_dropped_qualifiers(name), "::");
 
     if (!end)
         return false;
+    for (const char *next; !(columns && fits(end, columns - 1)) && (next = strstr(end + 2, "::"));)
+        end = next;
     out->size = 0;
     buffer_printf(out, ELLIPSIS "%s", end);
     return true;
@@ -149,7 +156,7 @@ static void cut_end(struct buffer *out, const char *name, size_t columns)
     if (!columns)
         return;
     name = after_dropped_qualifiers(name);
-    if (display_width(name) <= columns) {
+    if (fits(name, columns)) {
         buffer_append_text(out, name);
         return;
     }
@@ -168,10 +175,12 @@ static const char *shorten(struct buffer *room, const char *name, size_t columns
 
     room->size = 0;
     text_append_plain(room, name);
-    for (size_t i = 0; display_width(buffer_text(room)) > columns; i++) {
+    for (size_t i = 0; !fits(buffer_text(room), columns); i++) {
+        if (i < ARRAY_COUNT(steps) && !strchr(buffer_text(room), steps[i].brackets[0]))
+            continue;
         if (i < ARRAY_COUNT(steps))
             collapse(&shorter, buffer_text(room), steps[i].brackets, steps[i].kept);
-        else if (!drop_qualifier(&shorter, buffer_text(room)))
+        else if (!drop_qualifiers(&shorter, buffer_text(room), columns))
             cut(&shorter, buffer_text(room), columns);
         shorter.failed |= room->failed;
         replace_text(room, &shorter);

@@ -1,5 +1,6 @@
 /* The call tree from the top, then each hot function between its callers and its callees. */
 #include "profiler/model/text.h"
+#include "profiler/output/escape.h"
 #include "profiler/output/summary.h"
 #include "profiler/output/terminal.h"
 
@@ -34,15 +35,31 @@ struct tree_printer {
     const struct view *view;
     const struct view_event *event;
     const struct tree_node *nodes;
-    struct tree_cost *costs;  /* by node */
+    uint64_t *weights;        /* by node, with callees */
     VEC(struct visit) visits; /* the next is last */
     VEC(bool) fork_continues;
-    struct buffer room;
+    struct id_map fitted; /* (frame, columns) to where that name is in `fitted_names` */
+    struct buffer room, fitted_names;
 };
 
-static bool is_notable(const struct tree_printer *printer, const struct cost *cost)
+static double share_of(const struct tree_printer *printer, uint64_t weight)
 {
-    return cost_share(cost, &printer->event->total) >= SMALLEST_SHARE;
+    return cost_share(&(struct cost){.weight = weight}, &printer->event->total);
+}
+
+static bool is_notable(const struct tree_printer *printer, uint64_t weight)
+{
+    return share_of(printer, weight) >= SMALLEST_SHARE;
+}
+
+static uint64_t own_weight(const struct tree_printer *printer, uint32_t node)
+{
+    uint64_t weight = printer->weights[node];
+
+    for (uint32_t child = printer->nodes[node].first_child; child != NO_ID;
+         child = printer->nodes[child].next_sibling)
+        weight -= printer->weights[child];
+    return weight;
 }
 
 static void put_share(const struct tree_printer *printer, const char *style, uint64_t weight)
@@ -54,7 +71,25 @@ static void put_share(const struct tree_printer *printer, const char *style, uin
     fputs("  ", printer->out);
 }
 
-static void put_name(struct tree_printer *printer, const char *style, const char *name,
+/* Under recursion one name fills thousands of lines, and a long one is slow to shorten. */
+static const char *fit_once(struct tree_printer *printer, uint32_t frame, size_t columns)
+{
+    const char *name = printer->view->tree.frames.items[frame].name;
+    uint64_t key = (uint64_t)frame << 32 | columns;
+    uint32_t known = id_map_get(&printer->fitted, key);
+    size_t position = printer->fitted_names.size;
+
+    if (known != NO_ID)
+        return buffer_text(&printer->fitted_names) + known;
+    name = fit_name(&printer->room, name, columns);
+    buffer_append(&printer->fitted_names, name, strlen(name) + 1);
+    if (!printer->fitted_names.failed && position < NO_ID &&
+        id_map_put(&printer->fitted, key, (uint32_t)position))
+        printer->fitted_names.failed = true;
+    return name;
+}
+
+static void put_name(struct tree_printer *printer, const char *style, uint32_t frame,
                      const char *note, size_t used)
 {
     size_t columns = printer->options->columns - used;
@@ -62,7 +97,7 @@ static void put_name(struct tree_printer *printer, const char *style, const char
     if (display_width(note) > columns / 2)
         note = "";
     put_styled(printer->out, styled(printer->options, style),
-               fit_name(&printer->room, name, columns - display_width(note)));
+               fit_once(printer, frame, columns - display_width(note)));
     if (*note)
         put_styled(printer->out, styled(printer->options, STYLE_FAINT), note);
     putc('\n', printer->out);
@@ -80,9 +115,9 @@ static int push_siblings(struct tree_printer *printer, uint32_t node, uint32_t f
     size_t first = printer->visits.count;
 
     for (; node != NO_ID; node = printer->nodes[node].next_sibling) {
-        struct visit visit = {node, forks, BRANCH_NONE, printer->costs[node].total.weight};
+        struct visit visit = {node, forks, BRANCH_NONE, printer->weights[node]};
 
-        if (is_notable(printer, &printer->costs[node].total) && vec_push(&printer->visits, visit))
+        if (is_notable(printer, visit.weight) && vec_push(&printer->visits, visit))
             return -ENOMEM;
     }
 
@@ -105,7 +140,7 @@ static uint32_t repetition_of(const struct tree_printer *printer, uint32_t node)
 
     for (uint32_t child = nodes[node].first_child; child != NO_ID;
          child = nodes[child].next_sibling) {
-        if (!is_notable(printer, &printer->costs[child].total))
+        if (!is_notable(printer, printer->weights[child]))
             continue;
         if (nodes[child].frame != nodes[node].frame)
             return NO_ID;
@@ -135,12 +170,12 @@ static size_t put_guides(const struct tree_printer *printer, const struct visit 
 static int put_visit(struct tree_printer *printer, const struct visit *visit)
 {
     uint32_t node = visit->node;
-    struct cost self = printer->costs[node].self;
+    uint64_t self = own_weight(printer, node);
     unsigned levels = 1;
     char note[48] = "";
 
     for (uint32_t next; (next = repetition_of(printer, node)) != NO_ID; node = next, levels++)
-        cost_add(&self, &printer->costs[next].self);
+        self += own_weight(printer, next);
     if (levels > 1)
         snprintf(note, sizeof(note), " (%u levels)", levels);
     if (visit->branch != BRANCH_NONE) {
@@ -149,11 +184,11 @@ static int put_visit(struct tree_printer *printer, const struct visit *visit)
             return -ENOMEM;
     }
     put_share(printer, NULL, visit->weight);
-    put_share(printer, style_of_share(cost_share(&self, &printer->event->total)), self.weight);
+    put_share(printer, style_of_share(share_of(printer, self)), self);
 
     size_t used = FIGURE_COLUMNS + put_guides(printer, visit);
     put_name(printer, printer->nodes[node].parent == NO_ID ? STYLE_BOLD : NULL,
-             call_tree_frame_of(&printer->view->tree, node)->name, note, used);
+             printer->nodes[node].frame, note, used);
     return push_siblings(printer, printer->nodes[node].first_child, visit->forks);
 }
 
@@ -182,15 +217,16 @@ static int put_call_tree(struct tree_printer *printer)
 /*
  * Under recursion a sample counts for the outermost call's caller and the innermost call's callee.
  * So the callers add up to the function's total, and the callees to its total less its own.
+ * `again` is room for the weight of each node that passes through the function further in.
  */
-static void weigh_neighbours(const struct tree_printer *printer, uint32_t frame, uint64_t *beneath,
+static void weigh_neighbours(const struct tree_printer *printer, uint32_t frame, uint64_t *again,
                              struct neighbour *callers, struct neighbour *callees)
 {
     const struct call_tree *tree = &printer->view->tree;
 
     for (uint32_t i = 0; i < tree->frames.count; i++)
         callers[i] = callees[i] = (struct neighbour){.frame = i};
-    memset(beneath, 0, tree->nodes.count * sizeof(*beneath));
+    memset(again, 0, tree->nodes.count * sizeof(*again));
     for (size_t id = tree->nodes.count; id-- > 0;) {
         const struct tree_node *node = &printer->nodes[id];
 
@@ -198,13 +234,12 @@ static void weigh_neighbours(const struct tree_printer *printer, uint32_t frame,
             continue;
 
         uint32_t caller = printer->nodes[node->parent].frame;
-        beneath[id] += printer->costs[id].self.weight;
         if (node->frame == frame && !node->is_recursive)
-            callers[caller].weight += printer->costs[id].total.weight;
+            callers[caller].weight += printer->weights[id];
         else if (node->frame != frame && caller == frame)
-            callees[node->frame].weight += beneath[id];
-        else if (node->frame != frame)
-            beneath[node->parent] += beneath[id];
+            callees[node->frame].weight += printer->weights[id] - again[id];
+        if (node->frame == frame || again[id])
+            again[node->parent] += node->frame == frame ? printer->weights[id] : again[id];
     }
 }
 
@@ -221,7 +256,10 @@ static void put_neighbour(struct tree_printer *printer, const char *relation, ui
     put_share(printer, NULL, weight);
     fprintf(printer->out, "%*s", SHARE_COLUMNS + 2, "");
     put_styled(printer->out, styled(printer->options, STYLE_FAINT), relation);
-    put_name(printer, NULL, name, "", FIGURE_COLUMNS + strlen(relation));
+    put_plain(printer->out,
+              fit_name(&printer->room, name,
+                       printer->options->columns - FIGURE_COLUMNS - strlen(relation)));
+    putc('\n', printer->out);
 }
 
 static void put_neighbours(struct tree_printer *printer, const char *relation,
@@ -253,23 +291,24 @@ static int put_hot_functions(struct tree_printer *printer)
     const struct call_tree *tree = &printer->view->tree;
     struct neighbour *callers = calloc(tree->frames.count, sizeof(*callers));
     struct neighbour *callees = calloc(tree->frames.count, sizeof(*callees));
-    uint64_t *beneath = calloc(tree->nodes.count, sizeof(*beneath));
     hot_table table = {0};
+    uint64_t *again = view_hot_table(printer->view, printer->event, &table)
+                          ? NULL
+                          : calloc(tree->nodes.count, sizeof(*again));
     size_t shown = 0;
-    bool failed =
-        !callers || !callees || !beneath || view_hot_table(printer->view, printer->event, &table);
+    bool failed = !callers || !callees || !again;
 
     put_heading(printer, "Callers and callees");
     for (size_t i = 0; !failed && i < table.count; i++) {
         const struct hot_entry *entry = &table.items[i];
 
-        if (!is_notable(printer, &entry->cost.total))
+        if (!is_notable(printer, entry->cost.total.weight))
             continue;
         fputs(shown++ ? "\n" : "", printer->out);
         put_share(printer, STYLE_BOLD, entry->cost.total.weight);
         put_share(printer, STYLE_BOLD, entry->cost.self.weight);
-        put_name(printer, STYLE_BOLD, tree->frames.items[entry->frame].name, "", FIGURE_COLUMNS);
-        weigh_neighbours(printer, entry->frame, beneath, callers, callees);
+        put_name(printer, STYLE_BOLD, entry->frame, "", FIGURE_COLUMNS);
+        weigh_neighbours(printer, entry->frame, again, callers, callees);
         put_neighbours(printer, "  from  ", callers);
         put_neighbours(printer, "  calls ", callees);
         if (shown == printer->options->limit)
@@ -278,21 +317,22 @@ static int put_hot_functions(struct tree_printer *printer)
     vec_free(&table);
     free(callers);
     free(callees);
-    free(beneath);
+    free(again);
     return failed ? -ENOMEM : 0;
 }
 
 int write_tree(FILE *out, const struct view *view, const struct output_options *options)
 {
+    struct node_costs costs = view_node_costs(view, &view->events.items[0]);
     struct tree_printer printer = {
         .out = out,
         .options = options,
         .view = view,
         .event = &view->events.items[0],
         .nodes = view->tree.nodes.items,
-        .costs = view_node_costs(view, &view->events.items[0]),
+        .weights = node_costs_total_weights(&costs),
     };
-    int result = printer.costs ? put_summary(out, view, options) : -ENOMEM;
+    int result = printer.weights ? put_summary(out, view, options) : -ENOMEM;
     bool has_weight = printer.event->total.weight > 0;
 
     if (!result && has_weight)
@@ -300,8 +340,9 @@ int write_tree(FILE *out, const struct view *view, const struct output_options *
     if (!result && has_weight && view_listed_role(view) == ROLE_CODE)
         result = put_hot_functions(&printer);
     put_warnings(out, &view->notices, options);
-    free(printer.costs);
+    free(printer.weights);
+    id_map_free(&printer.fitted);
     vec_free(&printer.visits);
     vec_free(&printer.fork_continues);
-    return result | buffer_finish(&printer.room);
+    return result | buffer_finish(&printer.room) | buffer_finish(&printer.fitted_names);
 }

@@ -3,40 +3,14 @@
 import json
 import os
 import resource
-import struct
-import zlib
 
 import pytest
 
 from harness import ROOT
+from recording_bytes import (END, EVENTS, FUNCTIONS, LOCATIONS, MODULES, SAMPLES, SOURCES, STACKS,
+                             STRINGS, THREADS, numbers, recording)
 
 RECORDINGS = ROOT / "tests" / "recordings"
-END, EVENTS, STRINGS, MODULES, FUNCTIONS, LOCATIONS, SOURCES, THREADS, STACKS, SAMPLES = \
-    1, *range(4, 13)
-
-
-def numbers(*values):
-    coded = bytearray()
-    for value in values:
-        while value >= 0x80:
-            coded.append(value & 0x7f | 0x80)
-            value >>= 7
-        coded.append(value)
-    return bytes(coded)
-
-
-def checked(header):
-    return header + struct.pack("<I", zlib.crc32(header))
-
-
-def recording(*chunks, version=1, level=0):
-    """Built from docs/file-format.md alone. A chunk is a type, a body, and maybe a false size."""
-    data = checked(b"PMCPROF\n" + struct.pack("<I", version))
-    for sequence, (kind, body, *size) in enumerate(chunks):
-        stored = zlib.compress(body, level)
-        data += checked(struct.pack("<4s5I", b"PMCk", kind, sequence, *(size or [len(body)]),
-                                    len(stored), zlib.crc32(stored))) + stored
-    return data
 
 
 def one_sample(stack):

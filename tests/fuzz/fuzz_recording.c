@@ -118,7 +118,9 @@ static void report(const struct profile *profile, const struct output_format *fo
 
     require(out);
     if (format->write && view_new(profile, &options, &view, &error) == 0) {
-        format->write(out, view, &(struct output_options){.columns = 80, .limit = DEFAULT_LIMIT});
+        if (!format->check || format->check(view, &error) == 0)
+            format->write(out, view,
+                          &(struct output_options){.columns = 80, .limit = DEFAULT_LIMIT});
         if (format->write == write_pprof && by == BY_FUNCTION)
             prepare_upload(view);
         view_free(view);

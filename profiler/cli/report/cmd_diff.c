@@ -220,6 +220,11 @@ static bool write_comparison(const struct diff_request *request,
                              const struct comparison *comparison)
 {
     diff_writer *write = writers[request->format];
+    struct error error;
+
+    if (!cli_succeeded(diff_check_limits(comparison, write, &error), &error))
+        return false;
+
     FILE *out = result_open(request->common.out);
     size_t shown = 0;
 

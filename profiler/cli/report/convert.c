@@ -76,8 +76,10 @@ static int copy_filtered(const struct request *request, struct catalog *catalog,
     int result = filtering.profile ? inputs_read(&request->inputs, catalog, &filtering.sink, error)
                                    : error_no_memory(error);
 
-    if (!result)
+    if (!result) {
+        profile_seal(filtering.profile);
         result = view_new(filtering.profile, &request->view, &filtering.view, error);
+    }
     if (!result)
         result = mark_filtered(catalog, filtering.view, error);
     if (!result && stack_verdicts_init(&filtering.verdicts, &request->stacks, catalog,

@@ -83,6 +83,13 @@ static bool write_view(const struct report_request *request, struct view *view)
     return true;
 }
 
+static bool is_within_limits(const struct output_format *format, const struct view *view)
+{
+    struct error error;
+
+    return !format->check || cli_succeeded(format->check(view, &error), &error);
+}
+
 static bool groups_by(const struct view_options *view, enum grouping key)
 {
     return view->by == key || view->within == key;
@@ -114,7 +121,7 @@ bool report_write(struct report_request *request)
 
     bool succeeded = result_check(request->common.out, format->is_binary) &&
                      request_load(&request->common, kept, &loaded) &&
-                     write_view(request, loaded.view);
+                     is_within_limits(format, loaded.view) && write_view(request, loaded.view);
     loaded_free(&loaded);
     return succeeded;
 }

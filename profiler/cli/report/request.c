@@ -1,5 +1,7 @@
 #include "profiler/cli/report/request.h"
 
+#include <malloc.h>
+
 #include "profiler/model/latency.h"
 
 #include "os/cpus.h"
@@ -91,7 +93,21 @@ static int read_profile(const struct request *request, const struct loaded *load
     if (result == 0 && by_latency)
         result = latency_sink_drain(&held, loaded->profile, error);
     latency_sink_free(&held);
+    profile_seal(loaded->profile);
+    catalog_forget_stack_index(loaded->catalog);
     return result;
+}
+
+/*
+ * After a large block is freed, glibc serves blocks of up to that size from its heap. There a table
+ * that grows leaves its old copies resident.
+ */
+static void keep_large_tables_mapped(void)
+{
+    const int large = 2 << 20;
+
+    mallopt(M_MMAP_THRESHOLD, large);
+    mallopt(M_TRIM_THRESHOLD, 2 * large);
 }
 
 bool request_load(struct request *request, struct profile_options kept, struct loaded *loaded)
@@ -99,6 +115,7 @@ bool request_load(struct request *request, struct profile_options kept, struct l
     struct inputs *inputs = &request->inputs;
     struct error error;
 
+    keep_large_tables_mapped();
     kept.filter = &request->samples;
     request->view.stack_filter = &request->stacks;
     inputs->skip_lines = request->view.no_inline && request->view.by != BY_LINE;

@@ -13,6 +13,9 @@ typedef int diff_writer(FILE *out, const struct comparison *comparison,
 diff_writer write_diff_text, write_diff_folded, write_diff_svg, write_diff_json,
     write_diff_markdown;
 
+/* Fails with -E2BIG where that writer's output would be past a limit. */
+int diff_check_limits(const struct comparison *comparison, diff_writer *write, struct error *error);
+
 /* The words that they share. "+10.2", in percentage points. */
 struct figure diff_points(double share);
 

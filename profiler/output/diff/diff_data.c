@@ -1,34 +1,83 @@
 /* A comparison for other programs: JSON, and folded stacks with two weights. */
 #include <inttypes.h>
 
+#include "profiler/analysis/full_stacks.h"
 #include "profiler/output/diff/diff.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/folded.h"
 
-static struct tree_cost *stack_costs_a_run(const struct comparison *comparison, enum side side)
+/* These return an array by node, for the caller to free; NULL when memory runs out. */
+
+static uint64_t *own_weights_a_run(const struct comparison *comparison, enum side side)
 {
-    const series_list *stacks = &comparison->families[FAMILY_STACKS];
-    struct tree_cost *costs = calloc(stacks->count, sizeof(*costs));
+    uint64_t *weights = calloc(comparison->tree.nodes.count + 1, sizeof(*weights));
     unsigned runs = comparison->runs[side].count;
 
-    for (size_t node = 0; costs && node < stacks->count; node++) {
-        const struct cost *sum = &stacks->items[node].sides[side].sum;
+    for (uint32_t node = 0; weights && node < comparison->tree.nodes.count; node++) {
+        uint64_t sum = run_stacks_series(&comparison->stacks, node).sides[side].sum.weight;
 
-        costs[node].self.samples = sum->samples;
-        costs[node].self.weight = sum->weight / runs + (2 * (sum->weight % runs) >= runs);
+        weights[node] = sum / runs + (2 * (sum % runs) >= runs);
     }
-    return costs;
+    return weights;
+}
+
+static bool *mark_sampled(const struct comparison *comparison)
+{
+    bool *is_sampled = calloc(comparison->tree.nodes.count + 1, sizeof(*is_sampled));
+
+    for (size_t i = 0; is_sampled && i < comparison->stacks.entries.count; i++) {
+        const struct stack_entry *entry = &comparison->stacks.entries.items[i];
+
+        is_sampled[entry->node] |= entry->cost.samples > 0;
+    }
+    return is_sampled;
+}
+
+static bool *mark_changed(const struct comparison *comparison)
+{
+    difference_list list = {0};
+    bool *has_changed = comparison_differences(comparison, FAMILY_STACKS, &list)
+                            ? NULL
+                            : calloc(comparison->tree.nodes.count + 1, sizeof(*has_changed));
+
+    for (size_t i = 0; has_changed && i < list.count; i++)
+        has_changed[list.items[i].id] = true;
+    vec_free(&list);
+    return has_changed;
+}
+
+static int check_marked(const struct comparison *comparison,
+                        bool *(*mark)(const struct comparison *comparison), const char *format,
+                        struct error *error)
+{
+    bool *is_written = mark(comparison);
+    int result = is_written ? full_stacks_check_nodes(&comparison->tree, is_written, format, error)
+                            : error_no_memory(error);
+
+    free(is_written);
+    return result;
+}
+
+int diff_check_limits(const struct comparison *comparison, diff_writer *write, struct error *error)
+{
+    if (write == write_diff_folded)
+        return check_marked(comparison, mark_sampled, "folded", error);
+    return write == write_diff_json ? check_marked(comparison, mark_changed, "json", error) : 0;
 }
 
 int write_diff_folded(FILE *out, const struct comparison *comparison,
                       const struct output_options *options)
 {
-    struct tree_cost *before = stack_costs_a_run(comparison, SIDE_OLD);
-    struct tree_cost *after = stack_costs_a_run(comparison, SIDE_NEW);
-    int result =
-        before && after ? put_folded_stacks(out, &comparison->tree, before, after) : -ENOMEM;
+    bool *is_sampled = mark_sampled(comparison);
+    uint64_t *before = own_weights_a_run(comparison, SIDE_OLD);
+    uint64_t *after = own_weights_a_run(comparison, SIDE_NEW);
+    int result = is_sampled && before && after
+                     ? put_folded_stacks(out, &comparison->tree,
+                                         &(struct folded_weights){is_sampled, before, after})
+                     : -ENOMEM;
 
     (void)options;
+    free(is_sampled);
     free(before);
     free(after);
     return result;
@@ -68,7 +117,6 @@ static int put_frames(FILE *out, const struct call_tree *tree, uint32_t node)
     return result;
 }
 
-/* Stacks are many and long, so only those that changed are written. */
 static int put_family(FILE *out, const struct comparison *comparison, enum family family)
 {
     difference_list list = {0};
@@ -76,7 +124,7 @@ static int put_family(FILE *out, const struct comparison *comparison, enum famil
                                           : comparison_differences(comparison, family, &list);
 
     vec_for_each(difference, &list) {
-        if (result || (family == FAMILY_STACKS && !change_is_significant(&difference->share)))
+        if (result)
             break;
         fputs(difference == list.items ? "\n  {" : ",\n  {", out);
         if (family == FAMILY_STACKS) {

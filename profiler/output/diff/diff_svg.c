@@ -16,8 +16,10 @@ static const struct color unchanged = {220, 10, 90};
 
 struct diff_painter {
     const struct comparison *comparison;
-    struct difference *by_node;
-    double largest_step; /* among the significant ones */
+    uint64_t *weights[SIDE_COUNT]; /* by node, with callees */
+    struct flame_layout layout;
+    difference_list differences; /* by box */
+    double largest_step;         /* among the significant ones */
 };
 
 static struct color color_of_step(double step, double largest_step)
@@ -27,11 +29,11 @@ static struct color color_of_step(double step, double largest_step)
     return (struct color){step > 0 ? RED : BLUE, 85, PALEST - (PALEST - DEEPEST) * depth};
 }
 
-static struct color describe_node(const void *context, uint32_t node, struct buffer *details)
+static struct color describe_box(const void *context, size_t box, struct buffer *details)
 {
     const struct diff_painter *painter = context;
-    const struct change *share = &painter->by_node[node].share,
-                        *cost = &painter->by_node[node].cost;
+    const struct change *share = &painter->differences.items[box].share,
+                        *cost = &painter->differences.items[box].cost;
     bool is_significant = change_is_significant(share);
 
     buffer_printf(details, "%s → %s: %s points (%s)%s; %s → %s",
@@ -44,8 +46,7 @@ static struct color describe_node(const void *context, uint32_t node, struct buf
                           : unchanged;
 }
 
-static int draw(FILE *out, const struct diff_painter *painter, const double *widths,
-                const double *old_shares)
+static int draw(FILE *out, const struct diff_painter *painter, const double *old_shares)
 {
     const struct comparison *comparison = painter->comparison;
     const struct legend_entry legend[] = {
@@ -65,7 +66,7 @@ static int draw(FILE *out, const struct diff_painter *painter, const double *wid
 
     struct flame_graph graph = {
         .tree = &comparison->tree,
-        .widths = widths,
+        .layout = &painter->layout,
         .old_shares = old_shares,
         .title = buffer_text(&title),
         .subtitle = buffer_text(&subtitle),
@@ -74,7 +75,7 @@ static int draw(FILE *out, const struct diff_painter *painter, const double *wid
         .notices = &comparison->notices,
         .legend = legend,
         .legend_count = ARRAY_COUNT(legend),
-        .describe = describe_node,
+        .describe = describe_box,
         .context = painter,
     };
     int result = put_flame_graph(out, &graph);
@@ -82,34 +83,56 @@ static int draw(FILE *out, const struct diff_painter *painter, const double *wid
     return result | buffer_finish(&title) | buffer_finish(&subtitle) | buffer_finish(&footnote);
 }
 
+static double share_of(const struct diff_painter *painter, enum side side, uint32_t node)
+{
+    return cost_share(&(struct cost){.weight = painter->weights[side][node]},
+                      &painter->comparison->runs[side].whole.sum);
+}
+
+static double width_of(const void *painter, uint32_t node)
+{
+    return (share_of(painter, SIDE_OLD, node) + share_of(painter, SIDE_NEW, node)) / 2;
+}
+
+static int judge_boxes(struct diff_painter *painter)
+{
+    const struct comparison *comparison = painter->comparison;
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        painter->weights[side] =
+            run_stacks_total_weights(&comparison->stacks, side, &comparison->tree);
+        if (!painter->weights[side])
+            return -ENOMEM;
+    }
+    if (flame_lay_out(&painter->layout, &comparison->tree, width_of, painter))
+        return -ENOMEM;
+    vec_for_each(box, &painter->layout.boxes)
+        if (vec_push(&painter->differences, (struct difference){.id = box->node}))
+            return -ENOMEM;
+    return comparison_judge_subtrees(comparison, painter->weights, &painter->differences);
+}
+
 int write_diff_svg(FILE *out, const struct comparison *comparison,
                    const struct output_options *options)
 {
-    size_t count = comparison->tree.nodes.count;
-    struct diff_painter painter = {comparison, calloc(count, sizeof(struct difference)), 0};
-    double *widths = calloc(count, sizeof(*widths));
-    double *old_shares = calloc(count, sizeof(*old_shares));
-    difference_list list = {0};
-    int result = -ENOMEM;
+    struct diff_painter painter = {.comparison = comparison};
+    double *old_shares =
+        judge_boxes(&painter) ? NULL : calloc(painter.differences.count + 1, sizeof(*old_shares));
 
     (void)options;
-    if (painter.by_node && widths && old_shares &&
-        !comparison_differences(comparison, FAMILY_SUBTREES, &list)) {
-        vec_for_each(difference, &list) {
-            const struct change *share = &difference->share;
+    for (size_t box = 0; old_shares && box < painter.differences.count; box++) {
+        const struct change *share = &painter.differences.items[box].share;
 
-            painter.by_node[difference->id] = *difference;
-            widths[difference->id] = (share->before + share->after) / 2;
-            old_shares[difference->id] = share->before;
-            if (change_is_significant(share))
-                painter.largest_step =
-                    fmax(painter.largest_step, fabs(share->after - share->before));
-        }
-        result = draw(out, &painter, widths, old_shares);
+        old_shares[box] = share->before;
+        if (change_is_significant(share))
+            painter.largest_step = fmax(painter.largest_step, fabs(share->after - share->before));
     }
-    vec_free(&list);
-    free(painter.by_node);
-    free(widths);
+
+    int result = old_shares ? draw(out, &painter, old_shares) : -ENOMEM;
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        free(painter.weights[side]);
+    vec_free(&painter.layout.boxes);
+    vec_free(&painter.differences);
     free(old_shares);
     return result;
 }

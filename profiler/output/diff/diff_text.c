@@ -277,7 +277,6 @@ static void put_tables(struct diff_printer *printer, difference_list functions,
 {
     size_t changed = count_significant(&functions);
 
-    stacks.count = count_significant(&stacks);
     put_table(printer, functions, FAMILY_FUNCTIONS, printer->options->limit);
     put_table(printer, callers, FAMILY_CALLERS, MAX_FURTHER_ROWS);
     put_table(printer, stacks, FAMILY_STACKS, MAX_FURTHER_ROWS);

@@ -92,7 +92,11 @@ TEST(absurd_times_and_periods_saturate)
     for (uint64_t time = 1; time; time <<= 1)
         scene_sample(&scene, (struct sample){.time = time, .period = UINT64_MAX, .stack = stack});
     assert_true(scene.profile->tallies.count <= BUCKETS);
-    assert_true(scene_view(&scene)->events.items[0].total.weight == UINT64_MAX);
+    assert_true(profile_offered(scene.profile, 0).weight == UINT64_MAX);
+
+    struct error error;
+    assert_int_equal(view_new(scene.profile, &(struct view_options){0}, &scene.view, &error),
+                     -E2BIG);
     scene_free(&scene);
 }
 
