@@ -100,6 +100,19 @@ void cpus_online(struct cpus *cpus)
         cpus_add(cpus, cpu);
 }
 
+unsigned cpus_runnable_threads(void)
+{
+    char text[96];
+
+    procfs_text(text, sizeof(text), "/proc/loadavg");
+
+    /* Three averages come first, and then "RUNNABLE/ALL". */
+    char *field = text;
+    for (int i = 0; i < 3; i++)
+        field += strcspn(field, " ") + (strchr(field, ' ') != NULL);
+    return (unsigned)strtoul(field, NULL, 10);
+}
+
 int cpus_choose(const char *list, struct cpus *cpus, struct error *error)
 {
     struct cpus online;

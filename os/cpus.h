@@ -44,6 +44,9 @@ struct cpus_text cpus_format(const struct cpus *cpus);
 
 void cpus_online(struct cpus *cpus);
 
+/* How many threads of the whole machine are running or wait for a CPU; 0 if that is not known. */
+unsigned cpus_runnable_threads(void);
+
 /* The CPUs in `list`, which must all be online; with NULL, every online one. */
 int cpus_choose(const char *list, struct cpus *cpus, struct error *error);
 

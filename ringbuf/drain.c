@@ -33,9 +33,11 @@ struct drain {
     int phase_fd, consumer_fd;   /* eventfds that wake the thread and the consumer */
     pthread_t thread;
     bool has_thread;
-    /* The thread's. */
+    /* Of whoever runs a pass. The lock also makes them one producer for the queue. */
+    pthread_mutex_t pass_lock;
     struct merge merge;
     struct load_shedder shedder;
+    /* The thread's. */
     int *ring_fds;          /* -1 once hung up */
     struct pollfd *watched; /* one for each ring, and last phase_fd */
     /* The consumer's. */
@@ -77,7 +79,7 @@ static void announce_any_gap(struct drain *drain)
         drain->merge.at_gap = !load_shedder_announce_gap(&drain->shedder, monotonic_ns());
 }
 
-static void run_pass(struct drain *drain)
+static void run_pass(struct drain *drain, bool may_wait)
 {
     struct merge *merge = &drain->merge;
     size_t bytes_unannounced = 0;
@@ -85,7 +87,8 @@ static void run_pass(struct drain *drain)
 
     merge_begin_pass(merge);
     for (const struct record *record; (record = merge_peek(merge)); merge_advance(merge)) {
-        await_room_if_finishing(drain);
+        if (may_wait)
+            await_room_if_finishing(drain);
         announce_any_gap(drain);
         load_shedder_pass(&drain->shedder, record);
         has_news = true;
@@ -100,7 +103,8 @@ static void run_pass(struct drain *drain)
     }
     load_shedder_count_dropped(&drain->shedder, NO_ID, merge->undecodable);
     merge->undecodable = 0;
-    await_room_if_finishing(drain);
+    if (may_wait)
+        await_room_if_finishing(drain);
     announce_any_gap(drain);
     load_shedder_announce_drops(&drain->shedder);
     if (has_news)
@@ -129,7 +133,8 @@ static bool should_rest_tracking(const struct merge *merge)
     return was_active;
 }
 
-static void await_records(struct drain *drain)
+/* Fills `watched`, and returns how long to wait for it. */
+static int plan_wait(struct drain *drain)
 {
     size_t count = drain->merge.lane_count;
     bool resting = should_rest_tracking(&drain->merge);
@@ -145,6 +150,13 @@ static void await_records(struct drain *drain)
         if (drain->ring_fds[i] < 0 && interval_ms < timeout_ms)
             timeout_ms = interval_ms;
     }
+    return timeout_ms;
+}
+
+static void await_records(struct drain *drain, int timeout_ms)
+{
+    size_t count = drain->merge.lane_count;
+
     if (poll(drain->watched, count + 1, timeout_ms) < 0) {
         await_event(drain->phase_fd, BUSY_MS);
         return;
@@ -165,15 +177,28 @@ static void *run_thread(void *argument)
         /* Read before the pass, which then covers all that was written before drain_finish. */
         bool is_last = atomic_load(&drain->phase) != DRAIN_RUNNING;
 
-        run_pass(drain);
+        pthread_mutex_lock(&drain->pass_lock);
+        run_pass(drain, true);
+
+        int timeout_ms = plan_wait(drain);
+        pthread_mutex_unlock(&drain->pass_lock);
         if (is_last)
             break;
         if (atomic_load(&drain->phase) == DRAIN_RUNNING)
-            await_records(drain);
+            await_records(drain, timeout_ms);
     }
     atomic_store(&drain->ended, true);
     wake_consumer(drain);
     return NULL;
+}
+
+void drain_catch_up(struct drain *drain)
+{
+    if (pthread_mutex_trylock(&drain->pass_lock))
+        return;
+    if (atomic_load(&drain->phase) == DRAIN_RUNNING)
+        run_pass(drain, false);
+    pthread_mutex_unlock(&drain->pass_lock);
 }
 
 enum source_status drain_next(struct drain *drain, struct record *record, int timeout_ms)
@@ -232,6 +257,7 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
     if (!made)
         return error_no_memory(error);
     made->phase_fd = made->consumer_fd = -1;
+    pthread_mutex_init(&made->pass_lock, NULL);
 
     int result = allocate(made, rings, ring_count, decoder, queue_bytes);
     if (!result)
@@ -282,6 +308,7 @@ void drain_free(struct drain *drain)
         close(drain->phase_fd);
     if (drain->consumer_fd >= 0)
         close(drain->consumer_fd);
+    pthread_mutex_destroy(&drain->pass_lock);
     merge_destroy(&drain->merge);
     load_shedder_destroy(&drain->shedder);
     free(drain->ring_fds);

@@ -26,7 +26,10 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
                 const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,
                 struct error *error);
 
-/* For one consumer thread. The record is valid until the next call. */
+/* From any thread: empties the rings in place of the drain's own, unless that is under way. */
+void drain_catch_up(struct drain *drain);
+
+/* For one consumer at a time. The record is valid until the next call. */
 enum source_status drain_next(struct drain *drain, struct record *record, int timeout_ms);
 
 /* After SOURCE_IDLE, this descriptor becomes readable when there is more. */

@@ -1,12 +1,14 @@
 #include "profiler/capture/capture.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "notice/sampling.h"
 #include "profiler/capture/captured_event.h"
 #include "profiler/capture/choose_source.h"
+#include "profiler/capture/crew.h"
 #include "profiler/capture/facts.h"
 #include "profiler/capture/left_out.h"
 #include "profiler/capture/pending_marks.h"
@@ -20,6 +22,7 @@
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
+#define CROWDED_WORK (NS_PER_MS / 2) /* under a time slice, so that the lock is seldom held idle */
 #define STEP_WAIT (100 * NS_PER_MS)
 
 /* Up to this rate, waking ten times a second costs more than the samples do. */
@@ -48,6 +51,12 @@ struct capture {
     bool is_relaxed;
     int usual_nice;
     bool has_priority;
+
+    /* The caller's thread holds the lock except while it waits. A member of the crew may work then. */
+    struct crew *crew; /* or NULL */
+    pthread_mutex_t work_lock;
+    int crew_result;
+    struct error crew_error;
 
     struct catalog *catalog;
     uint64_t start_time; /* of the current recording */
@@ -126,7 +135,7 @@ int capture_new(struct source *source, const struct module_search *search, struc
         source->ops->free(source);
         return error_no_memory(error);
     }
-    *made = (struct capture){.search = *search, .target = target, .source = source, .wake_fd = -1};
+    *made = (struct capture){.search = *search, .target = target, .source = source, .wake_fd = -1, .work_lock = PTHREAD_MUTEX_INITIALIZER};
     made->search.targets_are_live = made->search.kernel_is_ours = true;
     vec_for_each(event, &source->events) {
         struct captured_event captured = {.id = event->only_tracks ? NO_ID : next_id++};
@@ -218,7 +227,7 @@ static int scan_running_tasks(struct capture *capture, struct error *error)
 /*
  * With a hundred busy threads on each CPU, an equal share of time is too little to keep up. This
  * affects the calling thread and those it starts, but not a launched command, which was forked
- * earlier. Without privilege it fails, and any samples that are lost then are counted as usual.
+ * earlier. Without privilege it fails, and a crew makes up for that.
  */
 static void raise_priority(struct capture *capture)
 {
@@ -400,27 +409,79 @@ void capture_wake_at(struct capture *capture, uint64_t time)
     capture->wake_time = time;
 }
 
-static void await_work(struct capture *capture)
+/* Passes on records until `deadline`. Returns the status of the last attempt. */
+static int take_records(struct capture *capture, uint64_t deadline, struct error *error)
 {
-    struct pollfd watched[] = {{.fd = capture->source->ready_fd, .events = POLLIN},
+    int status;
+
+    do
+        status = take_record(capture, error);
+    while (status == SOURCE_RECORD && monotonic_ns() < deadline);
+    return status;
+}
+
+static void work_in_crew(void *context)
+{
+    struct capture *capture = context;
+
+    capture->source->ops->catch_up(capture->source);
+    if (pthread_mutex_trylock(&capture->work_lock))
+        return;
+    if (capture->crew_result >= 0)
+        capture->crew_result =
+            take_records(capture, monotonic_ns() + CROWDED_WORK, &capture->crew_error);
+    pthread_mutex_unlock(&capture->work_lock);
+}
+
+static int start_crew(struct capture *capture)
+{
+    if (capture->crew || capture->has_priority || !capture->source->ops->catch_up || samples_sparsely(capture->source))
+        return 0;
+    capture->crew = crew_new(work_in_crew, capture);
+    if (capture->crew)
+        pthread_mutex_lock(&capture->work_lock);
+    return capture->crew ? 0 : -ENOMEM;
+}
+
+static void end_crew(struct capture *capture)
+{
+    if (!capture->crew)
+        return;
+    crew_free(capture->crew);
+    capture->crew = NULL;
+    pthread_mutex_unlock(&capture->work_lock);
+}
+
+/* A crew at work takes the records, and so they do not end the wait. */
+static void await_work(struct capture *capture, bool has_help)
+{
+    struct pollfd watched[] = {{.fd = has_help ? -1 : capture->source->ready_fd, .events = POLLIN},
                                {.fd = capture->wake_fd, .events = POLLIN}};
     uint64_t wait = may_relax(capture) ? RELAXED_STEP_WAIT : STEP_WAIT;
     uint64_t now = monotonic_ns();
 
     if (capture->wake_time && capture->wake_time < now + wait)
         wait = capture->wake_time > now ? capture->wake_time - now : 0;
+    if (capture->crew)
+        pthread_mutex_unlock(&capture->work_lock);
     poll(watched, ARRAY_COUNT(watched), (int)(wait / NS_PER_MS) + 1);
+    if (capture->crew)
+        pthread_mutex_lock(&capture->work_lock);
 }
 
 int capture_step(struct capture *capture, struct error *error)
 {
-    uint64_t began = monotonic_ns();
-    int status;
-
+    if (start_crew(capture))
+        return error_no_memory(error);
+    if (capture->crew_result < 0) {
+        *error = capture->crew_error;
+        return capture->crew_result;
+    }
     set_pace(capture);
-    while ((status = take_record(capture, error)) == SOURCE_RECORD)
-        if (monotonic_ns() - began >= STEP_WORK)
-            break;
+
+    bool has_help = capture->crew && crew_adjust(capture->crew);
+    uint64_t began = monotonic_ns();
+    int status = take_records(capture, began + (has_help ? CROWDED_WORK : STEP_WORK), error);
     if (status < 0)
         return status;
     if (notices_add_all(&capture->catalog->notices, &capture->source->notices))
@@ -440,8 +501,8 @@ int capture_step(struct capture *capture, struct error *error)
                      : 0;
     if (result == 0)
         result = flush_if_due(capture, error);
-    if (result == 0 && status == SOURCE_IDLE)
-        await_work(capture);
+    if (result == 0 && (status == SOURCE_IDLE || has_help))
+        await_work(capture, has_help);
     return result < 0 ? result : CAPTURE_RUNNING;
 }
 
@@ -475,6 +536,7 @@ static int end_sampling(struct capture *capture, uint64_t *end_time, struct erro
     struct error warning;
 
     capture->watcher = NULL;
+    end_crew(capture);
     capture_restore_priority(capture);
     if (result == 0 && target_take_warning(capture->target, &warning) &&
         notices_add(&capture->catalog->notices,
@@ -554,6 +616,7 @@ void capture_free(struct capture *capture)
         return;
     if (capture->watcher)
         watcher_finish(capture->watcher, &end_time, &ignored);
+    end_crew(capture);
     capture_restore_priority(capture);
     if (capture->source)
         capture->source->ops->free(capture->source);

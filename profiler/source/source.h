@@ -56,7 +56,7 @@ struct source;
 
 /*
  * `enable`, `disable` and `stop` are called one at a time, but from any thread, so that they are on
- * time when the reader is behind. The rest are called by the reader.
+ * time when the reader is behind. The rest are called by the reader, which is one thread at a time.
  */
 struct source_ops {
     int (*start)(struct source *source, struct error *error);
@@ -89,6 +89,12 @@ struct source_ops {
 
     /* May be NULL. While relaxed, a record may take a second longer, which saves wake-ups. */
     void (*relax)(struct source *source, bool is_relaxed);
+
+    /*
+     * May be NULL. Does the waiting work of the source's own thread, which may be kept off the CPU.
+     * Any thread may call it at any time between `start` and `free`, and it never blocks.
+     */
+    void (*catch_up)(struct source *source);
 };
 
 /* An implementation embeds this as its first member, fills it in when opened, and frees it. */

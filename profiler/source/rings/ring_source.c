@@ -108,6 +108,11 @@ static void relax(struct source *source, bool is_relaxed)
     drain_relax(rings_of(source)->drain, is_relaxed);
 }
 
+static void catch_up(struct source *source)
+{
+    drain_catch_up(rings_of(source)->drain);
+}
+
 static int next(struct source *source, struct record *record, struct error *error)
 {
     struct ring_source *rings = rings_of(source);
@@ -230,6 +235,7 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
         .disable = disable,
         .stop = stop,
         .relax = relax,
+        .catch_up = catch_up,
         .next = next,
         .read_totals = read_totals,
         .attach_bpf = attach_bpf,

@@ -13,6 +13,7 @@
 
 struct wait_source {
     struct source source;
+    struct source_ops ops; /* it has the optional ones that the inner source has */
     struct source *inner;
     bool is_sampling; /* else only the first round after each `enable` is needed */
 
@@ -224,6 +225,13 @@ static int attach_bpf(struct source *source, bool to_tracepoints, int program_fd
     return inner->ops->attach_bpf(inner, to_tracepoints, program_fd);
 }
 
+static void catch_up(struct source *source)
+{
+    struct source *inner = waits_of(source)->inner;
+
+    inner->ops->catch_up(inner);
+}
+
 static void free_source(struct source *source)
 {
     struct wait_source *waits = waits_of(source);
@@ -269,10 +277,6 @@ static uint32_t list_events(struct wait_source *waits)
 int wait_source_wrap(const struct sampler_options *options, const struct target *target,
                      size_t queue_bytes, struct source **source, struct error *error)
 {
-    static const struct source_ops plain = {start,       enable, disable,     stop, next,
-                                            read_totals, NULL,   free_source, NULL};
-    static const struct source_ops with_bpf = {start,       enable,     disable,     stop, next,
-                                               read_totals, attach_bpf, free_source, NULL};
     struct wait_source *waits = malloc(sizeof(*waits));
     struct source *inner = *source;
     pthread_condattr_t monotonic;
@@ -282,9 +286,18 @@ int wait_source_wrap(const struct sampler_options *options, const struct target 
         return error_no_memory(error);
     }
     *waits = (struct wait_source){
-        .source = {.ops = inner->ops->attach_bpf ? &with_bpf : &plain,
+        .source = {.ops = &waits->ops,
                    .promises = inner->promises,
                    .name = inner->name},
+        .ops = {.start = start,
+                .enable = enable,
+                .disable = disable,
+                .stop = stop,
+                .next = next,
+                .read_totals = read_totals,
+                .attach_bpf = inner->ops->attach_bpf ? attach_bpf : NULL,
+                .free = free_source,
+                .catch_up = inner->ops->catch_up ? catch_up : NULL},
         .inner = inner,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .news_lock = PTHREAD_MUTEX_INITIALIZER,

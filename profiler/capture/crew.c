@@ -1,0 +1,132 @@
+#include "profiler/capture/crew.h"
+
+#include <stdlib.h>
+
+#include "internal/clock.h"
+#include "internal/thread.h"
+#include "os/cpus.h"
+
+#define MEMBERS_MAX 48
+#define CROWDED_THREADS 8    /* runnable, for each CPU */
+#define THREADS_PER_MEMBER 2 /* of those, which gives the crew up to a third of a CPU */
+#define TURN_INTERVAL (2 * NS_PER_MS)
+#define LOOK_INTERVAL (4 * NS_PER_MS)
+/* A crowd comes in waves, and a member that has slept through one is late for the next. */
+#define LINGER NS_PER_SECOND
+
+struct member {
+    struct crew *crew;
+    pthread_t thread;
+};
+
+struct crew {
+    void (*work)(void *context);
+    void *context;
+    unsigned cpu_count;
+
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t changed;
+    struct member members[MEMBERS_MAX];
+    unsigned started, wanted; /* the first `wanted` are at work, and the rest wait */
+    uint64_t next_look, wanted_until;
+    bool is_ending;
+};
+
+static void *run_member(void *argument);
+
+/* Call it with the lock held. A member that cannot be started is done without. */
+static void fit_to_crowd(struct crew *crew, uint64_t now)
+{
+    if (now < crew->next_look || crew->is_ending)
+        return;
+    crew->next_look = now + LOOK_INTERVAL;
+
+    unsigned crowd = cpus_runnable_threads() / crew->cpu_count;
+    unsigned wanted = crowd < CROWDED_THREADS ? 0 : crowd / THREADS_PER_MEMBER;
+    if (wanted > MEMBERS_MAX)
+        wanted = MEMBERS_MAX;
+    if (wanted < crew->wanted && now < crew->wanted_until)
+        return;
+    crew->wanted_until = now + LINGER;
+    if (wanted > crew->wanted && crew->started > crew->wanted)
+        pthread_cond_broadcast(&crew->changed);
+    for (; crew->started < wanted; crew->started++) {
+        struct member *member = &crew->members[crew->started];
+
+        member->crew = crew;
+        if (thread_start(&member->thread, run_member, member))
+            break;
+    }
+    crew->wanted = wanted < crew->started ? wanted : crew->started;
+}
+
+/* Members wake one after another, each in a slot of its own. */
+static struct timespec next_turn(const struct crew *crew, unsigned position, uint64_t now)
+{
+    uint64_t round = crew->wanted * TURN_INTERVAL;
+    uint64_t time = now - (now + position * TURN_INTERVAL) % round + round;
+
+    return (struct timespec){(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)};
+}
+
+static void *run_member(void *argument)
+{
+    struct member *member = argument;
+    struct crew *crew = member->crew;
+    unsigned position = (unsigned)(member - crew->members);
+
+    pthread_mutex_lock(&crew->lock);
+    while (!crew->is_ending) {
+        if (position >= crew->wanted) {
+            pthread_cond_wait(&crew->changed, &crew->lock);
+            continue;
+        }
+
+        struct timespec turn = next_turn(crew, position, monotonic_ns());
+        pthread_mutex_unlock(&crew->lock);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL);
+        crew->work(crew->context);
+        pthread_mutex_lock(&crew->lock);
+        fit_to_crowd(crew, monotonic_ns());
+    }
+    pthread_mutex_unlock(&crew->lock);
+    return NULL;
+}
+
+struct crew *crew_new(void (*work)(void *context), void *context)
+{
+    struct crew *crew = malloc(sizeof(*crew));
+    struct cpus online;
+
+    cpus_online(&online);
+    if (crew)
+        *crew = (struct crew){.work = work,
+                              .context = context,
+                              .cpu_count = cpus_count(&online),
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER};
+    return crew;
+}
+
+bool crew_adjust(struct crew *crew)
+{
+    pthread_mutex_lock(&crew->lock);
+    fit_to_crowd(crew, monotonic_ns());
+
+    bool is_at_work = crew->wanted != 0;
+    pthread_mutex_unlock(&crew->lock);
+    return is_at_work;
+}
+
+void crew_free(struct crew *crew)
+{
+    if (!crew)
+        return;
+    pthread_mutex_lock(&crew->lock);
+    crew->is_ending = true;
+    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&crew->lock);
+    for (unsigned i = 0; i < crew->started; i++)
+        pthread_join(crew->members[i].thread, NULL);
+    free(crew);
+}
