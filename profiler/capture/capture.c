@@ -7,6 +7,7 @@
 
 #include "notice/sampling.h"
 #include "profiler/capture/captured_event.h"
+#include "profiler/capture/chain_choice.h"
 #include "profiler/capture/choose_source.h"
 #include "profiler/capture/crew.h"
 #include "profiler/capture/facts.h"
@@ -22,7 +23,8 @@
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
-#define CROWDED_WORK (NS_PER_MS / 2) /* under a time slice, so that the lock is seldom held idle */
+#define CROWDED_WORK (NS_PER_MS / 2) /* under a time slice, so that the lock is seldom held idle \
+                                      */
 #define STEP_WAIT (100 * NS_PER_MS)
 
 /* Up to this rate, waking ten times a second costs more than the samples do. */
@@ -41,6 +43,7 @@ struct capture {
     struct resolver *resolver;
     struct python_readers python_readers;
     VEC(struct captured_event) events;
+    struct chain_choice chain_choice;
     struct left_out left_out;
     uint64_t next_look; /* at the children that are left out */
     uint64_t launch_time;
@@ -52,7 +55,8 @@ struct capture {
     int usual_nice;
     bool has_priority;
 
-    /* The caller's thread holds the lock except while it waits. A member of the crew may work then. */
+    /* The caller's thread holds the lock except while it waits. A member of the crew may work then.
+     */
     struct crew *crew; /* or NULL */
     pthread_mutex_t work_lock;
     int crew_result;
@@ -135,7 +139,11 @@ int capture_new(struct source *source, const struct module_search *search, struc
         source->ops->free(source);
         return error_no_memory(error);
     }
-    *made = (struct capture){.search = *search, .target = target, .source = source, .wake_fd = -1, .work_lock = PTHREAD_MUTEX_INITIALIZER};
+    *made = (struct capture){.search = *search,
+                             .target = target,
+                             .source = source,
+                             .wake_fd = -1,
+                             .work_lock = PTHREAD_MUTEX_INITIALIZER};
     made->search.targets_are_live = made->search.kernel_is_ours = true;
     vec_for_each(event, &source->events) {
         struct captured_event captured = {.id = event->only_tracks ? NO_ID : next_id++};
@@ -319,6 +327,17 @@ static int flush_if_due(struct capture *capture, struct error *error)
     return resolver_flush(capture->resolver, now, error);
 }
 
+static int choose_chains(struct capture *capture, uint64_t now, struct error *error)
+{
+    struct source *source = capture->source;
+    struct chain_choice *choice = &capture->chain_choice;
+
+    if (!source->ops->take_chains ||
+        !chain_choice_update(choice, resolver_has_wanted_chain(capture->resolver), now))
+        return 0;
+    return source->ops->take_chains(source, choice->state != CHAIN_DROPPED, error);
+}
+
 /* Reaching a cut or a mark relies on SOURCE_LATENCY. */
 static bool may_relax(const struct capture *capture)
 {
@@ -397,6 +416,7 @@ static int take_record(struct capture *capture, struct error *error)
         record->event < capture->events.count)
         capture->events.items[record->event].known_loss += record->lost.count;
     capture->has_unflushed = true;
+    chain_choice_note(&capture->chain_choice, record);
 
     int result = capture->marks.list.count ? enter_marks(capture, record->time, error) : 0;
     if (result == 0)
@@ -435,7 +455,8 @@ static void work_in_crew(void *context)
 
 static int start_crew(struct capture *capture)
 {
-    if (capture->crew || capture->has_priority || !capture->source->ops->catch_up || samples_sparsely(capture->source))
+    if (capture->crew || capture->has_priority || !capture->source->ops->catch_up ||
+        samples_sparsely(capture->source))
         return 0;
     capture->crew = crew_new(work_in_crew, capture);
     if (capture->crew)
@@ -499,6 +520,8 @@ int capture_step(struct capture *capture, struct error *error)
     int result = status == SOURCE_IDLE && began > SOURCE_LATENCY
                      ? enter_marks(capture, began - SOURCE_LATENCY, error)
                      : 0;
+    if (result == 0)
+        result = choose_chains(capture, began, error);
     if (result == 0)
         result = flush_if_due(capture, error);
     if (result == 0 && (status == SOURCE_IDLE || has_help))

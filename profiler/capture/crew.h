@@ -3,8 +3,8 @@
  *
  * The scheduler shares a CPU equally among threads. Beside 100 busy ones, a thread without the
  * privilege to raise its priority gets 1% of it, in turns that can lie 400 ms apart: too little to
- * resolve samples, and too seldom to empty a ring. A crew has a share for each member, and whichever
- * member gets a turn does the work that is waiting.
+ * resolve samples, and too seldom to empty a ring. A crew has a share for each member, and
+ * whichever member gets a turn does the work that is waiting.
  */
 #ifndef PMC_CAPTURE_CREW_H
 #define PMC_CAPTURE_CREW_H
@@ -14,8 +14,8 @@
 struct crew;
 
 /*
- * Starts no thread yet. Members call `work` at any time, several at once, with every signal blocked.
- * It should be brief, and return at once if another is at it. NULL when memory runs out.
+ * Starts no thread yet. Members call `work` at any time, several at once, with every signal
+ * blocked. It should be brief, and return at once if another is at it. NULL when memory runs out.
  */
 struct crew *crew_new(void (*work)(void *context), void *context);
 

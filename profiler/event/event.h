@@ -6,11 +6,12 @@
 #include "notice/notices.h"
 #include "os/pmu.h"
 
-/* An event as encoded for one PMU. Only hybrid machines and repeated uncore PMUs need several. */
+/* An event as encoded for one PMU. Hybrid machines and repeated uncore PMUs need several. */
 struct event_part {
     struct perf_event_attr attr;
     const struct pmu *pmu; /* set when it counts on that PMU's CPUs only */
     bool needs_cpu;        /* it or its group needs a counter on each CPU, to reach the right PMU */
+    bool is_standby;       /* it stands in for another part, and is off until then */
 };
 
 struct event {
@@ -105,6 +106,12 @@ static inline bool event_takes_counter(const struct event *event)
     uint32_t type = event->parts.count ? event->parts.items[0].attr.type : PERF_TYPE_SOFTWARE;
 
     return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT;
+}
+
+/* Standby parts come last. */
+static inline bool event_has_standby(const struct event *event)
+{
+    return event->parts.count && event->parts.items[event->parts.count - 1].is_standby;
 }
 
 /* It counts nothing, and anyone who may use perf_event_open at all may open it. */

@@ -73,7 +73,9 @@ static int open_part(struct opener *opener, uint32_t event, const struct event_p
 
     attr.inherit = inherit && !opener->events->events.items[event].not_inherited;
     attr.disabled = !always_on || scope->before_exec;
-    attr.enable_on_exec = scope->from_exec || (always_on && scope->before_exec);
+    attr.enable_on_exec =
+        !part->is_standby && (scope->from_exec || (always_on && scope->before_exec));
+    counter.is_standby = counter.is_benched = part->is_standby;
     if (!scope->whole_cpus && !scope->on_each_cpu && !part->needs_cpu)
         return open_counter(opener, counter, &attr, error);
 
@@ -202,7 +204,9 @@ static int switch_all(const struct counters *counters, bool on, struct error *er
     unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
     vec_for_each(counter, &counters->list) {
-        int result = counter->is_member ? 0 : perf_syscalls->control(counter->fd, request, 0);
+        int result = counter->is_member || (on && counter->is_benched)
+                         ? 0
+                         : perf_syscalls->control(counter->fd, request, 0);
 
         if (result < 0)
             return error_set(error, -result,
@@ -236,6 +240,17 @@ int counters_enable(const struct counters *counters, const struct scope *scope, 
 int counters_disable(const struct counters *counters, struct error *error)
 {
     return switch_all(counters, false, error);
+}
+
+void counters_bench(struct counters *counters, const struct event_list *events, bool uses_standby)
+{
+    vec_for_each(counter, &counters->list) {
+        const struct event *event = &events->events.items[counter->event];
+
+        counter->is_benched = event_has_standby(event) && counter->is_standby != uses_standby;
+        if (counter->is_benched)
+            perf_syscalls->control(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+    }
 }
 
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error)

@@ -36,6 +36,8 @@ struct counter {
     const struct pmu *pmu;
     bool is_member; /* of a group that another counter leads */
     bool reads_group;
+    bool is_standby; /* as its part is */
+    bool is_benched; /* it stays off while the others are enabled */
 };
 
 /* A thread's counters are adjacent, and in the order of the events. A zeroed set is empty. */
@@ -60,6 +62,9 @@ int counters_open(struct counters *counters, struct event_list *events, const st
 int counters_enable(const struct counters *counters, const struct scope *scope,
                     struct error *error);
 int counters_disable(const struct counters *counters, struct error *error);
+
+/* Chooses between the standby counters and those they stand in for, and disables the others. */
+void counters_bench(struct counters *counters, const struct event_list *events, bool uses_standby);
 
 /* Its read_format is FORMAT_TIMES, and perhaps FORMAT_GROUP or FORMAT_LOST. */
 int counter_read(const struct counter *counter, struct reading *reading, struct error *error);

@@ -263,6 +263,11 @@ bool resolver_holds_samples(const struct resolver *resolver)
     return !held_samples_are_none(&resolver->held);
 }
 
+bool resolver_has_wanted_chain(const struct resolver *resolver)
+{
+    return resolver->builder.has_wanted_chain;
+}
+
 static int note_what_was_missed(struct resolver *resolver)
 {
     struct notices *notices = &resolver->catalog->notices;

@@ -40,6 +40,9 @@ int resolver_flush(struct resolver *resolver, uint64_t now, struct error *error)
 /* Whether a later flush has samples to pass on even if no record comes. */
 bool resolver_holds_samples(const struct resolver *resolver);
 
+/* Whether any stack so far went past its copy in a function that keeps a frame pointer. */
+bool resolver_has_wanted_chain(const struct resolver *resolver);
+
 /*
  * Notes a moment that lies after every record so far. During a pause, samples are ignored and no
  * thread counts as waiting.

@@ -170,6 +170,7 @@ static int push_user_frames(struct stack_builder *builder, const struct record *
         return -ENOMEM;
     judge_join(builder, record, thread, sample->thread, &walk);
     builder->walk = walk;
+    builder->has_wanted_chain |= walk.wants_chain;
     builder->end_without_join = why_copy_ended(&record->sample);
     sample->end = walk.end == STACK_COPY_EXHAUSTED ? builder->end_without_join : walk.end;
     sample->methods = (uint8_t)walk.methods;

@@ -25,6 +25,7 @@ struct stack_builder {
     VEC(struct frame) frames;  /* of the stack being built, innermost first */
     struct unwind_result walk; /* its user part, whose callers end `frames` */
     struct stack_cache cache;
+    bool has_wanted_chain; /* in any recording */
     struct pending_joins pending;
     enum stack_end end_without_join; /* of the stack being built */
     uint8_t end, methods; /* of the same, for the other events of a sample that read a group */

@@ -95,6 +95,12 @@ struct source_ops {
      * Any thread may call it at any time between `start` and `free`, and it never blocks.
      */
     void (*catch_up)(struct source *source);
+
+    /*
+     * May be NULL. Says whether samples that have a stack copy need the user's chain too; at first
+     * they do. A source may go on giving it. Call it only once samples have come.
+     */
+    int (*take_chains)(struct source *source, bool takes_chains, struct error *error);
 };
 
 /* An implementation embeds this as its first member, fills it in when opened, and frees it. */

@@ -191,6 +191,13 @@ static struct cursor rest_of_chain(const struct walk *walk)
     return chain;
 }
 
+bool walk_can_continue_by_chain(struct walk *walk)
+{
+    const struct rule *rule = walk_rule(walk);
+
+    return (rule->flags & RULE_HAS_CALLERS_FRAME_POINTER) || keeps_frame_pointer(walk, rule);
+}
+
 bool walk_continue_by_chain(struct walk *walk)
 {
     struct cursor chain = rest_of_chain(walk);

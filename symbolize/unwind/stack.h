@@ -87,6 +87,7 @@ struct unwind_result {
     unsigned methods;    /* enum stack_method bits */
     uint64_t copy_start; /* the sampled stack pointer; 0 without registers */
     bool copy_ran_out;   /* even if other means then completed the stack */
+    bool wants_chain;    /* the kernel's chain could go on from where the copy ended */
 
     const struct activation *activations; /* one for each frame, for joining */
     bool is_ambiguous;                    /* other callers may well give the same activations */

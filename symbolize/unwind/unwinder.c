@@ -109,6 +109,8 @@ static enum stack_end go_past_copy(struct walk *walk, enum stack_end end,
     if (is_leaf_copy(walk->input))
         return walk_finish_by_chain(walk);
 
+    result->wants_chain = walk_can_continue_by_chain(walk);
+
     const struct walk copied = *walk;
     if (walk_continue_by_chain(walk) || (end == STACK_COPY_EXHAUSTED && ends_in_main(walk))) {
         note_change_in_chain(walk, copied.count, history, &result->evidence);

@@ -150,6 +150,9 @@ enum stack_end walk_resume(struct walk *walk);
 /* Takes the whole stack from the chain. Only this can do without an architecture. */
 enum stack_end walk_chain(struct walk *walk);
 
+/* Whether a chain, if the sample had one, would have a sound link from the outermost frame. */
+bool walk_can_continue_by_chain(struct walk *walk);
+
 /* Adds what the chain knows of the callers that walk_copy could not reach. True if it is all. */
 bool walk_continue_by_chain(struct walk *walk);
 

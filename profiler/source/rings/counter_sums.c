@@ -24,14 +24,15 @@ static int read_presence(struct thread_counters thread, size_t presence, const s
 
 /*
  * Each of a thread's counters is enabled wherever the thread runs, but runs only on its own CPU. So
- * the running times add up, and the enabled time counts once.
+ * the running times add up, and the enabled time counts once: for the usual counters, and for the
+ * standby ones that are enabled in their place.
  */
 static int add_thread(struct counter_sums *sums, const struct sampled_events *events, size_t event,
                       struct thread_counters thread, struct error *error)
 {
     bool whole_cpus = thread.first->tid == -1;
     bool is_followed = events->list.events.items[event].not_inherited;
-    uint64_t enabled = 0, everywhere = 0, there = 0;
+    uint64_t enabled_by_kind[2] = {0}, everywhere = 0, there = 0;
     struct cpus cpus = {0};
 
     for (const struct counter *counter = thread.first; counter < thread.end; counter++) {
@@ -45,12 +46,16 @@ static int add_thread(struct counter_sums *sums, const struct sampled_events *ev
         sums->reading.value += reading.value;
         sums->reading.lost += reading.lost;
         sums->reading.running += reading.running;
-        enabled = whole_cpus                  ? enabled + reading.enabled
-                  : reading.enabled > enabled ? reading.enabled
-                                              : enabled;
+
+        uint64_t *enabled = &enabled_by_kind[counter->is_standby];
+        if (whole_cpus)
+            *enabled += reading.enabled;
+        else if (reading.enabled > *enabled)
+            *enabled = reading.enabled;
         cpus_add(&cpus, counter->cpu);
     }
 
+    uint64_t enabled = enabled_by_kind[0] + enabled_by_kind[1];
     int result = events->presence
                      ? read_presence(thread, events->presence, &cpus, &everywhere, &there, error)
                      : 0;

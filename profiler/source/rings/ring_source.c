@@ -113,6 +113,11 @@ static void catch_up(struct source *source)
     drain_catch_up(rings_of(source)->drain);
 }
 
+static int take_chains(struct source *source, bool takes_chains, struct error *error)
+{
+    return sampler_take_chains(rings_of(source)->sampler, takes_chains, error);
+}
+
 static int next(struct source *source, struct record *record, struct error *error)
 {
     struct ring_source *rings = rings_of(source);
@@ -236,6 +241,7 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
         .stop = stop,
         .relax = relax,
         .catch_up = catch_up,
+        .take_chains = take_chains,
         .next = next,
         .read_totals = read_totals,
         .attach_bpf = attach_bpf,

@@ -14,8 +14,9 @@
 #include "profiler/target/target_text.h"
 
 #define DEFAULT_FREQUENCY 999
-#define GUESSED_RATE 4000       /* samples a second, where a period does not tell */
-#define CLOCK_PERIOD_MIN 10000  /* the kernel's timer goes no lower, whatever the samples claim */
+#define GUESSED_RATE 4000      /* samples a second, where a period does not tell */
+#define CLOCK_PERIOD_MIN 10000 /* the kernel's timer goes no lower, whatever the samples claim */
+#define STANDBY_CPUS_MAX 16
 #define CYCLE_RATE_MIN 10000000 /* no core is slower, so a lower measurement is a wrong one */
 
 #define READING_GROUP_HINT \
@@ -395,6 +396,35 @@ static int add_presences(struct sampled_events *events, const struct scope *scop
     return 0;
 }
 
+/*
+ * An open counter cannot be changed, so each gets a standby that leaves out the user's chain. Every
+ * new thread pays for one on each CPU, which on a large machine outweighs the saving, and attaching
+ * would need a descriptor for each. A counter at a frequency would begin its search for a period
+ * again, and a precise one needs the chain for the interrupt's address. Returns 0 or -ENOMEM.
+ */
+static int add_standbys(struct event_list *list, const struct scope *scope)
+{
+    if (!scope->before_exec || scope->whole_cpus || cpus_count(&scope->cpus) > STANDBY_CPUS_MAX)
+        return 0;
+    vec_for_each(event, &list->events) {
+        bool is_suited = !event->group && !event->is_rare;
+        size_t count = event->parts.count;
+
+        vec_for_each(part, &event->parts)
+            is_suited &= part->attr.sample_stack_user && !part->attr.precise_ip &&
+                         (is_clock(event) || (attr_is_for_cores(&part->attr) && !part->attr.freq));
+        for (size_t i = 0; is_suited && i < count; i++) {
+            struct event_part standby = event->parts.items[i];
+
+            standby.is_standby = true;
+            standby.attr.exclude_callchain_user = 1;
+            if (vec_push(&event->parts, standby))
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
 static int suggest_reading_group(const struct event_list *list, const struct event *refused,
                                  const struct target *target, struct error *error)
 {
@@ -484,6 +514,8 @@ int sampled_events_choose(const struct sampler_options *options, const struct ta
         vec_for_each(part, &event->parts)
             fix_period_of_cycles(part);
     }
+    if (options->call_graph == CALL_GRAPH_DWARF && add_standbys(list, scope))
+        return error_no_memory(error);
     return add_presences(events, scope) ? error_no_memory(error) : 0;
 }
 

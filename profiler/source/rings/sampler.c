@@ -164,6 +164,23 @@ int sampler_enable(struct sampler *sampler, struct error *error)
     return result;
 }
 
+int sampler_take_chains(struct sampler *sampler, bool takes_chains, struct error *error)
+{
+    struct sampler_counters *own = sampler->counters;
+    bool has_standby = false;
+
+    vec_for_each(event, &own->events.list.events)
+        has_standby |= event_has_standby(event);
+    if (!has_standby)
+        return 0;
+
+    pthread_mutex_lock(&own->lock);
+    counters_bench(&own->counters, &own->events.list, !takes_chains);
+    int result = own->is_enabled ? counters_enable(&own->counters, &(struct scope){0}, error) : 0;
+    pthread_mutex_unlock(&own->lock);
+    return result;
+}
+
 /* What is mapped or forked during a pause must still be known after it. */
 static void pause_counters(const struct sampler *sampler, const struct counters *counters)
 {

@@ -66,6 +66,9 @@ int sampler_open(const struct sampler_options *options, struct target *target,
 /* Does nothing where exec enables the counters. */
 int sampler_enable(struct sampler *sampler, struct error *error);
 
+/* As take_chains of source.h. */
+int sampler_take_chains(struct sampler *sampler, bool takes_chains, struct error *error);
+
 /* The first leaves tracking on, and the second does not. */
 void sampler_pause(struct sampler *sampler);
 void sampler_disable(struct sampler *sampler);

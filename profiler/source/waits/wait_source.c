@@ -232,6 +232,13 @@ static void catch_up(struct source *source)
     inner->ops->catch_up(inner);
 }
 
+static int take_chains(struct source *source, bool takes_chains, struct error *error)
+{
+    struct source *inner = waits_of(source)->inner;
+
+    return inner->ops->take_chains(inner, takes_chains, error);
+}
+
 static void free_source(struct source *source)
 {
     struct wait_source *waits = waits_of(source);
@@ -286,9 +293,7 @@ int wait_source_wrap(const struct sampler_options *options, const struct target 
         return error_no_memory(error);
     }
     *waits = (struct wait_source){
-        .source = {.ops = &waits->ops,
-                   .promises = inner->promises,
-                   .name = inner->name},
+        .source = {.ops = &waits->ops, .promises = inner->promises, .name = inner->name},
         .ops = {.start = start,
                 .enable = enable,
                 .disable = disable,
@@ -297,7 +302,8 @@ int wait_source_wrap(const struct sampler_options *options, const struct target 
                 .read_totals = read_totals,
                 .attach_bpf = inner->ops->attach_bpf ? attach_bpf : NULL,
                 .free = free_source,
-                .catch_up = inner->ops->catch_up ? catch_up : NULL},
+                .catch_up = inner->ops->catch_up ? catch_up : NULL,
+                .take_chains = inner->ops->take_chains ? take_chains : NULL},
         .inner = inner,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .news_lock = PTHREAD_MUTEX_INITIALIZER,

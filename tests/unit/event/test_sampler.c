@@ -28,7 +28,7 @@ static int try_sampler(const char *events, struct sampler_options options)
 {
     options.event_lists = &events;
     options.event_list_count = events != NULL;
-    spec.system_wide = !spec.tids.count;
+    spec.system_wide = !spec.tids.count && !spec.command;
     assert_int_equal(target_open(&spec, &target, &error), 0);
     return sampler_open(&options, target, &notices, &sampler, &error);
 }
@@ -354,6 +354,49 @@ TEST(a_users_8_mb_on_two_cpus_are_enough)
     assert_int_equal(notices.list.count, 0);
 }
 
+/* Of each CPU's two counters of instructions, exactly the expected one is on. */
+static void expect_chains(bool are_taken)
+{
+    unsigned count = 0;
+
+    for (int fd = 0; fd < fake.next_fd; fd++) {
+        struct fake_counter *counter = &fake.counters[fd];
+
+        if (!counter->is_open || !counter->attr.sample_stack_user)
+            continue;
+        assert_int_equal(counter->is_enabled, counter->attr.exclude_callchain_user != are_taken);
+        counter->reading = counter->attr.exclude_callchain_user
+                               ? (struct reading){.value = 7, .enabled = 70, .running = 35}
+                               : (struct reading){.value = 3, .enabled = 30, .running = 15};
+        count++;
+    }
+    assert_int_equal(count, 4);
+}
+
+TEST(standby_counters_take_over_and_their_totals_add_up)
+{
+    struct sampler_totals totals;
+
+    spec.command = (char *[]){"true", NULL};
+    spec.delay = 1;
+    open_sampler("instructions", (struct sampler_options){.period = 1000000});
+    assert_int_equal(sampler_enable(sampler, &error), 0);
+    expect_chains(true);
+    assert_int_equal(sampler_take_chains(sampler, false, &error), 0);
+    expect_chains(false);
+
+    sampler_pause(sampler);
+    assert_int_equal(sampler_take_chains(sampler, true, &error), 0);
+    for (int fd = 0; fd < fake.next_fd; fd++)
+        assert_false(fake.counters[fd].is_open && fake.counters[fd].is_enabled &&
+                     fake.counters[fd].attr.sample_stack_user);
+    assert_int_equal(sampler_enable(sampler, &error), 0);
+    expect_chains(true);
+
+    assert_int_equal(sampler_read_totals(sampler, 0, &totals, &error), 0);
+    assert_true(totals.counted == 20 && totals.times.enabled == 100 && totals.times.running == 100);
+}
+
 TEST(a_read_group_samples_only_its_first_event)
 {
     fake.lacks_interrupt = true;
@@ -427,6 +470,7 @@ int main(void)
         CASE(a_users_8_mb_on_four_cpus_cut_the_copy_aloud),
         CASE(a_users_8_mb_on_sixteen_cpus_shorten_the_rings_aloud),
         CASE(a_users_8_mb_on_two_cpus_are_enough),
+        CASE(standby_counters_take_over_and_their_totals_add_up),
         CASE(a_read_group_samples_only_its_first_event),
         CASE(doctor_tells_a_dead_interrupt_from_a_dead_pmu),
     };
