@@ -23,8 +23,9 @@
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
-#define CROWDED_WORK (NS_PER_MS / 2) /* under a time slice, so that the lock is seldom held idle \
-                                      */
+#define CROWDED_WORK                                                            \
+    (NS_PER_MS / 2) /* under a time slice, so that the lock is seldom held idle \
+                     */
 #define STEP_WAIT (100 * NS_PER_MS)
 
 /* Up to this rate, waking ten times a second costs more than the samples do. */

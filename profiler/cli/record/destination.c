@@ -78,9 +78,20 @@ static void retire(struct destination *destination, bool succeeded)
 #endif
 }
 
+/* AddressSanitizer's allocator stays locked in the child if another thread was in it at the fork.
+ */
+static pid_t fork_if_safe(void)
+{
+#ifdef PMCPROF_ASAN
+    return -1;
+#else
+    return fork();
+#endif
+}
+
 static void start_child(struct destination *destination)
 {
-    pid_t child = fork();
+    pid_t child = fork_if_safe();
 
     if (child == 0) {
         cli_catch_signals(0);
