@@ -23,8 +23,8 @@ pmcprof_layer(notice DIRECTORIES notice)
 pmcprof_layer(os DIRECTORIES os USES Threads::Threads)
 pmcprof_layer(ringbuf DIRECTORIES ringbuf USES Threads::Threads)
 pmcprof_layer(symbolize DIRECTORIES symbolize
-              USES pmc_notice pmc_os dep_elfutils dep_iberty dep_zlib dep_deflate dep_lzma dep_zstd
-                   Threads::Threads ${CMAKE_DL_LIBS})
+              USES pmc_notice pmc_os dep_elfutils dep_iberty dep_zlib dep_deflate dep_isal dep_lzma
+                   dep_zstd Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(pmc_symbolize PRIVATE PMCPROF_STATIC=$<BOOL:${PMCPROF_STATIC}>)
 pmcprof_layer(event DIRECTORIES profiler/event profiler/perf profiler/target profiler/count
               profiler/doctor profiler/lib profiler/source/rings profiler/source/groups USES pmc_notice pmc_os pmc_ringbuf dep_pfm m)

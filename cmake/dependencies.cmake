@@ -49,6 +49,8 @@ pmcprof_dependency(zstd HEADER zstd.h LIBRARIES zstd PACKAGE libzstd-dev
 pmcprof_dependency(lzma HEADER lzma.h LIBRARIES lzma PACKAGE liblzma-dev OPTIONAL "MiniDebugInfo")
 pmcprof_dependency(deflate HEADER libdeflate.h LIBRARIES deflate PACKAGE libdeflate-dev
                    OPTIONAL "fast inflation of recordings and debug sections")
+pmcprof_dependency(isal HEADER isa-l/igzip_lib.h LIBRARIES isal PACKAGE libisal-dev
+                   OPTIONAL "fast inflation of large debug sections")
 pmcprof_dependency(capstone HEADER capstone/capstone.h LIBRARIES capstone PACKAGE libcapstone-dev
                    OPTIONAL "annotate --asm")
 pmcprof_dependency(ncurses HEADER curses.h LIBRARIES ncursesw tinfo PACKAGE libncurses-dev

@@ -5,7 +5,7 @@
 BUILD_PACKAGES=(gcc make cmake libc6-dev libdw-dev libelf-dev zlib1g-dev libiberty-dev)
 # shellcheck disable=SC2034
 OPTIONAL_PACKAGES=(libzstd-dev liblzma-dev libdeflate-dev libpfm4-dev libcapstone-dev libncurses-dev
-    libbpf-dev clang libcurl4-openssl-dev)
+    libisal-dev libbpf-dev clang libcurl4-openssl-dev)
 
 as_root() {
     if ((EUID == 0)); then

@@ -1,4 +1,4 @@
-/* A whole zlib stream of known size. A layer that includes this uses dep_zlib and dep_deflate. */
+/* zlib's jobs, by libdeflate if it is there. A layer that includes this uses both dep_ targets. */
 #ifndef PMC_INTERNAL_INFLATE_H
 #define PMC_INTERNAL_INFLATE_H
 
@@ -30,6 +30,18 @@ static inline int inflate_exactly(struct cursor from, uint8_t *to, size_t size)
     if (status == Z_MEM_ERROR)
         return -ENOMEM;
     return status == Z_OK && length == size ? 0 : -EBADMSG;
+#endif
+}
+
+/* The CRC-32 of some bytes followed by `more`, given that of the first. */
+static inline uint32_t checksum_extend(uint32_t checksum, struct cursor more)
+{
+    if (!more.left)
+        return checksum;
+#if HAVE_DEFLATE
+    return libdeflate_crc32(checksum, more.at, more.left);
+#else
+    return (uint32_t)crc32_z(checksum, more.at, more.left);
 #endif
 }
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "symbolize/dwarf/line_table.h"
+#include "symbolize/dwarf/units.h"
 #include "symbolize/names/demangle.h"
 
 /* A reference or an offset as it is written, without libdw's idea of what it points into. */
@@ -67,7 +68,7 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
     if (!dwarf_attr(die, attribute, &found))
         return false;
     if (found.form != DW_FORM_ref_sup4)
-        return dwarf_formref_die(&found, target);
+        return units_follow(&found, target);
 
     /* libdw 0.188 would look for this one in the file itself instead of its supplement. */
     Dwarf_Word offset;

@@ -51,8 +51,8 @@ static int compare_functions(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : strcmp(a->name, b->name);
 }
 
-int folded_functions_find(struct folded_functions *folded, struct module *module, Dwarf *dwarf,
-                          const uint64_t *addresses, size_t count)
+int folded_functions_find(struct folded_functions *folded, struct module *module,
+                          struct units *units, const uint64_t *addresses, size_t count)
 {
     struct code_range range;
     GElf_Shdr section;
@@ -65,9 +65,8 @@ int folded_functions_find(struct folded_functions *folded, struct module *module
         if (module_symbol_range(module, addresses[i], &range) &&
             id_map_put(&folded->starts, range.start, 0))
             return -ENOMEM;
-    for (Dwarf_CU *cu = NULL;
-         !result && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
-        if (!unit.addr || !holds_an_address(&unit, addresses, count))
+    for (size_t position = 0; !result && units_next(units, &position, &unit);) {
+        if (!holds_an_address(&unit, addresses, count))
             continue;
         folded->names = inline_names_for(module);
         folded->names.unit.die = unit;

@@ -6,6 +6,7 @@
 #define PMC_SYMBOLIZE_DWARF_FOLDED_H
 
 #include "symbolize/dwarf/inline_names.h"
+#include "symbolize/dwarf/units.h"
 
 struct folded_function {
     uint64_t start;
@@ -25,8 +26,8 @@ struct folded_functions {
  * Finds the debug entries of the functions that hold these sorted addresses, if gold linked the
  * module. Returns 0 or -ENOMEM.
  */
-int folded_functions_find(struct folded_functions *folded, struct module *module, Dwarf *dwarf,
-                          const uint64_t *addresses, size_t count);
+int folded_functions_find(struct folded_functions *folded, struct module *module,
+                          struct units *units, const uint64_t *addresses, size_t count);
 
 /*
  * The name that the symbols give to `address`, with any twins that they lack. Valid until the next

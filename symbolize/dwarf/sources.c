@@ -10,6 +10,7 @@
 #include "symbolize/dwarf/line_table.h"
 #include "symbolize/dwarf/scopes.h"
 #include "symbolize/dwarf/split_units.h"
+#include "symbolize/dwarf/units.h"
 #include "symbolize/locate/debug_files.h"
 
 struct search {
@@ -25,7 +26,7 @@ struct search {
     struct debug_sections sections, supplement;
     struct line_sections line_sections;
     struct split_units split_units;
-    struct id_map indexed_units, wanted_units; /* sets of offsets */
+    struct units units;
     struct folded_functions folded;
     bool *is_answered;
     size_t answered;
@@ -35,6 +36,7 @@ struct search {
     VEC(size_t) unit_indexes;
     VEC(struct line_row) rows;
     struct line_table lines;
+    struct section_extent held_lines;
     struct scopes scopes;
     struct inline_names names;
     VEC(struct source_line) frames;
@@ -44,36 +46,6 @@ struct search {
 static int compare_indexes(const void *a, const void *b)
 {
     return COMPARE(*(const size_t *)a, *(const size_t *)b);
-}
-
-/* Opening a unit is costly, so .debug_aranges rules out those it can. clang does not write it. */
-static int read_unit_index(struct search *search)
-{
-    Dwarf_Aranges *index;
-    size_t count;
-
-    if (dwarf_getaranges(search->sections.dwarf, &index, &count))
-        return 0;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word size;
-        Dwarf_Off unit;
-
-        if (dwarf_getarangeinfo(dwarf_onearange(index, i), &start, &size, &unit))
-            continue;
-
-        size_t first = addresses_below(search->addresses, search->count, start);
-        bool holds_one = first < search->count && search->addresses[first] - start < size;
-        if (id_map_put(holds_one ? &search->wanted_units : &search->indexed_units, unit, 0))
-            return -ENOMEM;
-    }
-    return 0;
-}
-
-static bool is_ruled_out(const struct search *search, Dwarf_Die *unit)
-{
-    return id_map_get(&search->indexed_units, dwarf_dieoffset(unit)) != NO_ID &&
-           id_map_get(&search->wanted_units, dwarf_dieoffset(unit)) == NO_ID;
 }
 
 /* Collects the unanswered addresses in a unit's ranges. */
@@ -192,6 +164,8 @@ static int answer(struct search *search, size_t position)
         name = lead_with_described_twin(search, name, scope);
     if (add_frame(search, name, file, line))
         return -ENOMEM;
+    if (units_error(&search->units))
+        return units_error(&search->units);
     search->answered++;
     return search->receiver->receive(search->receiver, search->unit_indexes.items[position],
                                      search->frames.items, search->frames.count);
@@ -206,6 +180,14 @@ static int find_rows(struct search *search, Dwarf_Die *unit)
 {
     size_t count = search->unit_addresses.count;
     uint64_t offset = die_number(unit, DW_AT_stmt_list, UINT64_MAX);
+    struct lazy_section *section = search->sections.lazy_line;
+
+    lazy_section_release(section, search->held_lines);
+    search->held_lines = lazy_section_unit_at(section, offset);
+    lazy_section_hold(section, search->held_lines);
+    if (units_error(&search->units))
+        return units_error(&search->units);
+
     int result = line_table_open(&search->lines, &search->line_sections, offset,
                                  die_text(unit, DW_AT_comp_dir));
 
@@ -238,28 +220,29 @@ static int search_unit(struct search *search, Dwarf_Die *unit)
 static int search_units(void *argument)
 {
     struct search *search = argument;
-    Dwarf_CU *cu = NULL;
+    struct units *units = &search->units;
+    size_t position = 0;
     Dwarf_Die unit;
-    int ended = 0;
 
-    if (read_unit_index(search) ||
-        folded_functions_find(&search->folded, search->module, search->sections.dwarf,
-                              search->addresses, search->count))
+    if (units_open(units, &search->sections, search->addresses, search->count) ||
+        folded_functions_find(&search->folded, search->module, units, search->addresses,
+                              search->count))
         return -ENOMEM;
     while (search->answered < search->count && !search->binary->has_changed &&
-           !(ended = dwarf_get_units(search->sections.dwarf, cu, &cu, NULL, NULL, &unit, NULL))) {
+           units_next(units, &position, &unit)) {
         if (!progress_keep_going(search->progress, search->activity, search->answered,
                                  search->count))
             return -ECANCELED;
-        if (!unit.addr || is_ruled_out(search, &unit))
-            continue;
-        if (gather_addresses(search, &unit) ||
-            (search->unit_addresses.count && search_unit(search, &unit)))
-            return -ENOMEM;
+
+        int result = gather_addresses(search, &unit);
+        if (!result && search->unit_addresses.count)
+            result = search_unit(search, &unit);
+        if (result)
+            return result;
     }
-    if (binary_is_intact(search->binary) && ended < 0)
+    if (binary_is_intact(search->binary) && units->is_damaged && !units_error(units))
         note_damage(search->log);
-    return 0;
+    return units_error(units);
 }
 
 static int open_sections(struct search *search, const struct image *image)
@@ -268,7 +251,7 @@ static int open_sections(struct search *search, const struct image *image)
     int result = debug_sections_open(&search->sections, image, DEBUG_FOR_SOURCES, search->progress);
 
     if (!result && supplement)
-        result = debug_sections_open(&search->supplement, supplement, DEBUG_FOR_SOURCES,
+        result = debug_sections_open(&search->supplement, supplement, DEBUG_FOR_SUPPLEMENT,
                                      search->progress);
     if (result)
         return result;
@@ -292,10 +275,9 @@ static void end_search(struct search *search)
     line_table_close(&search->lines);
     folded_functions_free(&search->folded);
     split_units_close(&search->split_units);
+    units_close(&search->units);
     debug_sections_close(&search->sections);
     debug_sections_close(&search->supplement);
-    id_map_free(&search->indexed_units);
-    id_map_free(&search->wanted_units);
     free(search->is_answered);
     vec_free(&search->unit_addresses);
     vec_free(&search->unit_indexes);

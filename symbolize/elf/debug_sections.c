@@ -7,7 +7,6 @@
 
 #include <setjmp.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 #if HAVE_LZMA
 #include <lzma.h>
@@ -18,20 +17,27 @@
 
 #include "internal/buffer.h"
 #include "internal/inflate.h"
+#include "symbolize/elf/inflated_cache.h"
 
 #define NOT_COMPRESSED 0
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc defines from 2.37 */
 #define MAX_EXPANSION 1024
 #define MAX_MINI_BYTES (128 << 20)
+#define MAX_EAGER_BYTES (32 << 20) /* in a larger file, units and line tables are lazy */
+#define LAZY_PIECE_BYTES (2 << 20) /* a huge page */
 #define SECTION_NAME_BYTES 24
 #define SECTION_ALIGNMENT 16
 #define MAX_SECTIONS 11
 #define FIRST_OWN_SECTION 2 /* after the null section and that of the names */
 
+#define SOURCE_SECTIONS                                                                           \
+    "abbrev", "str", "str_offsets", "types", "line_str", "addr", "ranges", "rnglists", "aranges", \
+        "line", "info"
+
 static const char *const wanted_sections[][MAX_SECTIONS] = {
     [DEBUG_FOR_FRAMES] = {"frame"},
-    [DEBUG_FOR_SOURCES] = {"info", "abbrev", "str", "str_offsets", "types", "line", "line_str",
-                           "addr", "ranges", "rnglists", "aranges"},
+    [DEBUG_FOR_SOURCES] = {SOURCE_SECTIONS},
+    [DEBUG_FOR_SUPPLEMENT] = {SOURCE_SECTIONS},
     [DEBUG_FOR_SPLIT_UNITS] = {"info.dwo", "abbrev.dwo", "str.dwo", "str_offsets.dwo",
                                "rnglists.dwo", "cu_index"},
 };
@@ -40,14 +46,16 @@ struct stored_section {
     const char *suffix;
     struct cursor bytes;
     uint32_t compression;
-    uint64_t size;   /* once inflated */
-    uint64_t offset; /* in the new file */
+    uint64_t size;              /* once inflated */
+    uint64_t offset;            /* in the new file */
+    struct lazy_section **lazy; /* where to put it, if it is not to be inflated at once */
 };
 
 struct plan {
     struct stored_section sections[MAX_SECTIONS];
     size_t count;
-    bool is_compressed;
+    uint64_t inflated_size;
+    bool is_compressed, is_worth_keeping;
 };
 
 static bool find_stored(const struct image *image, const char *suffix, struct stored_section *found)
@@ -149,9 +157,12 @@ static uint64_t lay_out(const struct image *original, struct plan *plan, struct 
     put_section_header(out, word, 0, SHT_STRTAB, names_offset, names_size);
     for (size_t i = 0; i < plan->count; i++) {
         struct stored_section *section = &plan->sections[i];
+        uint64_t alignment = section->lazy ? LAZY_PIECE_BYTES : SECTION_ALIGNMENT;
 
-        section->offset = end + (-end & (SECTION_ALIGNMENT - 1));
+        section->offset = end + (-end & (alignment - 1));
         end = section->offset + section->size;
+        if (section->lazy)
+            end += -end & (alignment - 1);
         put_section_header(out, word, i + 1, SHT_PROGBITS, section->offset, section->size);
     }
     for (size_t i = 0; i <= plan->count; i++) {
@@ -164,30 +175,70 @@ static uint64_t lay_out(const struct image *original, struct plan *plan, struct 
     return end;
 }
 
+static int place_section(const struct stored_section *section, struct mapped *memory,
+                         struct progress *progress)
+{
+    uint8_t *place = memory->bytes + section->offset;
+
+    if (!progress_keep_going(progress, "inflating debug information", section->offset,
+                             memory->size))
+        return -ECANCELED;
+    if (!section->lazy)
+        return inflate_section(section, place);
+    *section->lazy =
+        lazy_section_new(section->bytes, place, (size_t)section->size, LAZY_PIECE_BYTES, progress);
+    return *section->lazy ? 0 : -ENOMEM;
+}
+
+/* Lazy sections come last. */
+static int make_file(const struct plan *plan, const struct buffer *headers, uint64_t size,
+                     struct progress *progress, struct image **inflated)
+{
+    struct mapped memory = {0};
+    uint64_t eager_size = headers->size;
+
+    for (size_t i = 0; i < plan->count && !plan->sections[i].lazy; i++)
+        eager_size = plan->sections[i].offset + plan->sections[i].size;
+
+    int result =
+        mapped_reserve(&memory, size) ? -ENOMEM : mapped_commit(memory.bytes, (size_t)eager_size);
+    if (!result)
+        memcpy(memory.bytes, headers->bytes, headers->size);
+    for (size_t i = 0; i < plan->count && !result; i++)
+        result = place_section(&plan->sections[i], &memory, progress);
+    if (!result)
+        return image_from_memory(&memory, inflated);
+    mapped_close(&memory);
+    return result;
+}
+
+static uint32_t checksum_of_origin(const struct plan *plan, const struct buffer *headers)
+{
+    uint32_t checksum = checksum_extend(0, cursor_over(headers->bytes, headers->size));
+
+    for (size_t i = 0; i < plan->count; i++)
+        checksum = checksum_extend(checksum, plan->sections[i].bytes);
+    return checksum;
+}
+
 static int inflate_all(const struct image *original, struct plan *plan, struct progress *progress,
                        struct image **inflated)
 {
     struct buffer headers = {0};
-    struct mapped memory = {0};
-    uint64_t size = lay_out(original, plan, &headers);
-    int result = headers.failed || mapped_zeros(&memory, size) ? -ENOMEM : 0;
+    struct inflated_key key = {original->build_id, .size = lay_out(original, plan, &headers)};
+    bool uses_cache = plan->is_worth_keeping && !headers.failed;
+    int result = headers.failed ? -ENOMEM : 0;
 
-    if (!result) {
-        /* Taking the pages one fault at a time would cost as much as inflating into them. */
-        madvise(memory.bytes, memory.size, MADV_HUGEPAGE);
-        memcpy(memory.bytes, headers.bytes, headers.size);
+    if (uses_cache) {
+        key.origin = checksum_of_origin(plan, &headers);
+        *inflated = inflated_cache_load(&key);
+    }
+    if (!result && !*inflated) {
+        result = make_file(plan, &headers, key.size, progress, inflated);
+        if (!result && uses_cache && image_is_intact(original))
+            inflated_cache_save(&key, *inflated);
     }
     buffer_free(&headers);
-    for (size_t i = 0; i < plan->count && !result; i++) {
-        const struct stored_section *section = &plan->sections[i];
-
-        result = progress_keep_going(progress, "inflating debug information", section->offset, size)
-                     ? inflate_section(section, memory.bytes + section->offset)
-                     : -ECANCELED;
-    }
-    if (!result)
-        return image_from_memory(&memory, inflated);
-    mapped_close(&memory);
     return result;
 }
 
@@ -222,6 +273,21 @@ static Dwarf *begin_dwarf(const struct image *image)
     return dwarf;
 }
 
+/* Goes from the end, since nothing that is inflated at once may follow a lazy section. */
+static void choose_lazy_sections(struct plan *plan, struct debug_sections *sections)
+{
+    for (size_t i = plan->count; i-- && plan->sections[i].compression == ELFCOMPRESS_ZLIB;) {
+        struct stored_section *section = &plan->sections[i];
+
+        if (strcmp(section->suffix, "info") == 0)
+            section->lazy = &sections->lazy_info;
+        else if (strcmp(section->suffix, "line") == 0)
+            section->lazy = &sections->lazy_line;
+        else
+            break;
+    }
+}
+
 int debug_sections_open(struct debug_sections *sections, const struct image *image,
                         enum debug_use use, struct progress *progress)
 {
@@ -237,8 +303,15 @@ int debug_sections_open(struct debug_sections *sections, const struct image *ima
         if (section->size / MAX_EXPANSION > section->bytes.left)
             return -EBADMSG;
         plan.is_compressed |= section->compression != NOT_COMPRESSED;
+        plan.inflated_size += section->size;
         plan.count++;
     }
+    if (plan.inflated_size <= MAX_EAGER_BYTES)
+        plan.is_worth_keeping = plan.inflated_size >= INFLATED_CACHE_LEAST_BYTES &&
+                                image->build_id[0] &&
+                                (use == DEBUG_FOR_SOURCES || use == DEBUG_FOR_SUPPLEMENT);
+    else if (use == DEBUG_FOR_SOURCES)
+        choose_lazy_sections(&plan, sections);
     /* .debug_frame is small, and copying it spares libdw the rest, which may be compressed. */
     if (plan.is_compressed || use == DEBUG_FOR_FRAMES) {
         int result = inflate_all(image, &plan, progress, &sections->inflated);
@@ -296,6 +369,8 @@ int debug_sections_borrow(struct debug_sections *sections, const struct image *l
 void debug_sections_close(struct debug_sections *sections)
 {
     dwarf_end(sections->dwarf);
+    lazy_section_free(sections->lazy_info);
+    lazy_section_free(sections->lazy_line);
     image_free(sections->inflated);
     *sections = (struct debug_sections){0};
 }

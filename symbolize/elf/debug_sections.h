@@ -6,10 +6,12 @@
 
 #include "internal/progress.h"
 #include "symbolize/elf/image.h"
+#include "symbolize/elf/lazy_section.h"
 
 enum debug_use {
     DEBUG_FOR_FRAMES,
-    DEBUG_FOR_SOURCES,
+    DEBUG_FOR_SOURCES,     /* may leave sections lazy */
+    DEBUG_FOR_SUPPLEMENT,  /* the same sections, all in memory */
     DEBUG_FOR_SPLIT_UNITS, /* only inflates, and leaves `dwarf` NULL */
 };
 
@@ -18,14 +20,17 @@ struct debug_sections {
     const struct image *image; /* has the sections uncompressed: the original or `inflated` */
     struct image *inflated;
     Dwarf *dwarf; /* NULL if the file holds nothing but strings */
+
+    /* Unless NULL, the bytes of .debug_info or .debug_line must be held before they are read. */
+    struct lazy_section *lazy_info, *lazy_line;
 };
 
 /* `suffix` is the part of the name after ".debug_". The image may be NULL. */
 bool debug_has_section(const struct image *image, const char *suffix);
 
 /*
- * Borrows the image. Returns 0, -ENOMEM, -ECANCELED when stopped through `progress`, -ENOTSUP for a
- * compression that this build lacks, or -EBADMSG.
+ * Borrows the image and `progress`. Returns 0, -ENOMEM, -ECANCELED when stopped through `progress`,
+ * -ENOTSUP for a compression that this build lacks, or -EBADMSG. Close the sections in any case.
  */
 int debug_sections_open(struct debug_sections *sections, const struct image *image,
                         enum debug_use use, struct progress *progress);

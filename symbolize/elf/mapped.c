@@ -86,6 +86,26 @@ int mapped_zeros(struct mapped *mapped, uint64_t size)
     return map_zeros(mapped, size, READ_WRITE);
 }
 
+int mapped_reserve(struct mapped *mapped, uint64_t size)
+{
+    return map_zeros(mapped, size, PROT_READ);
+}
+
+int mapped_commit(uint8_t *start, size_t size)
+{
+    if (mprotect(start, size, READ_WRITE))
+        return -ENOMEM;
+    /* Taking the pages one fault at a time would cost as much as inflating into them. */
+    madvise(start, size, MADV_HUGEPAGE);
+    return 0;
+}
+
+void mapped_drop(uint8_t *start, size_t size)
+{
+    madvise(start, size, MADV_DONTNEED);
+    mprotect(start, size, PROT_READ);
+}
+
 static int map_file(struct mapped *mapped, int fd, uint64_t offset, uint64_t size, int protection)
 {
     int result = map_zeros(mapped, size, protection);

@@ -20,6 +20,13 @@ int mapped_open_read_only(struct mapped *mapped, int fd, uint64_t size);
 int mapped_zeros(struct mapped *mapped, uint64_t size);
 int mapped_copy(struct mapped *mapped, int fd, uint64_t offset, uint64_t size);
 
+/* Zeros that cannot be written to, and so count against no limit on memory. */
+int mapped_reserve(struct mapped *mapped, uint64_t size);
+
+/* Make a part of that writable, and turn it back into zeros. It starts on a page. */
+int mapped_commit(uint8_t *start, size_t size);
+void mapped_drop(uint8_t *start, size_t size);
+
 void mapped_close(struct mapped *mapped);
 
 /*

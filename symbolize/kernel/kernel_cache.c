@@ -1,15 +1,13 @@
 #include "symbolize/kernel/kernel_cache.h"
 
 #include <linux/magic.h>
-#include <sys/resource.h>
-#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-#include <zlib.h>
 
+#include "internal/inflate.h"
 #include "os/kallsyms.h"
 #include "os/procfs.h"
-#include "symbolize/elf/files.h"
+#include "symbolize/elf/runtime_files.h"
 
 /* A new layout takes a new name. */
 #define FILE_NAME "pmcprof-kernel-symbols-1"
@@ -43,29 +41,6 @@ static bool read_key(struct cache_key *key)
            read_from_kernel(KALLSYMS_PATH, key->first_lines, sizeof(key->first_lines));
 }
 
-static bool is_ours_alone(int fd, mode_t forbidden)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & forbidden);
-}
-
-/* Negative unless only we can put files there. Under sudo, the variable may be another user's. */
-static int open_directory(void)
-{
-    const char *choices[] = {getenv("XDG_RUNTIME_DIR"), "/run"};
-
-    for (size_t i = 0; i < ARRAY_COUNT(choices); i++) {
-        int fd = choices[i] ? open(choices[i], O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-
-        if (fd >= 0 && is_ours_alone(fd, S_IWGRP | S_IWOTH))
-            return fd;
-        if (fd >= 0)
-            close(fd);
-    }
-    return -1;
-}
-
 static size_t symbol_bytes(const struct kernel_table *table)
 {
     return table->symbols.count * sizeof(struct kernel_symbol);
@@ -73,9 +48,9 @@ static size_t symbol_bytes(const struct kernel_table *table)
 
 static uint32_t checksum_of(const struct kernel_table *table)
 {
-    uLong sum = crc32_z(0, (const Bytef *)table->symbols.items, symbol_bytes(table));
+    uint32_t sum = checksum_extend(0, cursor_over(table->symbols.items, symbol_bytes(table)));
 
-    return (uint32_t)crc32_z(sum, table->names.bytes, table->names.size);
+    return checksum_extend(sum, cursor_over(table->names.bytes, table->names.size));
 }
 
 static bool stays_in_bounds(const struct kernel_table *table)
@@ -108,25 +83,18 @@ static bool read_table(int fd, const struct cache_key *key, struct kernel_table 
 bool kernel_cache_load(struct kernel_table *table)
 {
     struct cache_key key = {0};
-    struct stat status;
-    int directory = read_key(&key) ? open_directory() : -1;
+    int fd = read_key(&key) ? runtime_file_open(FILE_NAME) : -1;
 
-    if (directory < 0)
-        return false;
-
-    int fd = file_open_regular(directory, "/" FILE_NAME, LINKS_REFUSED, &status);
-    close(directory);
     if (fd < 0)
         return false;
 
-    bool is_loaded = is_ours_alone(fd, S_IRWXG | S_IRWXO) && read_table(fd, &key, table);
+    bool is_loaded = read_table(fd, &key, table);
     close(fd);
     if (!is_loaded)
         table->symbols.count = table->names.size = 0;
     return is_loaded;
 }
 
-/* No lock is needed: a reader of a half-written file finds its checksum wrong, and ignores it. */
 void kernel_cache_save(const struct kernel_table *table)
 {
     struct cache_header header = {.symbol_count = (uint32_t)table->symbols.count,
@@ -134,21 +102,9 @@ void kernel_cache_save(const struct kernel_table *table)
     struct iovec parts[] = {{&header, sizeof(header)},
                             {table->symbols.items, symbol_bytes(table)},
                             {table->names.bytes, table->names.size}};
-    size_t size = sizeof(header) + symbol_bytes(table) + table->names.size;
-    struct rlimit limit;
-    bool may_write = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= size;
-    int directory = may_write && read_key(&header.key) ? open_directory() : -1;
 
-    if (directory < 0)
+    if (!read_key(&header.key))
         return;
     header.checksum = checksum_of(table);
-    unlinkat(directory, FILE_NAME, 0);
-
-    int fd = openat(directory, FILE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0) {
-        if (writev(fd, parts, ARRAY_COUNT(parts)) != (ssize_t)size)
-            unlinkat(directory, FILE_NAME, 0);
-        close(fd);
-    }
-    close(directory);
+    runtime_file_write(FILE_NAME, parts, ARRAY_COUNT(parts));
 }

@@ -29,7 +29,7 @@ def record_and_check_names(pmcprof, runtime):
 
 def test_the_copy_is_private_and_is_used_again(pmcprof, runtime):
     record_and_check_names(pmcprof, runtime)
-    [copy] = runtime.iterdir()
+    [copy] = runtime.glob("pmcprof-kernel-*")
     written = copy.stat()
     assert written.st_mode & 0o777 == 0o600
     record_and_check_names(pmcprof, runtime)
@@ -43,7 +43,7 @@ def test_the_copy_is_private_and_is_used_again(pmcprof, runtime):
 ], ids=["damaged", "of another boot", "cut"])
 def test_a_bad_copy_is_replaced(pmcprof, runtime, spoil):
     record_and_check_names(pmcprof, runtime)
-    [copy] = runtime.iterdir()
+    [copy] = runtime.glob("pmcprof-kernel-*")
     good = copy.read_bytes()
     assert spoil(good) != good
     copy.write_bytes(spoil(good))
