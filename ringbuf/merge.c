@@ -2,7 +2,7 @@
 
 #include "internal/prefetch.h"
 
-#define PREFETCHED_BYTES 256
+#define PREFETCHED_BYTES 512
 
 /* A mapping with the longest path. */
 #define LARGEST_TRACKING_RECORD (4096 + 128)
@@ -55,19 +55,21 @@ static void step_over_record(struct merge *merge, struct merge_lane *lane)
 }
 
 /*
- * A sample gives the valid length of its stack in its last word, just before the next record. Both
- * are far from anything read lately, and the next sample is likely to be as long as this one.
+ * A sample gives the valid length of its stack in its last word, far from anything read lately.
+ * That word has just been read, so the next record's header beside it is at hand.
  */
-static void prefetch_next_sample(const struct merge_lane *lane)
+static void prefetch_next_record(const struct merge_lane *lane)
 {
-    const struct ring *ring = &lane->ring;
-    uint32_t start = (ring_offset(ring) + lane->record_size) & (ring->size - 1);
+    struct ring rest = lane->ring;
 
-    if (ring->unread / 2 < lane->record_size || ring->size - start < lane->record_size)
+    rest.tail += lane->record_size;
+    rest.unread -= lane->record_size;
+
+    uint32_t size = ring_record_size(&rest), start = ring_offset(&rest);
+    if (size < PREFETCHED_BYTES || size > rest.size - start)
         return;
-    prefetch_bytes(ring->data + start,
-                   lane->record_size < PREFETCHED_BYTES ? lane->record_size : PREFETCHED_BYTES);
-    __builtin_prefetch(ring->data + start + lane->record_size - sizeof(uint64_t));
+    prefetch_bytes(rest.data + start + size - sizeof(uint64_t), sizeof(uint64_t));
+    prefetch_bytes(rest.data + start, PREFETCHED_BYTES);
 }
 
 /* Decodes the lane's next record of a kind that we use, if it has one. */
@@ -81,7 +83,7 @@ static bool load_record(struct merge *merge, struct merge_lane *lane)
         } else if (lane->record.kind != RECORD_OTHER &&
                    lane->record.kind != RECORD_DEFERRED_CHAIN) {
             lane->carries_samples |= lane->record.kind == RECORD_SAMPLE;
-            prefetch_next_sample(lane);
+            prefetch_next_record(lane);
             return true;
         }
         step_over_record(merge, lane);

@@ -10,6 +10,8 @@ static inline void prefetch_bytes(const void *start, size_t size)
 
     for (size_t at = 0; at < size; at += cache_line)
         __builtin_prefetch((const char *)start + at);
+    /* GCC takes a function that only prefetches for one with no effect, and drops its calls. */
+    __asm__ volatile("");
 }
 
 #endif
