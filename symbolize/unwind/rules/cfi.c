@@ -2,6 +2,10 @@
 
 #include <dwarf.h>
 
+/* At most 200 KB of rows and 43 KB of rules for a module. */
+#define MAX_ROWS 8192
+#define MAX_RULES 256
+
 static Dwarf_CFI *eh_frame(struct cfi_tables *tables, struct module *module)
 {
     if (!tables->tried_eh_frame && module_elf(module))
@@ -135,18 +139,71 @@ static bool find_trampoline(Dwarf_CFI *table, const struct site *site, Dwarf_Fra
     return is_signal;
 }
 
+/* An expression lives in a pool, which may be emptied. */
+static bool has_expression(const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->restored_count; i++)
+        if (rule->restored[i].kind > LOCATION_MEMORY)
+            return true;
+    return rule->cfa.kind > LOCATION_MEMORY;
+}
+
+/*
+ * `next` is the position of the first row that ends after the address. After DW_CFA_restore_state
+ * libdw gives too low a start, so a row is believed only from the lowest address asked about.
+ */
+static void remember_row(struct cfi_tables *tables, size_t next, uint64_t address,
+                         Dwarf_Frame *frame, const struct rule *rule)
+{
+    Dwarf_Addr end;
+    uint32_t id = 0;
+
+    if (dwarf_frame_info(frame, NULL, &end, NULL) < 0 || end <= address)
+        return;
+    if (next < tables->rows.count && tables->rows.items[next].start < end) {
+        if (!memcmp(&tables->rules.items[tables->rows.items[next].rule], rule, sizeof(*rule)))
+            tables->rows.items[next].start = address;
+        return;
+    }
+    if (tables->rows.count == MAX_ROWS || has_expression(rule))
+        return;
+    while (id < tables->rules.count && memcmp(&tables->rules.items[id], rule, sizeof(*rule)) != 0)
+        id++;
+    if (id == MAX_RULES || (id == tables->rules.count && vec_push(&tables->rules, *rule)) ||
+        vec_reserve(&tables->rows, tables->rows.count + 1))
+        return;
+
+    struct cfi_row *row = &tables->rows.items[next];
+    memmove(row + 1, row, (tables->rows.count++ - next) * sizeof(*row));
+    *row = (struct cfi_row){address, end, id};
+}
+
 int cfi_find_rule(struct cfi_tables *tables, const struct site *site, struct expression_pool *pool,
                   struct rule *rule)
 {
     Dwarf_Frame *frame;
 
+    if (tables->architecture != site->architecture)
+        tables->rows.count = tables->rules.count = 0;
+    tables->architecture = site->architecture;
+
+    size_t next = vec_count_up_to(&tables->rows, end, site->address);
+    if (next < tables->rows.count && tables->rows.items[next].start <= site->address) {
+        *rule = tables->rules.items[tables->rows.items[next].rule];
+        return 1;
+    }
+
     /* libdw takes a missing table for a miss. */
-    if (dwarf_cfi_addrframe(eh_frame(tables, site->module), site->address, &frame) &&
+    bool is_in_eh_frame =
+        !dwarf_cfi_addrframe(eh_frame(tables, site->module), site->address, &frame);
+    if (!is_in_eh_frame &&
         dwarf_cfi_addrframe(debug_frame(tables, site->module), site->address, &frame) &&
         !find_trampoline(tables->eh_frame, site, &frame))
         return 0;
 
     int found = translate_frame(frame, site->architecture, pool, rule);
+    if (found > 0 && is_in_eh_frame)
+        remember_row(tables, next, site->address, frame, rule);
     free(frame);
     return found;
 }
@@ -155,4 +212,6 @@ void cfi_tables_close(struct cfi_tables *tables)
 {
     if (tables->eh_frame)
         dwarf_cfi_end(tables->eh_frame);
+    vec_free(&tables->rows);
+    vec_free(&tables->rules);
 }
