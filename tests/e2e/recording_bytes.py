@@ -5,6 +5,7 @@ import zlib
 
 END, EVENTS, STRINGS, MODULES, FUNCTIONS, LOCATIONS, SOURCES, THREADS, STACKS, SAMPLES = \
     1, *range(4, 13)
+ENTRIES_IN_A_CHUNK = 100_000  # which makes one about as large as the recorder's
 
 
 def numbers(*values):
@@ -31,6 +32,23 @@ def recording(*chunks, version=1, level=0):
     return data
 
 
+def stack_chunks(stacks):
+    for first in range(0, len(stacks), ENTRIES_IN_A_CHUNK):
+        nodes = stacks[first:first + ENTRIES_IN_A_CHUNK]
+        yield STACKS, numbers(0, first, *(value for node in nodes for value in node))
+
+
+def sample_chunks(sampled, period, threads):
+    """Each chunk's samples are 1 ns apart."""
+    for first in range(0, len(sampled), ENTRIES_IN_A_CHUNK):
+        nodes = sampled[first:first + ENTRIES_IN_A_CHUNK]
+        count = len(nodes)
+        columns = [bytes(count), numbers(*nodes), numbers(*(i % threads for i in range(count))),
+                   bytes(count), b"\2" * count, numbers(2 * period) + bytes(count - 1),
+                   bytes(count)]
+        yield SAMPLES, numbers(0, count) + b"".join(numbers(len(part)) + part for part in columns)
+
+
 def grown(stacks, sampled, period=1000, functions=4, padding=0, inlined=0, threads=1,
           named_apart=False, waits=False):
     """`stacks` has a (distance to the parent, function) for each node, and `sampled` has nodes.
@@ -41,8 +59,6 @@ def grown(stacks, sampled, period=1000, functions=4, padding=0, inlined=0, threa
     count = len(sampled)
     names = [b"app", *(b"f%d" % i + b"x" * padding for i in range(functions)),
              *(b"t%d" % i for i in range(threads))]
-    columns = [bytes(count), numbers(*sampled), numbers(*(i % threads for i in range(count))),
-               bytes(count), b"\2" * count, numbers(2 * period) + bytes(count - 1), bytes(count)]
     event = b"off-cpu\0nanoseconds\0\2" if waits else b"cycles\0cycles\0\0"
     return recording(
         (EVENTS, numbers(count, 0) + event + numbers(999, 0, 0, 0, 0)),
@@ -53,8 +69,7 @@ def grown(stacks, sampled, period=1000, functions=4, padding=0, inlined=0, threa
         (SOURCES, numbers(0, 2, inlined + 1) + numbers(2, 1, 1) * inlined + numbers(1, 1, 1)),
         (THREADS, numbers(0) + b"".join(numbers(0, 2, 2 + functions + i if named_apart else 1, 1)
                                         for i in range(threads))),
-        (STACKS, numbers(0, 0) + numbers(*(value for node in stacks for value in node))),
-        (SAMPLES, numbers(0, count) + b"".join(numbers(len(part)) + part for part in columns)),
+        *stack_chunks(stacks), *sample_chunks(sampled, period, threads),
         (END, numbers(count)))
 
 
