@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "notice/sampling.h"
@@ -13,6 +12,7 @@
 #include "profiler/capture/facts.h"
 #include "profiler/capture/left_out.h"
 #include "profiler/capture/pending_marks.h"
+#include "profiler/capture/priority.h"
 #include "profiler/capture/watcher.h"
 #include "profiler/resolve/python/bpf_reader.h"
 #include "profiler/resolve/python/stop_reader.h"
@@ -23,9 +23,7 @@
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
-#define CROWDED_WORK                                                            \
-    (NS_PER_MS / 2) /* under a time slice, so that the lock is seldom held idle \
-                     */
+#define CROWDED_WORK (SHORT_SLICE / 2) /* so that a thread is seldom preempted with the lock */
 #define STEP_WAIT (100 * NS_PER_MS)
 
 /* Up to this rate, waking ten times a second costs more than the samples do. */
@@ -53,8 +51,7 @@ struct capture {
     int wake_fd;
     uint64_t wake_time;
     bool is_relaxed;
-    int usual_nice;
-    bool has_priority;
+    struct priority priority;
 
     /* The caller's thread holds the lock except while it waits. A member of the crew may work then.
      */
@@ -233,22 +230,9 @@ static int scan_running_tasks(struct capture *capture, struct error *error)
     return result;
 }
 
-/*
- * With a hundred busy threads on each CPU, an equal share of time is too little to keep up. This
- * affects the calling thread and those it starts, but not a launched command, which was forked
- * earlier. Without privilege it fails, and a crew makes up for that.
- */
-static void raise_priority(struct capture *capture)
-{
-    capture->usual_nice = getpriority(PRIO_PROCESS, 0);
-    capture->has_priority = setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
-}
-
 void capture_restore_priority(struct capture *capture)
 {
-    if (capture->has_priority)
-        setpriority(PRIO_PROCESS, 0, capture->usual_nice);
-    capture->has_priority = false;
+    priority_restore(&capture->priority);
 }
 
 int capture_start(struct capture *capture, struct catalog *catalog, struct sink *sink,
@@ -258,7 +242,7 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
     uint64_t delay = target_spec(capture->target)->delay;
 
     capture->catalog = catalog;
-    raise_priority(capture);
+    priority_raise(&capture->priority);
     if (start_resolver(capture, sink))
         return error_no_memory(error);
 
@@ -456,7 +440,7 @@ static void work_in_crew(void *context)
 
 static int start_crew(struct capture *capture)
 {
-    if (capture->crew || capture->has_priority || !capture->source->ops->catch_up ||
+    if (capture->crew || capture->priority.is_raised || !capture->source->ops->catch_up ||
         samples_sparsely(capture->source))
         return 0;
     capture->crew = crew_new(work_in_crew, capture);

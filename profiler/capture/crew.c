@@ -1,5 +1,6 @@
 #include "profiler/capture/crew.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "internal/clock.h"
@@ -24,17 +25,35 @@ struct crew {
     void *context;
     unsigned cpu_count;
 
+    /* Changed under the lock, which a member at work never waits for. */
+    atomic_uint wanted; /* so many members are at work, and the rest wait */
+    atomic_bool is_ending;
+
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed;
     struct member members[MEMBERS_MAX];
-    unsigned started, wanted; /* the first `wanted` are at work, and the rest wait */
+    unsigned started;
     uint64_t next_look, wanted_until;
-    bool is_ending;
 };
 
 static void *run_member(void *argument);
 
-/* Call it with the lock held. A member that cannot be started is done without. */
+/* Fewer threads than were asked for still do all the work, only later. */
+static void start_members(struct crew *crew, unsigned count)
+{
+    for (; crew->started < count; crew->started++) {
+        struct member *member = &crew->members[crew->started];
+
+        member->crew = crew;
+        if (thread_start(&member->thread, run_member, member)) {
+            if (crew->wanted > crew->started)
+                crew->wanted = crew->started;
+            return;
+        }
+    }
+}
+
+/* Call it with the lock held. */
 static void fit_to_crowd(struct crew *crew, uint64_t now)
 {
     if (now < crew->next_look || crew->is_ending)
@@ -48,25 +67,27 @@ static void fit_to_crowd(struct crew *crew, uint64_t now)
     if (wanted < crew->wanted && now < crew->wanted_until)
         return;
     crew->wanted_until = now + LINGER;
-    if (wanted > crew->wanted && crew->started > crew->wanted)
+    if (atomic_exchange(&crew->wanted, wanted) < wanted)
         pthread_cond_broadcast(&crew->changed);
-    for (; crew->started < wanted; crew->started++) {
-        struct member *member = &crew->members[crew->started];
-
-        member->crew = crew;
-        if (thread_start(&member->thread, run_member, member))
-            break;
-    }
-    crew->wanted = wanted < crew->started ? wanted : crew->started;
+    start_members(crew, wanted);
 }
 
 /* Members wake one after another, each in a slot of its own. */
-static struct timespec next_turn(const struct crew *crew, unsigned position, uint64_t now)
+static void await_turn(unsigned position, unsigned wanted)
 {
-    uint64_t round = crew->wanted * TURN_INTERVAL;
+    uint64_t now = monotonic_ns(), round = wanted * TURN_INTERVAL;
     uint64_t time = now - (now + position * TURN_INTERVAL) % round + round;
+    struct timespec turn = {(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)};
 
-    return (struct timespec){(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL);
+}
+
+static void await_call(struct crew *crew, unsigned position)
+{
+    pthread_mutex_lock(&crew->lock);
+    while (position >= crew->wanted && !crew->is_ending)
+        pthread_cond_wait(&crew->changed, &crew->lock);
+    pthread_mutex_unlock(&crew->lock);
 }
 
 static void *run_member(void *argument)
@@ -75,21 +96,17 @@ static void *run_member(void *argument)
     struct crew *crew = member->crew;
     unsigned position = (unsigned)(member - crew->members);
 
-    pthread_mutex_lock(&crew->lock);
     while (!crew->is_ending) {
-        if (position >= crew->wanted) {
-            pthread_cond_wait(&crew->changed, &crew->lock);
+        unsigned wanted = crew->wanted;
+
+        if (position >= wanted) {
+            await_call(crew, position);
             continue;
         }
-
-        struct timespec turn = next_turn(crew, position, monotonic_ns());
-        pthread_mutex_unlock(&crew->lock);
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &turn, NULL);
         crew->work(crew->context);
-        pthread_mutex_lock(&crew->lock);
-        fit_to_crowd(crew, monotonic_ns());
+        crew_adjust(crew);
+        await_turn(position, wanted);
     }
-    pthread_mutex_unlock(&crew->lock);
     return NULL;
 }
 
@@ -110,12 +127,11 @@ struct crew *crew_new(void (*work)(void *context), void *context)
 
 bool crew_adjust(struct crew *crew)
 {
-    pthread_mutex_lock(&crew->lock);
-    fit_to_crowd(crew, monotonic_ns());
-
-    bool is_at_work = crew->wanted != 0;
-    pthread_mutex_unlock(&crew->lock);
-    return is_at_work;
+    if (pthread_mutex_trylock(&crew->lock) == 0) {
+        fit_to_crowd(crew, monotonic_ns());
+        pthread_mutex_unlock(&crew->lock);
+    }
+    return crew->wanted != 0;
 }
 
 void crew_free(struct crew *crew)
