@@ -1,63 +1,25 @@
 """pmcprof beside perf, flamegraph.pl and samply, on the same work, in turn. Figures are medians."""
 
 import argparse
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
-from itertools import product
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 
 from continuous import stay_on
-from measure import BUILD, ROOT, TOOLS, WORKLOADS, compiled, run, table, timed
+from measure import ROOT, TOOLS, compiled, medians, run, table
+from profilers import (PERF_RECORD, PMCPROF, RATES, WORK, first_event, ours, perf, python,
+                       small_builds)
+from target_cost import loss, pyspy, slowdown, timers
 
-PMCPROF = BUILD / "pmcprof"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-RATES = 999, 10000
 SKIPPED = 77
-CLOCK_MONOTONIC_COARSE = 6  # its resolution is the kernel's tick
-# -N spares perf the copying of every binary into its cache. New kernels refuse an ordinary user a
-# call graph that does not leave out the kernel.
-PERF_RECORD = ["perf", "record", "-N"] + ["--user-callchains"] * (os.geteuid() != 0)
-
-
-def python(rounds):
-    return [sys.executable, WORKLOADS / "varied.py", rounds]
-
-
-def small_builds(count):
-    return ["sh", "-c", f"for i in $(seq {count}); do gcc -O1 -c {WORKLOADS}/split.c; done"]
-
-
-WORK = {
-    "cpython": lambda: python(60),
-    "g++": lambda: ["g++", "-O2", "-c", WORKLOADS / "much_inlining.cpp"],
-    "inlining": lambda: [compiled("much_inlining.cpp"), 200],
-    "threads": lambda: [compiled("many_threads.c"), 200, 15],
-    "build": lambda: small_builds(80),
-}
-
-
-def ours(rate, command, *options, **settings):
-    return run(PMCPROF, "record", "-e", "cpu-clock", "-F", rate, *options, "--", *timed(command),
-               **settings)
-
-
-def perf(rate, command, *options, stack=8192, **settings):
-    Path("perf.data").unlink(missing_ok=True)
-    return run(*PERF_RECORD, "-e", "cpu-clock", "-F", rate, "--call-graph",
-               f"dwarf,{stack}", *options, "--", *timed(command), **settings)
-
-
-def first_event(path):
-    run(PMCPROF, "report", "-i", path, "--no-inline", "-o", "report.json")
-    return json.loads(Path("report.json").read_text())["events"][0]
 
 
 def bytes_a_sample(path):
@@ -69,7 +31,7 @@ def compare_once(rate, command, cap, figures):
         for name, value in values.items():
             figures[name].append(value)
 
-    recording = ours(rate, command)
+    recording = ours(rate, command, "--no-python")  # perf gives native frames only
     event = first_event("pmcprof.data")
     note(cpu=recording.cpu + run(PMCPROF, "report", "-o", "out.folded").cpu,
          svg=run(PMCPROF, "report", "-o", "out.svg").wall, size=bytes_a_sample("pmcprof.data"),
@@ -102,13 +64,18 @@ def compare(settings):
             results[f"{name}, {rate} Hz"] = {
                 key: (max if key in ("capped", "lost") else median)(values)
                 for key, values in figures.items()}
+            results[f"{name}, {rate} Hz"]["lowest"] = min(
+                (record + script) / own for record, script, own
+                in zip(figures["perf_record"], cycle(figures["script_cpu"]), figures["cpu"]))
 
     row = table("The profiler's own CPU, from start to folded stacks with inlines",
-                ["Work", "Samples", "Lost", "Whole", "pmcprof", "perf record + script", "Ratio"])
+                ["Work", "Samples", "Lost", "Whole", "pmcprof", "perf record + script", "Ratio",
+                 "In the worst run"])
     for name, f in results.items():
         peer = f["perf_record"] + f["script_cpu"]
         row(name, f"{f['samples']:,.0f}", f["lost"], f"{f['whole']:.1%}", f"{f['cpu']:.3f} s",
-            f"{peer:.2f} s{' when capped' * f['capped']}", ratio(peer, f["cpu"], f["capped"]))
+            f"{peer:.2f} s{' when capped' * f['capped']}", ratio(peer, f["cpu"], f["capped"]),
+            ratio(f["lowest"], 1, f["capped"]))
 
     row = table("Finished recording to SVG, wall time",
                 ["Work", "pmcprof", "perf script alone", "Ratio", "flamegraph.pl alone"])
@@ -129,95 +96,12 @@ def compare(settings):
         row(name, f"{f['imported']:.3f} s", *peer)
 
 
-def medians(runs, *measures):
-    """Takes the measures in turn, so that a change in the machine's load touches all alike."""
-    return [median(values) for values in zip(*([m() for m in measures] for _ in range(runs)))]
-
-
 def start(settings):
     """`record -- true`"""
     own, peer = medians(settings.runs * 3, lambda: run(PMCPROF, "record", "--", "true").wall,
                         lambda: run(*PERF_RECORD, "--call-graph", "dwarf", "true").wall)
     table("`record -- true`, wall time", ["pmcprof", "perf", "Ratio"])(
         f"{own:.3f} s", f"{peer:.2f} s", ratio(peer, own))
-
-
-def slowdown(settings):
-    """The target's slowdown, and loss, at equal stack sizes"""
-    program, probe = [compiled("much_inlining.cpp"), 60], [compiled("interrupted.c")]
-
-    def interrupted(cost):
-        return float(Path("share").read_text())
-
-    for title, command, measure, over in (
-            ("run time", program, lambda cost: cost.target_wall, lambda a, b: a / b - 1),
-            ("time in interrupts", probe, interrupted, lambda a, b: a - b)):
-        row = table(f"Slowdown of the target by its {title}, and samples lost at worst",
-                    ["Rate", "Stack copy", "pmcprof", "perf", "pmcprof lost", "perf lost"])
-        for rate, stack in product(RATES, (8192, 65528)):
-            lost = defaultdict(list)
-
-            def slowed(cost, path):
-                event = first_event(path)
-                lost[path].append(event["lost"] / (event["lost"] + event["samples"]))
-                return measure(cost)
-
-            alone, own, peer = medians(
-                settings.runs * 3, lambda: measure(run(*timed(command), output="share")),
-                lambda: slowed(ours(rate, command, f"--call-graph=dwarf,{stack}", output="share"),
-                               "pmcprof.data"),
-                lambda: slowed(perf(rate, command, stack=stack, output="share"), "perf.data"))
-            row(f"{rate} Hz", stack, f"{over(own, alone):+.1%}", f"{over(peer, alone):+.1%}",
-                *(f"{max(lost[path]):.1%}" for path in ("pmcprof.data", "perf.data")))
-
-
-def own_shares(folded, pattern):
-    """By Python function, the share of samples in which it is the innermost."""
-    counts = defaultdict(int)
-    for line in Path(folded).read_text().splitlines():
-        if names := re.findall(pattern, line):
-            counts[names[-1]] += int(line.rsplit(" ", 1)[1])
-    return {name: count / sum(counts.values()) for name, count in counts.items()}
-
-
-def pyspy(settings):
-    """Python frames beside py-spy, which pauses the program for each sample"""
-    if not shutil.which("py-spy") or os.geteuid() != 0:
-        print("\nThe comparison with py-spy needs root, and py-spy on the path.")
-        return
-    row = table("Python: slowdown by run time, and the largest difference in a function's share",
-                ["Rate", "pmcprof", "py-spy", "Difference"])
-    command = python(30)
-
-    def peer(rate):
-        # py-spy may fail to reap a command that has already exited, so a shell hides its status.
-        return run("sh", "-c", '"$@"; true', "sh", "py-spy", "record", "--subprocesses", "--rate",
-                   rate, "--format", "raw", "--nolineno", "-o", "peer.folded", "--",
-                   *timed(command)).target_wall
-
-    for rate in 100, 999:
-        alone, own, other = medians(settings.runs, lambda: run(*timed(command)).target_wall,
-                                    lambda: ours(rate, command).target_wall, lambda: peer(rate))
-        run(PMCPROF, "report", "--weight", "samples", "-o", "out.folded")
-        shares = [own_shares(path, r"[;.]([\w<>]+ \()(?:[^;)]*/)?([^;)/]*\))")
-                  for path in ("out.folded", "peer.folded")]
-        difference = max(abs(shares[0].get(name, 0) - shares[1].get(name, 0))
-                         for name in {*shares[0], *shares[1]})
-        row(f"{rate} Hz", f"{own / alone - 1:+.1%}", f"{other / alone - 1:+.1%}",
-            f"{100 * difference:.1f} points")
-
-
-def timers(settings):
-    """The target's slowdown under the timer sampler"""
-    program = [compiled("much_inlining.cpp"), 60]
-    rate = round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE))
-    alone, own, peer = medians(
-        settings.runs * 3, lambda: run(*timed(program)).target_wall,
-        lambda: ours(rate, program, "--sampler=timer").target_wall,
-        lambda: perf(rate, program, stack=65528).target_wall)
-    table("The target's run time under --sampler timer, beside perf at the same rate",
-          ["Rate", "pmcprof", "perf"])(
-        f"{rate} Hz", f"{own / alone - 1:+.1%}", f"{peer / alone - 1:+.1%}")
 
 
 def memory(settings):
@@ -303,8 +187,8 @@ def arm(settings):
 
 
 PARTS = {part.__name__: part
-         for part in (compare, start, slowdown, timers, pyspy, memory, growth, continuous, inner,
-                      arm)}
+         for part in (compare, start, slowdown, loss, timers, pyspy, memory, growth, continuous,
+                      inner, arm)}
 
 
 def main():

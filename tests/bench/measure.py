@@ -9,6 +9,7 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
@@ -28,11 +29,11 @@ class Cost:
     resident_mb: float = 0  # peak of that, mapped files and rings together
 
 
-def compiled(source):
-    program = Path(source).stem
+def compiled(source, *flags):
+    program = Path(source).stem + "".join(flags)
     if not os.path.exists(program):
         subprocess.run(["g++" if source.endswith(".cpp") else "gcc", "-O2", "-g", "-pthread",
-                        "-D_GNU_SOURCE", WORKLOADS / source, "-o", program], check=True)
+                        "-D_GNU_SOURCE", *flags, WORKLOADS / source, "-o", program], check=True)
     return f"./{program}"
 
 
@@ -92,6 +93,11 @@ def run(*command, cap=None, memory=False, output=os.devnull):
         cost.target_wall, target_cpu = map(float, Path("target.time").read_text().split())
         cost.cpu -= target_cpu
     return cost
+
+
+def medians(runs, *measures):
+    """Takes the measures in turn, so that a change in the machine's load touches all alike."""
+    return [median(values) for values in zip(*([m() for m in measures] for _ in range(runs)))]
 
 
 def table(title, headings):

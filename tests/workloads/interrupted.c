@@ -6,6 +6,10 @@
 
 #include "workload.h"
 
+#ifndef STACK_BYTES
+#define STACK_BYTES 70000 /* so that every size of copy is filled */
+#endif
+
 #define RUN_NS 500000000
 #define SHORTEST_INTERRUPT_NS 1500
 #define LONGEST_INTERRUPT_NS 200000 /* beyond that, something else had the CPU */
@@ -20,7 +24,7 @@ static int64_t now_ns(void)
 
 int main(void)
 {
-    volatile char deep_stack[70000]; /* so that every size of copy is filled */
+    volatile char deep_stack[STACK_BYTES];
     int64_t running = 0, interrupted = 0;
 
     for (size_t i = 0; i < sizeof(deep_stack); i++)
