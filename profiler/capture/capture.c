@@ -14,8 +14,6 @@
 #include "profiler/capture/pending_marks.h"
 #include "profiler/capture/priority.h"
 #include "profiler/capture/watcher.h"
-#include "profiler/resolve/python/bpf_reader.h"
-#include "profiler/resolve/python/stop_reader.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/source/proc/proc_scan.h"
 
@@ -78,29 +76,6 @@ static size_t memory_budget(uint64_t least, uint64_t most)
     return (size_t)(budget < least ? least : budget > most ? most : budget);
 }
 
-/* Readers of Python frames that work through a hook come before the source, and BPF's after it. */
-static int open_source(struct sampler_options options, struct target *target,
-                       struct source **source, struct python_readers *readers, struct error *error)
-{
-    bool wants_python = !options.no_python && options.call_graph != CALL_GRAPH_NONE;
-
-    if (wants_python && !(readers->samples = python_stop_reader_new(&options.stop_hook)))
-        return error_no_memory(error);
-    if (wants_python && options.off_cpu &&
-        !(readers->snapshots = python_stop_reader_new(&options.snapshot_hook)))
-        return error_no_memory(error);
-
-    int result = choose_source(&options, target, memory_budget(4 * MIB, 32 * MIB), source, error);
-    if (result || !wants_python || !(*source)->ops->attach_bpf)
-        return result;
-    python_reader_free(readers->samples);
-    readers->samples = python_bpf_reader_new(*source, target_spec(target));
-    if (readers->samples)
-        return 0;
-    (*source)->ops->free(*source);
-    return error_no_memory(error);
-}
-
 static bool samples_sparsely(const struct source *source)
 {
     vec_for_each(event, &source->events)
@@ -114,7 +89,8 @@ int capture_open(const struct capture_options *options, struct target *target,
 {
     struct python_readers readers = {0};
     struct source *source;
-    int result = open_source(options->sampling, target, &source, &readers, error);
+    int result = choose_source(options->sampling, target, memory_budget(4 * MIB, 32 * MIB), &source,
+                               &readers, error);
 
     if (result == 0)
         result = capture_new(source, &options->search, target, capture, error);
@@ -155,37 +131,12 @@ int capture_new(struct source *source, const struct module_search *search, struc
     return 0;
 }
 
-static int describe(const struct capture *capture, struct catalog *catalog)
-{
-    const struct target_spec *spec = target_spec(capture->target);
-    const struct source *source = capture->source;
-
-    vec_for_each(event, &source->events) {
-        if (event->only_tracks)
-            continue;
-
-        struct event_info info = {
-            .name = catalog_string(catalog, event->name),
-            .unit = catalog_string(catalog, event->unit),
-            .frequency = event->frequency,
-            .period = event->period,
-            .user_only = event->user_only,
-            .is_off_cpu = event->is_off_cpu,
-        };
-        if (catalog_event(catalog, &info) == NO_ID)
-            return -ENOMEM;
-    }
-    if (facts_describe(catalog, spec, capture->start_time) ||
-        catalog_add_fact(catalog, source->name, source->setup))
-        return -ENOMEM;
-    return notices_add_all(&catalog->notices, &source->notices);
-}
-
 struct catalog *capture_new_catalog(const struct capture *capture)
 {
     struct catalog *catalog = catalog_new();
 
-    if (catalog && describe(capture, catalog) == 0)
+    if (catalog && facts_describe_source(catalog, capture->source, target_spec(capture->target),
+                                         capture->start_time) == 0)
         return catalog;
     catalog_free(catalog);
     return NULL;

@@ -3,6 +3,8 @@
 #include "notice/timer.h"
 #include "profiler/perf/counters.h"
 #include "profiler/perf/diagnosis.h"
+#include "profiler/resolve/python/bpf_reader.h"
+#include "profiler/resolve/python/stop_reader.h"
 #include "profiler/source/rings/ring_source.h"
 #include "profiler/source/timer/timer_source.h"
 #include "profiler/source/waits/wait_source.h"
@@ -77,8 +79,8 @@ static int open_sampler(const struct sampler_options *options, struct target *ta
     return result;
 }
 
-int choose_source(const struct sampler_options *options, struct target *target, size_t queue_bytes,
-                  struct source **source, struct error *error)
+static int open_with_waits(const struct sampler_options *options, struct target *target,
+                           size_t queue_bytes, struct source **source, struct error *error)
 {
     int result = open_sampler(options, target, queue_bytes, source, error);
 
@@ -87,4 +89,27 @@ int choose_source(const struct sampler_options *options, struct target *target, 
         (target_spec(target)->cpu_list && has_exact_waits(*source)))
         return result;
     return wait_source_wrap(options, target, queue_bytes, source, error);
+}
+
+/* Readers of Python frames that work through a hook come before the source, and BPF's after it. */
+int choose_source(struct sampler_options options, struct target *target, size_t queue_bytes,
+                  struct source **source, struct python_readers *readers, struct error *error)
+{
+    bool wants_python = !options.no_python && options.call_graph != CALL_GRAPH_NONE;
+
+    if (wants_python && !(readers->samples = python_stop_reader_new(&options.stop_hook)))
+        return error_no_memory(error);
+    if (wants_python && options.off_cpu &&
+        !(readers->snapshots = python_stop_reader_new(&options.snapshot_hook)))
+        return error_no_memory(error);
+
+    int result = open_with_waits(&options, target, queue_bytes, source, error);
+    if (result || !wants_python || !(*source)->ops->attach_bpf)
+        return result;
+    python_reader_free(readers->samples);
+    readers->samples = python_bpf_reader_new(*source, target_spec(target));
+    if (readers->samples)
+        return 0;
+    (*source)->ops->free(*source);
+    return error_no_memory(error);
 }

@@ -112,3 +112,27 @@ int facts_describe(struct catalog *catalog, const struct target_spec *spec, uint
         return -ENOMEM;
     return 0;
 }
+
+int facts_describe_source(struct catalog *catalog, const struct source *source,
+                          const struct target_spec *spec, uint64_t start_time)
+{
+    vec_for_each(event, &source->events) {
+        if (event->only_tracks)
+            continue;
+
+        struct event_info info = {
+            .name = catalog_string(catalog, event->name),
+            .unit = catalog_string(catalog, event->unit),
+            .frequency = event->frequency,
+            .period = event->period,
+            .user_only = event->user_only,
+            .is_off_cpu = event->is_off_cpu,
+        };
+        if (catalog_event(catalog, &info) == NO_ID)
+            return -ENOMEM;
+    }
+    if (facts_describe(catalog, spec, start_time) ||
+        catalog_add_fact(catalog, source->name, source->setup))
+        return -ENOMEM;
+    return notices_add_all(&catalog->notices, &source->notices);
+}
