@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, need
 from naming import SOURCES, marked_line, name_addresses, symbols, tool
 
 MB = 1 << 20
@@ -71,6 +71,12 @@ def cap():
 @pytest.mark.unsanitized
 def test_180_mb_are_read_in_64(work):
     assert_named(link(work, 144, "-gz"), preexec_fn=cap)
+
+
+def test_golds_units_are_read_twice(work):
+    """First for the functions that it folded, and then for lines."""
+    need("ld.gold")
+    assert_named(link(work, 28, "-fuse-ld=gold", "-gz"))
 
 
 def test_references_lead_to_units_further_on(work):
