@@ -170,5 +170,6 @@ def test_copies_take_64_mb_at_most_and_unused_ones_make_room(work, runtime):
 
 def test_a_directory_that_others_can_write_to_gets_no_copy(work, runtime):
     runtime.chmod(0o777)
-    assert_named(link(work, 2, "-gz"))
+    # Root's copy goes to /run instead, where one build id leaves one file however often this runs.
+    assert_named(link(work, 2, "-gz", "-Wl,--build-id=0x7e577e57"))
     assert not list(runtime.iterdir())
