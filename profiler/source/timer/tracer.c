@@ -45,8 +45,13 @@ static int seize(struct tracees *tracees, struct thread thread, bool with_childr
     struct thread_stat stat;
 
     if (ptrace(PTRACE_SEIZE, thread.tid, 0L,
-               (long)(OPTIONS | (with_children ? FOLLOW_CHILDREN : 0))))
-        return -errno;
+               (long)(OPTIONS | (with_children ? FOLLOW_CHILDREN : 0)))) {
+        int failure = errno;
+
+        /* The kernel refuses a thread that has exited as it refuses a forbidden one. */
+        bool has_exited = thread_stat_read(thread, &stat) || strchr("ZX", stat.state);
+        return has_exited ? -ESRCH : -failure;
+    }
 
     struct tracee *tracee = tracees_add(tracees, thread);
     if (!tracee)
