@@ -48,6 +48,7 @@ def share(stacks, *names):
     return 100 * stacks.weight(holds) / stacks.total
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("version", [*VERSIONS, "system"])
 def test_no_stack_is_impossible(pmcprof, way, version):
     """PMCPROF_PYTHON_SECONDS=10 gives each version 100,000 samples with BPF."""
@@ -55,7 +56,8 @@ def test_no_stack_is_impossible(pmcprof, way, version):
     pmcprof.record(*(way or ("-F", "10000")), "--no-inline", need_python(version), KNOWN_GRAPH,
                    seconds)
     stacks = pmcprof.stacks("--by", "line", "--weight", "samples")
-    assert {stack: fault for stack in stacks.weights if (fault := fault_in(stack))} == {}
+    if faults := {stack: fault for stack in stacks.weights if (fault := fault_in(stack))}:
+        pytest.fail(str(faults))  # not an assertion, which would get a second try
     assert share(stacks, "work") > 75, stacks
     for stack in stacks.weights:
         for frame in python_frames(stack)[:1]:

@@ -60,7 +60,7 @@ PROGRAMS = [
     Program("fzf (Go)", "fzf", "sh -c 'cat text text text | fzf --filter abc'"),
     Program("ripgrep (Rust)", "ripgrep", r"rg -c '(\w+a)\s+\w*(b|cd)\w{3,}\b' text text text text"),
     Program("musl's libc", "musl-tools", "./musl",
-            prepare="musl-gcc -O2 -s -o musl work.c", quick=True),
+            prepare="musl-gcc -O2 -s -DROWS=200000 -o musl work.c", quick=True),
 ]
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}

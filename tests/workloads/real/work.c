@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef ROWS
 #define ROWS 40000
+#endif
 
 static int compare(const void *left, const void *right)
 {
