@@ -13,9 +13,12 @@ from pathlib import Path
 from statistics import median
 
 from continuous import stay_on
+from large_program import large_program
 from measure import ROOT, TOOLS, compiled, medians, run, table
 from profilers import (PERF_RECORD, PMCPROF, RATES, WORK, first_event, ours, perf, python,
                        small_builds)
+from recorder_limits import recorder_limits
+from report_limits import report_limits
 from target_cost import loss, pyspy, slowdown, timers
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -187,8 +190,8 @@ def arm(settings):
 
 
 PARTS = {part.__name__: part
-         for part in (compare, start, slowdown, loss, timers, pyspy, memory, growth, continuous,
-                      inner, arm)}
+         for part in (compare, large_program, start, slowdown, loss, timers, pyspy, memory, growth,
+                      recorder_limits, report_limits, continuous, inner, arm)}
 
 
 def main():
@@ -198,7 +201,7 @@ def main():
     parser.add_argument("--cap", type=float, default=120, help="seconds a peer may take (120)")
     parser.add_argument("--work", action="append", choices=WORK, help="only this workload")
     parser.add_argument("parts", nargs="*", metavar="PART", help="\n".join(
-        f"{name:10}{part.__doc__}" for name, part in PARTS.items()))
+        f"{name:17}{part.__doc__}" for name, part in PARTS.items()))
     settings = parser.parse_args()
     settings.work = settings.work or list(WORK)
     if set(settings.parts) - set(PARTS):

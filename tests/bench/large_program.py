@@ -13,10 +13,10 @@ from pathlib import Path
 from statistics import median
 
 from measure import BUILD, WORKLOADS, Cost, run, table, timed
+from profilers import PERF_RECORD, PMCPROF
 
 PACKAGES = "openjdk-17-jre-headless", "openjdk-17-dbg"
 UNPACKED = BUILD / "large-program"
-PMCPROF = BUILD / "pmcprof"
 SAMPLING = "-e", "cpu-clock", "-F", 999
 ROUNDS = 60
 
@@ -51,8 +51,8 @@ def ours(command: list, memory: bool = False) -> list[Cost]:
 
 def perf(command: list, cap: float) -> list[Cost]:
     Path("perf.data").unlink(missing_ok=True)
-    return [run("perf", "record", "-N", *["--user-callchains"] * (os.geteuid() != 0), *SAMPLING,
-                "--call-graph", "dwarf", "--", *timed(command), memory=True),
+    return [run(*PERF_RECORD, *SAMPLING, "--call-graph", "dwarf", "--", *timed(command),
+                memory=True),
             run("perf", "script", "-i", "perf.data", cap=cap, memory=True)]
 
 

@@ -5,12 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import BUILD, ROOT, WORKLOADS, compiled, run, table, timed
+from measure import ROOT, WORKLOADS, compiled, run, table, timed
+from profilers import PMCPROF
 
 sys.path.append(str(ROOT / "tests" / "e2e"))
 import large_inputs  # noqa: E402
 
-PMCPROF = BUILD / "pmcprof"
 
 
 def recorder_limits(settings):
