@@ -12,7 +12,6 @@ sys.path.append(str(ROOT / "tests" / "e2e"))
 import large_inputs  # noqa: E402
 
 
-
 def recorder_limits(settings):
     """CPU time and memory with many mappings, forks, libraries and generated functions."""
     row = table("The recorder's growth", ["Input", "Own CPU", "Anonymous memory", "Resident"])
