@@ -32,7 +32,8 @@ struct kernel {
     uint64_t shift;                         /* from a recorded address to the table's */
     struct bpf_programs programs;           /* those that the table lists */
     uint64_t next_check;                    /* of monotonic_ns: when to look for new programs */
-    bool uses_lookup;
+    bool uses_lookup;                       /* for every name */
+    bool has_tried_lookup, has_lookup;
     struct kernel_lookup lookup;
     struct id_map part_by_address; /* of those that were looked up */
     char build_id[BUILD_ID_TEXT_BYTES];
@@ -137,14 +138,21 @@ static int read_core_text(struct kernel *kernel)
     return result;
 }
 
+static bool open_lookup(struct kernel *kernel)
+{
+    if (!kernel->has_tried_lookup)
+        kernel->has_lookup = kernel_lookup_open(&kernel->lookup);
+    kernel->has_tried_lookup = true;
+    return kernel->has_lookup;
+}
+
 /* Where the table hides its addresses, the names are not meant to be had another way either. */
 static bool start_lookups(struct kernel *kernel)
 {
     struct kallsyms_line first;
 
     kernel->uses_lookup = sizeof(void *) == 4 && kallsyms_next(kernel->file, &first) &&
-                          first.address && first.address <= UINT32_MAX &&
-                          kernel_lookup_open(&kernel->lookup);
+                          first.address && first.address <= UINT32_MAX && open_lookup(kernel);
     if (sizeof(void *) == 4)
         rewind(kernel->file);
     return kernel->uses_lookup;
@@ -343,6 +351,9 @@ uint32_t kernel_part_at(struct kernel *kernel, uint64_t address)
         return look_up_part(kernel, address);
     if (address >= kernel->text_start && address < kernel->text_end)
         return 0;
+    /* Thunks against speculation lie among the modules, in no symbol. They are not worth a read. */
+    if (kernel->file && open_lookup(kernel) && !kernel_lookup_name(&kernel->lookup, address).name)
+        return 0;
     if (kernel->file || (!kernel->recorded && kernel->locator->now > kernel->next_check))
         log_check(kernel->log, catch_up(kernel));
 
@@ -371,7 +382,7 @@ void kernel_free(struct kernel *kernel)
         return;
     if (kernel->file)
         fclose(kernel->file);
-    if (kernel->uses_lookup)
+    if (kernel->has_lookup)
         kernel_lookup_close(&kernel->lookup);
     id_map_free(&kernel->part_by_address);
     vec_free(&kernel->table.symbols);
