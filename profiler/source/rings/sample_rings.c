@@ -108,11 +108,17 @@ static size_t at_most(size_t size, size_t limit)
     return size < limit ? size : limit;
 }
 
+/* Each wake-up costs the target an interrupt. An eighth of a default ring is about 16 ms. */
+static size_t watermark_of(size_t size)
+{
+    return size > 8 * MB ? at_most(size / 8, 4 * MB) : at_most(size / 4, 1 * MB);
+}
+
 static int map_all(struct sample_rings *rings, const struct cpus *cpus, size_t size,
                    size_t tracking_size, int *map_failure, struct error *error)
 {
     cpus_for_each(cpu, cpus) {
-        int result = add_ring(rings, cpu, size, at_most(size / 4, 1 * MB), map_failure, error);
+        int result = add_ring(rings, cpu, size, watermark_of(size), map_failure, error);
 
         if (!result)
             result = add_ring(rings, cpu, tracking_size, 1, map_failure, error);
