@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(pmcprof VERSION 1.0.0 DESCRIPTION "Sampling profiler for Linux" LANGUAGES C)
+project(pmcprof VERSION 1.1.0 DESCRIPTION "Sampling profiler for Linux" LANGUAGES C)
 
 option(PMCPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(PMCPROF_STATIC "Link one static program, to copy to a board" OFF)

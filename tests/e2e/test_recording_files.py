@@ -49,6 +49,22 @@ def test_a_recording_of_a_released_version_opens_whole(pmcprof, name):
     assert folded == path.with_suffix(".folded").read_text()
 
 
+def test_a_released_recording_keeps_its_marks_waits_and_processes(pmcprof):
+    """It is of `phases early "mark warm" disable middle enable nap late`, with --off-cpu."""
+    path = RECORDINGS / "v1-optional-chunks.pmcprof"
+    read = pmcprof.json("-i", path)
+    assert read["complete"] and read["recording"]["paused"] > 0.1
+    assert [mark["text"] for mark in read["recording"]["marks"]] == ["warm"]
+    assert "PMU" in read["machine_limits"][0]
+    assert pmcprof.stacks("-i", path).share("late") == pytest.approx(50, abs=3)
+    assert pmcprof.stacks("-i", path, "--time", "warm,").share("late") > 97
+    waits = pmcprof.stacks("-i", path, "-e", "off-cpu")
+    assert waits.weight(lambda stack: "nap" in stack) == pytest.approx(400e6, rel=0.03)
+    assert "./phases ctl ack" in pmcprof.run("report", "-i", path, "--by", "process").stdout
+    folded = pmcprof.run("report", "-i", path, "--format", "folded", "--by", "line").stdout
+    assert folded == path.with_suffix(".folded").read_text()
+
+
 def test_a_file_built_from_the_documentation_reads_and_unknown_chunks_are_skipped(pmcprof):
     result = report(pmcprof, recording(*TABLES, (99, b"later"), chain(2), one_sample(1), TRAILER))
     assert result.stdout == "app;work;work 7\n"
