@@ -20,7 +20,7 @@ struct drain;
 /*
  * Records must be stamped by one clock. The rings and the decoder are borrowed until drain_free.
  * `queue_bytes` is a cap, of 4 MiB at least: memory is taken only as a backlog builds up.
- * The thread blocks every signal.
+ * The thread leaves signals to the others.
  */
 int drain_start(const struct drain_ring *rings, size_t ring_count,
                 const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,

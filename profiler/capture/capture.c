@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "notice/sampling.h"
@@ -55,6 +56,7 @@ struct capture {
      */
     struct crew *crew; /* or NULL */
     pthread_mutex_t work_lock;
+    atomic_bool caller_wants_lock;
     int crew_result;
     struct error crew_error;
 
@@ -376,17 +378,20 @@ static int take_records(struct capture *capture, uint64_t deadline, struct error
     return status;
 }
 
-static void work_in_crew(void *context)
+static bool work_in_crew(void *context)
 {
     struct capture *capture = context;
 
     capture->source->ops->catch_up(capture->source);
     if (pthread_mutex_trylock(&capture->work_lock))
-        return;
+        return false;
     if (capture->crew_result >= 0)
         capture->crew_result =
             take_records(capture, monotonic_ns() + CROWDED_WORK, &capture->crew_error);
+
+    bool has_more = capture->crew_result == SOURCE_RECORD;
     pthread_mutex_unlock(&capture->work_lock);
+    return has_more && !capture->caller_wants_lock;
 }
 
 static int start_crew(struct capture *capture)
@@ -422,8 +427,11 @@ static void await_work(struct capture *capture, bool has_help)
     if (capture->crew)
         pthread_mutex_unlock(&capture->work_lock);
     poll(watched, ARRAY_COUNT(watched), (int)(wait / NS_PER_MS) + 1);
-    if (capture->crew)
-        pthread_mutex_lock(&capture->work_lock);
+    if (!capture->crew)
+        return;
+    capture->caller_wants_lock = true;
+    pthread_mutex_lock(&capture->work_lock);
+    capture->caller_wants_lock = false;
 }
 
 int capture_step(struct capture *capture, struct error *error)

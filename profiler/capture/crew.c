@@ -1,5 +1,6 @@
 #include "profiler/capture/crew.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -21,7 +22,7 @@ struct member {
 };
 
 struct crew {
-    void (*work)(void *context);
+    bool (*work)(void *context);
     void *context;
     unsigned cpu_count;
 
@@ -38,7 +39,7 @@ struct crew {
 
 static void *run_member(void *argument);
 
-/* Fewer threads than were asked for still do all the work, only later. */
+/* The target may share a limit on threads with us, so on reaching one the crew ends for good. */
 static void start_members(struct crew *crew, unsigned count)
 {
     for (; crew->started < count; crew->started++) {
@@ -46,8 +47,9 @@ static void start_members(struct crew *crew, unsigned count)
 
         member->crew = crew;
         if (thread_start(&member->thread, run_member, member)) {
-            if (crew->wanted > crew->started)
-                crew->wanted = crew->started;
+            crew->wanted = 0;
+            crew->is_ending = true;
+            pthread_cond_broadcast(&crew->changed);
             return;
         }
     }
@@ -103,14 +105,19 @@ static void *run_member(void *argument)
             await_call(crew, position);
             continue;
         }
-        crew->work(crew->context);
+
+        bool has_more = crew->work(crew->context);
         crew_adjust(crew);
-        await_turn(position, wanted);
+        /* If the CPU must be given up, it had better be here than in the middle of the work. */
+        if (has_more)
+            sched_yield();
+        else
+            await_turn(position, wanted);
     }
     return NULL;
 }
 
-struct crew *crew_new(void (*work)(void *context), void *context)
+struct crew *crew_new(bool (*work)(void *context), void *context)
 {
     struct crew *crew = malloc(sizeof(*crew));
     struct cpus online;

@@ -14,10 +14,10 @@
 struct crew;
 
 /*
- * Starts no thread yet. Members call `work` at any time, several at once, with every signal
- * blocked. It should be brief, and return at once if another is at it. NULL when memory runs out.
+ * Starts no thread yet. Members call `work` at any time, several at once. It should be brief, give
+ * up if another is at it, and return whether more is waiting. NULL when memory runs out.
  */
-struct crew *crew_new(void (*work)(void *context), void *context);
+struct crew *crew_new(bool (*work)(void *context), void *context);
 
 /* Fits the crew to the number of runnable threads. Returns whether it is at work. */
 bool crew_adjust(struct crew *crew);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "profiler/cli/common/reporting.h"
+#include "symbolize/elf/mapped.h"
 
 #define CHILD_CHECK_INTERVAL (25 * NS_PER_MS)
 
@@ -95,6 +96,7 @@ static void start_child(struct destination *destination)
 
     if (child == 0) {
         cli_catch_signals(0);
+        mapped_guard_install(); /* every fork removes it */
         capture_restore_priority(destination->capture);
         _exit(complete_previous(destination) ? EXIT_SUCCESS : EXIT_FAILURE);
     }

@@ -49,7 +49,9 @@ static int seize(struct tracees *tracees, struct thread thread, bool with_childr
         int failure = errno;
 
         /* The kernel refuses a thread that has exited as it refuses a forbidden one. */
-        bool has_exited = thread_stat_read(thread, &stat) || strchr("ZX", stat.state);
+        int found = thread_stat_read(thread, &stat);
+        bool has_exited =
+            found ? found == -ENOENT || found == -ESRCH : strchr("ZX", stat.state) != NULL;
         return has_exited ? -ESRCH : -failure;
     }
 

@@ -1,4 +1,5 @@
 /* The crew follows the crowd of a fake machine. */
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -17,13 +18,14 @@ static int read_file(const char *path, char *bytes, size_t size)
     return strstr(path, "/cpu/online") ? snprintf(bytes, size, "0-3\n") : -ENOENT;
 }
 
-static void count_member(void *unused)
+static bool count_member(void *unused)
 {
     static _Thread_local bool is_counted;
 
     (void)unused;
     members_seen += !is_counted;
     is_counted = true;
+    return false;
 }
 
 static void await_state(struct crew *crew, bool is_at_work, unsigned members)
@@ -37,7 +39,6 @@ static void await_state(struct crew *crew, bool is_at_work, unsigned members)
 
 TEST(it_works_only_in_a_crowd_and_keeps_its_members)
 {
-    procfs = &(const struct procfs){.read_file = read_file};
     runnable = 4 * 7;
 
     struct crew *crew = crew_new(count_member, NULL);
@@ -52,11 +53,44 @@ TEST(it_works_only_in_a_crowd_and_keeps_its_members)
     crew_free(crew);
 }
 
+static atomic_uint bus_errors;
+
+static void count_bus_error(int signal)
+{
+    (void)signal;
+    bus_errors++;
+}
+
+/* As reading a mapped file does, once that has been truncated. */
+static bool raise_bus_error(void *unused)
+{
+    (void)unused;
+    raise(SIGBUS);
+    return true;
+}
+
+TEST(a_members_fault_reaches_its_handler)
+{
+    struct crew *crew = crew_new(raise_bus_error, NULL);
+
+    assert_non_null(crew);
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = count_bus_error}, NULL);
+    runnable = 4 * 10;
+    for (int waited = 0; !crew_adjust(crew) || !bus_errors; waited++) {
+        assert_true(waited < PATIENCE_MS);
+        usleep(1000);
+    }
+    crew_free(crew);
+}
+
 int main(void)
 {
+    static const struct procfs machine = {.read_file = read_file};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_works_only_in_a_crowd_and_keeps_its_members),
+        cmocka_unit_test(a_members_fault_reaches_its_handler),
     };
 
+    procfs = &machine;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
