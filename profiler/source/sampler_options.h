@@ -41,6 +41,7 @@ struct sampler_options {
     enum call_graph call_graph;
     uint32_t stack_bytes;
     uint32_t ring_pages;
+    size_t burst_bytes; /* what the reader of the rings can take from them at once */
     bool off_cpu;
     bool wakeups; /* with off_cpu */
     bool no_python;

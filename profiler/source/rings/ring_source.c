@@ -264,7 +264,11 @@ int ring_source_open(const struct sampler_options *options, struct target *targe
         .counts_per_thread = !target_scope(target)->whole_cpus,
     };
 
-    int result = sampler_open(options, target, &rings->source.notices, &rings->sampler, error);
+    /* Stacks are shortened once the queue is half full. */
+    struct sampler_options sampling = *options;
+    sampling.burst_bytes = queue_bytes / 4;
+
+    int result = sampler_open(&sampling, target, &rings->source.notices, &rings->sampler, error);
     if (result == 0 && (!rings->decoder || add_events(rings)))
         result = error_no_memory(error);
     if (result < 0) {

@@ -14,6 +14,7 @@
 #define RING_MAX (32 * MB)
 #define ALL_RINGS_MAX (256 * MB)
 #define TRACKING_RING_MAX (256 * KB)
+#define WATERMARK_MIN (256 * KB)
 #define MEMORY_SHARE 32 /* rings take this fraction of the machine's memory at most */
 
 #define SAMPLE_BYTES_WITHOUT_STACK 512
@@ -108,17 +109,24 @@ static size_t at_most(size_t size, size_t limit)
     return size < limit ? size : limit;
 }
 
-/* Each wake-up costs the target an interrupt. An eighth of a default ring is about 16 ms. */
-static size_t watermark_of(size_t size)
+/*
+ * Each wake-up costs the target an interrupt, so it waits for about 16 ms of samples, an eighth of
+ * a default ring. But it empties every ring at once, and the reader must have room for them all.
+ */
+static size_t watermark_of(size_t size, size_t burst_share)
 {
-    return size > 8 * MB ? at_most(size / 8, 4 * MB) : at_most(size / 4, 1 * MB);
+    size_t wanted = size > 8 * MB ? size / 8 : at_most(size / 4, 1 * MB);
+
+    return at_most(wanted, burst_share > WATERMARK_MIN ? burst_share : WATERMARK_MIN);
 }
 
 static int map_all(struct sample_rings *rings, const struct cpus *cpus, size_t size,
-                   size_t tracking_size, int *map_failure, struct error *error)
+                   size_t tracking_size, size_t burst_bytes, int *map_failure, struct error *error)
 {
+    size_t watermark = watermark_of(size, burst_bytes / cpus_count(cpus));
+
     cpus_for_each(cpu, cpus) {
-        int result = add_ring(rings, cpu, size, watermark_of(size), map_failure, error);
+        int result = add_ring(rings, cpu, size, watermark, map_failure, error);
 
         if (!result)
             result = add_ring(rings, cpu, tracking_size, 1, map_failure, error);
@@ -191,7 +199,8 @@ int sample_rings_open(struct sample_rings *rings, const struct sampler_options *
 
     for (;;) {
         int map_failure = 0;
-        int result = map_all(rings, cpus, size, tracking_size, &map_failure, error);
+        int result =
+            map_all(rings, cpus, size, tracking_size, options->burst_bytes, &map_failure, error);
 
         if (!result)
             break;

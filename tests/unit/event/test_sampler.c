@@ -397,6 +397,13 @@ TEST(standby_counters_take_over_and_their_totals_add_up)
     assert_true(totals.counted == 20 && totals.times.enabled == 100 && totals.times.running == 100);
 }
 
+TEST(all_rings_at_their_watermark_fit_the_reader)
+{
+    open_sampler("cycles", (struct sampler_options){.frequency = 10000, .burst_bytes = 1 * MB});
+    assert_int_equal(sampler->rings.items[0].data_size, 32 * MB);
+    assert_int_equal(fake.counters[sampler->rings.items[0].fd].attr.wakeup_watermark, MB / 2);
+}
+
 TEST(a_read_group_samples_only_its_first_event)
 {
     fake.lacks_interrupt = true;
@@ -471,6 +478,7 @@ int main(void)
         CASE(a_users_8_mb_on_sixteen_cpus_shorten_the_rings_aloud),
         CASE(a_users_8_mb_on_two_cpus_are_enough),
         CASE(standby_counters_take_over_and_their_totals_add_up),
+        CASE(all_rings_at_their_watermark_fit_the_reader),
         CASE(a_read_group_samples_only_its_first_event),
         CASE(doctor_tells_a_dead_interrupt_from_a_dead_pmu),
     };
