@@ -28,14 +28,15 @@ static long doomed;
 static atomic_long allocations, live;
 static pid_t owner; /* a forked child's allocations never fail */
 
-/* libdw 0.188 leaks there when memory runs out, and leaves a table null that it later reads. */
+/* When memory runs out as it meets a unit, libdw 0.188 leaks, or leaves a table null and reads it.
+ */
 static bool is_spared(void *const *frames, int depth)
 {
     Dl_info place;
 
     for (int i = 0; i < depth; i++)
         if (dladdr(frames[i], &place) && place.dli_sname &&
-            strcmp(place.dli_sname, "dwarf_getaranges") == 0)
+            strcmp(place.dli_sname, "dwarf_get_units") == 0)
             return true;
     return false;
 }
