@@ -17,6 +17,7 @@
 #define REST_MS 2
 /* A ring whose descriptor hung up wakes nobody, and is looked at by the clock. */
 #define HUNG_UP_MS 8
+#define HELPED_MS 10
 #define BUSY_MS 1
 
 enum drain_phase {
@@ -28,6 +29,7 @@ enum drain_phase {
 struct drain {
     atomic_int phase;
     atomic_bool is_relaxed;
+    atomic_bool was_helped;      /* by drain_catch_up, since the thread last looked */
     atomic_bool ended;           /* the last record is in the queue */
     atomic_bool consumer_sleeps; /* or is about to */
     int phase_fd, consumer_fd;   /* eventfds that wake the thread and the consumer */
@@ -79,15 +81,17 @@ static void announce_any_gap(struct drain *drain)
         drain->merge.at_gap = !load_shedder_announce_gap(&drain->shedder, monotonic_ns());
 }
 
-static void run_pass(struct drain *drain, bool may_wait)
+/* Goes on with a pass until `deadline`. Only with 0, for none, may it wait. False if cut short. */
+static bool continue_pass(struct drain *drain, uint64_t deadline)
 {
     struct merge *merge = &drain->merge;
     size_t bytes_unannounced = 0;
     bool has_news = drain->shedder.has_dropped;
+    const struct record *record;
 
-    merge_begin_pass(merge);
-    for (const struct record *record; (record = merge_peek(merge)); merge_advance(merge)) {
-        if (may_wait)
+    for (; (record = merge_peek(merge)) && (!deadline || monotonic_ns() < deadline);
+         merge_advance(merge)) {
+        if (!deadline)
             await_room_if_finishing(drain);
         announce_any_gap(drain);
         load_shedder_pass(&drain->shedder, record);
@@ -103,12 +107,21 @@ static void run_pass(struct drain *drain, bool may_wait)
     }
     load_shedder_count_dropped(&drain->shedder, NO_ID, merge->undecodable);
     merge->undecodable = 0;
-    if (may_wait)
+    if (!deadline)
         await_room_if_finishing(drain);
     announce_any_gap(drain);
     load_shedder_announce_drops(&drain->shedder);
     if (has_news)
         wake_consumer(drain);
+    return !record;
+}
+
+static void run_pass(struct drain *drain)
+{
+    if (merge_peek(&drain->merge))
+        continue_pass(drain, 0);
+    merge_begin_pass(&drain->merge);
+    continue_pass(drain, 0);
 }
 
 static bool is_filling_fast(const struct merge_lane *lane)
@@ -177,8 +190,13 @@ static void *run_thread(void *argument)
         /* Read before the pass, which then covers all that was written before drain_finish. */
         bool is_last = atomic_load(&drain->phase) != DRAIN_RUNNING;
 
+        /* On a CPU that is crowded enough to need help, this thread would stall with the lock. */
+        if (!is_last && atomic_exchange(&drain->was_helped, false)) {
+            await_event(drain->phase_fd, HELPED_MS);
+            continue;
+        }
         pthread_mutex_lock(&drain->pass_lock);
-        run_pass(drain, true);
+        run_pass(drain);
 
         int timeout_ms = plan_wait(drain);
         pthread_mutex_unlock(&drain->pass_lock);
@@ -192,13 +210,20 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-void drain_catch_up(struct drain *drain)
+bool drain_catch_up(struct drain *drain, uint64_t deadline)
 {
+    bool has_more = false;
+
+    atomic_store(&drain->was_helped, true);
     if (pthread_mutex_trylock(&drain->pass_lock))
-        return;
-    if (atomic_load(&drain->phase) == DRAIN_RUNNING)
-        run_pass(drain, false);
+        return false;
+    if (atomic_load(&drain->phase) == DRAIN_RUNNING) {
+        if (!merge_peek(&drain->merge))
+            merge_begin_pass(&drain->merge);
+        has_more = !continue_pass(drain, deadline);
+    }
     pthread_mutex_unlock(&drain->pass_lock);
+    return has_more;
 }
 
 enum source_status drain_next(struct drain *drain, struct record *record, int timeout_ms)

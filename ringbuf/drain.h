@@ -26,8 +26,11 @@ int drain_start(const struct drain_ring *rings, size_t ring_count,
                 const struct record_decoder *decoder, size_t queue_bytes, struct drain **drain,
                 struct error *error);
 
-/* From any thread: empties the rings in place of the drain's own, unless that is under way. */
-void drain_catch_up(struct drain *drain);
+/*
+ * From any thread: empties the rings in place of the drain's own, unless another is at it. Returns
+ * true if it stopped at `deadline`, a time of monotonic_ns, with more to do.
+ */
+bool drain_catch_up(struct drain *drain, uint64_t deadline);
 
 /* For one consumer at a time. The record is valid until the next call. */
 enum source_status drain_next(struct drain *drain, struct record *record, int timeout_ms);

@@ -381,13 +381,14 @@ static int take_records(struct capture *capture, uint64_t deadline, struct error
 static bool work_in_crew(void *context)
 {
     struct capture *capture = context;
+    uint64_t deadline = monotonic_ns() + CROWDED_WORK;
 
-    capture->source->ops->catch_up(capture->source);
+    if (capture->source->ops->catch_up(capture->source, deadline))
+        return true;
     if (pthread_mutex_trylock(&capture->work_lock))
         return false;
     if (capture->crew_result >= 0)
-        capture->crew_result =
-            take_records(capture, monotonic_ns() + CROWDED_WORK, &capture->crew_error);
+        capture->crew_result = take_records(capture, deadline, &capture->crew_error);
 
     bool has_more = capture->crew_result == SOURCE_RECORD;
     pthread_mutex_unlock(&capture->work_lock);

@@ -92,9 +92,10 @@ struct source_ops {
 
     /*
      * May be NULL. Does the waiting work of the source's own thread, which may be kept off the CPU.
-     * Any thread may call it at any time between `start` and `free`, and it never blocks.
+     * Any thread may call it at any time between `start` and `free`, and it never blocks. Returns
+     * true if it stopped at `deadline` with more to do.
      */
-    void (*catch_up)(struct source *source);
+    bool (*catch_up)(struct source *source, uint64_t deadline);
 
     /*
      * May be NULL. Says whether samples that have a stack copy need the user's chain too; at first

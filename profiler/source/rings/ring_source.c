@@ -108,9 +108,9 @@ static void relax(struct source *source, bool is_relaxed)
     drain_relax(rings_of(source)->drain, is_relaxed);
 }
 
-static void catch_up(struct source *source)
+static bool catch_up(struct source *source, uint64_t deadline)
 {
-    drain_catch_up(rings_of(source)->drain);
+    return drain_catch_up(rings_of(source)->drain, deadline);
 }
 
 static int take_chains(struct source *source, bool takes_chains, struct error *error)

@@ -225,11 +225,11 @@ static int attach_bpf(struct source *source, bool to_tracepoints, int program_fd
     return inner->ops->attach_bpf(inner, to_tracepoints, program_fd);
 }
 
-static void catch_up(struct source *source)
+static bool catch_up(struct source *source, uint64_t deadline)
 {
     struct source *inner = waits_of(source)->inner;
 
-    inner->ops->catch_up(inner);
+    return inner->ops->catch_up(inner, deadline);
 }
 
 static int take_chains(struct source *source, bool takes_chains, struct error *error)
