@@ -30,6 +30,9 @@
 #define RELAXED_FLUSH_INTERVAL (5 * NS_PER_SECOND)
 #define RELAXED_STEP_WAIT NS_PER_SECOND
 
+/* From this rate, an ordinary user's rings are full before a crew could be started. */
+#define URGENT_FREQUENCY 4000
+
 #define BYTES_PER_STACK_NODE 32 /* with its index, just after that has grown */
 #define MIB ((uint64_t)1 << 20)
 
@@ -84,6 +87,15 @@ static bool samples_sparsely(const struct source *source)
         if (!event->only_tracks && (!event->frequency || event->frequency > RELAXED_FREQUENCY))
             return false;
     return true;
+}
+
+static uint64_t total_frequency(const struct source *source)
+{
+    uint64_t total = 0;
+
+    vec_for_each(event, &source->events)
+        total += event->frequency;
+    return total;
 }
 
 int capture_open(const struct capture_options *options, struct target *target,
@@ -188,6 +200,31 @@ void capture_restore_priority(struct capture *capture)
     priority_restore(&capture->priority);
 }
 
+static bool work_in_crew(void *context);
+
+static int start_crew(struct capture *capture)
+{
+    if (capture->priority.is_raised || !capture->source->ops->catch_up ||
+        samples_sparsely(capture->source))
+        return 0;
+    capture->crew = crew_new(work_in_crew, capture);
+    if (!capture->crew)
+        return -ENOMEM;
+    pthread_mutex_lock(&capture->work_lock);
+    if (total_frequency(capture->source) >= URGENT_FREQUENCY)
+        crew_stand_by(capture->crew);
+    return 0;
+}
+
+static void end_crew(struct capture *capture)
+{
+    if (!capture->crew)
+        return;
+    crew_free(capture->crew);
+    capture->crew = NULL;
+    pthread_mutex_unlock(&capture->work_lock);
+}
+
 int capture_start(struct capture *capture, struct catalog *catalog, struct sink *sink,
                   struct error *error)
 {
@@ -204,6 +241,8 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
         result = scan_running_tasks(capture, error);
     if (result == 0 && (notices_add_all(&catalog->notices, &source->notices) ||
                         left_out_find(&capture->left_out, target_scope(capture->target))))
+        result = error_no_memory(error);
+    if (result == 0 && start_crew(capture))
         result = error_no_memory(error);
     capture->launch_time = monotonic_ns();
     capture->start_time = capture->launch_time + delay;
@@ -395,26 +434,6 @@ static bool work_in_crew(void *context)
     return has_more && !capture->caller_wants_lock;
 }
 
-static int start_crew(struct capture *capture)
-{
-    if (capture->crew || capture->priority.is_raised || !capture->source->ops->catch_up ||
-        samples_sparsely(capture->source))
-        return 0;
-    capture->crew = crew_new(work_in_crew, capture);
-    if (capture->crew)
-        pthread_mutex_lock(&capture->work_lock);
-    return capture->crew ? 0 : -ENOMEM;
-}
-
-static void end_crew(struct capture *capture)
-{
-    if (!capture->crew)
-        return;
-    crew_free(capture->crew);
-    capture->crew = NULL;
-    pthread_mutex_unlock(&capture->work_lock);
-}
-
 /* A crew at work takes the records, and so they do not end the wait. */
 static void await_work(struct capture *capture, bool has_help)
 {
@@ -437,8 +456,6 @@ static void await_work(struct capture *capture, bool has_help)
 
 int capture_step(struct capture *capture, struct error *error)
 {
-    if (start_crew(capture))
-        return error_no_memory(error);
     if (capture->crew_result < 0) {
         *error = capture->crew_error;
         return capture->crew_result;

@@ -9,6 +9,7 @@
 #include "os/cpus.h"
 
 #define MEMBERS_MAX 48
+#define MEMBERS_ON_STANDBY 24
 #define CROWDED_THREADS 8    /* runnable, for each CPU */
 #define THREADS_PER_MEMBER 2 /* of those, which gives the crew up to a third of a CPU */
 #define TURN_INTERVAL (2 * NS_PER_MS)
@@ -28,7 +29,7 @@ struct crew {
 
     /* Changed under the lock, which a member at work never waits for. */
     atomic_uint wanted; /* so many members are at work, and the rest wait */
-    atomic_bool is_ending;
+    atomic_bool is_ending, has_lookout;
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed;
@@ -101,6 +102,11 @@ static void *run_member(void *argument)
     while (!crew->is_ending) {
         unsigned wanted = crew->wanted;
 
+        if (!wanted && !position && crew->has_lookout) {
+            await_turn(0, LOOK_INTERVAL / TURN_INTERVAL);
+            crew_adjust(crew);
+            continue;
+        }
         if (position >= wanted) {
             await_call(crew, position);
             continue;
@@ -130,6 +136,14 @@ struct crew *crew_new(bool (*work)(void *context), void *context)
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
     return crew;
+}
+
+void crew_stand_by(struct crew *crew)
+{
+    pthread_mutex_lock(&crew->lock);
+    crew->has_lookout = true;
+    start_members(crew, MEMBERS_ON_STANDBY);
+    pthread_mutex_unlock(&crew->lock);
 }
 
 bool crew_adjust(struct crew *crew)

@@ -19,6 +19,12 @@ struct crew;
  */
 struct crew *crew_new(bool (*work)(void *context), void *context);
 
+/*
+ * For work that cannot wait the 100 ms that starting threads may take in a crowd. Starts some now,
+ * and has one of them look out for a crowd.
+ */
+void crew_stand_by(struct crew *crew);
+
 /* Fits the crew to the number of runnable threads. Returns whether it is at work. */
 bool crew_adjust(struct crew *crew);
 

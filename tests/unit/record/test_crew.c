@@ -53,6 +53,22 @@ TEST(it_works_only_in_a_crowd_and_keeps_its_members)
     crew_free(crew);
 }
 
+TEST(a_lookout_calls_the_crew_by_itself)
+{
+    struct crew *crew = crew_new(count_member, NULL);
+
+    assert_non_null(crew);
+    runnable = members_seen = 0;
+    crew_stand_by(crew);
+    runnable = 4 * 10;
+    for (int waited = 0; members_seen < 5; waited++) {
+        assert_true(waited < PATIENCE_MS);
+        usleep(1000);
+    }
+    crew_free(crew);
+    assert_int_equal(members_seen, 5);
+}
+
 static atomic_uint bus_errors;
 
 static void count_bus_error(int signal)
@@ -88,6 +104,7 @@ int main(void)
     static const struct procfs machine = {.read_file = read_file};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_works_only_in_a_crowd_and_keeps_its_members),
+        cmocka_unit_test(a_lookout_calls_the_crew_by_itself),
         cmocka_unit_test(a_members_fault_reaches_its_handler),
     };
 
