@@ -136,12 +136,15 @@ def pyspy(settings):
 
 def timers(settings):
     """The target's slowdown under the timer sampler"""
-    program = [compiled("much_inlining.cpp"), 60]
     rate = round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE))
-    alone, own, peer = medians(
-        settings.runs * 3, lambda: run(*timed(program)).target_wall,
-        lambda: ours(rate, program, "--sampler=timer").target_wall,
-        lambda: perf(rate, program, stack=65528).target_wall)
-    table("The target's run time under --sampler timer, beside perf at the same rate",
-          ["Rate", "pmcprof", "perf"])(
-        f"{rate} Hz", f"{own / alone - 1:+.1%}", f"{peer / alone - 1:+.1%}")
+    row = table(f"The target's slowdown under --sampler timer, beside perf, at {rate} Hz",
+                ["By", "pmcprof", "perf"])
+    probe = compiled("interrupted.c", "-DSTACK_BYTES=1000", "-DLONGEST_INTERRUPT_NS=1000000000")
+    for name, command, measure in (
+            ("time stopped", [probe], lambda cost: 1 + float(Path("share").read_text())),
+            ("run time", [compiled("much_inlining.cpp"), 60], lambda cost: cost.target_wall)):
+        alone, own, peer = medians(
+            settings.runs * 3, lambda: measure(run(*timed(command), output="share")),
+            lambda: measure(ours(rate, command, "--sampler=timer", output="share")),
+            lambda: measure(perf(rate, command, "--no-bpf-event", stack=65528, output="share")))
+        row(name, f"{own / alone - 1:+.1%}", f"{peer / alone - 1:+.1%}")

@@ -12,7 +12,9 @@
 
 #define RUN_NS 500000000
 #define SHORTEST_INTERRUPT_NS 1500
+#ifndef LONGEST_INTERRUPT_NS
 #define LONGEST_INTERRUPT_NS 200000 /* beyond that, something else had the CPU */
+#endif
 
 static int64_t now_ns(void)
 {
