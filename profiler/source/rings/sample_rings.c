@@ -164,9 +164,9 @@ static int avoid_panic(struct sample_rings *rings, struct notices *notices)
 
 /* Returns 0 or -ENOMEM. A default ring that is smaller, but costs nothing, is no fallback. */
 static int announce(const struct sample_rings *rings, const struct sampler_options *options,
-                    size_t wanted, uint64_t rate, int map_failure, struct notices *notices)
+                    size_t size, size_t wanted, uint64_t rate, int map_failure,
+                    struct notices *notices)
 {
-    size_t size = rings->list.items[0].data_size;
     size_t least_copy =
         at_most(options->stack_bytes ? options->stack_bytes : STACK_COPY_USUAL, STACK_COPY_MAX);
     bool copy_is_cut = options->call_graph == CALL_GRAPH_DWARF &&
@@ -215,7 +215,7 @@ int sample_rings_open(struct sample_rings *rings, const struct sampler_options *
             return diagnose_map(map_failure, wanted + TRACKING_RING_MAX, error);
     }
     rings->stack_bytes = affordable_copy(options, size, rate);
-    if (announce(rings, options, wanted, rate, last_failure, notices) ||
+    if (announce(rings, options, size, wanted, rate, last_failure, notices) ||
         avoid_panic(rings, notices))
         return error_no_memory(error);
     return 0;
