@@ -30,7 +30,7 @@ def deep_share(stacks, levels):
 @pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
 @pytest.mark.parametrize("levels", [40, 200])
 def test_deep_recursion_is_joined(pmcprof, build, levels, flags):
-    pause = 100000 // levels
+    pause = 250000 // levels  # long beside the first samples, which come before any reading
     stacks = profile(pmcprof, "--call-graph", "dwarf,32768", build("deep.c", *flags), levels,
                      pause, pause)
     assert deep_share(stacks, levels) > 95, stacks

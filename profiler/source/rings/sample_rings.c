@@ -110,12 +110,13 @@ static size_t at_most(size_t size, size_t limit)
 }
 
 /*
- * Each wake-up costs the target an interrupt, so it waits for about 16 ms of samples, an eighth of
- * a default ring. But it empties every ring at once, and the reader must have room for them all.
+ * Each wake-up costs the target an interrupt, so the largest rings, which fill fastest, wait for
+ * more. Waiting longer would delay the first reading of a deep stack. A wake-up empties every ring
+ * at once, and the reader must have room for them all.
  */
 static size_t watermark_of(size_t size, size_t burst_share)
 {
-    size_t wanted = size > 8 * MB ? size / 8 : at_most(size / 4, 1 * MB);
+    size_t wanted = size >= RING_MAX ? RING_MAX / 8 : at_most(size / 4, 1 * MB);
 
     return at_most(wanted, burst_share > WATERMARK_MIN ? burst_share : WATERMARK_MIN);
 }
