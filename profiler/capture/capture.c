@@ -1,19 +1,17 @@
 #include "profiler/capture/capture.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include "notice/sampling.h"
 #include "profiler/capture/captured_event.h"
 #include "profiler/capture/chain_choice.h"
 #include "profiler/capture/choose_source.h"
-#include "profiler/capture/crew.h"
 #include "profiler/capture/facts.h"
 #include "profiler/capture/left_out.h"
 #include "profiler/capture/pending_marks.h"
 #include "profiler/capture/priority.h"
+#include "profiler/capture/shared_work.h"
 #include "profiler/capture/watcher.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/source/proc/proc_scan.h"
@@ -22,16 +20,12 @@
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define TIMES_INTERVAL_MAX (10 * NS_PER_SECOND)
 #define STEP_WORK (50 * NS_PER_MS)
-#define CROWDED_WORK (SHORT_SLICE / 2) /* so that a thread is seldom preempted with the lock */
 #define STEP_WAIT (100 * NS_PER_MS)
 
 /* Up to this rate, waking ten times a second costs more than the samples do. */
 #define RELAXED_FREQUENCY 100
 #define RELAXED_FLUSH_INTERVAL (5 * NS_PER_SECOND)
 #define RELAXED_STEP_WAIT NS_PER_SECOND
-
-/* From this rate, an ordinary user's rings are full before a crew could be started. */
-#define URGENT_FREQUENCY 4000
 
 #define BYTES_PER_STACK_NODE 32 /* with its index, just after that has grown */
 #define MIB ((uint64_t)1 << 20)
@@ -54,14 +48,7 @@ struct capture {
     uint64_t wake_time;
     bool is_relaxed;
     struct priority priority;
-
-    /* The caller's thread holds the lock except while it waits. A member of the crew may work then.
-     */
-    struct crew *crew; /* or NULL */
-    pthread_mutex_t work_lock;
-    atomic_bool caller_wants_lock;
-    int crew_result;
-    struct error crew_error;
+    struct shared_work *shared_work; /* NULL unless a crew may help */
 
     struct catalog *catalog;
     uint64_t start_time; /* of the current recording */
@@ -87,15 +74,6 @@ static bool samples_sparsely(const struct source *source)
         if (!event->only_tracks && (!event->frequency || event->frequency > RELAXED_FREQUENCY))
             return false;
     return true;
-}
-
-static uint64_t total_frequency(const struct source *source)
-{
-    uint64_t total = 0;
-
-    vec_for_each(event, &source->events)
-        total += event->frequency;
-    return total;
 }
 
 int capture_open(const struct capture_options *options, struct target *target,
@@ -127,11 +105,7 @@ int capture_new(struct source *source, const struct module_search *search, struc
         source->ops->free(source);
         return error_no_memory(error);
     }
-    *made = (struct capture){.search = *search,
-                             .target = target,
-                             .source = source,
-                             .wake_fd = -1,
-                             .work_lock = PTHREAD_MUTEX_INITIALIZER};
+    *made = (struct capture){.search = *search, .target = target, .source = source, .wake_fd = -1};
     made->search.targets_are_live = made->search.kernel_is_ours = true;
     vec_for_each(event, &source->events) {
         struct captured_event captured = {.id = event->only_tracks ? NO_ID : next_id++};
@@ -200,29 +174,21 @@ void capture_restore_priority(struct capture *capture)
     priority_restore(&capture->priority);
 }
 
-static bool work_in_crew(void *context);
+static record_taker take_records;
 
 static int start_crew(struct capture *capture)
 {
     if (capture->priority.is_raised || !capture->source->ops->catch_up ||
         samples_sparsely(capture->source))
         return 0;
-    capture->crew = crew_new(work_in_crew, capture);
-    if (!capture->crew)
-        return -ENOMEM;
-    pthread_mutex_lock(&capture->work_lock);
-    if (total_frequency(capture->source) >= URGENT_FREQUENCY)
-        crew_stand_by(capture->crew);
-    return 0;
+    capture->shared_work = shared_work_new(capture->source, take_records, capture);
+    return capture->shared_work ? 0 : -ENOMEM;
 }
 
 static void end_crew(struct capture *capture)
 {
-    if (!capture->crew)
-        return;
-    crew_free(capture->crew);
-    capture->crew = NULL;
-    pthread_mutex_unlock(&capture->work_lock);
+    shared_work_free(capture->shared_work);
+    capture->shared_work = NULL;
 }
 
 int capture_start(struct capture *capture, struct catalog *catalog, struct sink *sink,
@@ -406,8 +372,7 @@ void capture_wake_at(struct capture *capture, uint64_t time)
     capture->wake_time = time;
 }
 
-/* Passes on records until `deadline`. Returns the status of the last attempt. */
-static int take_records(struct capture *capture, uint64_t deadline, struct error *error)
+static int take_records(void *capture, uint64_t deadline, struct error *error)
 {
     int status;
 
@@ -415,23 +380,6 @@ static int take_records(struct capture *capture, uint64_t deadline, struct error
         status = take_record(capture, error);
     while (status == SOURCE_RECORD && monotonic_ns() < deadline);
     return status;
-}
-
-static bool work_in_crew(void *context)
-{
-    struct capture *capture = context;
-    uint64_t deadline = monotonic_ns() + CROWDED_WORK;
-
-    if (capture->source->ops->catch_up(capture->source, deadline))
-        return true;
-    if (pthread_mutex_trylock(&capture->work_lock))
-        return false;
-    if (capture->crew_result >= 0)
-        capture->crew_result = take_records(capture, deadline, &capture->crew_error);
-
-    bool has_more = capture->crew_result == SOURCE_RECORD;
-    pthread_mutex_unlock(&capture->work_lock);
-    return has_more && !capture->caller_wants_lock;
 }
 
 /* A crew at work takes the records, and so they do not end the wait. */
@@ -444,25 +392,20 @@ static void await_work(struct capture *capture, bool has_help)
 
     if (capture->wake_time && capture->wake_time < now + wait)
         wait = capture->wake_time > now ? capture->wake_time - now : 0;
-    if (capture->crew)
-        pthread_mutex_unlock(&capture->work_lock);
+    shared_work_leave(capture->shared_work);
     poll(watched, ARRAY_COUNT(watched), (int)(wait / NS_PER_MS) + 1);
-    if (!capture->crew)
-        return;
-    capture->caller_wants_lock = true;
-    pthread_mutex_lock(&capture->work_lock);
-    capture->caller_wants_lock = false;
+    shared_work_return(capture->shared_work);
 }
 
 int capture_step(struct capture *capture, struct error *error)
 {
-    if (capture->crew_result < 0) {
-        *error = capture->crew_error;
-        return capture->crew_result;
-    }
+    int failure = shared_work_failure(capture->shared_work, error);
+
+    if (failure)
+        return failure;
     set_pace(capture);
 
-    bool has_help = capture->crew && crew_adjust(capture->crew);
+    bool has_help = shared_work_has_help(capture->shared_work);
     uint64_t began = monotonic_ns();
     int status = take_records(capture, began + (has_help ? CROWDED_WORK : STEP_WORK), error);
     if (status < 0)
