@@ -2,8 +2,8 @@
 
 #include <limits.h>
 #include <unistd.h>
-#include <zlib.h>
 
+#include "internal/inflate.h"
 #include "notice/modules.h"
 #include "symbolize/elf/debug_sections.h"
 #include "symbolize/locate/debuginfod.h"
@@ -60,7 +60,8 @@ static bool is_wanted(const struct hunt *hunt, const struct image *image)
         return read_standard_link(image, id) && id[0] && strcmp(id, hunt->id) == 0;
     if (hunt->id[0] && image->build_id[0])
         return image_has_build_id(image, hunt->id);
-    if (hunt->link && crc32_z(0, image->file.bytes, image->file.size) == hunt->link_crc)
+    if (hunt->link &&
+        checksum_extend(0, cursor_over(image->file.bytes, image->file.size)) == hunt->link_crc)
         return true;
     return !hunt->id[0] && hunt->code && image_has_code(image) &&
            image_code_checksum(image) == image_code_checksum(hunt->code);
