@@ -99,7 +99,8 @@ def test_each_event_has_its_own_hot_function(anyone, build):
 
 @pytest.mark.parametrize("period", [1, 100])
 def test_sampled_page_faults_add_up(anyone, build, period):
-    anyone.record("-e", "page-faults", "-c", period, "--call-graph", "fp",
+    # The ring holds the whole burst, so that none is lost however late it is read.
+    anyone.record("-e", "page-faults", "-c", period, "--call-graph", "fp", "-m", "2M",
                   build("compute_and_touch.c"), 3000)
     event = anyone.json()["events"][0]
     assert event["lost"] == 0
