@@ -121,8 +121,9 @@ def test_frame_pointer_stacks(anyone, build):
 @pytest.mark.statistical
 def test_no_call_graph(anyone, build):
     anyone.record("--call-graph", "none", build("fixed_split.c"))
-    stacks = anyone.stacks()
-    assert {len(stack) for stack in stacks.weights} == {2}
+    # One address in the loader can stand for several inlined functions.
+    stacks = anyone.stacks("--no-inline")
+    assert {len(stack) for stack in stacks.weights} == {2}, stacks
     assert stacks.share("heavy") == points(75), stacks
 
 
