@@ -81,6 +81,7 @@ class Elf:
         table = self.read(section.start, len(section))
         count, _, text, names, *_, entries = struct.unpack_from("<8Q" if table[7] == 8 else "<8I",
                                                                 table, 8)
+        text = text or self.go_text_start("Q" if table[7] == 8 else "I")
         functions = []
         for index in range(count):
             start, details, end = struct.unpack_from("<3I", table, entries + 8 * index)
@@ -88,6 +89,13 @@ class Elf:
             functions.append(Function(text + start, text + end,
                                       table[name:table.index(0, name)].decode(errors="replace")))
         return functions
+
+    def go_text_start(self, word: str) -> int:
+        """Since Go 1.26 only the runtime's moduledata has it. A linker may leave that to the
+        loader to fill in, and Go's code is then taken to come first."""
+        fields = struct.Struct(f"<23{word}")
+        *_, text = fields.unpack(self.read(self.sections[".go.module"].start, fields.size))
+        return text or self.sections[".text"].start
 
     @functools.cached_property
     def exports(self) -> dict[str, list[int | None]]:
