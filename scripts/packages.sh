@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs missing Debian packages. Source it.
+# Installs missing packages. Source it.
 
 # shellcheck disable=SC2034 # read by the scripts that source this
 BUILD_PACKAGES=(gcc make cmake libc6-dev libdw-dev libelf-dev zlib1g-dev libiberty-dev)
@@ -69,4 +69,21 @@ want_packages() {
         fi
     done
     need_packages "${available[@]}" || echo "Going on without: ${available[*]}" >&2
+}
+
+# usage: want_conda_packages DIRECTORY PACKAGE...
+# Installs releases that Debian lacks, if micromamba is at hand. Their tests skip without them.
+want_conda_packages() {
+    local directory=$1
+    shift
+    command -v micromamba >/dev/null && [[ $(cat "$directory/wanted" 2>/dev/null) != "$*" ]] ||
+        return 0
+    echo "Installing $* from conda-forge" >&2
+    if timeout 240 micromamba create --quiet --yes --prefix "$directory" --override-channels \
+        --channel conda-forge "$@" </dev/null >&2; then
+        echo "$*" >"$directory/wanted"
+    else
+        rm -rf "$directory"
+        echo "Going on without: $*" >&2
+    fi
 }

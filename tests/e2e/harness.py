@@ -19,6 +19,7 @@ from referee import edges, recording
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
 WORKLOADS = ROOT / "tests" / "workloads"
+RUNTIMES = ROOT / "build-runtimes"  # those that scripts/test installs from conda-forge
 SHARED = ROOT.parent / "shared"
 
 # The processes that the current test has started; verdicts.py looks for crashes among them.
@@ -31,6 +32,12 @@ def need(*programs):
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
     return shutil.which(programs[0])
+
+
+def need_runtime(path):
+    if not (RUNTIMES / path).exists():
+        pytest.skip(f"{RUNTIMES.name}/{path} is missing; scripts/test installs it with micromamba")
+    return RUNTIMES / path
 
 
 def need_root(purpose):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS
+from harness import RUNTIMES, WORKLOADS
 
 KNOWN_GRAPH = WORKLOADS / "python" / "known_graph.py"
 SCENES = WORKLOADS / "python" / "scenes.py"
@@ -19,10 +19,11 @@ INTERPRETER = "_PyEval_EvalFrameDefault"
 
 @functools.cache
 def find_python(version):
-    """Looks in the directories of PMCPROF_PYTHON_PATH, in pyenv's, and in /usr/bin."""
+    """Looks in the directories of PMCPROF_PYTHON_PATH, in pyenv's, in /usr/bin, and in our own."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     directories = [*map(Path, filter(None, os.environ.get("PMCPROF_PYTHON_PATH", "").split(":"))),
-                   *sorted(pyenv.glob(f"versions/{version}.*/bin")), Path("/usr/bin")]
+                   *sorted(pyenv.glob(f"versions/{version}.*/bin")), Path("/usr/bin"),
+                   RUNTIMES / "bin"]
     programs = (directory / f"python{version}" for directory in directories)
     return next((program for program in programs if program.exists()), None)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import WORKLOADS, need, need_root, need_toolchain
+from harness import WORKLOADS, need, need_root, need_runtime, need_toolchain
 from naming import SOURCES, in_namespaces, name_addresses, notices, place, share_of, symbols, tool
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
@@ -105,12 +105,12 @@ def test_go(pmcprof, work, stage, flags):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_stripped_go_with_cgo(work, stage, mode):
-    """Set GO to try another release. The same build with symbols gives the true names."""
+@pytest.mark.parametrize("release, mode", [("system", "exe"), ("system", "pie"), ("1.26", "pie")])
+def test_stripped_go_with_cgo(work, stage, release, mode):
+    """The same build with symbols gives the true names."""
     need("gcc")
-    tool(os.environ.get("GO", "go"), "build", f"-buildmode={mode}", "-o", work / "whole",
-         SOURCES / "with_c.go",
+    go = "go" if release == "system" else str(need_runtime("bin/go"))
+    tool(go, "build", f"-buildmode={mode}", "-o", work / "whole", SOURCES / "with_c.go",
          env={"GOCACHE": str(stage / "go-cache"), **os.environ, "CGO_ENABLED": "1", "CC": "gcc"})
     tool("strip", "-o", work / "bare", work / "whole")
     starts = symbols(work / "whole")

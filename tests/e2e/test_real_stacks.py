@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import WORKLOADS, need
+from harness import WORKLOADS, need, need_runtime
 from referee.tally import FALSE, WHOLE
 from unwinding import TRUNCATED, profile, x86_64
 
@@ -30,7 +30,8 @@ def sources(stage):
 def compiled(sources, name, *command):
     if not (sources / name).exists():
         subprocess.run([need(command[0]), *command[1:]], cwd=sources, check=True,
-                       env={"GOCACHE": str(sources / "cache"), **os.environ})
+                       env={"GOCACHE": str(sources / "cache"), **os.environ, "CGO_ENABLED": "1",
+                            "CC": "gcc"})
     return [sources / name]
 
 
@@ -55,7 +56,17 @@ def test_stripped_go_has_its_callers(pmcprof, sources):
                              "work.go"))
     assert_whole_and_true(pmcprof.referee(), LEAST_WHOLE_IN_GO)
     stacks = pmcprof.stacks("--no-inline")
-    assert stacks.share("runtime.goexit", "main.main.func1", "main.work", "main.grow") > 2, stacks
+    wrappers = "main.main.func1", "main.main.gowrap1"  # before Go 1.22, and since
+    assert sum(stacks.share("runtime.goexit", wrapper, "main.work", "main.grow")
+               for wrapper in wrappers) > 2, stacks
+
+
+def test_the_gofmt_of_go_1_26(pmcprof, work):
+    """From this release on, the function table no longer says where the code starts."""
+    source = (WORKLOADS / "real" / "work.go").read_text()
+    (work / "long.go").write_text(source + source[source.index("\nfunc "):] * 1500)
+    pmcprof.record(need_runtime("bin/gofmt"), "-l", *["long.go"] * 3)
+    assert_whole_and_true(pmcprof.referee(), LEAST_WHOLE_IN_GO)
 
 
 @pytest.fixture(scope="module")

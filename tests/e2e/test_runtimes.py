@@ -5,12 +5,13 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import need
+from harness import need, need_runtime
 from naming import SOURCES, notices, perf_record, share_of, tool
 
 pytestmark = [pytest.mark.skipif(platform.machine() != "x86_64", reason="unwinds x86-64 code"),
@@ -147,19 +148,20 @@ def test_lines_of_node(pmcprof):
 
 
 def test_dotnet(pmcprof, work):
-    root = Path(need("dotnet")).resolve().parent
+    dotnet = Path(shutil.which("dotnet") or need_runtime("lib/dotnet/dotnet")).resolve()
+    root = dotnet.parent
     compiler = next(root.glob("sdk/*/Roslyn/bincore/csc.dll"), None)
     if not compiler:
         pytest.skip("the .NET SDK is not installed")
     references = sorted(root.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*"))[-1]
     environment = {**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
-    tool("dotnet", compiler, "-optimize", f"-out:{work}/Chain.dll", SOURCES / "Chain.cs",
+    tool(str(dotnet), compiler, "-optimize", f"-out:{work}/Chain.dll", SOURCES / "Chain.cs",
          *(f"-r:{references}/System.{name}.dll" for name in ("Runtime", "Console")),
          env=environment)
     framework = {"name": "Microsoft.NETCore.App", "version": references.parents[1].name}
     (work / "Chain.runtimeconfig.json").write_text(
         json.dumps({"runtimeOptions": {"framework": framework}}))
-    forget_map(pmcprof.record("--jit", "dotnet", "Chain.dll", env=environment).stdout)
+    forget_map(pmcprof.record("--jit", dotnet, "Chain.dll", env=environment).stdout)
     stacks = pmcprof.stacks()
     check_callers(stacks, r"Chain::Main\(\)$", r"Chain::Middle\(int32\)$",
                   r"Chain::Leaf\(int32\)$")
