@@ -17,14 +17,14 @@ _Static_assert(sizeof(struct chunk_header) == CHUNK_HEADER_SIZE, "written as it 
 
 static uint32_t checksum(const void *bytes, size_t size)
 {
-    return (uint32_t)crc32(0, bytes, (uInt)size);
+    return checksum_extend(0, cursor_over(bytes, size));
 }
 
 static uint32_t file_header_checksum(uint32_t version)
 {
-    uLong magic = checksum(RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
+    uint32_t magic = checksum(RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
 
-    return (uint32_t)crc32(magic, (const Bytef *)&version, sizeof(version));
+    return checksum_extend(magic, cursor_over(&version, sizeof(version)));
 }
 
 static bool expands_too_much(uint64_t body_size, uint64_t stored_size)

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "internal/error.h"
 #include "internal/hash.h"
+#include "internal/inflate.h"
 
 #define HEAD_BYTES 1024 /* holds the ELF header and the program headers */
 #define CHECKSUM_BLOCKS 64
@@ -293,14 +293,14 @@ bool image_has_code(const struct image *image)
  * Of large code only 64 blocks are summed, since recording waits for this. That is enough: when a
  * function moves, the calls to it change all over the code.
  */
-static uLong sampled_crc(uLong crc, struct cursor code)
+static uint32_t sampled_crc(uint32_t crc, struct cursor code)
 {
     size_t stride = code.left / CHECKSUM_BLOCKS;
 
     if (stride <= CHECKSUM_BLOCK_BYTES)
-        return crc32_z(crc, code.at, code.left);
+        return checksum_extend(crc, code);
     for (size_t i = 0; i < CHECKSUM_BLOCKS; i++)
-        crc = crc32_z(crc, code.at + i * stride, CHECKSUM_BLOCK_BYTES);
+        crc = checksum_extend(crc, cursor_over(code.at + i * stride, CHECKSUM_BLOCK_BYTES));
     return crc;
 }
 
@@ -308,7 +308,7 @@ uint64_t image_code_checksum(const struct image *image)
 {
     GElf_Ehdr header;
     uint64_t size = 0;
-    uLong crc = 0;
+    uint32_t crc = 0;
 
     if (!gelf_getehdr(image->elf, &header))
         return 0;
