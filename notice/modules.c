@@ -67,6 +67,16 @@ const struct notice_kind notice_jitdump_too_large = {
     .wording = "only the first {0} MB of {subject} were read",
 };
 
+const struct notice_kind notice_jitdump_out_of_room = {
+    .wording = "{subject} does not fit in pmcprof's address space, so code after its byte {0} has "
+               "no names or those of earlier code; raise 'ulimit -v', or use a perf map",
+};
+
+const struct notice_kind notice_jitdump_unmappable = {
+    .wording = "{subject} could not be mapped ({detail}), so code after its byte {0} has no names "
+               "or those of earlier code; put it on another file system",
+};
+
 const struct notice_kind notice_jitdump_damaged = {
     .wording =
         "{subject} is damaged after byte {0}, so later code has no names or those of earlier code",

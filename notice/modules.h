@@ -18,6 +18,8 @@ extern const struct notice_kind notice_more_modules_unusable;
 extern const struct notice_kind notice_module_unusable;
 extern const struct notice_kind notice_jit_map_of_two_programs;
 extern const struct notice_kind notice_jitdump_too_large;
+extern const struct notice_kind notice_jitdump_out_of_room;
+extern const struct notice_kind notice_jitdump_unmappable;
 extern const struct notice_kind notice_jitdump_damaged;
 extern const struct notice_kind notice_jitdump_overwritten;
 extern const struct notice_kind notice_jitdump_records_skipped;

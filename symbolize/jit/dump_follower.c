@@ -91,7 +91,8 @@ void dump_follower_free(struct dump_follower *follower)
     }
     jitdump_free(&follower->dump);
     buffer_free(&follower->copy);
-    mapped_close(&follower->file);
+    mapped_close(&follower->files[0]);
+    mapped_close(&follower->files[1]);
     free(follower->path);
     free(follower);
 }
@@ -113,15 +114,15 @@ static int read_copy(struct dump_follower *follower, int fd, size_t size)
 static int read_mapped(struct dump_follower *follower, int fd, size_t size)
 {
     struct jitdump *dump = &follower->dump;
-    struct mapped *file = &follower->file;
+    bool first_is_open = follower->files[0].bytes;
+    struct mapped *file = &follower->files[first_is_open];
     size_t fed = dump->file.left;
 
+    follower->map_failure = mapped_open_read_only(file, fd, size);
+    if (follower->map_failure)
+        return 0;
     buffer_free(&follower->copy);
-    mapped_close(file);
-    dump->file = (struct cursor){0};
-    follower->failure = mapped_open_read_only(file, fd, size);
-    if (follower->failure)
-        return follower->failure == -ENOMEM ? -ENOMEM : 0;
+    mapped_close(&follower->files[!first_is_open]);
     while (fed < size) {
         fed += size - fed < RESIDENT_BYTES ? size - fed : RESIDENT_BYTES;
         if (jitdump_feed(dump, cursor_over(file->bytes, fed)))
@@ -159,7 +160,14 @@ void dump_follower_report(const struct dump_follower *follower, struct module_lo
     const struct jitdump *dump = &follower->dump;
     const char *name = file_base_name(follower->path);
 
-    if (follower->is_too_large)
+    if (follower->map_failure == -ENOMEM)
+        log_notice(
+            log, NOTICE(notice_jitdump_out_of_room, .subject = name, .figures = {dump->file.left}));
+    else if (follower->map_failure)
+        log_notice(log, NOTICE(notice_jitdump_unmappable, .subject = name,
+                               .detail = strerror(-follower->map_failure),
+                               .figures = {dump->file.left}));
+    else if (follower->is_too_large)
         log_notice(log, NOTICE(notice_jitdump_too_large, .subject = name,
                                .figures = {MAX_DUMP_BYTES >> 20}));
     if (dump->is_damaged)

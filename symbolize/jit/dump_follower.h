@@ -11,13 +11,14 @@ struct dump_follower {
     struct jitdump dump;
     /* What `dump` reads from, even once the file is deleted: a copy while that is small. */
     struct buffer copy;
-    struct mapped file;
+    struct mapped files[2]; /* a mapping stays until a larger one has been made beside it */
     struct locator *locator;
     char *path;
     int32_t pid;
     uint64_t inode;
-    int fd;      /* kept open while few others are, since the file may be deleted; or negative */
-    int failure; /* of the last try to open it */
+    int fd;          /* kept open while few others are, as the file may be deleted; or negative */
+    int failure;     /* of the last try to open it */
+    int map_failure; /* of the last try to map it; what was read before stays */
     bool is_too_large;
 };
 

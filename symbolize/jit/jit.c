@@ -268,7 +268,9 @@ static void set_problem(struct jit *jit)
     jit->log.problem = NULL;
     if (jit->perf_map.map.current.runs.count || (dump && dump->dump.codes.count))
         return;
-    if (dump && dump->failure)
+    if (dump && dump->map_failure)
+        log_set_problem(&jit->log, "%s %s", dump->path, file_failure(dump->map_failure));
+    else if (dump && dump->failure)
         log_set_problem(&jit->log, "%s %s%s", dump->path, file_failure(dump->failure),
                         is_live(jit) ? "" : "; pass report its directory with --debug-dir");
     else if (dump && !dump->dump.is_damaged)

@@ -1,5 +1,6 @@
 """Time and memory follow the job: many mappings, forks, libraries and generated functions."""
 
+import os
 import resource
 from collections import Counter
 
@@ -44,6 +45,15 @@ def test_half_a_million_generated_functions(pmcprof, work, write):
     expected = write(work, 500_000, "overlapping" if write is large_inputs.write_jit_map
                      else "descending")
     assert sampled(pmcprof, 20) == expected
+
+
+def test_a_jitdump_that_does_not_fit_is_blamed_for_that_alone(pmcprof, work):
+    large_inputs.write_jitdump(work, 200, "ascending")
+    os.truncate(next(work.glob("jit-*.dump")), 900 << 20)
+    warnings = pmcprof.run("report", "-i", "perf.data", "--format", "folded", preexec_fn=lambda:
+                           resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))).stderr
+    about_names = [line for line in warnings.splitlines() if "dump" in line]
+    assert "ulimit -v" in warnings and all("does not fit" in line for line in about_names)
 
 
 def test_mappings_that_a_live_program_makes_and_drops(pmcprof, build):

@@ -1,8 +1,11 @@
 /* The index of a jitdump, against a search through every record. */
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "internal/buffer.h"
-#include "symbolize/jit/jitdump.h"
+#include "notice/modules.h"
+#include "symbolize/jit/dump_follower.h"
 #include "tests/unit/unit.h"
 
 #define CODE_COUNT 2000
@@ -113,11 +116,62 @@ TEST(overwriting_the_file_loses_only_what_was_never_asked_for)
     buffer_free(&file);
 }
 
+/* A record of an unknown type makes the file too large to be copied. */
+static void append_large_part(int fd, struct buffer *file, struct placed code)
+{
+    const uint64_t filler = 5 << 20;
+
+    add_load(file, code, code.number);
+    add_words(file, (uint64_t[]){filler << 32 | 99, 0}, 2);
+    assert_int_equal(write(fd, file->bytes, file->size), file->size);
+    assert_int_equal(ftruncate(fd, lseek(fd, (off_t)filler - 16, SEEK_CUR)), 0);
+    file->size = 0;
+}
+
+TEST(a_file_that_can_no_longer_be_mapped_keeps_its_names_and_says_why)
+{
+    char path[] = "/tmp/pmcprof-jitdump-XXXXXX";
+    int fd = mkstemp(path), write_only = open(path, O_WRONLY);
+    struct locator locator = {.search.targets_are_live = true};
+    struct module_log log = {.out_of_memory = &locator.out_of_memory};
+    struct buffer file = {0};
+    struct dump_follower *follower =
+        dump_follower_new(&locator, path, &(struct module_request){.pid = getpid()});
+
+    unlink(path);
+    add_header(&file);
+    append_large_part(fd, &file, (struct placed){0x100, 16, 1});
+    assert_int_equal(dump_follower_poll(follower), 0);
+
+    uint64_t first_size = (uint64_t)lseek(fd, 0, SEEK_CUR);
+    append_large_part(fd, &file, (struct placed){0x200, 16, 2});
+    assert_int_equal(dup2(write_only, follower->fd), follower->fd);
+    assert_int_equal(dump_follower_poll(follower), 0);
+    assert_non_null(function_at(&follower->dump, 0x100, 5));
+    assert_null(function_at(&follower->dump, 0x200, 5));
+    assert_int_equal(follower->dump.file.left, first_size);
+    dump_follower_report(follower, &log);
+    assert_int_equal(log.notices.list.count, 1);
+    assert_true(notices_have(&log.notices, &notice_jitdump_unmappable));
+    assert_non_null(strstr(log.notices.list.items[0].text, strerror(EACCES)));
+    log_free(&log);
+
+    assert_int_equal(dup2(fd, follower->fd), follower->fd);
+    assert_int_equal(dump_follower_poll(follower), 0);
+    assert_string_equal(function_at(&follower->dump, 0x200, 5)->name, "2");
+    assert_int_equal(follower->map_failure, 0);
+    dump_follower_free(follower);
+    buffer_free(&file);
+    close(write_only);
+    close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_has_the_code_that_was_last_loaded_or_moved_there),
         cmocka_unit_test(overwriting_the_file_loses_only_what_was_never_asked_for),
+        cmocka_unit_test(a_file_that_can_no_longer_be_mapped_keeps_its_names_and_says_why),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
