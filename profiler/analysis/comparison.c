@@ -65,6 +65,47 @@ static struct renaming pair_threads(const struct comparison *comparison, const s
     return (struct renaming){name, first_name};
 }
 
+static uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text));
+}
+
+static int add_modules(struct comparison *comparison, enum side side, const struct catalog *catalog)
+{
+    vec_for_each(module, &catalog->modules) {
+        uint64_t name = hash_text(catalog_text(catalog, module->name));
+        uint64_t build = module->build_id ? hash_text(catalog_text(catalog, module->build_id))
+                                          : module->code_checksum;
+        uint32_t id = id_map_get(&comparison->module_by_name, name);
+
+        if (id == NO_ID) {
+            id = (uint32_t)comparison->modules.count;
+            if (vec_push(&comparison->modules, (struct compared_module){.build = build}) ||
+                id_map_put(&comparison->module_by_name, name, id))
+                return -ENOMEM;
+        }
+        comparison->modules.items[id].builds_differ |= build != comparison->modules.items[id].build;
+        comparison->modules.items[id].is_in[side] = true;
+    }
+    return 0;
+}
+
+/* The comparison's own frames have no module. `merged` has its node for each of the view's. */
+static int place_unnamed_code(struct comparison *comparison, const struct view *view,
+                              const uint32_t *merged)
+{
+    for (uint32_t node = 0; node < view->tree.nodes.count; node++) {
+        const struct tree_frame *frame = call_tree_frame_of(&view->tree, node);
+        uint32_t id = comparison->tree.nodes.items[merged[node]].frame;
+
+        if (frame->is_unnamed && id_map_get(&comparison->module_by_frame, id) == NO_ID &&
+            id_map_put(&comparison->module_by_frame, id,
+                       id_map_get(&comparison->module_by_name, hash_text(frame->module))))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 static int add_stacks(struct comparison *comparison, enum side side, const struct view *view)
 {
     const struct view_event *event = &view->events.items[0];
@@ -83,6 +124,8 @@ static int add_stacks(struct comparison *comparison, enum side side, const struc
 
     comparison->runs[side].count++;
     series_add(&comparison->runs[side].whole, &event->total, &event->total);
+    if (!result)
+        result = place_unnamed_code(comparison, view, merged);
     if (!result && is_first)
         comparison->busiest_thread = comparison->tree.nodes.items[merged[busiest]].frame;
     if (!result && renaming.from)
@@ -176,7 +219,8 @@ int comparison_add(struct comparison *comparison, enum side side, const char *la
                          "with %s, one side's weights add up past the limit of 2^63 - 1; compare "
                          "fewer recordings",
                          label);
-    if (describe_run(comparison, label, view) || add_stacks(comparison, side, view))
+    if (describe_run(comparison, label, view) || add_modules(comparison, side, view->catalog) ||
+        add_stacks(comparison, side, view))
         return error_no_memory(error);
     find_cost_flaw(comparison, label, view);
     if (view_event_has_waits(view, event))
@@ -186,13 +230,25 @@ int comparison_add(struct comparison *comparison, enum side side, const char *la
 }
 
 /* Code without a symbol is named by its address, which moves from build to build. */
+static bool may_have_moved(const struct comparison *comparison, uint32_t frame)
+{
+    uint32_t id = id_map_get(&comparison->module_by_frame, frame);
+
+    if (id == NO_ID)
+        return comparison->tree.frames.items[frame].is_unnamed;
+
+    const struct compared_module *module = &comparison->modules.items[id];
+    return !module->build || module->builds_differ || !module->is_in[SIDE_OLD] ||
+           !module->is_in[SIDE_NEW];
+}
+
 static double unmatched_nameless_share(const struct comparison *comparison, enum side side)
 {
     const struct paired_series *functions = comparison->own;
     double share = 0;
 
-    for (size_t i = 0; i < comparison->tree.frames.count; i++)
-        if (!functions[i].sides[!side].sum.samples && comparison->tree.frames.items[i].is_unnamed)
+    for (uint32_t i = 0; i < comparison->tree.frames.count; i++)
+        if (!functions[i].sides[!side].sum.samples && may_have_moved(comparison, i))
             share += cost_share(&functions[i].sides[side].sum, &comparison->runs[side].whole.sum);
     return share;
 }
@@ -251,6 +307,9 @@ void comparison_free(struct comparison *comparison)
     run_stacks_free(&comparison->stacks);
     free(comparison->own);
     free(comparison->with_callees);
+    vec_free(&comparison->modules);
+    id_map_free(&comparison->module_by_name);
+    id_map_free(&comparison->module_by_frame);
     vec_for_each(notice, &comparison->run_notices) {
         free(notice->line);
         buffer_free(&notice->labels);

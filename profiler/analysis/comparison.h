@@ -23,12 +23,22 @@ struct run_notice {
     struct buffer labels;
 };
 
+/* The modules of one name, in every run. */
+struct compared_module {
+    uint64_t build; /* a hash of what identifies the first one's code; 0 when unknown */
+    bool builds_differ;
+    bool is_in[SIDE_COUNT];
+};
+
 struct comparison {
     struct call_tree tree;
     struct runs runs[SIDE_COUNT];
     struct run_stacks stacks;
     struct paired_series *own, *with_callees; /* by frame, once it is finished */
     struct cost without_callers[SIDE_COUNT];  /* the samples whose stacks are not whole */
+    VEC(struct compared_module) modules;
+    struct id_map module_by_name;  /* by its hash */
+    struct id_map module_by_frame; /* for code without a symbol */
     VEC(struct run_notice) run_notices;
     struct notices notices; /* with the runs' own, once it is finished */
 

@@ -45,6 +45,16 @@ class Recording:
                            samples=samples).items()
         return self
 
+    def build(self, build_id):
+        """Of the modules that are first used from here on."""
+        self.words.append(("build_id", build_id))
+        return self
+
+    def process(self, name, pid, arguments, start=0, end=0):
+        self.words += dict(process=name, pid=pid, started=start, ended=end,
+                           arguments=arguments).items()
+        return self
+
     def mark(self, text, time):
         self.words += [("time", time), ("mark", text)]
         return self

@@ -149,6 +149,18 @@ def test_a_shared_warning_is_given_once_and_other_events_are_named(pmcprof):
     assert "also has page-faults" in note and "a, b, c: cpu-clock has only 50 samples" in warning
 
 
+@pytest.mark.parametrize("old, new, program, warns", [
+    ("aa", "aa", "app", False), ("aa", "bb", "app", True), ("", "", "app", True),
+    ("aa", "bb", "app2", True)])
+def test_code_without_symbols_may_have_moved_only_between_builds(pmcprof, old, new, program, warns):
+    """The library differs in each case, but has names."""
+    for side, build, name, address in ("old", old, "app", 0x10), ("new", new, program, 0x20):
+        Recording().build(build).add([Frame(f"{name}+{address:#x}", "/opt/" + name)], 100) \
+            .build(side.encode().hex()).add([Frame("work", "/lib/a.so")], 100).save(pmcprof, side)
+    warnings = compare(pmcprof, "old", "new")[0]["warnings"]
+    assert any("50.0% of each side" in line and "moved" in line for line in warnings) == warns
+
+
 def test_equal_shares_still_show_a_change_in_cost(pmcprof):
     old = Recording().add("f", 1000).add("g", 1000).save(pmcprof, "old")
     new = Recording().add("f", 2000).add("g", 2000).save(pmcprof, "new")

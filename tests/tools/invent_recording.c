@@ -16,7 +16,9 @@ static struct recording_writer *writer;
 static struct error error;
 static struct sample sample = {.stack = NO_ID};
 static struct thread_info thread;
+static struct process_info life;
 static uint32_t module, line;
+static string_id build_id;
 
 static void check(bool succeeded, const char *what)
 {
@@ -31,6 +33,7 @@ static void choose_module(const char *path)
     struct module_info info = {
         .path = catalog_string(catalog, path),
         .name = catalog_string(catalog, text_base_name(path)),
+        .build_id = build_id,
         .kind = strcmp(path, "[kernel]") == 0 ? MODULE_KERNEL
                 : strstr(path, ".so")         ? MODULE_LIBRARY
                                               : MODULE_PROGRAM,
@@ -73,6 +76,14 @@ static void add_samples(uint64_t count)
     while (count--)
         check(!sink->add_sample(sink, &sample, &error), "sample");
     sample.stack = NO_ID;
+}
+
+static void add_process(const char *arguments)
+{
+    life.pid = thread.pid;
+    life.name = thread.process_name;
+    life.arguments = catalog_string(catalog, arguments);
+    check(!catalog_add_process(catalog, &life), "process");
 }
 
 static bool take_event_word(const char *key, const char *value, uint64_t number)
@@ -154,6 +165,14 @@ static void take_word(const char *key, char *value)
         thread.tid = (int32_t)number;
     else if (strcmp(key, "module") == 0)
         choose_module(value);
+    else if (strcmp(key, "build_id") == 0)
+        build_id = catalog_string(catalog, value);
+    else if (strcmp(key, "started") == 0)
+        life.start = number;
+    else if (strcmp(key, "ended") == 0)
+        life.end = number;
+    else if (strcmp(key, "arguments") == 0)
+        add_process(value);
     else if (strcmp(key, "line") == 0)
         line = (uint32_t)number;
     else if (strcmp(key, "frame") == 0)
