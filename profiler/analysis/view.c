@@ -1,6 +1,8 @@
 /* Adding a view's rows up: by node, by frame, and into the hot-function table. */
 #include "profiler/analysis/view.h"
 
+#include "profiler/model/text.h"
+
 #define MAX_FUNCTIONS_SUGGESTED 8
 
 const char *const grouping_names[GROUPING_COUNT] = {
@@ -114,8 +116,30 @@ static int compare_hot(const void *left, const void *right, void *context)
     return order ? order : COMPARE(a->frame, b->frame);
 }
 
+int view_check_tables(const struct view *view, struct error *error)
+{
+    uint64_t events = 0;
+
+    vec_for_each(event, &view->events)
+        events += event->rows.count > 0;
+
+    bool for_nodes = events * view->tree.nodes.count > VIEW_MAX_EVENT_NODES;
+    if (events <= VIEW_FEW_EVENTS ||
+        (!for_nodes && events * view->tree.frames.count <= VIEW_MAX_EVENT_FRAMES))
+        return 0;
+    return error_set(error, E2BIG,
+                     "%s events times %s %s is past the limit of %s; choose events with -e",
+                     text_count(events).text,
+                     text_count(for_nodes ? view->tree.nodes.count : view->tree.frames.count).text,
+                     for_nodes ? "frames of the call tree" : "functions",
+                     text_count(for_nodes ? VIEW_MAX_EVENT_NODES : VIEW_MAX_EVENT_FRAMES).text);
+}
+
 int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table)
 {
+    if (!event->rows.count)
+        return 0;
+
     enum frame_role listed = view_listed_role(view);
     struct tree_cost *by_frame = view_frame_costs(view, event);
     int result = by_frame ? 0 : -ENOMEM;

@@ -23,6 +23,14 @@
 #define VIEW_MAX_NODES 4000000
 #define VIEW_MAX_EXPANSION 16
 
+/*
+ * A table walks the whole tree and keeps a cost for each frame, once for each event with samples.
+ * With more than a few such events, their number times the nodes and times the frames is limited.
+ */
+#define VIEW_FEW_EVENTS 32
+#define VIEW_MAX_EVENT_NODES 1000000000
+#define VIEW_MAX_EVENT_FRAMES 25000000
+
 /* Of one event. pprof's values are signed. */
 #define VIEW_MAX_WEIGHT ((uint64_t)INT64_MAX)
 
@@ -142,6 +150,9 @@ struct hot_entry {
 };
 
 typedef VEC(struct hot_entry) hot_table;
+
+/* Fails with -E2BIG where a table for each event would be past a limit. */
+int view_check_tables(const struct view *view, struct error *error);
 
 /* Fills an empty table, the largest own or total weight first. Returns 0 or -ENOMEM. */
 int view_hot_table(const struct view *view, const struct view_event *event, hot_table *table);

@@ -17,6 +17,8 @@ struct builder {
     struct id_map frames;      /* (function or source frame, group, inlined) to its frame */
     struct built_stack *built; /* by stack, under the first starting node that had it */
     struct id_map built_again; /* (any other starting node, stack) to its node */
+    /* By the catalog's event: the view's that shows it alone, and wall-clock; plus 1, or 0. */
+    uint32_t (*shown_as)[2];
     VEC(uint32_t) unbuilt;
     struct buffer label;
     uint32_t group; /* of the stack being built */
@@ -273,10 +275,13 @@ static int add_tally(struct builder *builder, uint32_t id, bool sets_idle_apart)
     struct sample sample = tally_sample(tally);
     bool is_idle = sets_idle_apart && sample_is_idle(builder->catalog, &sample);
 
-    vec_for_each(event, &builder->view->events) {
-        if (event->source != tally->key.event && event->off_cpu != tally->key.event)
+    for (uint32_t as_wall_clock = 0; as_wall_clock < 2; as_wall_clock++) {
+        uint32_t position = builder->shown_as[tally->key.event][as_wall_clock];
+
+        if (!position)
             continue;
 
+        struct view_event *event = &builder->view->events.items[position - 1];
         struct view_row row = {is_idle ? NO_ID : node_of_tally(builder, &sample), id};
         struct cost cost = view_row_cost(builder->view, &row);
         if (is_idle) {
@@ -314,8 +319,16 @@ static int add_tallies(struct builder *builder, const struct stack_verdicts *ver
     int result = 0;
 
     builder->built = reallocarray(NULL, stack_count + 1, sizeof(*builder->built));
-    if (!builder->built)
+    builder->shown_as = calloc(view->catalog->events.count + 1, sizeof(*builder->shown_as));
+    if (!builder->built || !builder->shown_as)
         return -ENOMEM;
+    for (uint32_t i = 0; i < view->events.count; i++) {
+        const struct view_event *event = &view->events.items[i];
+
+        builder->shown_as[event->source][event->off_cpu != NO_ID] = i + 1;
+        if (event->off_cpu != NO_ID)
+            builder->shown_as[event->off_cpu][1] = i + 1;
+    }
     memset(builder->built, 0xff, stack_count * sizeof(*builder->built));
     for (uint32_t id = 0; !result && id < view->profile->tallies.count; id++)
         if (view_passes(view, verdicts, &view->profile->tallies.items[id]))
@@ -338,6 +351,7 @@ int view_add_rows(struct view *view, const struct stack_verdicts *verdicts, stru
     id_map_free(&builder.frames);
     id_map_free(&builder.built_again);
     free(builder.built);
+    free(builder.shown_as);
     vec_free(&builder.unbuilt);
     result |= buffer_finish(&builder.label);
     if (is_refused)

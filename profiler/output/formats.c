@@ -5,7 +5,7 @@
 /* An extension that ends in another comes before it. */
 const struct output_format output_formats[] = {
     {"text", ".txt .text ", write_text, .every_event = true, .prints_notices = true,
-     .lists_functions = true, .is_for_people = true},
+     .lists_functions = true, .is_for_people = true, .check = view_check_tables},
     {"tree", ".tree ", write_tree, .prints_notices = true, .is_for_people = true},
     {"folded", ".folded .collapsed ", write_folded, .check = check_folded},
     {"svg", ".svg ", write_svg, .is_for_people = true},
@@ -17,7 +17,8 @@ const struct output_format output_formats[] = {
      .check = check_firefox},
     {"speedscope", ".speedscope.json ", write_speedscope, .needs_threads = true,
      .needs_samples = true, .check = check_speedscope},
-    {"json", ".json ", write_json, .every_event = true, .lists_functions = true},
+    {"json", ".json ", write_json, .every_event = true, .lists_functions = true,
+     .check = view_check_tables},
     {"script", ".script ", write_script, .every_event = true, .needs_threads = true,
      .needs_samples = true, .has_addresses = true, .check = check_script},
     {"recording", ".pmcprof ", NULL, .every_event = true, .is_binary = true},

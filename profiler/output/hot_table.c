@@ -29,7 +29,7 @@ struct column {
     int width;
 };
 
-/* One event's costs, by frame. */
+/* One event's costs, by frame. Both are NULL for an event without samples. */
 struct event_costs {
     struct tree_cost *frames;
     struct wait_cost *waits;
@@ -46,6 +46,7 @@ struct hot_table {
     const struct output_options *options;
     bool is_python; /* it lists Python frames alone, with their native callees charged to them */
     VEC(struct event_costs) costs; /* in the order of the view's events */
+    VEC(size_t) sampled;           /* the positions of those with samples */
     ratio_list ratios;
     VEC(struct row) rows;
     size_t rows_left_out;
@@ -59,13 +60,19 @@ struct hot_table {
 
 static const struct tree_cost *cost_of(const struct hot_table *table, size_t event, uint32_t frame)
 {
-    return &table->costs.items[event].frames[frame];
+    static const struct tree_cost none;
+
+    return table->costs.items[event].frames ? &table->costs.items[event].frames[frame] : &none;
 }
 
 static int gather_costs(struct hot_table *table)
 {
     vec_for_each(event, &table->view->events) {
         if (vec_push(&table->costs, (struct event_costs){0}))
+            return -ENOMEM;
+        if (!event->rows.count)
+            continue;
+        if (vec_push(&table->sampled, table->costs.count - 1))
             return -ENOMEM;
 
         struct event_costs *costs = &table->costs.items[table->costs.count - 1];
@@ -82,19 +89,32 @@ static int gather_costs(struct hot_table *table)
     return find_ratios(table->view, &table->ratios);
 }
 
+/* The heavier frame comes first, by the first event in which they differ. */
+static int compare_weights(const struct hot_table *table, uint32_t a, uint32_t b, bool by_total)
+{
+    vec_for_each(event, &table->sampled) {
+        const struct tree_cost *left = cost_of(table, *event, a),
+                               *right = cost_of(table, *event, b);
+        int order = by_total ? COMPARE(right->total.weight, left->total.weight)
+                             : COMPARE(right->self.weight, left->self.weight);
+
+        if (order)
+            return order;
+    }
+    return 0;
+}
+
 static int compare_by_events(const void *left, const void *right, void *context)
 {
     const struct hot_table *table = context;
     const struct tree_frame *frames = table->view->tree.frames.items;
     uint32_t a = ((const struct row *)left)->frame, b = ((const struct row *)right)->frame;
-    int order = 0;
+    int order = table->view->options.sort_by_total ? compare_weights(table, a, b, true) : 0;
 
-    for (size_t i = 0; !order && table->view->options.sort_by_total && i < table->costs.count; i++)
-        order = COMPARE(cost_of(table, i, b)->total.weight, cost_of(table, i, a)->total.weight);
-    for (size_t i = 0; !order && i < table->costs.count; i++)
-        order = COMPARE(cost_of(table, i, b)->self.weight, cost_of(table, i, a)->self.weight);
-    for (size_t i = 0; !order && i < table->costs.count; i++)
-        order = COMPARE(cost_of(table, i, b)->total.weight, cost_of(table, i, a)->total.weight);
+    if (!order)
+        order = compare_weights(table, a, b, false);
+    if (!order)
+        order = compare_weights(table, a, b, true);
     return order ? order : strcmp(frames[a].name, frames[b].name);
 }
 
@@ -129,10 +149,10 @@ static int choose_rows(struct hot_table *table)
         if (view->tree.frames.items[frame].role != view_listed_role(view) ||
             (table->is_python && view->tree.frames.items[frame].kind != MODULE_PYTHON))
             continue;
-        for (size_t i = 0; i < view->events.count; i++) {
-            const struct tree_cost *cost = cost_of(table, i, frame);
+        vec_for_each(event, &table->sampled) {
+            const struct tree_cost *cost = cost_of(table, *event, frame);
             double share = cost_share(view->options.sort_by_total ? &cost->total : &cost->self,
-                                      &view->events.items[i].total);
+                                      &view->events.items[*event].total);
 
             row.rank = share > row.rank ? share : row.rank;
         }
@@ -457,6 +477,7 @@ static int table_free(struct hot_table *table)
         free(costs->waits);
     }
     vec_free(&table->costs);
+    vec_free(&table->sampled);
     vec_free(&table->ratios);
     vec_free(&table->rows);
     vec_free(&table->columns);

@@ -4,10 +4,13 @@
  * catalog, because pprof wants addresses and does its own grouping.
  */
 #include "profiler/analysis/full_stacks.h"
+#include "profiler/model/text.h"
 #include "profiler/model/timestamp.h"
 #include "profiler/output/output.h"
 #include "profiler/output/pprof_fields.h"
 #include "profiler/output/protobuf.h"
+
+#define MAX_EVENT_ROWS 500000000
 
 struct module_use {
     uint64_t highest_address;
@@ -309,7 +312,16 @@ static void emit_mappings(struct encoder *encoder)
 int check_pprof(const struct view *view, struct error *error)
 {
     struct stack_spelling spelling = {.by_address = true};
+    uint64_t rows = 0;
 
+    vec_for_each(event, &view->events)
+        rows += event->rows.count;
+    if (view->events.count > VIEW_FEW_EVENTS && rows * view->events.count > MAX_EVENT_ROWS)
+        return error_set(error, E2BIG,
+                         "pprof has a value of each event for each stack, and %s events times %s "
+                         "stacks is past the limit of %s; choose events with -e",
+                         text_count(view->events.count).text, text_count(rows).text,
+                         text_count(MAX_EVENT_ROWS).text);
     return full_stacks_check_view(view, spelling, "pprof", error);
 }
 

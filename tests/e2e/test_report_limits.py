@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import resource
 
 import pytest
@@ -62,6 +63,34 @@ def test_a_deep_stack_in_many_threads_is_refused(pmcprof, named_apart, options):
     data = recursion(60000, [59999] * 1000, threads=1000, named_apart=named_apart)
     assert "limit of 4,000,000 frames" in refusal(pmcprof, data, "report", *options)
     assert "1 sample" in run(pmcprof, data, "report", "--tid", 5, *options).stdout
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_thousands_of_events_times_a_large_tree_are_refused(pmcprof, form):
+    data = deep_inlining(2, events=4096)
+    assert "4,096 events times 512,026 frames" in refusal(pmcprof, data, "report", "--format", form)
+    assert totals(run(pmcprof, data, "report", "--format", "json", "-e", "e7"))["f1"] == 1000
+
+
+@pytest.mark.unsanitized
+def test_thousands_of_events_times_many_functions_are_refused(pmcprof):
+    data = grown([(0, i) for i in range(8192)], range(8192), functions=8192, events=4096)
+    assert "functions is past the limit of 25,000,000" in refusal(pmcprof, data, "report")
+
+
+@pytest.mark.unsanitized
+def test_thousands_of_events_times_many_stacks_are_too_much_for_pprof(pmcprof):
+    data = distinct(1 << 17, events=4096)
+    assert "times 131,072 stacks" in refusal(pmcprof, data, "report", "--format", "pprof")
+
+
+@pytest.mark.unsanitized
+def test_events_without_samples_cost_nothing(pmcprof):
+    """One sample, whose stack has 20,000 functions."""
+    stacks = [(0, 0), *((1, i) for i in range(1, 20000))]
+    text = run(pmcprof, grown(stacks, [19999], functions=20000, events=4096), "report").stdout
+    assert re.search(r"100\.0% +100\.0% +app +f19999\n", text)
 
 
 @pytest.mark.unsanitized
