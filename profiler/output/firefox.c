@@ -9,6 +9,7 @@
 #include "profiler/analysis/timeline.h"
 #include "profiler/model/timestamp.h"
 #include "profiler/output/escape.h"
+#include "profiler/output/process_list.h"
 #include "profiler/output/summary.h"
 
 #define PROCESSED_VERSION 48
@@ -234,8 +235,28 @@ static void put_markers_and_strings(FILE *out, const struct thread_tables *table
     putc(']', out);
 }
 
-static int put_thread(FILE *out, const struct view *view, const struct timed_row *first,
-                      const struct timed_row *end, bool is_first)
+/* A thread's own start and end are not recorded, so its track spans its process's life. */
+static int put_process(FILE *out, const struct catalog *catalog, const struct thread_info *thread,
+                       const struct process_row *process)
+{
+    double start = process ? milliseconds(process->info.start) : 0;
+    struct figure end = {"null"};
+    struct buffer name = {0};
+
+    if (process && process->info.end)
+        snprintf(end.text, sizeof(end.text), "%.3f", milliseconds(process->info.end));
+    buffer_append_text(&name, catalog_text(catalog, thread->process_name));
+    process_append_hint(&name, process);
+    put_json_after(out, ",\"processName\":", buffer_text(&name));
+    fprintf(out,
+            ",\"processStartupTime\":%.3f,\"processShutdownTime\":%s,\"registerTime\":%.3f,"
+            "\"unregisterTime\":%s",
+            start, end.text, start, end.text);
+    return buffer_finish(&name);
+}
+
+static int put_thread(FILE *out, const struct view *view, const struct process_list *processes,
+                      const struct timed_row *first, const struct timed_row *end, bool is_first)
 {
     struct thread_tables tables = {
         .view = view, .samples = first, .sample_count = (size_t)(end - first)};
@@ -247,11 +268,10 @@ static int put_thread(FILE *out, const struct view *view, const struct timed_row
     if (!result) {
         put_json_after(out, is_first ? "{\"name\":" : ",\n{\"name\":",
                        catalog_text(view->catalog, thread->name));
-        put_json_after(out, ",\"processName\":", catalog_text(view->catalog, thread->process_name));
+        result = put_process(out, view->catalog, thread, process_list_find(processes, thread));
         fprintf(out,
                 ",\"pid\":\"%" PRId32 "\",\"tid\":%" PRId32 ",\"isMainThread\":%s,"
-                "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
-                "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[]",
+                "\"processType\":\"default\",\"pausedRanges\":[]",
                 thread->pid, thread->tid, thread->pid == thread->tid ? "true" : "false");
         put_samples(out, &tables);
         put_stacks(out, &tables);
@@ -281,7 +301,7 @@ static void put_categories(FILE *out)
 }
 
 /* The profiler shows these in its "Profile Info" panel. */
-static int put_extra(FILE *out, const struct view *view)
+static int put_extra(FILE *out, const struct view *view, const struct process_list *processes)
 {
     const struct view_event *event = view->events.items;
     struct buffer summary = {0};
@@ -294,6 +314,13 @@ static int put_extra(FILE *out, const struct view *view)
     vec_for_each(notice, &view->notices.list)
         put_json_after(out,
                        "},\n{\"format\":\"string\",\"label\":\"Warning\",\"value\":", notice->text);
+    vec_for_each(process, &processes->processes) {
+        if (!process->is_kept || !process->info.arguments)
+            continue;
+        fprintf(out, "},\n{\"format\":\"string\",\"label\":\"Process %" PRId32 "\"",
+                process->info.pid);
+        put_json_after(out, ",\"value\":", catalog_text(view->catalog, process->info.arguments));
+    }
     fputs("}]}]", out);
     return buffer_finish(&summary);
 }
@@ -311,7 +338,7 @@ static double interval_of(const struct view *view)
                : 1;
 }
 
-static int put_meta(FILE *out, const struct view *view)
+static int put_meta(FILE *out, const struct view *view, const struct process_list *processes)
 {
     const struct catalog *catalog = view->catalog;
     const char *command = catalog_fact(catalog, "command");
@@ -328,7 +355,7 @@ static int put_meta(FILE *out, const struct view *view)
     put_json_after(out, ",\n\"product\":", *command ? command : "pmcprof");
     put_json_after(out, ",\"CPUName\":", catalog_fact(catalog, "cpu"));
     put_categories(out);
-    return put_extra(out, view);
+    return put_extra(out, view, processes);
 }
 
 /* `thread_by_node` is zeroed room for the last thread, counted from 1, that had each node. */
@@ -373,18 +400,21 @@ int check_firefox(const struct view *view, struct error *error)
 int write_firefox(FILE *out, const struct view *view, const struct output_options *options)
 {
     timeline samples = {0};
-    int result = view_timeline(view, true, &samples) | put_meta(out, view);
+    struct process_list processes = {0};
+    int result = view_timeline(view, true, &samples) | process_list_fill(&processes, view);
 
     (void)options;
+    result |= put_meta(out, view, &processes);
     fputs("},\n\"libs\":[],\"pages\":[],\"counters\":[],\"threads\":[", out);
     for (size_t at = 0; !result && at < samples.count;) {
         const struct timed_row *first = &samples.items[at],
                                *end = timeline_end_of_thread(&samples, first);
 
-        result = put_thread(out, view, first, end, at == 0);
+        result = put_thread(out, view, &processes, first, end, at == 0);
         at += (size_t)(end - first);
     }
     fputs("]}\n", out);
+    process_list_free(&processes);
     vec_free(&samples);
     return result;
 }

@@ -4,6 +4,7 @@
 
 #include "profiler/model/text.h"
 #include "profiler/output/escape.h"
+#include "profiler/output/process_list.h"
 #include "profiler/output/summary.h"
 #include "profiler/output/viewer/line_tree.h"
 
@@ -145,6 +146,28 @@ static void put_threads(FILE *out, const struct catalog *catalog)
         putc('}', out);
     }
     putc(']', out);
+}
+
+/* Arguments may hold secrets, so the page has only those of the processes that it shows. */
+static int put_processes(FILE *out, const struct view *view)
+{
+    struct process_list list = {0};
+    int result = process_list_fill(&list, view);
+    const char *lead = "{";
+
+    fputs(",\n\"processes\":[", out);
+    vec_for_each(process, &list.processes) {
+        if (!process->is_kept)
+            continue;
+        fputs(lead, out);
+        put_json_process(out, view->catalog, &process->info);
+        put_json_after(out, ", \"hint\": ", process->hint);
+        putc('}', out);
+        lead = ",\n{";
+    }
+    putc(']', out);
+    process_list_free(&list);
+    return result;
 }
 
 /*
@@ -320,7 +343,8 @@ static int put_data(FILE *out, const struct view *view, const struct line_tree *
     put_frames(out, &view->tree);
     put_threads(out, view->catalog);
     put_marks(out, view->catalog);
-    if (put_nodes(out, &view->tree) || put_lines(out, view->catalog, lines))
+    if (put_processes(out, view) || put_nodes(out, &view->tree) ||
+        put_lines(out, view->catalog, lines))
         return -ENOMEM;
     fputs(",\n\"events\":[", out);
     vec_for_each(event, &view->events) {

@@ -9,11 +9,13 @@
 #include "profiler/analysis/timeline.h"
 #include "profiler/output/escape.h"
 #include "profiler/output/output.h"
+#include "profiler/output/process_list.h"
 
 struct speedscope {
     FILE *out;
     const struct view *view;
     bool weighs_time;
+    struct process_list processes;
     struct buffer weights, name;
     struct buffer reversed; /* one stack's text, from its end */
 };
@@ -76,12 +78,19 @@ static int put_thread(struct speedscope *writer, const struct timed_row *first,
                       const struct timed_row *end)
 {
     const struct thread_info *thread = timed_row_thread(writer->view, end - 1);
+    const struct process_row *process = process_list_find(&writer->processes, thread);
     uint64_t now = 0;
 
     writer->name.size = writer->weights.size = 0;
-    buffer_printf(&writer->name, "%s (tid %" PRId32 ")",
-                  catalog_text(writer->view->catalog, thread->name), thread->tid);
+    buffer_append_text(&writer->name, catalog_text(writer->view->catalog, thread->name));
+    process_append_hint(&writer->name, process);
+    buffer_printf(&writer->name, " (tid %" PRId32 ")", thread->tid);
     put_json_after(writer->out, "{\"type\":\"sampled\",\"name\":", buffer_text(&writer->name));
+    if (process) {
+        fputs(",\"process\":{", writer->out);
+        put_json_process(writer->out, writer->view->catalog, &process->info);
+        putc('}', writer->out);
+    }
     fprintf(writer->out, ",\"unit\":\"%s\",\"samples\":[",
             writer->weighs_time ? "nanoseconds" : "none");
     for (const struct timed_row *sample = first; sample < end; sample++) {
@@ -134,7 +143,7 @@ int write_speedscope(FILE *out, const struct view *view, const struct output_opt
     struct speedscope writer = {
         .out = out, .view = view, .weighs_time = strcmp(event->unit, "nanoseconds") == 0};
     timeline samples = {0};
-    int result = view_timeline(view, true, &samples);
+    int result = view_timeline(view, true, &samples) | process_list_fill(&writer.processes, view);
 
     (void)options;
     buffer_printf(&writer.name, "%s: %s", event->name, catalog_fact(view->catalog, "command"));
@@ -148,6 +157,7 @@ int write_speedscope(FILE *out, const struct view *view, const struct output_opt
     if (!result)
         result = put_profiles(&writer, &samples);
     vec_free(&samples);
+    process_list_free(&writer.processes);
     buffer_free(&writer.reversed);
     return result | buffer_finish(&writer.weights) | buffer_finish(&writer.name);
 }

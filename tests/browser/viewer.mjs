@@ -424,7 +424,7 @@ async function habits() {
 
   await step("typing in the thread menu chooses a thread", async () => {
     await press("t", "i", "n", "d", "e");
-    assert.match(await text("#thread option:checked"), /^indexer 21/);
+    assert.match(await text("#thread option:checked"), /^indexer --all 21/);
     assert.equal(await page.inputValue("#event"), "cpu-clock");
     assert.equal(await page.getAttribute("#invert", "aria-pressed"), "false");
     await press("Escape");
@@ -461,7 +461,7 @@ async function habits() {
     const states = [];
     for (const across of [0.15, 0.4, 0.55, 0.9]) states.push(await laneColor(0, across));
     assert.deepEqual(states, ["running", "blocked", "preempted", "running"]);
-    assert.deepEqual([await laneColor(2, 0.1), await laneColor(2, 0.45)], ["page", "running"]);
+    assert.deepEqual([await laneColor(2, 0.27), await laneColor(2, 0.45)], ["page", "running"]);
     assert.deepEqual((await tooltipAt(...(await laneAt(0)))).slice(0, 2), [
       "app 10",
       "running 600 ms · preempted 100 ms · blocked 200 ms",
@@ -475,6 +475,18 @@ async function habits() {
     assert.deepEqual((await tooltipAt(...(await laneAt(0)))).slice(0, 2), [
       "app 10",
       "running 700 ms · preempted 100 ms · blocked 600 ms",
+    ]);
+  });
+
+  await step("a lane has its process's life and arguments", async () => {
+    const colors = [];
+    for (const across of [0.2, 0.27, 0.63, 0.7]) colors.push(await laneColor(2, across));
+    assert.deepEqual(colors, [undefined, "page", "page", undefined]);
+    const [label, , , ...life] = await tooltipAt(...(await laneAt(2)));
+    assert.equal(label, "indexer --all 21");
+    assert.deepEqual(life, [
+      "The process started at 0.250 s and ended at 0.650 s",
+      "indexer --all '<b>x'",
     ]);
   });
 

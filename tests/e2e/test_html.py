@@ -73,6 +73,8 @@ def story():
     return (recording.add("main store", 1, 200 * MS, "off-cpu", time=300 * MS)
             .add("main store", 1, 100 * MS, "off-cpu", time=500 * MS, preempted=1)
             .add("start help", 1, 400 * MS, "off-cpu", time=100 * MS, **helper)
+            .process("indexer", 21, "indexer --all '<b>x'", 250 * MS, 650 * MS)
+            .process("indexer", 22, "indexer --none")
             .mark("<b>loaded", 300 * MS).pause(600 * MS, 700 * MS))
 
 

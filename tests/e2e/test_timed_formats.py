@@ -124,6 +124,32 @@ def test_the_firefox_profiler_reads_its_format(pmcprof, work):
         assert own_times() == {"asm": 100}
 
 
+def test_processes_of_one_name_are_told_apart(pmcprof):
+    commands = {21: "cc -g src/a.c -o a.o", 22: "cc -g -DB 'my src/b.c'", 23: "cc -g -DB", 24: ""}
+    recording = Recording().add("main", thread="make").process("make", 10, "make -j2")
+    for pid, command in commands.items():
+        recording.add("main", thread="cc", pid=pid, tid=pid, time=pid * MS)
+        recording.process("cc", pid, command, (pid - 1) * MS, (pid + 1) * MS)
+    recording.save(pmcprof)
+    first = {"pid": 21, "name": "cc", "arguments": commands[21], "start": 0.02, "end": 0.022}
+    make = {"pid": 10, "name": "make", "arguments": "make -j2", "start": None, "end": None}
+    assert pmcprof.json()["processes"][:2] == [make, first]
+    assert pmcprof.json("--pid", 21)["processes"] == [first]
+    assert pmcprof.json("--by", "process", "--time", "0.0205,0.0215")["processes"] == [first]
+
+    profiles = json.loads(pmcprof.run("report", "--format", "speedscope").stdout)["profiles"]
+    assert [profile["name"] for profile in profiles] == [
+        "make (tid 10)", "cc a.c (tid 21)", "cc my (tid 22)", "cc -DB (tid 23)", "cc (tid 24)"]
+    assert profiles[1]["process"] == first
+
+    firefox = json.loads(pmcprof.run("report", "--format", "firefox").stdout)
+    assert [(thread["processName"], thread["processStartupTime"], thread["processShutdownTime"])
+            for thread in firefox["threads"][:2]] == [("make", 0, None), ("cc a.c", 20, 22)]
+    for form in "firefox", "html":
+        narrowed = pmcprof.run("report", "--format", form, "--pid", 21).stdout
+        assert "-o a.o" in narrowed and "-DB" not in narrowed
+
+
 def test_hostile_names_stay_text(pmcprof):
     hostile.recording().save(pmcprof)
     speedscope = json.loads(pmcprof.run("report", "--format", "speedscope").stdout)

@@ -74,10 +74,12 @@ export function showLegend(profile, dark) {
 export function groupThreads({ threads }, kind) {
   /** @type {Map<string, Group>} */
   const groups = new Map();
-  for (const [id, { name, process, pid, tid }] of threads.entries()) {
+  for (const [id, { name, process, pid, tid, life }] of threads.entries()) {
+    const program = life?.hint ? `${process} ${life.hint}` : process;
+    const own = name === process ? program : name;
     const key = { thread: `tid ${tid}`, process: `pid ${pid}`, name: `name ${name}` }[kind];
     const group = groups.get(key) ?? { key, label: "", members: [] };
-    group.label = { thread: `${name} ${tid}`, process: `${process} ${pid}`, name }[kind];
+    group.label = { thread: `${own} ${tid}`, process: `${program} ${pid}`, name }[kind];
     group.members.push(id);
     groups.set(key, group);
   }

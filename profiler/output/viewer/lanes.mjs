@@ -13,13 +13,14 @@ import {
 } from "./page.mjs";
 import { kindOfStack } from "./profile.mjs";
 import { measuresTime, samplePeriod, tracksOf } from "./tracks.mjs";
-import { amount } from "./words.mjs";
+import { amount, moment } from "./words.mjs";
 
 /** @import { Group } from "./header.mjs" */
-/** @import { Measure, Profile } from "./profile.mjs" */
+/** @import { Life, Measure, Profile } from "./profile.mjs" */
 /** @import { Timeline } from "./timeline.mjs" */
 
 const LANE_HEIGHT = 16;
+const MAX_SHOWN_ARGUMENTS = 1000;
 /** From the bottom of a lane up. Where they do not all fit, as in a process, the first win. */
 const STATES = ["running", "preempted", "blocked"];
 
@@ -163,7 +164,24 @@ export class Lanes {
     const parts = sums.flatMap((sum, state) =>
       sum ? [`${this.nameOf(state)} ${amount(sum, this.measure.unit)}`] : [],
     );
-    return [lane.label, parts.join(" · ") || "no samples", this.timeline.describe()];
+    const lines = [lane.label, parts.join(" · ") || "no samples", this.timeline.describe()];
+    const life = this.lifeOf(lane);
+    if (!life) return lines;
+    const at = (/** @type {number} */ seconds) => moment(seconds * 1e9, 1e6);
+    const start = life.start === null ? "before the recording" : `at ${at(life.start)}`;
+    const end = life.end === null ? "outlived the recording" : `ended at ${at(life.end)}`;
+    const cut = life.arguments.length > MAX_SHOWN_ARGUMENTS ? "…" : "";
+    const command = life.arguments.slice(0, MAX_SHOWN_ARGUMENTS) + cut;
+    return [...lines, `The process started ${start} and ${end}`, ...(command ? [command] : [])];
+  }
+
+  /**
+   * @param {Group} lane
+   * @returns {Life | undefined} Its process's last program, from the start of the first.
+   */
+  lifeOf({ members }) {
+    const lives = members.flatMap((id) => this.profile.threads[id].life ?? []);
+    return lives.length ? { ...lives[lives.length - 1], start: lives[0].start } : undefined;
   }
 
   /**
@@ -245,6 +263,9 @@ export class Lanes {
     const [text, page, chosen] = ["text", "page", "chosen"].map(themeColor);
     const letters = Math.floor((gutter - 8) / context.measureText("n").width);
     const first = Math.floor(scrollTop / LANE_HEIGHT);
+    const { start, step, slots } = this.profile.time;
+    const xOf = (/** @type {number | null | undefined} */ seconds) =>
+      seconds ? (plot.width * (seconds * 1e9 - start)) / (step * slots) : null;
 
     for (const [i, lane] of this.lanes.slice(first, first + height / LANE_HEIGHT + 2).entries()) {
       const isChosen = lane.members.some((id) => this.chosen[id]);
@@ -262,7 +283,9 @@ export class Lanes {
       context.rect(0, 2, plot.width, LANE_HEIGHT - 3);
       context.clip();
       context.fillStyle = page;
-      context.fill();
+      const life = this.lifeOf(lane);
+      const [left, right] = [xOf(life?.start) ?? 0, xOf(life?.end) ?? plot.width];
+      context.fillRect(left, 0, right - left, LANE_HEIGHT);
       this.drawLane(context, this.barsOf(lane, barSlots), full, barWidth, colors);
       context.restore();
     }

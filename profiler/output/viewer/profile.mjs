@@ -27,11 +27,20 @@
  */
 
 /**
+ * @typedef {object} Life A process while it ran one program.
+ * @property {string} arguments
+ * @property {string} hint One of those, which tells it from others of its name; or "".
+ * @property {number | null} start In seconds; null if that lies outside the recording.
+ * @property {number | null} end
+ */
+
+/**
  * @typedef {object} Thread
  * @property {string} name
  * @property {string} process
  * @property {number} pid
  * @property {number} tid
+ * @property {Life} [life] Its process's, if the recording has that.
  */
 
 /**
@@ -277,6 +286,9 @@ export async function loadProfile(json) {
     }
   }
   const { title, facts, warnings, by, time, threads, marks } = data;
+  const lives = new Map();
+  for (const life of data.processes) lives.set(`${life.pid} ${life.name}`, life);
+  for (const thread of threads) thread.life = lives.get(`${thread.pid} ${thread.process}`);
   const lines = await loadLines(data, rank);
   return {
     title,
