@@ -7,6 +7,7 @@
 extern const struct notice_kind notice_processes_gone;
 extern const struct notice_kind notice_processes_refused;
 extern const struct notice_kind notice_subprocesses_left_out;
+extern const struct notice_kind notice_cgroup_not_followed;
 extern const struct notice_kind notice_latecomers_left_out;
 
 #endif

@@ -10,7 +10,7 @@
 #define SHORT_CONTAINER_ID 12
 
 /* Perf events follow version 2, unless their controller is mounted in version 1. */
-static bool find_root(char root[PATH_MAX])
+bool cgroup_find_root(char root[PATH_MAX])
 {
     FILE *mounts = procfs_open("/proc/self/mounts");
     struct mntent mount;
@@ -92,7 +92,7 @@ int cgroup_find(const char *name, char path[PATH_MAX], struct error *error)
 {
     char root[PATH_MAX];
 
-    if (!find_root(root))
+    if (!cgroup_find_root(root))
         return error_set(error, ENOENT,
                          "no cgroup file system is mounted; run 'sudo mount -t cgroup2 none "
                          "/sys/fs/cgroup', or choose processes with --name or -p");

@@ -3,9 +3,13 @@
 #define PMC_OS_CGROUP_H
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "internal/error.h"
 #include "internal/vec.h"
+
+/* Where the hierarchy is mounted. False if nowhere. */
+bool cgroup_find_root(char root[PATH_MAX]);
 
 /*
  * Finds the directory of a cgroup. `name` is that directory, its path below the hierarchy's root,

@@ -74,7 +74,9 @@ static int report_latecomers(const struct scope *scope, struct notices *notices)
         result = process_query_run(scope->query, &pids, &ignored);
     if (result == 0 && pids.count > known)
         result = notices_add(notices,
-                             NOTICE(notice_latecomers_left_out, .figures = {pids.count - known}));
+                             NOTICE(notice_latecomers_left_out,
+                                    .detail = scope->query->cgroup ? "-a sees" : "-G and -a see",
+                                    .figures = {pids.count - known}));
     vec_free(&pids);
     return result;
 }

@@ -94,10 +94,34 @@ static int find_user(const char *name, uint32_t *user, struct error *error)
 }
 
 /* The kernel can follow a cgroup itself, for those who may watch whole CPUs. */
-static int open_cgroup(struct selection *selection, const char *name, struct scope *scope,
-                       struct error *error)
+static bool kernel_follows_cgroup(int fd, const struct scope *scope, struct error *obstacle)
 {
-    int result = cgroup_find(name, selection->cgroup, error);
+    struct open_request trial = {attr_dummy(), TASKS_OF_CGROUP(fd), cpus_next(&scope->cpus, -1),
+                                 -1};
+    char root[PATH_MAX];
+    int result = try_request(&trial);
+
+    if (is_denial(result))
+        error_describe(obstacle, "following a cgroup takes a privilege; run pmcprof with sudo, or "
+                                 "set kernel.perf_event_paranoid=0");
+    /* Linux 6.1 gives new cgroups that controller only once some other one has been enabled. */
+    else if (result == -ENOENT && cgroup_find_root(root))
+        error_describe(obstacle,
+                       "the cgroup lacks the perf_event controller, which comes with any other; "
+                       "run 'echo +pids | sudo tee %s/cgroup.subtree_control'",
+                       root);
+    else if (result)
+        error_describe(
+            obstacle,
+            "this kernel's perf events cannot follow a cgroup (%s); -a sees every process",
+            strerror(-result));
+    return result == 0;
+}
+
+static int open_cgroup(struct selection *selection, const struct target_spec *spec,
+                       struct scope *scope, struct error *error)
+{
+    int result = cgroup_find(spec->cgroup, selection->cgroup, error);
 
     if (result)
         return result;
@@ -109,14 +133,20 @@ static int open_cgroup(struct selection *selection, const char *name, struct sco
     selection->cgroup_fd = fd;
     selection->query.cgroup = selection->cgroup;
 
-    struct open_request trial = {attr_dummy(), TASKS_OF_CGROUP(fd), cpus_next(&scope->cpus, -1),
-                                 -1};
-    scope->whole_cpus = try_request(&trial) == 0;
+    struct error *obstacle = &selection->cgroup_obstacle;
+    if (spec->by_timers)
+        error_describe(obstacle, "timers cannot follow a cgroup; perf events do, as root");
+    else
+        scope->whole_cpus = kernel_follows_cgroup(fd, scope, obstacle);
     scope->cgroup_fd = scope->whole_cpus ? fd : 0;
+    if (!scope->whole_cpus && notices_add(&selection->notices, NOTICE(notice_cgroup_not_followed,
+                                                                      .detail = obstacle->message)))
+        return error_no_memory(error);
     return 0;
 }
 
-static int explain_emptiness(const struct target_spec *spec, size_t refused, struct error *error)
+static int explain_emptiness(const struct selection *selection, const struct target_spec *spec,
+                             size_t refused, struct error *error)
 {
     struct buffer asked = {0};
 
@@ -128,6 +158,9 @@ static int explain_emptiness(const struct target_spec *spec, size_t refused, str
                        "%s finds only processes that you may not observe (%zu); run pmcprof as "
                        "their user, or with sudo",
                        buffer_text(&asked), refused);
+    else if (spec->cgroup)
+        error_describe(error, "%s has no process yet, and later ones would be left out, because %s",
+                       buffer_text(&asked), selection->cgroup_obstacle.message);
     else
         error_describe(error, "%s finds no running process; 'ps -eo pid,user,comm' lists them",
                        buffer_text(&asked));
@@ -150,7 +183,7 @@ static int search(struct selection *selection, const struct target_spec *spec,
     if (scope->whole_cpus)
         return 0;
     if (!selection->pids.count && !spec->tids.count)
-        return explain_emptiness(spec, passed.refused, error);
+        return explain_emptiness(selection, spec, passed.refused, error);
     if ((passed.descendants &&
          notices_add(&selection->notices,
                      NOTICE(notice_subprocesses_left_out, .figures = {passed.descendants}))) ||
@@ -179,7 +212,7 @@ int selection_make(struct selection *selection, const struct target_spec *spec, 
     if (result == 0 && spec->user)
         result = find_user(spec->user, &query->user, error);
     if (result == 0 && spec->cgroup)
-        result = open_cgroup(selection, spec->cgroup, scope, error);
+        result = open_cgroup(selection, spec, scope, error);
     if (result == 0)
         result = search(selection, spec, scope, error);
     scope->pids = selection->pids.items;

@@ -12,7 +12,8 @@ struct selection {
     number_list pids; /* all that were found running, those given with -p first */
     struct process_query query;
     char cgroup[PATH_MAX];
-    int cgroup_fd; /* 0 without -G */
+    int cgroup_fd;                /* 0 without -G */
+    struct error cgroup_obstacle; /* why the kernel does not follow it; or empty */
     struct notices notices;
 };
 

@@ -16,6 +16,7 @@ struct target_spec {
     const char *user;   /* a name or a number, or NULL */
     const char *cgroup; /* as cgroup_find takes it, or NULL */
     bool with_subprocesses;
+    bool by_timers; /* which cannot follow a cgroup, only its processes */
     bool system_wide;
     const char *cpu_list; /* as in "0,2-3", or NULL for every online CPU */
     uint64_t delay;       /* nanoseconds before measuring starts */

@@ -13,21 +13,46 @@ CONTAINER = "4f1c9a7be2d0" + "5" * 52
 # `inside CGROUP COMMAND` becomes the command, in a new cgroup. `yes` runs outside them all.
 # Linux 6.1 lets perf events follow a new cgroup only once some controller has been enabled, as
 # systemd does at boot.
-SET_UP = """
+WITHOUT_CONTROLLERS = """
     cgroups=$(mktemp -d) && chmod 755 $cgroups && mount -t cgroup2 none $cgroups
-    echo +pids >$cgroups/cgroup.subtree_control
     inside() {
         mkdir -p $cgroups/$1 && echo 0 >$cgroups/$1/cgroup.procs && shift && exec "$@"
     }
     await() { until pidof $1 >/dev/null; do usleep 10000; done; }
     yes >/dev/null & outsider=$!
 """
+SET_UP = WITHOUT_CONTROLLERS + """
+    echo +pids >$cgroups/cgroup.subtree_control
+"""
+NOT_FOLLOWED = "processes that join the cgroup later are left out"
 RECORD = "pmcprof record -e cpu-clock -F 199 --no-inline"
 FOLDED = "pmcprof report --format folded"
 
 
 def threads(job, name):
     return {stack[0] for stack in Stacks(job.text(name)).weights}
+
+
+# The jobs of a machine share its cgroups, so this one comes before any that enables a controller.
+@in_guest("two-cpus", WITHOUT_CONTROLLERS + f"""
+    kill $outsider
+    inside bare split 1000000 & worker=$!
+    await split
+    {RECORD} -G bare --duration 0.3 2>attached.log && pmcprof report --format json >attached
+    {RECORD} -G bare --sampler timer --duration 0.1 2>timers.log
+    mkdir $cgroups/vacant
+    attempt vacant {RECORD} -G vacant
+    sh -c "$(sed -n "s/.*run '\\(.*\\)sudo \\(.*\\)'/\\1\\2/p" vacant.err)"
+    {RECORD} -G bare --duration 0.3 2>followed.log
+    {RECORD} -G bare --sampler timer --duration 0.1 2>>timers.log
+    kill $worker
+""")
+def test_a_cgroup_that_is_not_followed_is_owned_up_to_and_the_remedy_works(job):
+    for text in job.text("attached.log"), " ".join(job.json("attached")["warnings"]):
+        assert NOT_FOLLOWED in text and "lacks the perf_event controller" in text
+    assert "has no process yet" in job.text("vacant.err")
+    assert NOT_FOLLOWED not in job.text("followed.log")
+    assert len(re.findall(f"{NOT_FOLLOWED}.*timers cannot follow", job.text("timers.log"))) == 2
 
 
 @in_guest("two-cpus", SET_UP + f"""
@@ -88,5 +113,6 @@ def test_a_cgroup_is_followed_from_empty_until_it_is_removed(job):
 def test_users_and_an_ordinary_users_part_of_a_cgroup(job):
     assert threads(job, "in-cgroup") == threads(job, "of-nobody") == {"split"}
     assert re.search(r"may not observe are left out \(1 of them\)", job.text("log"))
+    assert re.search(f"{NOT_FOLLOWED}.*with sudo", job.text("log"))
     assert {"yes", "md5sum"} <= threads(job, "of-root")
     assert not {"split", "pmcprof"} & threads(job, "of-root")

@@ -255,6 +255,7 @@ bool record_options_finish(const struct command *command, int argc, char **argv,
     capture->sampling.event_list_count = options->event_lists.count;
     capture->search.debug_dirs = options->debug_dirs.items;
     capture->search.debug_dir_count = options->debug_dirs.count;
+    options->target.by_timers = capture->sampling.sampler == SAMPLER_TIMER;
     if (capture->sampling.frequency && capture->sampling.period) {
         cli_error("-F and -c both set how often to sample; give only one");
         return false;
