@@ -27,7 +27,8 @@ const struct notice_kind notice_jit_addresses_reused = {
 };
 
 const struct notice_kind notice_jit_lines_skipped = {
-    .wording = "{0} lines of perf-{1}.map were skipped: they are not START SIZE NAME",
+    .wording = "{0} {0|line|lines} of perf-{1}.map {0|was|were} skipped: {0|it is|they are} not "
+               "START SIZE NAME",
 };
 
 const struct notice_kind notice_file_overwritten = {
@@ -49,7 +50,7 @@ const struct notice_kind notice_file_read_from_process = {
 };
 
 const struct notice_kind notice_more_modules_unusable = {
-    .wording = "no names for {0} more modules either",
+    .wording = "no names for {0} more {0|module|modules} either",
     .topic = TOPIC_MODULE_UNUSABLE,
 };
 
@@ -83,12 +84,14 @@ const struct notice_kind notice_jitdump_damaged = {
 };
 
 const struct notice_kind notice_jitdump_overwritten = {
-    .wording = "{subject} was overwritten or truncated while in use, so {0} sampled functions lack "
+    .wording = "{subject} was overwritten or truncated while in use, so {0} sampled {0|function "
+               "lacks|functions lack} "
                "its names; let each program write a file of its own",
 };
 
 const struct notice_kind notice_jitdump_records_skipped = {
-    .wording = "{0} records of {subject} were skipped: they do not fit their layout",
+    .wording = "{0} {0|record|records} of {subject} {0|was|were} skipped: {0|it does not fit "
+               "its|they do not fit their} layout",
 };
 
 const struct notice_kind notice_jitdump_unflushed = {
@@ -107,8 +110,9 @@ const struct notice_kind notice_jitdump_other_clock = {
 };
 
 const struct notice_kind notice_jit_code_replaced_unseen = {
-    .wording = "{0} addresses in generated code held two functions within moments, and their "
-               "jitdump came too late to tell those samples apart: the first is shown",
+    .wording =
+        "{0} {0|address|addresses} in generated code held two functions within moments, and their "
+        "jitdump came too late to tell those samples apart: the first is shown",
 };
 
 const struct notice_kind notice_jit_map_came_late = {

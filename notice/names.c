@@ -28,7 +28,7 @@ const struct notice_kind notice_dwarf_compression_unknown = {
 };
 
 const struct notice_kind notice_name_notices_withheld = {
-    .wording = "{0} more notices about names and lines are left out",
+    .wording = "{0} more {0|notice|notices} about names and lines {0|is|are} left out",
 };
 
 const struct notice_kind notice_lines_interrupted = {

@@ -29,10 +29,15 @@ static void fill_in(struct buffer *text, const struct notice *notice, const char
     size_t figure = (size_t)(name[0] - '0');
     const char *value = name[0] == 's' ? notice->subject : notice->detail;
 
-    if (figure < ARRAY_COUNT(notice->figures))
+    if (figure >= ARRAY_COUNT(notice->figures)) {
+        buffer_append_text(text, value ? value : "");
+    } else if (name[1] == '|') {
+        const char *words = notice->figures[figure] == 1 ? name + 2 : strchr(name + 2, '|') + 1;
+
+        buffer_append(text, words, strcspn(words, "|}"));
+    } else {
         buffer_printf(text, "%" PRIu64, notice->figures[figure]);
-    else if (value)
-        buffer_append_text(text, value);
+    }
 }
 
 int notices_add(struct notices *notices, const struct notice *notice)

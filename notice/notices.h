@@ -18,11 +18,15 @@ enum notice_topic {
     TOPIC_NEVER_MEASURED,    /* sampling was never switched on */
     TOPIC_MACHINE,           /* a limit of the machine: a report's heading gives only the subject */
     TOPIC_MINOR,             /* a count too small for a warning: only JSON reports list it */
+    TOPIC_STARVED,           /* the target hardly ran, though it was ready to */
     TOPIC_COUNT,
 };
 
 struct notice_kind {
-    /* The cause, then the remedy. {subject}, {detail}, {0}, {1} and {2} are filled in. */
+    /*
+     * The cause, then the remedy. {subject}, {detail}, {0}, {1} and {2} are filled in.
+     * {0|wait is|waits are} gives the first words if that figure is 1, and else the second.
+     */
     const char *wording;
     enum notice_topic topic;
 };

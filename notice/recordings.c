@@ -14,7 +14,7 @@ const struct notice_kind notice_records_skipped = {
 };
 
 const struct notice_kind notice_perf_data_damaged = {
-    .wording = "{detail}; showing the {0} samples that can be read",
+    .wording = "{detail}; showing the {0} {0|sample|samples} that can be read",
 };
 
 const struct notice_kind notice_still_growing = {
@@ -32,12 +32,14 @@ const struct notice_kind notice_bytes_after_end = {
 };
 
 const struct notice_kind notice_newer_chunks = {
-    .wording = "{subject} has {0} chunks of a kind that only a newer pmcprof reads; they were "
+    .wording = "{subject} has {0} {0|chunk|chunks} of a kind that only a newer pmcprof reads; "
+               "{0|it was|they were} "
                "skipped",
 };
 
 const struct notice_kind notice_damaged = {
-    .wording = "{subject} is damaged: {0} of its {1} samples are missing{detail}; copy it again if "
+    .wording = "{subject} is damaged: {0} of its {1} {1|sample|samples} {0|is|are} "
+               "missing{detail}; copy it again if "
                "there is another copy",
 };
 

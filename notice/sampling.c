@@ -25,8 +25,8 @@ const struct notice_kind notice_clock_for_cycles = {
 };
 
 const struct notice_kind notice_mappings_unreadable = {
-    .wording = "the mappings of {0} running processes could not be read, so their code shows as "
-               "[unknown]; record as root to name it",
+    .wording = "the mappings of {0} running {0|process|processes} could not be read, so "
+               "{0|its|their} code shows as [unknown]; record as root to name it",
 };
 
 const struct notice_kind notice_target_warning = {
@@ -34,7 +34,8 @@ const struct notice_kind notice_target_warning = {
 };
 
 const struct notice_kind notice_tracking_lost = {
-    .wording = "{0} records of mappings, names, forks and exits were lost{detail}, so some samples "
+    .wording = "{0} {0|record|records} of mappings, names, forks and exits {0|was|were} "
+               "lost{detail}, so some samples "
                "may lack their function or thread name; record on a less loaded machine",
 };
 
@@ -45,21 +46,35 @@ const struct notice_kind notice_waits_sampled = {
 };
 
 const struct notice_kind notice_wait_stacks_refused = {
-    .wording = "the waits of {0} threads lack their stacks, as pmcprof has no right to read their "
+    .wording = "the waits of {0} {0|thread|threads} lack their stacks, as pmcprof has no right to "
+               "read {0|its|their} "
                "memory; record as root{detail}",
 };
 
-const struct notice_kind notice_waits_left_out = {
-    .wording = "{0} waits are left out of off-cpu because their end was not seen; record every "
-               "CPU, with larger rings (-m)",
+#define WAITS_LEFT_OUT "{0} {0|wait is|waits are} left out of off-cpu because "
+
+const struct notice_kind notice_wait_ends_lost = {
+    .wording = WAITS_LEFT_OUT
+    "{0|its end was|their ends were} among the records that were lost; enlarge the rings with -m",
+};
+
+const struct notice_kind notice_waits_ended_elsewhere = {
+    .wording = WAITS_LEFT_OUT
+    "{0|it|they} ended on a CPU that was not recorded; record every CPU, without -C",
+};
+
+const struct notice_kind notice_waits_ended_at_switch = {
+    .wording = WAITS_LEFT_OUT "{0|it|they} ended in the moment that sampling takes to start, pause "
+                              "or stop on one CPU after another; nothing needs mending",
 };
 
 const struct notice_kind notice_stray_samples = {
-    .wording = "{0} samples belong to no event and were left out",
+    .wording = "{0} {0|sample belongs|samples belong} to no event and {0|was|were} left out",
 };
 
 const struct notice_kind notice_short_threads = {
-    .wording = "{subject}: {0} threads or processes ended within their first few periods, so their "
+    .wording = "{subject}: {0} {0|thread or process|threads or processes} ended within "
+               "{0|its|their} first few periods, so {0|its|their} "
                "code shows too little or not at all, by up to {1}% of the total; {detail}, or "
                "record with -a",
 };
@@ -68,6 +83,12 @@ const struct notice_kind notice_children_left_out = {
     .wording = "child processes that were running before pmcprof attached are left out, and {0} of "
                "them used {1} ms of CPU meanwhile; add them with --subprocesses, or -p {detail}",
     .topic = TOPIC_WORK_ELSEWHERE,
+};
+
+const struct notice_kind notice_starved = {
+    .wording = "the target was ready to run for most of the time, but hardly got a CPU; record "
+               "with less other work on its CPUs, or raise its priority or its CPU limit",
+    .topic = TOPIC_STARVED,
 };
 
 const struct notice_kind notice_ended_before_delay = {
@@ -83,7 +104,8 @@ const struct notice_kind notice_always_paused = {
 
 const struct notice_kind notice_writing_resumed = {
     .wording = "writing resumed after about {1} s in which no file could be written, and {0} "
-               "samples were dropped; leave more room, or limit the files with --switch-max-size",
+               "{0|sample was|samples were} dropped; leave more room, or limit the files with "
+               "--switch-max-size",
 };
 
 const struct notice_kind notice_window_overflowed = {

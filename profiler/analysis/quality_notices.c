@@ -17,6 +17,10 @@
 #define NOTABLE_UNCOVERED 0.005
 #define MAX_TRUNCATIONS_EXPLAINED 4
 
+#define STACKLESS_WAITS                                                                          \
+    "the wait was under way when sampling began or resumed, and its stack could not be read in " \
+    "time, or the thread had no user stack, as during exec or exit; the time still counts"
+
 struct judged_event {
     const struct sample_quality *quality;
     const struct catalog *catalog;
@@ -167,11 +171,15 @@ static void describe_silence(const struct judged_event *subject, struct buffer *
             "other profilers (on x86, 'sudo sysctl kernel.nmi_watchdog=0' frees one counter)");
     } else if (!totals->counted && totals->times.uncovered > totals->times.enabled) {
         buffer_printf(text, "the target ran where the event had no counter");
+    } else if (seems_asleep(subject) && recorder_found(subject, TOPIC_STARVED)) {
+        buffer_printf(text, "the target was waiting for a CPU, and used %s in %s", counted.text,
+                      duration.text);
     } else if (seems_asleep(subject)) {
-        buffer_printf(text, "the target was asleep, using %s in %s; %s shows where it waits",
+        buffer_printf(text,
+                      "the target was most likely asleep, using %s in %s; %s shows where it waits",
                       counted.text, duration.text, where_waits_show(subject));
     } else if (!totals->has_counted) {
-        buffer_printf(text, "the target was asleep, or its run too short");
+        buffer_printf(text, "the target was asleep or waiting for a CPU, or its run too short");
     } else if (!totals->counted && !is_brief) {
         buffer_printf(text, "the event never occurred in %s; 'pmcprof stat' shows which do",
                       duration.text);
@@ -204,8 +212,10 @@ static int explain_coverage(const struct judged_event *subject)
                       text_samples(quality->recorded.samples).text);
         if (recorder_found(subject, TOPIC_WORK_ELSEWHERE))
             buffer_printf(&text, "busy child processes were left out");
+        else if (seems_asleep(subject) && recorder_found(subject, TOPIC_STARVED))
+            buffer_printf(&text, "the target was mostly waiting for a CPU");
         else if (seems_asleep(subject))
-            buffer_printf(&text, "the target was mostly asleep, and %s shows where",
+            buffer_printf(&text, "the target seems to have been mostly asleep, and %s shows where",
                           where_waits_show(subject));
         else
             buffer_printf(&text, "run the target longer%s",
@@ -372,7 +382,13 @@ static int explain_truncations(const struct judged_event *subject)
                 subject->name, text_percent((double)left, samples).text);
         buffer_printf(&text, "%s: %s of stacks are truncated in ", subject->name,
                       text_percent((double)truncation->samples, samples).text);
-        describe_truncation(subject->catalog, truncation, &text);
+        if (subject->event->is_off_cpu && truncation->end == STACK_NO_USER_STATE)
+            buffer_printf(&text, "%s: %s",
+                          catalog_text(subject->catalog,
+                                       subject->catalog->modules.items[truncation->module].name),
+                          STACKLESS_WAITS);
+        else
+            describe_truncation(subject->catalog, truncation, &text);
         if (notices_take_text(subject->notices, &text))
             return -ENOMEM;
         left -= truncation->samples;

@@ -12,6 +12,7 @@
 #include "profiler/capture/pending_marks.h"
 #include "profiler/capture/priority.h"
 #include "profiler/capture/shared_work.h"
+#include "profiler/capture/starvation.h"
 #include "profiler/capture/watcher.h"
 #include "profiler/resolve/resolver.h"
 #include "profiler/source/proc/proc_scan.h"
@@ -40,7 +41,8 @@ struct capture {
     VEC(struct captured_event) events;
     struct chain_choice chain_choice;
     struct left_out left_out;
-    uint64_t next_look; /* at the children that are left out */
+    struct starvation starvation;
+    uint64_t next_look; /* for those two */
     uint64_t launch_time;
     struct pending_marks marks;
     bool is_paused;
@@ -130,6 +132,11 @@ struct catalog *capture_new_catalog(const struct capture *capture)
     return NULL;
 }
 
+static bool leaves_out_cpus(const struct target *target)
+{
+    return cpus_count(&target_scope(target)->cpus) < (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static int start_resolver(struct capture *capture, struct sink *sink)
 {
     const struct source_promises *promises = &capture->source->promises;
@@ -138,6 +145,7 @@ static int start_resolver(struct capture *capture, struct sink *sink)
         .search = capture->search,
         .python_readers = capture->python_readers,
         .sees_every_switch = promises->every_switch,
+        .leaves_out_cpus = leaves_out_cpus(capture->target),
         .max_stack_nodes = memory_budget(2 * MIB, 12 * MIB) / BYTES_PER_STACK_NODE,
     };
     int32_t command = target_command_pid(capture->target);
@@ -210,6 +218,7 @@ int capture_start(struct capture *capture, struct catalog *catalog, struct sink 
         result = error_no_memory(error);
     if (result == 0 && start_crew(capture))
         result = error_no_memory(error);
+    starvation_begin(&capture->starvation, target_scope(capture->target));
     capture->launch_time = monotonic_ns();
     capture->start_time = capture->launch_time + delay;
     resolver_set_start_time(capture->resolver, capture->start_time);
@@ -259,6 +268,7 @@ static int flush_if_due(struct capture *capture, struct error *error)
     /* At longer and longer intervals, so that a long run pays next to nothing for it. */
     if (now >= capture->next_look) {
         left_out_update(&capture->left_out);
+        starvation_look(&capture->starvation);
         capture->next_look = now + (now - capture->launch_time) / 2;
     }
     if (now < capture->next_flush ||
@@ -486,6 +496,8 @@ static int explain_gaps(struct capture *capture, uint64_t end_time)
 
         capture->start_time += duration;
         catalog->paused = catalog_paused_time(catalog, 0, duration);
+        if (starvation_report(&capture->starvation, duration, end_time, catalog))
+            return -ENOMEM;
         if (duration && catalog->paused == duration)
             return notices_add(notices, NOTICE(notice_always_paused, .subject = NULL));
         return left_out_report(&capture->left_out, duration, notices);

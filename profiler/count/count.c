@@ -59,14 +59,16 @@ static const char *why_idle(const struct count *count, const struct circumstance
         return scope->whole_cpus && !scope->cgroup_fd ? "the CPU was offline"
                                                       : "the target did not run on this CPU";
     if (count->tid >= 0)
-        return "the thread did not run: it was asleep or stopped";
+        return "the thread did not run: it was asleep, stopped or waiting for a CPU";
     if (scope->tid_count && !scope->tids_inherit)
-        return "the thread did not run: it was asleep or stopped; if the work is in other "
+        return "the thread did not run: it was asleep, stopped or waiting for a CPU; if the work "
+               "is in other "
                "threads, count the whole process";
     if (scope->pid_count && !scope->query)
-        return "no thread of the process ran: it was asleep or stopped; child processes that "
+        return "no thread of the process ran: it was asleep, stopped or waiting for a CPU; child "
+               "processes that "
                "existed already are counted only with --subprocesses";
-    return "the target did not run: it was asleep or stopped";
+    return "the target did not run: it was asleep, stopped or waiting for a CPU";
 }
 
 static unsigned rivals_of(const struct event *event, const struct event_list *list)

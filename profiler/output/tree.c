@@ -281,7 +281,7 @@ static void put_neighbours(struct tree_printer *printer, const char *relation,
                       tree->frames.items[neighbours[i].frame].name);
     for (size_t i = named; i < count; i++)
         rest += neighbours[i].weight;
-    snprintf(others, sizeof(others), "%zu others", count - named);
+    snprintf(others, sizeof(others), "%zu other%s", count - named, count - named == 1 ? "" : "s");
     if (rest)
         put_neighbour(printer, relation, rest, others);
 }

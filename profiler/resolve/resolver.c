@@ -54,6 +54,8 @@ int resolver_continue(struct resolver *resolver, struct catalog *catalog, struct
     resolver->sink = sink;
     resolver->options.start_time += resolver->duration;
     resolver->tracking_records_lost = resolver->stray_samples = 0;
+    resolver->follows_loss = resolver->has_loss;
+    resolver->has_loss = false;
     stack_builder_begin(&resolver->builder, catalog, resolver->namer, sink);
     short_threads_init(&resolver->short_threads, catalog);
     waits_init(&resolver->waits, &resolver->builder);
@@ -196,6 +198,7 @@ static void handle_loss(struct resolver *resolver, const struct record *record)
 {
     uint32_t event = event_of(resolver, record);
 
+    resolver->has_loss |= record->lost.count != 0;
     if (event != NO_ID) {
         resolver->catalog->events.items[event].totals.lost += record->lost.count;
     } else {
@@ -268,6 +271,15 @@ bool resolver_has_wanted_chain(const struct resolver *resolver)
     return resolver->builder.has_wanted_chain;
 }
 
+/* A thread's return goes unseen only if the record is lost, or that CPU's counter is not on. */
+static const struct notice_kind *why_waits_broke(const struct resolver *resolver)
+{
+    if (resolver->options.leaves_out_cpus)
+        return &notice_waits_ended_elsewhere;
+    return resolver->has_loss || resolver->follows_loss ? &notice_wait_ends_lost
+                                                        : &notice_waits_ended_at_switch;
+}
+
 static int note_what_was_missed(struct resolver *resolver)
 {
     struct notices *notices = &resolver->catalog->notices;
@@ -281,8 +293,8 @@ static int note_what_was_missed(struct resolver *resolver)
                                           : "",
                             .figures = {resolver->tracking_records_lost}));
     if (resolver->waits.broken)
-        failed |= notices_add(notices,
-                              NOTICE(notice_waits_left_out, .figures = {resolver->waits.broken}));
+        failed |= notices_add(
+            notices, NOTICE(*why_waits_broke(resolver), .figures = {resolver->waits.broken}));
     if (resolver->stray_samples)
         failed |= notices_add(notices,
                               NOTICE(notice_stray_samples, .figures = {resolver->stray_samples}));

@@ -10,6 +10,7 @@ struct resolver_options {
     struct module_search search;
     uint64_t start_time;    /* what sample times count from; 0 for the first sample's time */
     bool sees_every_switch; /* so a known thread that never ran was waiting all along */
+    bool leaves_out_cpus;   /* so a thread may run where no record tells of it */
     size_t max_stack_nodes; /* start a new stack epoch beyond this; 0 for never */
     struct python_readers python_readers; /* borrowed; none for native frames only */
 };

@@ -30,6 +30,8 @@ struct resolver {
     uint64_t duration; /* set when it is finished */
     uint64_t tracking_records_lost;
     uint64_t stray_samples; /* of no known event */
+    bool has_loss;
+    bool follows_loss; /* the recording before had one, which may show only in this one */
 };
 
 static inline uint64_t since_start(const struct resolver *resolver, uint64_t time)

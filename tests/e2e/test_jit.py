@@ -61,7 +61,7 @@ def test_a_map_that_is_written_late_and_then_anew(pmcprof, host, map_of):
         session.tell("jit 20")
         path.write_text(f"not a line\n0x{address:016x} 0x10 int Late.method(int)")
     assert pmcprof.stacks().share("int Late.method(int)") > 80
-    assert re.search(r"1 lines of perf-\d+.map were skipped", notices(pmcprof))
+    assert re.search(r"1 line of perf-\d+.map was skipped: it is", notices(pmcprof))
 
 
 def test_the_tiers_of_a_function_are_one(pmcprof, host, map_of):

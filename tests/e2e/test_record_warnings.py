@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from harness import need
+
 
 @pytest.mark.statistical
 def test_threads_shorter_than_a_period_are_owned_up_to(pmcprof, build):
@@ -30,6 +32,26 @@ def test_a_parent_with_busy_children_is_not_called_asleep(pmcprof, build):
     for text in warnings, pmcprof.run("report", status=None).stderr:
         assert "child processes" in text and str(child) in text and "asleep" not in text, text
     assert "child processes" not in both.stderr
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("sampler, is_attached", [("perf", False), ("perf", True),
+                                                  ("timer", False)])
+def test_a_starved_target_is_not_called_asleep(pmcprof, build, sampler, is_attached):
+    """Beside an ordinary busy process, one of the idle class gets 0.3% of their CPU."""
+    busy = [need("taskset"), "-c", min(os.sched_getaffinity(0)), build("split.c"), 60000]
+    starved = [need("chrt"), "--idle", 0, *busy]
+    processes = [pmcprof.spawn(*busy), *[pmcprof.spawn(*starved) for _ in range(is_attached)]]
+    try:
+        target = ["-p", processes[1].pid] if is_attached else ["--", *starved]
+        warnings = pmcprof.record("--sampler", sampler, "--duration", 0.4, *target).stderr
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    for text in warnings, pmcprof.run("report", status=None).stderr:
+        assert "hardly got a CPU" in text and "waiting for a CPU" in text, text
+        assert "asleep" not in text, text
 
 
 def test_a_command_that_ends_within_the_delay(anyone):

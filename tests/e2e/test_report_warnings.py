@@ -77,7 +77,8 @@ def test_only_a_loss_that_matters_gets_a_remedy(pmcprof, lost, is_blamed):
 
 def test_a_real_sleeper(anyone):
     anyone.record("-F", "10", "sleep", "0.5")
-    assert "asleep" in anyone.run("report").stdout
+    text = " ".join(anyone.run("report").stdout.split())
+    assert "asleep" in text and "hardly got a CPU" not in text
 
 
 def test_real_hidden_kernel_time(unprivileged):

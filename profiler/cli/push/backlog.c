@@ -189,8 +189,9 @@ void backlog_finish(struct backlog *backlog)
     cli_note("pushed %zu profile%s to %s", backlog->sent, backlog->sent == 1 ? "" : "s",
              store_name(backlog->store));
     if (backlog->refused || backlog->deleted)
-        cli_warning("never uploaded: %zu turned down, and %zu files deleted while they waited",
-                    backlog->refused, backlog->deleted);
+        cli_warning("never uploaded: %zu turned down, and %zu %s waited", backlog->refused,
+                    backlog->deleted,
+                    backlog->deleted == 1 ? "file deleted while it" : "files deleted while they");
     if (waiting)
         cli_warning("files still waiting for the store: %zu; the next 'record --push' with this -o "
                     "sends them",

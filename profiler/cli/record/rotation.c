@@ -139,10 +139,11 @@ static int end(struct destination *self, struct error *error)
     struct rotation *rotation = rotation_of(self);
     struct draft *draft = self->draft;
     struct error later;
+    uint64_t dropped = rotation->unwritten + draft->unwritten;
     int result =
         draft->failure
-            ? error_set(error, -draft->failure, "%s; the last %" PRIu64 " samples were dropped",
-                        draft->error.message, rotation->unwritten + draft->unwritten)
+            ? error_set(error, -draft->failure, "%s; the last %" PRIu64 " %s dropped",
+                        draft->error.message, dropped, dropped == 1 ? "sample was" : "samples were")
             : recording_writer_finish(draft->writer, error);
 
     if (rotation->file.path) {

@@ -118,9 +118,10 @@ static int count_withheld_notices(struct merging *merging)
 
     vec_for_each(similar, &merging->notices)
         if (similar->count > SIMILAR_NOTICES_SHOWN &&
-            notices_add_text(notices, "%zu more warnings are like this one: %s",
-                             similar->count - SIMILAR_NOTICES_SHOWN,
-                             notices->list.items[similar->first].text))
+            notices_add_text(
+                notices, "%zu more %s like this one: %s", similar->count - SIMILAR_NOTICES_SHOWN,
+                similar->count == SIMILAR_NOTICES_SHOWN + 1 ? "warning is" : "warnings are",
+                notices->list.items[similar->first].text))
             return -ENOMEM;
     return 0;
 }

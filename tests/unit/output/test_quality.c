@@ -89,12 +89,23 @@ TEST(a_sleeping_target_is_not_told_to_record_waits_that_it_has)
     check_sleeper(true, 2, "mostly asleep, and the event off-cpu shows where");
 }
 
+TEST(a_wait_without_a_stack_may_be_from_before_a_resume)
+{
+    struct scene scene = scene_new((struct profile_options){0});
+
+    scene.catalog->events.items[0].is_off_cpu = true;
+    add_samples(&scene, 80, STACK_WHOLE);
+    add_samples(&scene, 20, STACK_NO_USER_STATE);
+    assert_report_has(&scene, write_text, "under way when sampling began or resumed");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_without_a_stack_count_as_neither_whole_nor_truncated),
         cmocka_unit_test(a_few_samples_without_python_frames_are_counted_but_get_no_warning),
         cmocka_unit_test(a_sleeping_target_is_not_told_to_record_waits_that_it_has),
+        cmocka_unit_test(a_wait_without_a_stack_may_be_from_before_a_resume),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,6 +38,7 @@ static int log_sample(struct sink *sink, const struct sample *sample, struct err
     return 0;
 }
 
+/* Any initial state asks for a recording of only some CPUs. */
 static int set_up(void **state)
 {
     struct rig *rig = calloc(1, sizeof(*rig));
@@ -45,6 +46,7 @@ static int set_up(void **state)
         .kernel_arch = ARCH_X86_64,
         .start_time = START,
         .sees_every_switch = true,
+        .leaves_out_cpus = *state != NULL,
         .max_stack_nodes = 16,
     };
 
@@ -222,19 +224,49 @@ static void waits_weigh_their_length_across_stack_epochs(void **state)
     expect(rig, "app 7p lib app\napp 500 lib app\n");
 }
 
-static void a_wait_whose_end_was_lost_is_counted_not_guessed(void **state)
+static void miss_ends_of_waits(struct rig *rig, unsigned count, const char *warning)
 {
-    struct rig *rig = *state;
     struct error error;
 
     exec(rig, 10, "app", "/none/app");
     map_file(rig, 10, "/none/lib", 0x2000);
-    switch_out(rig, 10, 10, false);
+    for (unsigned i = 0; i < count; i++)
+        switch_out(rig, 10, 10 + i, false);
     switch_out(rig, 10, 900, false);
     switch_in(rig, 10, 905);
     assert_int_equal(resolver_seal(rig->resolver, 0, &error), 0);
     expect(rig, "app 5 lib app\n");
-    assert_non_null(strstr(rig->catalog->notices.list.items[0].text, "1 waits are left out"));
+    assert_string_equal(rig->catalog->notices.list.items[0].text, warning);
+}
+
+static void a_wait_whose_end_was_lost_is_counted_not_guessed(void **state)
+{
+    feed(*state, RECORD_LOST, 0, 0, (struct record){.event = OFF_CPU, .lost.count = 2});
+    miss_ends_of_waits(*state, 2,
+                       "2 waits are left out of off-cpu because their ends were among the records "
+                       "that were lost; enlarge the rings with -m");
+}
+
+static void a_wait_that_ends_during_a_resume_is_not_blamed_on_the_rings(void **state)
+{
+    struct rig *rig = *state;
+    struct error error;
+
+    assert_int_equal(resolver_mark(rig->resolver, START + 1, MARK_PAUSE, "", &error), 0);
+    assert_int_equal(resolver_mark(rig->resolver, START + 9, MARK_RESUME, "", &error), 0);
+    /* The final totals come as a loss too, even if it is of nothing. */
+    feed(rig, RECORD_LOST, 0, 0, (struct record){.event = OFF_CPU});
+    miss_ends_of_waits(
+        rig, 1,
+        "1 wait is left out of off-cpu because it ended in the moment that sampling takes to "
+        "start, pause or stop on one CPU after another; nothing needs mending");
+}
+
+static void a_wait_may_end_on_a_cpu_that_is_left_out(void **state)
+{
+    miss_ends_of_waits(*state, 1,
+                       "1 wait is left out of off-cpu because it ended on a CPU that was not "
+                       "recorded; record every CPU, without -C");
 }
 
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -248,6 +280,9 @@ int main(void)
         cmocka_unit_test(exited_tasks_are_forgotten),
         RIGGED(waits_weigh_their_length_across_stack_epochs),
         RIGGED(a_wait_whose_end_was_lost_is_counted_not_guessed),
+        RIGGED(a_wait_that_ends_during_a_resume_is_not_blamed_on_the_rings),
+        cmocka_unit_test_prestate_setup_teardown(a_wait_may_end_on_a_cpu_that_is_left_out, set_up,
+                                                 tear_down, "-C"),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
