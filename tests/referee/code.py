@@ -39,6 +39,9 @@ class Decoder(Protocol):
     def decode(self, data: bytes, address: int) -> Iterable[Instruction]:
         """The instructions in `data`, but for a last one that may be cut short."""
 
+    def alignment(self, address: int) -> int:
+        """Of instructions in the set that this address chooses."""
+
     def call_before(self, code: "Code", address: int) -> Instruction | None:
         """The call that a caller's frame at this address stands for."""
 
@@ -74,7 +77,8 @@ class Code:
             data = self.elf.read(self.plain(address), WINDOW)
             decoded = self.decoder.decode(data, address) if data else ()
             self.instructions.update((each.address, each) for each in decoded)
-        return self.instructions.get(address) or Instruction(address, address + 1, Flow.STOP)
+        return self.instructions.get(address) or Instruction(
+            address, address + self.decoder.alignment(address), Flow.STOP)
 
     def sweep(self, start: int, end: int) -> Iterator[Instruction]:
         while self.plain(start) < end:
@@ -107,7 +111,8 @@ class Code:
                    if each.target is not None and self.plain(each.target) not in addresses}
         # A call that ends a function does not return, so the next function is not reached.
         last = next((each for each in reversed(body) if each.flow != Flow.PADDING), body[-1])
-        if last.flow in (Flow.NEXT, Flow.PADDING, Flow.BRANCH):
+        is_cut_short = not bounded and len(addresses) >= WINDOW and last.flow == Flow.CALL
+        if is_cut_short or last.flow in (Flow.NEXT, Flow.PADDING, Flow.BRANCH):
             targets.add(body[-1].end)
         has_switch = any(each.flow == Flow.SWITCH for each in body)
         through_register = any(each.target is None and each.slot is None for each in jumps)

@@ -74,6 +74,10 @@ def decode(data: bytes, address: int) -> Iterator[Instruction]:
             return
 
 
+def alignment(address: int) -> int:
+    return 2 if address & 1 else 4
+
+
 def call_before(code: Code, address: int) -> Instruction | None:
     """A frame does not say which set its call is in. If both fit, the target is left open."""
     end = address + 1

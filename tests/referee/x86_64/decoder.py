@@ -64,6 +64,10 @@ def decode(data: bytes, address: int) -> Iterator[Instruction]:
             yield Instruction(start, end, flow)
 
 
+def alignment(_address: int) -> int:
+    return 1
+
+
 def instruction_over(code: Code, address: int) -> Instruction:
     """The instruction that holds this byte, found by decoding from its function's start."""
     function = code.elf.function_at(address)
