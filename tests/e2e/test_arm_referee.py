@@ -10,8 +10,9 @@ from referee.tally import FALSE, WHOLE
 
 pytestmark = pytest.mark.unsanitized
 
-# These programs change stacks, or run library code that discards its own return address.
-LEAST_WHOLE = {"longjmp": 0.98, "signals": 0.99, "exceptions": 0.85, "fibers, makecontext": 0.8}
+# These programs change stacks, discard a return address, or move sp by an unknown amount.
+LEAST_WHOLE = {"longjmp": 0.98, "signals": 0.99, "exceptions": 0.85, "fibers, makecontext": 0.8,
+               "loops that move sp": 0.96}
 QUICK = {trial.name: trial for trial in suite.TRIALS if trial.quick}
 
 

@@ -157,7 +157,7 @@ static void check_rule(const struct check *check, const struct site *site)
     }
     answer = check->uses_tables ? arm_consult_tables(&question, &tables, &ours)
                                 : arm_derive_frame(&question, &ours);
-    if (answer == ARM_OTHER_STACK)
+    if (answer == ARM_OTHER_STACK || answer == ARM_FRAME_VARIES)
         answer = ARM_DECLINED;
     verdict = answer == ARM_DECLINED ? "declined" : verdict_on(&ours, &reference);
     fputs(verdict, stdout);

@@ -114,8 +114,10 @@ static bool derive(const struct arm_question *question, struct arm_site *site,
     struct arm_exit_path other;
 
     *site = question->site;
+    path->meets_moving_loop = false;
     certainty = derive_in_set(question, *site, path);
     if (certainty == TRACED || question->set_evidence == INT_MAX || (site->address & 2) ||
+        path->meets_moving_loop ||
         (certainty == INFERRED && question->set_evidence >= ARM_CLEAR_EVIDENCE))
         return certainty != NOT_FOUND;
 
@@ -165,7 +167,7 @@ enum arm_answer arm_derive_frame(const struct arm_question *question, struct arm
     struct arm_site site;
 
     if (!derive(question, &site, &path))
-        return ARM_DECLINED;
+        return path.meets_moving_loop ? ARM_FRAME_VARIES : ARM_DECLINED;
     if (!site.is_caller && path.exit != ARM_NO_EXIT && path.frame.cfa_register == ARM_SP &&
         !path.frame.is_indirect &&
         follows_switch_of_stacks(&question->code, site.address, &path.frame))

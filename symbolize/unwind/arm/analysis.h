@@ -29,6 +29,7 @@ enum arm_answer {
     ARM_EXCEPTION_FRAME, /* the frame is right only until the exception's unwinder changes it */
     ARM_THREAD_START,    /* there is no frame */
     ARM_OTHER_STACK,     /* sp already points into the stack that the code is about to jump to */
+    ARM_FRAME_VARIES, /* a loop moves sp, so no rule is right and no second guess is worth making */
 };
 
 /* From the tables; from the instructions in a prologue or epilogue, where the tables mislead. */

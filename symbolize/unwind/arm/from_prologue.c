@@ -201,6 +201,9 @@ static bool follow_paths(struct arm_paths *paths, struct arm_run *run, struct ar
             note_jump(paths, run);
         run->allocates |= paths->path.machine.registers[ARM_SP].kind == ARM_UNKNOWN;
     }
+    run->moving_loop = paths->moving_loop;
+    run->sp_varies |= run->moving_loop != 0;
+    run->allocates |= run->moving_loop != 0;
     return arrives;
 }
 
@@ -292,6 +295,9 @@ enum arm_arrival arm_search_from_prologue(struct arm_search *search, struct arm_
     if ((reach == NOT_REACHED && !run->has_computed_goto) ||
         !describe(run, reach == NOT_REACHED ? &run->computed_goto : &search->arrived, site,
                   frame ? frame : &unwanted))
+        return ARM_NO_ARRIVAL;
+    if (frame && frame->cfa_register == ARM_SP && run->moving_loop &&
+        site.address >= run->moving_loop)
         return ARM_NO_ARRIVAL;
     search->arrived_with_fixed_frame = !run->allocates;
     return reach == NOT_REACHED ? ARM_MAY_ARRIVE : ARM_ARRIVES;

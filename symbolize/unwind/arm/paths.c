@@ -1,5 +1,6 @@
 #include "symbolize/unwind/arm/paths.h"
 
+#include "symbolize/unwind/arm/loops.h"
 #include "symbolize/unwind/arm/skim.h"
 
 void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_call,
@@ -13,7 +14,7 @@ void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_ca
     paths->call_clobbers = call_clobbers;
     paths->is_running = true;
     paths->skims = false;
-    paths->skim_stop = paths->skimmed_registers = 0;
+    paths->skim_stop = paths->skimmed_registers = paths->moving_loop = 0;
     paths->steps_left = most_steps;
     paths->waiting_count = 0;
     while (paths->visited_count)
@@ -229,6 +230,15 @@ static void split_on_condition(struct arm_paths *paths)
     paths->path.assumed = paths->instruction.condition;
 }
 
+static void note_moving_loop(struct arm_paths *paths)
+{
+    uint32_t head = paths->instruction.constant;
+
+    if (head < paths->path.address && (!paths->moving_loop || head < paths->moving_loop) &&
+        arm_loop_moves_sp(paths->code, head, paths->path.address))
+        paths->moving_loop = head;
+}
+
 enum arm_step arm_paths_step(struct arm_paths *paths)
 {
     const struct arm_instruction *instruction = &paths->instruction;
@@ -236,6 +246,8 @@ enum arm_step arm_paths_step(struct arm_paths *paths)
     uint32_t written = paths->written;
     unsigned condition = instruction->condition;
 
+    if (instruction->operation == ARM_BRANCH)
+        note_moving_loop(paths);
     if (condition == ARM_ALWAYS) {
         path->assumed = ARM_ALWAYS;
         return execute(paths, written);

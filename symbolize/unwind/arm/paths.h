@@ -36,6 +36,9 @@ struct arm_paths {
     uint32_t skim_stop;
     uint32_t skimmed_from, skimmed_registers; /* by the last fetch, and by all */
 
+    /* The head of the lowest loop that moves sp, of those met since the start; 0 if none. */
+    uint32_t moving_loop;
+
     const struct arm_span *code;
     uint32_t call_clobbers;
     bool is_running;

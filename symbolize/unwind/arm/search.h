@@ -26,6 +26,7 @@ struct arm_exit_path {
     uint32_t copies_of_sp; /* registers that the path sets from sp, as a prologue does */
     bool loses_registers;  /* some path returns with r4-r11 changed */
     bool loses_sp;         /* some path jumps away with an sp that it cannot trace to this stack */
+    bool meets_moving_loop;
 };
 
 enum arm_care {
@@ -63,6 +64,7 @@ struct arm_run {
     bool has_body, has_computed_goto;
     int32_t spilled; /* how far above the entry's sp it returns */
     uint32_t changed;
+    uint32_t moving_loop;                  /* as in struct arm_paths */
     struct arm_machine body;               /* at the first call or computed goto */
     struct arm_machine computed_goto;      /* at the first */
     uint32_t last_site;                    /* the highest that was found to be in this function */

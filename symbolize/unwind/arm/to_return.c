@@ -112,6 +112,8 @@ static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned re
     if (exit <= best->exit ||
         !describe(&path->machine, path->machine.registers[return_register], spilled, &frame))
         return;
+    if (paths->moving_loop && frame.cfa_register == ARM_SP)
+        return;
     if (exit != ARM_EXIT_BY_RETURN)
         forget_moved_registers(&frame);
     if (loses_registers(&frame)) {
@@ -126,8 +128,11 @@ static void offer(const struct arm_paths *paths, enum arm_exit exit, unsigned re
         frame.caller[ARM_FP].kind != ARM_ON_STACK)
         return;
     if (exit > best->exit)
-        *best = (struct arm_exit_path){exit, frame, path->copies_of_sp, best->loses_registers,
-                                       best->loses_sp};
+        *best = (struct arm_exit_path){.exit = exit,
+                                       .frame = frame,
+                                       .copies_of_sp = path->copies_of_sp,
+                                       .loses_registers = best->loses_registers,
+                                       .loses_sp = best->loses_sp};
 }
 
 /* A linker's stub jumps to a constant or through ip, the register that is reserved for it. */
@@ -205,5 +210,6 @@ struct arm_exit_path arm_search_to_return(struct arm_paths *paths, struct arm_si
             consider_jump(paths, &best);
         }
     }
+    best.meets_moving_loop = paths->moving_loop != 0;
     return best;
 }

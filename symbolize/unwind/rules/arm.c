@@ -51,7 +51,7 @@ static void make_rule(const struct arm_frame *frame, struct rule *rule)
 
 static bool adopt(enum arm_answer answer, const struct arm_frame *frame, struct rule *rule)
 {
-    if (answer == ARM_DECLINED)
+    if (answer == ARM_DECLINED || answer == ARM_FRAME_VARIES)
         return false;
     if (answer == ARM_THREAD_START || answer == ARM_OTHER_STACK) {
         rule->kind = answer == ARM_THREAD_START ? RULE_THREAD_START : RULE_STACK_SWITCH;
@@ -105,7 +105,7 @@ static enum arm_answer find_frame(const struct site *site, const struct arm_ques
     unsigned passed = 0;
 
     for (size_t i = 0; answer == ARM_DECLINED || passed++ < site->attempt; i++) {
-        if (i == ARRAY_COUNT(ways))
+        if (i == ARRAY_COUNT(ways) || answer == ARM_FRAME_VARIES)
             return ARM_DECLINED;
         answer = ways[i](question, frame);
     }

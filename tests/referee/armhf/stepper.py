@@ -55,7 +55,8 @@ def read_steps(stream: BinaryIO) -> Iterator[Mapping | Step]:
 
 
 def steps(command: Sequence[str | Path], root: Path, directory: Path, period: int = 0,
-          most: int | None = None, skip: str = "") -> Iterator[Mapping | Step]:
+          most: int | None = None, skip: str = "",
+          variables: dict[str, str] | None = None) -> Iterator[Mapping | Step]:
     """Every `period`-th instruction; with 0, each instruction once under each of its stacks.
 
     `root` holds the libraries. The program is stopped after `most` steps. Steps are left out until
@@ -67,7 +68,7 @@ def steps(command: Sequence[str | Path], root: Path, directory: Path, period: in
             ["qemu-arm", "-cpu", "cortex-a15", "-L", root, "-singlestep", "-plugin", plugin,
              *command], cwd=directory, pass_fds=[writer], stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL, stderr=errors,
-            env={**ENVIRONMENT, "PYTHONDONTWRITEBYTECODE": "1"}) as emulator:
+            env={**ENVIRONMENT, "PYTHONDONTWRITEBYTECODE": "1", **(variables or {})}) as emulator:
         os.close(writer)
         try:
             count, begins = 0, range(0 if skip else 2**32)

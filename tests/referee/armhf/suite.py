@@ -12,7 +12,7 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import debian
 import machine
@@ -48,6 +48,7 @@ STEPPED = [
     Built("calls, static", f"{GCC} referee/calls.c -static"),
     Built("calls, musl", f"{MUSL} referee/calls.c {MUSL_LIBRARIES}", tree="programs"),
     Built("assembly that moves its stack", f"{GCC} referee/arm_assembly.S", quick=True),
+    Built("loops that move sp", f"{GCC} referee/arm_moving_loops.S", quick=True),
     Built("longjmp", f"{GCC} referee/jumps.c", "longjmp", quick=True),
     Built("signals", f"{GCC} referee/jumps.c", "signals", quick=True),
     Built("signals, musl", f"{MUSL} referee/jumps.c {MUSL_LIBRARIES}", "signals", tree="programs"),
@@ -76,6 +77,8 @@ COMMANDS = {
         "sha1", "sha256", "sha512", "sha3-256", "aes-128-gcm", "aes-128-xts", "chacha20-poly1305")},
     "openssl rsa": "openssl speed -seconds 100 rsa2048",
 }
+WITHOUT_NEON = {f"openssl {name}, no NEON": COMMANDS[f"openssl {name}"]
+                for name in ("sha1", "sha512", "rsa")}
 # The shadow stack cannot follow Go, which moves its stacks. The edges cannot show the way to a
 # C++ handler, which no jump leads to.
 GUEST_COMMANDS = {**{name: command for name, command in COMMANDS.items() if "C++" not in name},
@@ -102,7 +105,7 @@ def build(case: Built, directory: Path) -> Path:
 
 
 def judge(command: list[str | Path], root: Path, request: Request, name: str,
-          **stepping: int | str) -> Tally:
+          **stepping: Any) -> Tally:
     steps = stepper.steps(command, root, lay_out(request.directory), **stepping)
     keep = request.directory / f"armhf-{programs.file_name(name)}.perf.data"
     return exact.judge_steps(request.pmcprof, steps, stepper.LAYOUT,
@@ -120,7 +123,8 @@ def shadow(name: str, case: Built | str, request: Request) -> Tally:
     program, *arguments = (shlex.split(case) if isinstance(case, str) else
                            [build(case, request.directory)])
     return judge([root / "usr/bin" / program, *arguments], root, request, name,
-                 period=LONG_PERIODS.get(name, SHADOW_PERIOD), most=SHADOW_SAMPLES)
+                 period=LONG_PERIODS.get(name, SHADOW_PERIOD), most=SHADOW_SAMPLES,
+                 variables={"OPENSSL_armcap": "0"} if name in WITHOUT_NEON else None)
 
 
 @functools.cache
@@ -173,6 +177,7 @@ def trial(method: str, name: str, run: Callable[..., Tally], *arguments: object,
 TRIALS = [
     *(trial("stepped", case.name, step_through, case, quick=case.quick) for case in STEPPED),
     *(trial("shadowed", name, shadow, name, case)
-      for name, case in [*COMMANDS.items(), *((case.name, case) for case in SHADOWED)]),
+      for name, case in [*COMMANDS.items(), *WITHOUT_NEON.items(),
+                         *((case.name, case) for case in SHADOWED)]),
     *(trial("sampled", name, sample, name) for name in GUEST_COMMANDS),
 ]
