@@ -108,7 +108,8 @@ int listing_open_binary(struct listing *listing, struct error *error)
     struct stat status;
 
     listing->built = started ? started - started % NS_PER_SECOND + NS_PER_SECOND : UINT64_MAX;
-    if (subject_module(listing->subject)->kind == MODULE_PYTHON)
+    if (subject_module(listing->subject)->kind == MODULE_PYTHON ||
+        subject_module(listing->subject)->kind == MODULE_JIT)
         return 0; /* its source is all there is */
     listing->module = namer_reopen(listing->modules, catalog, id);
     if (!listing->module)

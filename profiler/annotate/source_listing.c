@@ -215,7 +215,8 @@ static int put_sections(const struct listing *listing, const section_list *secti
     if (lineless->total.samples) {
         putc('\n', listing->out);
         listing_put_share(listing, lineless);
-        fputs("at addresses with no line; --asm shows them\n", listing->out);
+        fprintf(listing->out, "at addresses with no line%s\n",
+                listing->module ? "; --asm shows them" : "");
     }
     if (left_out)
         fprintf(listing->out, "\nCounted only where called: %s with under 1%% of their own\n",
@@ -244,6 +245,11 @@ static int explain_missing_lines(const struct subject *subject, struct error *er
                          "the recording has no source lines for %.200s; give the directory of the "
                          "kernel's vmlinux, with debug information, with --debug-dir: build id %s",
                          subject_name(subject), catalog_text(subject->catalog, module->build_id));
+    if (module->kind == MODULE_JIT)
+        return error_set(error, ENOENT,
+                         "the recording has no source lines for %.200s: generated code has them "
+                         "only from a jitdump file, such as 'node --perf-prof' writes",
+                         subject_name(subject));
     return error_set(error, ENOENT, "the recording has no source lines for %.200s in %s; %s",
                      subject_name(subject), catalog_text(subject->catalog, module->name),
                      has_file ? "build it with -g, give its debug file with --debug-dir, or see "

@@ -180,19 +180,29 @@ static int reject_name(const struct view *view, const hot_table *table, const ch
     return -ENOENT;
 }
 
-static int list_candidates(const struct view *view, const hot_table *table, const char *typed,
+static int compare_totals(const void *left, const void *right)
+{
+    const struct hot_entry *a = left, *b = right;
+    int order = COMPARE(b->cost.total.weight, a->cost.total.weight);
+
+    return order ? order : COMPARE(a->frame, b->frame);
+}
+
+/* By total, since an interpreted function has next to no weight of its own. */
+static int list_candidates(const struct view *view, hot_table *table, const char *typed,
                            struct error *error)
 {
     struct buffer list = {0}, room = {0};
     size_t count = 0;
 
+    vec_sort(table, compare_totals);
     vec_for_each(entry, table) {
         const char *name = view->tree.frames.items[entry->frame].name;
 
         if (strstr(name, typed) && count++ < MAX_CANDIDATES)
             buffer_printf(
                 &list, "%s%s (%s)", count > 1 ? ", " : "", fit_name(&room, name, CANDIDATE_COLUMNS),
-                text_percent(cost_share(&entry->cost.self, &view->events.items[0].total), 1).text);
+                text_percent(cost_share(&entry->cost.total, &view->events.items[0].total), 1).text);
     }
     error_describe(error, "'%.60s' is part of %zu functions' names; give more of one: %s%s", typed,
                    count, buffer_text(&list), count > MAX_CANDIDATES ? ", ..." : "");

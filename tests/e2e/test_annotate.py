@@ -203,3 +203,17 @@ def test_a_thumb_recording_on_the_host(job, pmcprof, work):
     runs = re.findall(r"^ *([\d.]+)% .*workload.h:\d+  \S", listing, re.M)
     assert sum(map(float, runs)) > 95, listing
     assert re.search(r"Function\n.* heavy\n.* light\n", job.text("top.txt"))
+
+
+def test_generated_code_needs_no_binary(pmcprof):
+    (Recording().add([Frame("hot", "[jit]", line=3)], 3).add([Frame("hot", "[jit]")])
+     .add([Frame("mapped", "[jit]")]).save(pmcprof))
+    result = pmcprof.run("annotate", "hot")
+    assert "25.0%" in result.stdout and "--asm" not in result.stdout
+    assert "--symfs" not in result.stderr
+    assert "jitdump" in pmcprof.run("annotate", "mapped", status=1).stderr
+
+
+def test_candidates_are_listed_by_their_total(pmcprof):
+    Recording().add("load_all read", 3).add("load_one").save(pmcprof)
+    assert "load_all (75.0%), load_one (25.0%)" in pmcprof.run("annotate", "load", status=1).stderr

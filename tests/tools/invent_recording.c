@@ -35,6 +35,7 @@ static void choose_module(const char *path)
         .name = catalog_string(catalog, text_base_name(path)),
         .build_id = build_id,
         .kind = strcmp(path, "[kernel]") == 0 ? MODULE_KERNEL
+                : strcmp(path, "[jit]") == 0  ? MODULE_JIT
                 : strstr(path, ".so")         ? MODULE_LIBRARY
                                               : MODULE_PROGRAM,
     };
