@@ -22,8 +22,9 @@ static int hide_system_code(struct hidden_frames *hidden, const struct catalog *
 
     for (size_t id = 0; !result && id < catalog->modules.count; id++)
         by_module[id] = is_system_module(catalog, &catalog->modules.items[id]);
-    for (size_t id = 0; !result && id < catalog->functions.count; id++)
-        hidden->by_function[id] |= by_module[catalog->functions.items[id].module];
+    for (uint32_t id = 0; !result && id < catalog->functions.count; id++)
+        hidden->by_function[id] |=
+            by_module[catalog->functions.items[id].module] || is_system_generated(catalog, id);
     for (size_t i = 0; !result && i < catalog->source_frames.count; i++) {
         string_id file = catalog->source_frames.items[i].file;
 

@@ -29,6 +29,16 @@ static const char *const source_places[] = {
     "*/rustlib/src/*", "/usr/src/rustc*", "/usr/lib/go*",   "/usr/share/go-*", "/usr/local/go/*",
 };
 
+static const char *const c_libraries[] = {"libc.so*", "libc-2.*", "libpthread*", "ld-musl*"};
+
+/* The JVM's "Interpreter" is not among them: it stands for the program's methods too. */
+static const char *const generated_names[] = {
+    "JS:* node:*",       "JS:*/node_modules/*", "StubRoutines*",   "I2C/C2I adapters*",
+    "flush_icache_stub", "[iv]table *",         "* Runtime1 stub",
+};
+
+static const char *const java_packages[] = {"java.*", "javax.*", "jdk.*", "sun.*"};
+
 static bool matches_any(const char *const *patterns, size_t count, const char *text)
 {
     for (size_t i = 0; i < count; i++)
@@ -55,6 +65,23 @@ bool is_system_module(const struct catalog *catalog, const struct module_info *m
         return MATCHES_ANY(runtime_libraries, name) ||
                MATCHES_ANY(library_places, catalog_text(catalog, module->path));
     }
+}
+
+bool is_system_generated(const struct catalog *catalog, uint32_t function)
+{
+    if (catalog->modules.items[catalog->functions.items[function].module].kind != MODULE_JIT)
+        return false;
+
+    /* The JVM writes "TYPE package.Class.method(TYPE, ...)". */
+    const char *name = catalog_function_name(catalog, function), *space = strchr(name, ' ');
+    return MATCHES_ANY(generated_names, name) ||
+           (space && strchr(space, '(') && MATCHES_ANY(java_packages, space + 1));
+}
+
+bool is_kernel_or_libc(const struct catalog *catalog, const struct module_info *module)
+{
+    return module->kind == MODULE_KERNEL ||
+           MATCHES_ANY(c_libraries, catalog_text(catalog, module->name));
 }
 
 bool is_system_source(const char *path)

@@ -8,6 +8,12 @@
  */
 bool is_system_module(const struct catalog *catalog, const struct module_info *module);
 
+/* Generated code of a runtime's library or of an installed package. Only its name can tell. */
+bool is_system_generated(const struct catalog *catalog, uint32_t function);
+
+/* The kernel or the C library, which makes the system calls for every other. */
+bool is_kernel_or_libc(const struct catalog *catalog, const struct module_info *module);
+
 /* A standard library's source, whose templates and generics are compiled into the program. */
 bool is_system_source(const char *path);
 

@@ -95,6 +95,17 @@ static int explain_saturation(struct view *view, const struct view_event *event)
                             event->name);
 }
 
+static int explain_latency(struct view *view, const struct view_event *event)
+{
+    if (!view->options.by_latency || event->off_cpu == NO_ID)
+        return 0;
+    return notices_add_text(
+        &view->notices,
+        "--weight latency divides only the running time of " WALL_CLOCK_EVENT
+        ", so its waits weigh too much; for what ran alone, see %s",
+        catalog_text(view->catalog, view->catalog->events.items[event->source].name));
+}
+
 static bool has_lines(const struct call_tree *tree)
 {
     vec_for_each(frame, &tree->frames)
@@ -112,7 +123,7 @@ static int gather_notices(struct view *view)
     vec_for_each(event, &view->events) {
         complete_event(view, event);
         if (explain_event(view, event) || explain_unnamed_modules(view, event) ||
-            explain_saturation(view, event))
+            explain_saturation(view, event) || explain_latency(view, event))
             return -ENOMEM;
     }
     if (view->options.by == BY_LINE && view->tree.nodes.count && !has_lines(&view->tree))
@@ -190,7 +201,8 @@ static int explain_hiding(struct view *view)
     return notices_add_text(
         &view->notices,
         "%s of %s has no frame of your own code, and shows as " MARKER_HIDDEN
-        "; if yours is installed among the system's libraries, use --hide instead",
+        ", as a runtime's own threads do; if your code is installed as a library or a package, "
+        "use --hide instead",
         text_percent(cost_share(&bare, &event->total), 1).text, event->name);
 }
 

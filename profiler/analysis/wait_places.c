@@ -17,6 +17,7 @@ static const struct {
 /* What a stack says about a wait, from its innermost frame out to the program's own code. */
 struct wait_signs {
     uint32_t function; /* the program's own, or NO_ID */
+    uint32_t stand_in; /* the innermost outside the kernel and the C library, or NO_ID */
     uint8_t kind;      /* a position in `kinds` plus 1, or 0 */
     bool is_transfer;
     bool is_known;
@@ -39,7 +40,8 @@ static uint32_t own_function(const struct view *view, const struct location *loc
     const struct catalog *catalog = view->catalog;
     struct source_frame frame;
 
-    if (is_system_module(catalog, &catalog->modules.items[location->module]))
+    if (is_system_module(catalog, &catalog->modules.items[location->module]) ||
+        is_system_generated(catalog, location->function))
         return NO_ID;
     for (uint32_t position = 0; view_next_frame(view, location, &position, &frame);)
         if (!is_system_source(catalog_text(catalog, frame.file)))
@@ -51,9 +53,14 @@ static uint32_t own_function(const struct view *view, const struct location *loc
 static struct wait_signs signs_of_location(const struct view *view, const struct location *location)
 {
     const char *name = catalog_function_name(view->catalog, location->function);
-    struct wait_signs signs = {.function = own_function(view, location), .is_known = true};
+    const struct module_info *module = &view->catalog->modules.items[location->module];
+    struct wait_signs signs = {
+        .function = own_function(view, location),
+        .stand_in = is_kernel_or_libc(view->catalog, module) ? NO_ID : location->function,
+        .is_known = true,
+    };
 
-    if (signs.function == NO_ID) {
+    if (signs.function == NO_ID && module->kind != MODULE_JIT) {
         signs.kind = kind_of_name(name);
         signs.is_transfer = strncmp(name, "read", 4) == 0 || strncmp(name, "write", 5) == 0;
     }
@@ -80,6 +87,8 @@ static struct wait_signs *signs_by_stack(const struct view *view)
             continue;
         signs->function = by_stack[node->parent].function;
         signs->is_transfer |= by_stack[node->parent].is_transfer;
+        if (signs->stand_in == NO_ID)
+            signs->stand_in = by_stack[node->parent].stand_in;
         if (!signs->kind)
             signs->kind = by_stack[node->parent].kind;
     }
@@ -90,7 +99,8 @@ static struct wait_signs *signs_by_stack(const struct view *view)
 static struct wait_place place_of(const struct catalog *catalog, const struct tally_key *key,
                                   const struct wait_signs *signs)
 {
-    struct wait_place place = {.function = signs->function};
+    struct wait_place place = {.function =
+                                   signs->function != NO_ID ? signs->function : signs->stand_in};
 
     if (place.function == NO_ID)
         place.function =

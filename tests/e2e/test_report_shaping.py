@@ -98,6 +98,14 @@ def test_own_code(pmcprof):
     assert folded(pmcprof, "--own-code", "-e", "off-cpu") == {"app;main;[blocked]": 1}
 
 
+def test_own_code_leaves_out_the_libraries_of_java_and_node(pmcprof):
+    own = ["Interpreter", "java.lang.String shop.Cart.name(java.util.List)", "JS:f /app/a.js:1:1"]
+    theirs = ["void jdk.internal.misc.Unsafe.park(boolean, long)", "int java.util.HashMap.size()",
+              "StubRoutines (1)", "JS:emit node:events:1:1", "JS: /app/node_modules/x/i.js:1:1"]
+    Recording().add([Frame(name, "[jit]") for name in own + theirs]).save(pmcprof)
+    assert folded(pmcprof, "--own-code") == {";".join(["app", *own]): 1}
+
+
 @pytest.mark.statistical
 def test_own_code_leaves_out_the_standard_templates(pmcprof, work):
     (work / "a.cpp").write_text("""

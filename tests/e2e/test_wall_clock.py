@@ -6,7 +6,7 @@ import pytest
 
 from guest import in_guest
 from harness import Stacks, need_namespaces, need_root
-from invented import MS, Recording
+from invented import MS, Frame, Recording
 
 
 def time_in(stacks, *frames):
@@ -65,6 +65,27 @@ def test_waits_are_listed_by_own_function_and_kind(pmcprof, build):
     _, count, median, longest = rows["feed_pipe", "sleep"]
     assert count == "5"
     assert 20 <= float(median.split()[0]) < 40 and float(longest.split()[0]) >= 60
+
+
+def test_a_runtime_waits_in_the_program_or_else_in_its_own_function(pmcprof):
+    futex = [Frame("cond_wait", "/lib/libc.so.6"), Frame("futex_wait", "[kernel]")]
+    java = [Frame("void App.take()", "[jit]"), Frame("void java.lang.Object.wait()", "[jit]")]
+    monitor = [Frame("run", "/jdk/libjvm.so"), Frame("Monitor::wait", "/jdk/libjvm.so")]
+    recording = Recording().event("off-cpu", frequency=0)
+    for count, stack in enumerate([java + monitor + futex, monitor + futex, futex], 1):
+        recording.add(stack, count)
+    recording.save(pmcprof)
+    assert {place: row[1] for place, row in wait_rows(pmcprof.run("report").stdout).items()} == {
+        ("void App.take()", "lock"): "1", ("Monitor::wait", "lock"): "2",
+        ("futex_wait", "lock"): "3"}
+
+
+def test_latency_says_that_it_leaves_the_waits_of_wall_clock_whole(pmcprof):
+    Recording().event("cpu-clock").event("off-cpu", frequency=0).add("run", time=MS) \
+        .add("wait", event="off-cpu").save(pmcprof)
+    for event, warns in ("wall-clock", True), ("cpu-clock,off-cpu", False):
+        said = pmcprof.run("report", "--weight", "latency", "-e", event).stderr
+        assert ("divides only the running time" in said) == warns
 
 
 def test_latency_divides_by_the_threads_that_ran_together(pmcprof):
