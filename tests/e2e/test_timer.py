@@ -119,6 +119,13 @@ def test_the_target_notices_nothing(unprivileged, build, name):
 
 
 @pytest.mark.statistical
+def test_a_program_that_reads_sigurg_gets_only_its_own_and_is_sampled(unprivileged, build):
+    noticed, said = act(unprivileged, build, "latch", 400)
+    assert noticed["short"] == noticed["foreign"] == 0 and "signal blocked" not in said
+    assert unprivileged.stacks().weight(lambda stack: "use_latch" in stack) > 300e6
+
+
+@pytest.mark.statistical
 def test_threads_that_block_every_signal_are_sampled(pmcprof, build):
     act(pmcprof, build, "blocked", 300)
     stacks = pmcprof.stacks()

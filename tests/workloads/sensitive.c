@@ -160,6 +160,27 @@ static void read_signals(void)
     }
 }
 
+/* Wakes itself as PostgreSQL's processes wake each other, and sets its mask again and again. */
+static void use_latch(void)
+{
+    struct signalfd_siginfo signal;
+    sigset_t urgent;
+
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    sigprocmask(SIG_SETMASK, &urgent, NULL);
+
+    int fd = signalfd(-1, &urgent, SFD_NONBLOCK);
+    REPEAT_FOR(milliseconds) {
+        spin(500000);
+        sigprocmask(SIG_SETMASK, &urgent, NULL);
+        kill(getpid(), SIGURG);
+        check(read(fd, &signal, sizeof(signal)) > 0, 1);
+        foreign += read(fd, &signal, sizeof(signal)) > 0;
+        rounds++;
+    }
+}
+
 static void *block_late(void *unused)
 {
     compute(milliseconds / 2);
@@ -296,6 +317,7 @@ int main(int argc, char **argv)
         {"churn", thread_churn},      {"system", system_calls},
         {"bursts", between_ticks},    {"sandboxed", sandboxed},
         {"exec", exec_from_thread},   {"compute", just_compute},
+        {"latch", use_latch},
     };
 
     milliseconds = argc > 2 ? strtol(argv[2], NULL, 10) : 300;

@@ -28,6 +28,8 @@ void signal_mask_unblock(struct tracees *tracees, struct tracee *tracee)
         !(mask & SIGNAL_BIT(SIGURG)) || thread_stat_read(tracee_thread(tracee), &stat))
         return;
     signal_choose(tracee->process, stat.caught);
+    if (tracee->process->threads == 1 && !((mask | stat.caught) & SIGNAL_BIT(SIGCHLD)))
+        tracee->process->signal = SIGCHLD;
     if (tracee->process->signal != SIGURG)
         return;
     tracee->unblocked_set = mask & ~SIGNAL_BIT(SIGURG);

@@ -3,7 +3,8 @@
  *
  * It is SIGURG, which does nothing by default, so a timer that outlives the tracer is harmless. A
  * process that handles SIGURG, as Go does, gets SIGCHLD instead: a timer's pending signal would
- * swallow one of its own.
+ * swallow one of its own. So does one that blocks SIGURG but leaves SIGCHLD alone, as PostgreSQL
+ * does to read it from a signalfd, provided that it has no other thread with another mask.
  *
  * A thread that blocks the signal gets no samples, and could read it from sigwait or a signalfd.
  * So a SIGURG that nobody handles is taken out of the thread's mask while we trace it.

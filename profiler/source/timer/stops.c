@@ -127,12 +127,14 @@ static void handle_system_call(struct tracees *tracees, struct tracee *tracee)
     if (tracee->detour.step) {
         detour_continue(tracees, tracee);
     } else {
+        int signal = tracee->process->signal;
+
         tracee->watched_stops -= tracee->watched_stops != 0;
         if (tracee->wait_deadline)
             restart_watch_call(tracee);
         signal_mask_unblock(tracees, tracee);
-        /* Any stop uses up an interrupt, and this kind is no place for what we wanted. */
-        if (tracee->is_interrupted) {
+        /* Any stop uses up an interrupt, and this kind is no place for a detour. */
+        if (tracee->is_interrupted || tracee->process->signal != signal) {
             tracee->watched_stops = 0;
             tracee_interrupt(tracee);
         }
