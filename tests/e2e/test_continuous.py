@@ -83,6 +83,19 @@ def test_a_snapshot_is_answered_when_its_file_is_there(pmcprof, phases, work):
         assert "the kernel's limit" in " ".join(report_of(pmcprof, name)["warnings"])
 
 
+def test_no_file_is_begun_for_the_last_moment_of_the_duration(pmcprof, work):
+    pmcprof.record(*CLOCK, "--no-inline", "-o", "out", "--switch-output", "300ms", "--duration",
+                   "340ms", "sleep", 60)
+    [name] = series(work)
+    assert report_of(pmcprof, name)["recording"]["duration"] > 0.33
+
+
+def test_a_series_is_not_judged_by_its_last_file(pmcprof, phases):
+    said = pmcprof.record(*CLOCK, "-o", "out", "--switch-output", "signal",
+                          *phases("early", "disable", "snapshot")).stderr
+    assert "no samples" not in said and "report -i 'out.*'" in said, said
+
+
 def test_rotation_by_size(pmcprof, build, work):
     pmcprof.record(*CLOCK, "-o", "out", "--switch-output", "1K", build("split.c"), 900)
     assert len(series(work)) >= 2

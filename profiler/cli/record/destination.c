@@ -206,8 +206,8 @@ int destination_present(struct destination *destination, struct draft *draft, co
     record_summary_print(&draft->summary, draft->name, recording_writer_size(draft->writer));
     if (report && report_to_file(draft->name, report) != EXIT_SUCCESS)
         return error_set(error, ECANCELED, "%s", "");
-    if (suggested)
-        record_summary_suggest(&draft->summary, suggested);
+    if (suggested && record_summary_has_samples(&draft->summary))
+        record_summary_suggest(suggested);
     return 0;
 }
 

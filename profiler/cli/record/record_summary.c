@@ -92,21 +92,25 @@ void record_summary_print_line(const struct record_summary *summary, const char 
              samples, samples == 1 ? "" : "s", lost);
 }
 
-void record_summary_suggest(const struct record_summary *summary, const char *path)
+bool record_summary_has_samples(const struct record_summary *summary)
+{
+    for (size_t event = 0; event < summary->catalog->events.count; event++)
+        if (summary->qualities[event].shown.samples)
+            return true;
+    return false;
+}
+
+void record_summary_suggest(const char *path)
 {
     struct buffer command = {0};
-    uint64_t samples = 0;
 
-    for (size_t event = 0; event < summary->catalog->events.count; event++)
-        samples += summary->qualities[event].shown.samples;
     shell_append_word(&command, "pmcprof");
     shell_append_word(&command, "report");
     if (strcmp(path, DEFAULT_RECORDING) != 0) {
         shell_append_word(&command, "-i");
         shell_append_word(&command, path);
     }
-    if (samples)
-        cli_note("next: %s    (add -o flame.svg for a flame graph)", buffer_text(&command));
+    cli_note("next: %s    (add -o flame.svg for a flame graph)", buffer_text(&command));
     buffer_free(&command);
 }
 

@@ -22,8 +22,10 @@ void record_summary_print(const struct record_summary *summary, const char *path
 void record_summary_print_line(const struct record_summary *summary, const char *path,
                                uint64_t size);
 
-/* Prints the command to run next, unless there is nothing to report. */
-void record_summary_suggest(const struct record_summary *summary, const char *path);
+bool record_summary_has_samples(const struct record_summary *summary);
+
+/* Prints the command that reports on `path`. */
+void record_summary_suggest(const char *path);
 
 void record_summary_free(struct record_summary *summary);
 

@@ -11,11 +11,15 @@
 #define RETRY_INTERVAL NS_PER_SECOND
 #define ROOM_TO_RESUME (64 * 1024)
 
+#define SHORTEST_LAST_FILE (50 * NS_PER_MS)
+
 struct rotation {
     struct destination base;
     struct file_series *series;
     struct series_file file, previous_file;
     bool has_started;
+    bool has_earlier_samples; /* in a finished file of this run */
+    uint64_t end_time;        /* by --duration, or 0 */
 
     bool is_stalled; /* a write has failed, and no file has been begun since */
     uint64_t stalled_at, unwritten;
@@ -87,9 +91,11 @@ static int begin(struct destination *self, struct error *error)
 static int confirm(struct destination *self, struct error *error)
 {
     uint64_t interval = self->options->continuous.interval;
+    uint64_t duration = self->options->target.duration;
 
     (void)error;
     rotation_of(self)->has_started = true;
+    rotation_of(self)->end_time = duration ? self->cut_time + duration : 0;
     self->due = interval ? self->cut_time + interval : 0;
     return 0;
 }
@@ -105,6 +111,9 @@ static bool wants_cut(struct destination *self, uint64_t now)
         self->due = now + options->interval - (now - self->due) % options->interval;
     if (self->draft->failure)
         return now - self->cut_time >= RETRY_INTERVAL;
+    /* The rest would be an all but empty file, which could push a full one out of the series. */
+    if (rotation->end_time && now + SHORTEST_LAST_FILE > rotation->end_time)
+        return false;
     return is_due || (options->size && recording_writer_size(self->draft->writer) >= options->size);
 }
 
@@ -130,6 +139,8 @@ static void retire(struct destination *self, bool succeeded)
     uint64_t size = (uint64_t)lseek(file->fd, 0, SEEK_CUR);
     if (series_publish(rotation->series, file, succeeded, &error) < 0)
         cli_warning("%s", error.message);
+    rotation->has_earlier_samples |=
+        succeeded && record_summary_has_samples(&self->previous->summary);
     if (succeeded)
         record_summary_print_line(&self->previous->summary, self->previous->name, size);
 }
@@ -155,7 +166,14 @@ static int end(struct destination *self, struct error *error)
 
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof(pattern), "%s.*", self->options->output);
-    return result ? result : destination_present(self, draft, pattern, error);
+    if (result || !rotation->has_earlier_samples)
+        return result ? result : destination_present(self, draft, pattern, error);
+
+    /* The last file is only what was left over, so advice on its samples would mislead. */
+    cli_show_notices(&draft->catalog->notices, &self->notices_shown);
+    record_summary_print_line(&draft->summary, draft->name, recording_writer_size(draft->writer));
+    record_summary_suggest(pattern);
+    return 0;
 }
 
 static void free_rotation(struct destination *self)
