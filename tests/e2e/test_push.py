@@ -290,3 +290,9 @@ def test_options_that_cannot_work_fail_before_the_command_runs(pmcprof, store, w
                                                                message):
     result = pmcprof.record(*options.replace("URL", store.url).split(), "touch", "ran", status=125)
     assert message in result.stderr and not list(work.iterdir())
+
+
+@pytest.mark.parametrize("path", [".", "out.*"])
+def test_push_is_not_told_to_use_an_option_that_it_lacks(pmcprof, store, path):
+    said = pmcprof.run("push", store.url, path, status=1).stderr
+    assert "name each recording" in said and " -i" not in said and not store.requests
