@@ -46,11 +46,18 @@ def threads(job, name):
     {RECORD} -G bare --duration 0.3 2>followed.log
     {RECORD} -G bare --sampler timer --duration 0.1 2>>timers.log
     kill $worker
+    set_paranoid 2
+    chmod 777 .
+    (inside own su -p nobody -s /bin/sh -c "exec $(which md5sum) /dev/zero") & worker=$!
+    await md5sum
+    as_nobody {RECORD} -G own --duration 0.1 -o own 2>nobody.log
+    kill $worker
 """)
 def test_a_cgroup_that_is_not_followed_is_owned_up_to_and_the_remedy_works(job):
     for text in job.text("attached.log"), " ".join(job.json("attached")["warnings"]):
         assert NOT_FOLLOWED in text and "lacks the perf_event controller" in text
     assert "has no process yet" in job.text("vacant.err")
+    assert re.search(f"{NOT_FOLLOWED}.*with sudo", job.text("nobody.log"))
     assert NOT_FOLLOWED not in job.text("followed.log")
     assert len(re.findall(f"{NOT_FOLLOWED}.*timers cannot follow", job.text("timers.log"))) == 2
 
@@ -113,6 +120,5 @@ def test_a_cgroup_is_followed_from_empty_until_it_is_removed(job):
 def test_users_and_an_ordinary_users_part_of_a_cgroup(job):
     assert threads(job, "in-cgroup") == threads(job, "of-nobody") == {"split"}
     assert re.search(r"may not observe are left out \(1 of them\)", job.text("log"))
-    assert re.search(f"{NOT_FOLLOWED}.*with sudo", job.text("log"))
     assert {"yes", "md5sum"} <= threads(job, "of-root")
     assert not {"split", "pmcprof"} & threads(job, "of-root")
