@@ -7,6 +7,7 @@
 #define RETPOLINE_JUMP "\x4c\x89\x1c\x24\xc3" /* mov %r11, (%rsp); ret */
 #define MAX_CHILD_BYTES 32
 #define MAX_LANDING_BYTES 160
+#define MAX_SCHEDULED_INSTRUCTIONS 16
 
 struct rule x86_frameless_rule(const struct architecture *architecture, int pushed)
 {
@@ -162,6 +163,40 @@ static bool has_swapped_stacks(const struct site *site, const struct rule *rule)
                          "\x48\x8b\xa2\xa0\0\0\0\x48\x8b\x9a\x80\0\0\0");
 }
 
+/* Whether the code ahead sets bp from sp, or sp from a spare register, before it pops bp. */
+static bool has_callers_bp(const struct site *site)
+{
+    struct x86_instruction next;
+    uint64_t at = site->address;
+
+    for (int i = 0; i < MAX_SCHEDULED_INSTRUCTIONS && x86_decode_at(site->module, at, &next); i++) {
+        if (next.opcode == 0x89 && next.reg == X86_SP && next.rm == X86_BP)
+            return true;
+        if (next.opcode == 0x8d && next.reg == X86_SP)
+            return next.base != X86_BP && next.base != X86_SP;
+        if ((next.opcode == 0x5d && next.in_opcode == X86_BP) || next.opcode == 0xc9 /* leave */ ||
+            x86_ends_run(&next))
+            break;
+        at += next.length;
+    }
+    return false;
+}
+
+/*
+ * Where GCC realigns the stack, it keeps the CFA in a spare register and says that the others are
+ * saved relative to bp. It still says so once the epilogue has restored bp, and older releases say
+ * so just before the prologue sets it. Believing that would skip a caller of the same kind.
+ */
+static bool is_outside_realigned_frame(const struct site *site, const struct rule *rule)
+{
+    unsigned bp = site->architecture->fp;
+    const struct saved_at *saved = rule_location(rule, bp);
+
+    return !site->is_caller && saved && saved->kind == LOCATION_MEMORY && saved->base == bp &&
+           rule->cfa.kind == LOCATION_VALUE && rule->cfa.base != bp &&
+           (rule->cfa.base == site->architecture->sp || has_callers_bp(site));
+}
+
 void x86_correct_cfi(const struct site *site, struct rule *rule)
 {
     if (rule->kind != RULE_STEP)
@@ -173,5 +208,8 @@ void x86_correct_cfi(const struct site *site, struct rule *rule)
     } else if (is_landing(site, rule)) {
         rule->flags |= RULE_NEEDS_CONFIRMED_CALL;
         rule_forget(rule, site->architecture->callee_saved);
+    } else if (is_outside_realigned_frame(site, rule)) {
+        *rule = rule_step(rule->cfa.base, rule->cfa.offset, site->architecture->pc);
+        rule_saved_at(rule, site->architecture->pc, -site->architecture->word_size);
     }
 }

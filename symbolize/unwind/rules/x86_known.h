@@ -15,7 +15,7 @@ bool x86_known_rule(const struct site *site, struct rule *rule);
 /* Whether the site lies between clone's system call and the branch that parts the two threads. */
 bool x86_is_after_clone(const struct site *site);
 
-/* Mends CFI that does not describe how a throw or swapcontext changes stacks. */
+/* Mends CFI that is wrong: where a throw or swapcontext changes stacks, or GCC realigns one. */
 void x86_correct_cfi(const struct site *site, struct rule *rule);
 
 #endif

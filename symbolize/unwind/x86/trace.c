@@ -10,12 +10,16 @@
 #define MAX_ENTRY_DISTANCE 8192
 #define MAX_GUESSED_ENTRIES 24
 #define MAX_THUNK_BYTES 32
+#define MAX_SUBROUTINE_INSTRUCTIONS 2048
+#define MAX_SUBROUTINE_DEPTH 4
+#define DIRECT_CALL_BYTES 5
 #define STACK_ALIGNMENT 16
 
 struct path {
     uint64_t address;
     struct x86_state state;
     struct x86_value sp_at_call; /* of the last call */
+    uint64_t after_call;         /* its return address */
     struct x86_instruction last;
     bool follows_call;
     bool has_branched;
@@ -193,14 +197,16 @@ static enum flow advance(struct trace *trace, struct path *path)
     uint64_t target = x86_target(&instruction, path->address);
     path->address += instruction.length;
     path->follows_call = x86_is_direct_call(&instruction) || x86_is_indirect_call(&instruction);
-    if (path->follows_call)
+    if (path->follows_call) {
         path->sp_at_call = path->state.registers[X86_SP];
-    else if (x86_is_jump(&instruction))
+        path->after_call = path->address;
+    } else if (x86_is_jump(&instruction)) {
         path->address = target;
-    else if (x86_is_branch(&instruction))
+    } else if (x86_is_branch(&instruction)) {
         branch(trace, path, &instruction, target);
-    else
+    } else {
         x86_execute(&path->state, &instruction);
+    }
     path->last = instruction;
     return path->follows_call ? CALLS : GOES_ON;
 }
@@ -209,6 +215,7 @@ static void begin(struct trace *trace, const struct x86_code *code, uint64_t add
                   bool after_call, bool seeks_return)
 {
     struct path path = {.state = x86_state_at_start(code->architecture->word_size),
+                        .after_call = address,
                         .follows_call = after_call};
 
     trace->code = code;
@@ -403,6 +410,32 @@ static void restore(const struct x86_code *code, struct x86_value value, struct 
         rule_forget(rule, REGISTER_BIT(target));
 }
 
+/* Whether a direct call ends at `address`, and the code shows a way back to there. */
+static bool surely_returns_to(const struct x86_code *code, uint64_t address)
+{
+    uint64_t at = address - DIRECT_CALL_BYTES, returns[MAX_SUBROUTINE_DEPTH];
+    struct x86_instruction next;
+    size_t depth = 0;
+
+    for (int i = 0; i < MAX_SUBROUTINE_INSTRUCTIONS && decode_at(code, at - code->start, &next);
+         i++) {
+        if (x86_is_direct_call(&next) && depth < MAX_SUBROUTINE_DEPTH) {
+            returns[depth++] = at + next.length;
+            at = x86_target(&next, at);
+        } else if (!depth || x86_is_direct_call(&next) || x86_is_indirect_call(&next) ||
+                   x86_is_indirect_jump(&next) || x86_is_trap(&next)) {
+            return false;
+        } else if (x86_is_return(&next)) {
+            at = returns[--depth];
+            if (!depth)
+                return true;
+        } else {
+            at = x86_is_jump(&next) ? x86_target(&next, at) : at + next.length;
+        }
+    }
+    return false;
+}
+
 /* Here values are in terms of the site, and the path has come to a return. */
 static bool rule_before(const struct trace *trace, const struct path *path, struct rule *rule)
 {
@@ -414,9 +447,12 @@ static bool rule_before(const struct trace *trace, const struct path *path, stru
     if (!sp.base || sp.base > X86_REGISTER_COUNT || sp.loads > 1 ||
         (x86_is_from(sp, X86_SP) && !sp.loads && sp.offsets[0] < 0))
         return false;
-    /* 64-bit code aligns the stack to call. Without that, the path ran into the next function. */
+    /*
+     * Compilers align the stack to call on 64 bits. Without that, the path has run into the next
+     * function, unless this is assembly that calls a subroutine.
+     */
     if (trace->word == 8 && !code->is_one_function && x86_is_same(sp, path->sp_at_call) &&
-        !path->follows_call)
+        !path->follows_call && !surely_returns_to(code, path->after_call))
         return false;
 
     /* A rule cannot add to a word that it loads, so its CFA is then the saved value itself. */
