@@ -357,10 +357,14 @@ static bool step_by_hidden_cfa(struct walk *walk)
     return follow(walk, &rule) == STEPPED;
 }
 
-/* A register that code without tables uses for something else may point anywhere. */
-static bool is_far_from_stack(const struct walk *walk, unsigned number)
+/* A register or slot that code without tables uses for something else may point anywhere. */
+static bool is_far_from_stack(const struct walk *walk, struct saved_at cfa)
 {
-    return walk->machine.registers[number] - sp_of(walk) > MAX_GUESSED_FRAME_BYTES;
+    uint64_t loaded;
+
+    return walk->machine.registers[cfa.base] - sp_of(walk) > MAX_GUESSED_FRAME_BYTES ||
+           (cfa.kind == LOCATION_MEMORY && fetch(walk, cfa, &loaded) == FETCH_DONE &&
+            loaded - sp_of(walk) > MAX_GUESSED_FRAME_BYTES);
 }
 
 static bool is_new_thread(const struct walk *walk, const struct rule *rule)
@@ -415,8 +419,8 @@ static enum stack_end step(struct walk *walk)
 
         unsigned rule_flags = rule->flags;
         bool is_doubtful = rule_flags & RULE_DOUBTFUL;
-        bool is_wild = is_doubtful && rule->cfa.kind <= LOCATION_MEMORY &&
-                       is_far_from_stack(walk, rule->cfa.base);
+        bool is_wild =
+            is_doubtful && rule->cfa.kind <= LOCATION_MEMORY && is_far_from_stack(walk, rule->cfa);
         enum stack_end end = follow(walk, rule);
         if (!is_doubtful && end == STACK_BAD_FRAME && step_by_hidden_cfa(walk))
             return STEPPED;

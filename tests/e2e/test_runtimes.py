@@ -22,7 +22,7 @@ MAP_AT_EXIT = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit")
 
 @pytest.fixture(scope="session")
 def java(stage):
-    tool("javac", "-d", stage / "java", SOURCES / "Chain.java")
+    tool("javac", "-d", stage / "java", SOURCES / "Chain.java", SOURCES / "Intrinsics.java")
     return need("java"), "-cp", stage / "java", "-XX:-Inline"
 
 
@@ -72,6 +72,18 @@ def test_java_without_frame_pointers(pmcprof, java):
     result = pmcprof.record(*java, *MAP_AT_EXIT, "Chain", 500)
     forget_map(result.stdout)
     check_callers(pmcprof.stacks(), *JAVA_CHAIN)
+
+
+def test_intrinsics_of_the_jvm(pmcprof, java):
+    forget_map(pmcprof.record(*java, *MAP_AT_EXIT, "Intrinsics").stdout)
+    stacks = pmcprof.stacks()
+
+    def generated(stack):
+        return re.search(r"Intrinsics\.|java\.lang\.String|StubRoutines|^\w*[Ss]tubs? ", stack[-1])
+
+    cut = stacks.weight(lambda stack: generated(stack) and stack[1] == "[truncated]")
+    assert stacks.weight(generated) > 0.2 * stacks.total, stacks
+    assert cut < 0.03 * stacks.weight(generated), stacks
 
 
 @pytest.mark.parametrize("frame_pointers", ["+", "-"])

@@ -2,8 +2,6 @@
 
 #include "symbolize/unwind/x86/trace.h"
 
-#define TRACED_BYTES 2048 /* on either side of the site */
-
 void offer_rule(struct candidates *candidates, struct rule rule)
 {
     rule.flags |= RULE_DOUBTFUL;
@@ -25,21 +23,27 @@ void offer_frame_pointer(struct candidates *candidates, const struct site *site,
     }
 }
 
-bool trace_from_sp(const struct site *site, uint64_t start, uint64_t end, struct rule *rule)
+bool trace_to_return(const struct site *site, uint64_t start, uint64_t end, size_t reach,
+                     struct rule *rule)
 {
-    uint8_t bytes[2 * TRACED_BYTES];
+    uint8_t bytes[2 * TRACE_REACH_FAR];
     struct x86_code code = {site->architecture, bytes, site->address, .is_one_function = end != 0};
 
     if (site->architecture->id != ARCH_X86_64)
         return false;
     if (end)
-        code.start = site->address - start < TRACED_BYTES ? start : site->address - TRACED_BYTES;
-    code.size = jit_read(module_jit(site->module), code.start, bytes,
-                         end && end - code.start < sizeof(bytes) ? (size_t)(end - code.start)
-                                                                 : sizeof(bytes));
+        code.start = site->address - start < reach ? start : site->address - reach;
+    code.size =
+        jit_read(module_jit(site->module), code.start, bytes,
+                 end && end - code.start < 2 * reach ? (size_t)(end - code.start) : 2 * reach);
     *rule = (struct rule){0};
     return code.size > site->address - code.start &&
-           x86_rule_to_return(&code, site->address + site->is_caller, site->is_caller, rule) &&
+           x86_rule_to_return(&code, site->address + site->is_caller, site->is_caller, rule);
+}
+
+bool trace_from_sp(const struct site *site, uint64_t start, uint64_t end, struct rule *rule)
+{
+    return trace_to_return(site, start, end, TRACE_REACH_NEAR, rule) &&
            rule->cfa.kind == LOCATION_VALUE && rule->cfa.base == site->architecture->sp;
 }
 
