@@ -22,6 +22,9 @@ WORKLOADS = ROOT / "tests" / "workloads"
 RUNTIMES = ROOT / "build-runtimes"  # those that scripts/test installs from conda-forge
 SHARED = ROOT.parent / "shared"
 
+# A frame of the dynamic loader, with or without its symbols, or of the kernel's exec or exit.
+START_OR_EXIT = re.compile(r"_dl_\w+|dl_main|ld-linux\S*\+0x\w+|bprm_execve|do_exit")
+
 # The processes that the current test has started; verdicts.py looks for crashes among them.
 launched = []
 
@@ -128,11 +131,24 @@ class Stacks:
     def weight(self, matches):
         return sum(weight for stack, weight in self.weights.items() if matches(stack))
 
+    def percent(self, matches):
+        """The percentage of weight in matching stacks, beside the rest of the programs' own work.
+
+        Starting and exiting take a cold machine many times longer, so they do not count against
+        a match. A stack that ends where a matching one does always counts: the loader leaves old
+        return addresses behind, which a faulty unwinder could take for callers.
+        """
+        leaves = {stack[-1] for stack in self.weights if matches(stack)}
+        if not leaves:
+            assert self.total, "there are no samples"
+            return 0
+        return 100 * self.weight(matches) / self.weight(
+            lambda stack: stack[-1] in leaves or not any(map(START_OR_EXIT.fullmatch, stack[1:])))
+
     def share(self, *calls):
-        """The percentage of weight in stacks that hold these frames, each calling the next."""
-        def holds(stack):
-            return any(stack[i:i + len(calls)] == calls for i in range(1, len(stack)))
-        return 100 * self.weight(holds) / self.total
+        """The `percent` of stacks that hold these frames, each calling the next."""
+        return self.percent(
+            lambda stack: any(stack[i:i + len(calls)] == calls for i in range(1, len(stack))))
 
     def __repr__(self):
         heaviest = sorted(self.weights.items(), key=lambda item: -item[1])[:12]
@@ -191,3 +207,11 @@ class Pmcprof:
 
     def stacks(self, *arguments):
         return Stacks(self.run("report", "--format", "folded", *arguments).stdout)
+
+    def await_frame(self, pattern, *arguments):
+        """Waits until a growing recording has a sample with a frame that matches as a whole."""
+        def has_frame():
+            folded = self.run("report", "--format", "folded", *arguments, status=None).stdout
+            return any(re.fullmatch(pattern, frame)
+                       for stack in Stacks(folded).weights for frame in stack[1:])
+        wait_until(has_frame)

@@ -8,7 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, WORKLOADS, need, need_namespaces, wait_until
+from harness import BUILD, WORKLOADS, need, need_namespaces
 
 SOURCES = WORKLOADS / "names"
 INLINED = ("main", "outer", "middle", "inner")
@@ -75,9 +75,8 @@ def notices(pmcprof, *arguments):
 
 
 def share_of(stacks, pattern):
-    """The percentage of weight in stacks with a frame that matches as a whole."""
-    return 100 * stacks.weight(
-        lambda stack: any(re.fullmatch(pattern, frame) for frame in stack[1:])) / stacks.total
+    """The `percent` of stacks with a frame that matches as a whole."""
+    return stacks.percent(lambda stack: any(re.fullmatch(pattern, frame) for frame in stack[1:]))
 
 
 def in_namespaces(script):
@@ -97,8 +96,7 @@ class Session:
 
     def await_frame(self, name):
         """Waits until the recorder has got as far as a sample in this function."""
-        wait_until(lambda: name in self.pmcprof.run("report", "--format", "folded",
-                                                    status=None).stdout)
+        self.pmcprof.await_frame(re.escape(name))
 
     @contextlib.contextmanager
     def recorder_stopped(self):

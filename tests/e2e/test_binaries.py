@@ -1,12 +1,13 @@
 """Code that comes late or twice, and failures while it is read."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import need_root, wait_until
+from harness import need_root
 from naming import INLINED, place, split_debug
 
 
@@ -19,18 +20,17 @@ def test_a_bpf_program_that_is_loaded_late_gets_its_own_name(pmcprof, build):
     if subprocess.run([program], stdin=subprocess.DEVNULL).returncode == 77:
         pytest.skip("may not load BPF programs")
 
-    def await_frame(name):
-        wait_until(lambda: name in pmcprof.run("report", "--format", "folded", status=None).stdout)
-
+    # The kernel's own functions, such as bpf_prog_load, lack the tag.
+    compiled = r"bpf_prog_[0-9a-f]{16}_(\w+)"
     with pmcprof.start("record", "-e", "cpu-clock", program, stdin=subprocess.PIPE) as recorder:
-        await_frame("bpf_prog_")
+        pmcprof.await_frame(compiled)
         print(end="x", file=recorder.stdin, flush=True)
-        await_frame("run_late")
+        pmcprof.await_frame("run_late")
         recorder.communicate()
     assert recorder.returncode == 0
-    pairs = {(frame, stack[-1].rsplit("_", 1)[1]) for stack in pmcprof.stacks().weights
-             for frame in stack if frame in ("run_early", "run_late")
-             and stack[-1].startswith("bpf_prog_") and not stack[-1].startswith("bpf_prog_test")}
+    pairs = {(frame, leaf[1]) for stack in pmcprof.stacks().weights
+             if (leaf := re.fullmatch(compiled, stack[-1]))
+             for frame in stack if frame in ("run_early", "run_late")}
     assert pairs == {("run_early", "early"), ("run_late", "late")}
 
 

@@ -196,7 +196,7 @@ def test_debuginfod_only_when_asked(pmcprof, build, work):
     served = {"PATH": os.environ["PATH"], "DEBUGINFOD_URLS": f"file://{work}/server",
               "DEBUGINFOD_CACHE_PATH": str(work / "cache")}
     pmcprof.record(work / "app", env=served)
-    assert "inner" not in pmcprof.run("report", "--symfs", "/", env=served).stdout
+    assert not re.search(r"\binner\b", pmcprof.run("report", "--symfs", "/", env=served).stdout)
     assert not (work / "cache").exists()
 
     assert "inner" in pmcprof.run("report", "--debuginfod", env=served).stdout

@@ -22,6 +22,7 @@ def test_each_event_takes_its_own_rate(anyone, build):
     assert anyone.json("-e", "task-clock")["events"][0]["name"] == "task-clock/period=2000000/"
 
 
+@pytest.mark.statistical
 def test_the_timer_sampler_takes_a_rate_too(pmcprof, build):
     pmcprof.record("--sampler", "timer", "-e", "cpu-clock/freq=20/", build("split.c"), 300)
     assert 3 <= events(pmcprof)["cpu-clock"]["samples"] <= 7

@@ -71,7 +71,7 @@ def test_a_recorder_killed_during_its_start_leaves_no_stopped_target(pmcprof, wo
 @pytest.mark.statistical
 def test_a_growing_recording_can_be_reported_and_not_taken_over(anyone, build):
     with busy_recording(anyone, build):
-        wait_until(lambda: first_event(anyone))
+        anyone.await_frame("heavy")
         assert "still being written" in anyone.run("report", "--format", "folded").stderr
         assert "another pmcprof" in anyone.record("true", status=125).stderr
     assert anyone.json()["complete"]
@@ -148,10 +148,12 @@ def test_a_device_that_takes_nothing_keeps_the_command_from_running(pmcprof, wor
 
 
 def test_a_closed_pipe(pmcprof, build):
-    recorder = pmcprof.start("record", "-e", "cpu-clock", "-o", "-", build("split.c"), 100,
+    recorder = pmcprof.start("record", "-e", "cpu-clock", "-o", "-", "sh", "-c",
+                             f"read line; exec {build('split.c')} 100", stdin=subprocess.PIPE,
                              encoding=None)
     assert recorder.stdout.read(8) == b"PMCPROF\n"
     recorder.stdout.close()
+    recorder.stdin.close()
     assert b"Broken pipe" in recorder.stderr.read()
     assert recorder.wait() == 125
     recorder.stderr.close()
@@ -170,6 +172,7 @@ def run_storm_while_stopped(pmcprof, build, options, *storm):
     recorder = pmcprof.start("record", *options, build("storm.c"), *storm, stdin=subprocess.PIPE)
     step(recorder, "ready")
     recorder.send_signal(signal.SIGSTOP)
+    os.waitpid(recorder.pid, os.WUNTRACED)
     proceed(recorder)
     step(recorder, "done")
     recorder.send_signal(signal.SIGCONT)
@@ -250,7 +253,7 @@ def test_a_storm_of_tasks(anyone, build, kind):
     anyone.record("-F", 20000, build("storm.c"), kind, 1500)
     stacks = anyone.stacks()
     assert {stack[0] for stack in stacks.weights} == {"storm"}
-    assert stacks.share("[unknown]") < 1, stacks
+    assert stacks.weight(lambda stack: "[unknown]" in stack) < 0.01 * stacks.total, stacks
 
 
 @pytest.mark.statistical
@@ -267,8 +270,8 @@ def test_reused_pids(pmcprof, build):
     assert process.communicate()[0] == "100\n100\n"
     stacks = pmcprof.stacks("--pid", 100)
     for name, function, share in ("split", "heavy", 18.75), ("callback", "compare", 56.25):
-        weight = stacks.weight(lambda stack: stack[0] == name and function in stack)
-        assert 100 * weight / stacks.total == pytest.approx(share, abs=3), stacks
+        found = stacks.percent(lambda stack: stack[0] == name and function in stack)
+        assert found == pytest.approx(share, abs=3), stacks
 
 
 @pytest.mark.parametrize("ending", ["signal", "duration"])

@@ -46,7 +46,7 @@ def test_a_library_read_from_memory_is_not_called_stripped(unprivileged, build, 
             session.tell(f"load {library}")
             library.unlink()
         session.tell("run 60")
-        session.await_frame(";run;")
+        session.await_frame("run")
     warnings = notices(unprivileged)
     assert "read from the process" in warnings and "stripped" not in warnings
 

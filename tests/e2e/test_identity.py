@@ -55,7 +55,7 @@ def test_a_library_deleted_before_we_see_it_mapped(anyone, host, plugin, work):
             session.tell(f"load {library}")
             library.unlink()
         session.tell("run 100")
-        session.await_frame(";run;")
+        session.await_frame("run")
     assert anyone.stacks().share("main", "run") > 70
     if anyone.stacks().share("run", "alpha") < 70:
         assert anyone.identity or os.geteuid(), "root can reach the file through /proc"
@@ -187,7 +187,7 @@ def test_another_mount_namespace_with_its_own_debug_files(pmcprof, build, host, 
         session.tell(f"load {work}/seen/lib.so")
         session.tell("run 100")
         session.await_frame("alpha")
-    assert pmcprof.stacks().share("run", "alpha", "burn_ms") > 60
+    assert pmcprof.stacks("--comm", "host").share("run", "alpha", "burn_ms") > 60
 
 
 def test_a_chroot(pmcprof, build, work):
@@ -217,7 +217,7 @@ def test_an_overlay(pmcprof, host, plugin, work, copied_up):
         session.tell(f"load {work}/merged/lib.so")
         session.tell("run 100")
         session.await_frame("alpha")
-    assert pmcprof.stacks().share("run", "alpha", "burn_ms") > 60
+    assert pmcprof.stacks("--comm", "host").share("run", "alpha", "burn_ms") > 60
 
 
 def test_perfs_cache_supplies_a_rebuilt_program(pmcprof, build, work):

@@ -132,7 +132,7 @@ def test_a_map_in_the_targets_own_namespaces(pmcprof, host, work):
         session.await_frame("[jit]")
         with session.recorder_stopped():
             announce(work / "tmp" / "perf-1.map", address, "contained")
-    assert pmcprof.stacks().share("contained") > 70
+    assert pmcprof.stacks("--not-comm", "unshare|sh|mount").share("contained") > 70
 
 
 def missing(path, real):

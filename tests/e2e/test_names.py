@@ -11,6 +11,7 @@ from pytest import approx
 
 from harness import WORKLOADS, need, need_root, need_runtime, need_toolchain
 from naming import SOURCES, in_namespaces, name_addresses, notices, place, share_of, symbols, tool
+from unwinding import outside_signal_switches
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
 FAR = "-Wl,--section-start=far_text=0x4000000"
@@ -32,11 +33,11 @@ def built(build, source, *flags, compiler="gcc"):
     return build(source, *flags, compiler=compiler)
 
 
-@pytest.mark.statistical
 def outer_names(program, addresses):
     return [frames[-1][0] for frames in name_addresses(program, addresses)]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_clones_and_aliases_in_every_layout(pmcprof, build, layout):
     pmcprof.record(built(build, "names/symbols.c", *LAYOUTS[layout]))
@@ -143,10 +144,9 @@ def test_folded_functions_are_one_frame(pmcprof, build, compiler, linker, linkag
     assert {twin.split("(")[0] for twin in twins} == {"the_first", "idle", "the_one_that_runs"}
     assert inlined == f"in_{twins[0]}"
 
-    share = stacks.share(frame)
     for twin in twins:
         focused = pmcprof.stacks("--focus", f"^{re.escape(twin)}$")
-        assert 100 * focused.total / stacks.total == approx(share)
+        assert focused.total == stacks.weight(lambda stack: frame in stack)
         assert "[same code: " in pmcprof.run("annotate", twin.split("(")[0]).stdout
 
 
@@ -181,7 +181,7 @@ def test_the_signal_trampoline(pmcprof, build, work, stripped):
     if stripped:
         tool("strip", "--keep-symbol=handler", program)
     pmcprof.record(program)
-    stacks = pmcprof.stacks()
+    stacks = outside_signal_switches(pmcprof.stacks())
     assert stacks.share("__restore_rt", "handler") == stacks.share("handler") > 0, stacks
 
 

@@ -166,7 +166,7 @@ def test_a_rebuilt_program_lends_no_names(pmcprof, perf, program, build, options
     run = pmcprof.run("report", "-i", "piped.data" if "-o" in options else "perf.data",
                       "--format", "folded")
     stacks = Stacks(run.stdout)
-    assert stacks.weight(lambda stack: stack[-1].startswith("app+0x")) > 0.7 * stacks.total
+    assert stacks.percent(lambda stack: stack[-1].startswith("app+0x")) > 70
     assert "never_ran" not in run.stdout
     assert re.search("/app.* is not the one that ran", run.stderr), run.stderr
 

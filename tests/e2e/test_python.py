@@ -18,6 +18,8 @@ from pythons import (INTERPRETER, KNOWN_GRAPH, SCENES, VERSIONS, fault_in, known
                      need_python, python_frames)
 
 TIMER = ("--sampler", "timer")
+# With these, a scene waits for the recorder, which a cold machine can keep for a whole scene.
+IN_STEP = ("--last", "1h", "--control", "fifo:ctl,ack")
 
 
 def need_bpf():
@@ -96,7 +98,7 @@ def test_the_report_charges_native_callees_and_diff_finds_python(pmcprof):
 
 @pytest.mark.statistical
 def test_forks_subprocesses_and_tasks_below_a_shell(pmcprof, way):
-    pmcprof.record(*way, "--no-inline", "sh", "-c",
+    pmcprof.record(*way, *IN_STEP, "--no-inline", "sh", "-c",
                    f"{need_python('system')} {SCENES} family; true")
     stacks = pmcprof.stacks()
     for calls in ("family", "in_forked_child"), ("<module>", "in_subprocess"), ("_run", "in_task"):
@@ -105,7 +107,7 @@ def test_forks_subprocesses_and_tasks_below_a_shell(pmcprof, way):
 
 @pytest.mark.parametrize("version", ["3.9", "system", "3.13"])
 def test_freed_code_keeps_its_own_names(pmcprof, way, version):
-    stacks = record_scene(pmcprof, "generated", *way, version=version)
+    stacks = record_scene(pmcprof, "generated", *way, *IN_STEP, version=version)
     seen = set()
     for stack in stacks.weights:
         made = [frame for frame in python_frames(stack) if re.match(r"\w+er\d+$", frame.name)]
@@ -119,9 +121,9 @@ def test_freed_code_keeps_its_own_names(pmcprof, way, version):
 
 @pytest.mark.parametrize("version", ["3.10", "system"])
 def test_deep_recursion(pmcprof, way, version):
-    stacks = record_scene(pmcprof, "deep", *way, version=version)
+    stacks = record_scene(pmcprof, "deep", *way, *IN_STEP, version=version)
     assert share(stacks, "deep", *["descend"] * 501, "burn") == share(stacks, "burn") > 30, stacks
-    stacks = record_scene(pmcprof, "too_deep", *way, version=version)
+    stacks = record_scene(pmcprof, "too_deep", *way, *IN_STEP, version=version)
     burning = [stack for stack in stacks.weights if "burn (scenes.py)" in stack]
     assert burning and all(stack[1] == "[truncated]" for stack in burning)
     assert min(len(python_frames(stack)) for stack in burning) > 1000
@@ -139,8 +141,8 @@ def test_attaching(pmcprof, way):
 
 
 def test_in_a_pid_namespace(pmcprof, way):
-    pmcprof.record(*way, *need_namespaces("--pid", "--fork"), need_python("system"), SCENES,
-                   "in_subprocess")
+    pmcprof.record(*way, *IN_STEP, *need_namespaces("--pid", "--fork"), need_python("system"),
+                   SCENES, "in_subprocess")
     assert share(pmcprof.stacks(), "in_subprocess", "burn") > 30
 
 
@@ -151,7 +153,7 @@ def test_in_a_pid_namespace(pmcprof, way):
     ids=["off-cpu", "faults", "group"])
 def test_other_events(pmcprof, options, event, scene):
     need_bpf()
-    record_scene(pmcprof, scene, *options)
+    record_scene(pmcprof, scene, *options, *IN_STEP)
     assert share(pmcprof.stacks("-e", event, "--ignore", "preempted"), "<module>", scene) > 30
 
 
@@ -178,7 +180,8 @@ def test_a_tracepoint(pmcprof):
     need_success([*with_tracefs, "ls", "/sys/kernel/tracing/events/raw_syscalls"],
                  "No such file|unknown filesystem|denied", "there is no tracefs with raw_syscalls")
     assert pmcprof.spawn(*with_tracefs, pmcprof.binary, "record", "-e", "raw_syscalls:sys_enter",
-                         "-c", "3", need_python("system"), SCENES, "in_subprocess").wait() == 0
+                         "-c", "3", *IN_STEP, need_python("system"), SCENES,
+                         "in_subprocess").wait() == 0
     assert share(pmcprof.stacks(), "in_subprocess", "burn") > 30
 
 
@@ -186,7 +189,7 @@ def test_an_ordinary_user_is_told_a_way_that_works(unprivileged, work):
     command = [need_python("system"), shutil.copy(SCENES, work), "in_subprocess"]
     assert "--sampler timer" in unprivileged.record(*command).stderr
     assert share(unprivileged.stacks(), "burn") == 0
-    assert "Python frames are missing" not in unprivileged.record(*TIMER, *command).stderr
+    assert "Python frames are missing" not in unprivileged.record(*TIMER, *IN_STEP, *command).stderr
     assert share(unprivileged.stacks(), "in_subprocess", "burn") > 30
 
 
@@ -229,7 +232,8 @@ def test_the_stubs_of_x_perf_are_unwound(pmcprof, version, option):
 def test_no_python(pmcprof):
     stacks = record_scene(pmcprof, "in_subprocess", "--no-python")
     assert share_of(stacks, r".*\.py\)") == 0 < stacks.share(INTERPRETER)
-    assert "Python" not in notices(pmcprof)
+    # The interpreter's own functions have such names as PyConfig_InitPythonConfig.
+    assert not re.search(r"\bPython", notices(pmcprof))
 
 
 def test_an_unknown_version_is_named_and_left_alone(pmcprof, way):

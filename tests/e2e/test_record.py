@@ -31,7 +31,7 @@ def test_a_known_split_has_its_callers(anyone, build):
     summary = anyone.record(build("split.c"), 600).stderr
     stacks = anyone.stacks()
     check_split(stacks)
-    assert stacks.weight(lambda stack: stack[1] == "_start") > 0.98 * stacks.total
+    assert stacks.percent(lambda stack: stack[1] == "_start") > 98
 
     event = anyone.json()["events"][0]
     assert event["total"] == stacks.total == pytest.approx(600e6, rel=0.1)
@@ -62,10 +62,10 @@ def test_the_default_event_is_cycles_or_an_announced_fallback(anyone, build):
 def test_callers_through_libc(anyone, build):
     anyone.record(build("callback.c"))
     stacks = anyone.stacks()
-    sorting = stacks.weight(lambda s: "compare" in s and s[s.index("main") + 1] == "sort_pair")
-    leaving = stacks.weight(lambda s: "say_goodbye" in s and "exit" in s and s[1] == "_start")
-    assert 100 * sorting / stacks.total == points(75), stacks
-    assert 100 * leaving / stacks.total == points(25), stacks
+    sorting = stacks.percent(lambda s: "compare" in s and s[s.index("main") + 1] == "sort_pair")
+    leaving = stacks.percent(lambda s: "say_goodbye" in s and "exit" in s and s[1] == "_start")
+    assert sorting == points(75), stacks
+    assert leaving == points(25), stacks
 
 
 @pytest.mark.statistical
@@ -73,8 +73,9 @@ def test_callers_through_libc(anyone, build):
 def test_many_short_children(anyone, build):
     anyone.record(build("children.c"))
     stacks = anyone.stacks()
-    heavy, light = stacks.share("main", "heavy"), stacks.share("main", "light")
-    assert heavy + light > 80, stacks
+    assert stacks.share("main", "heavy") + stacks.share("main", "light") > 80, stacks
+    heavy, light = (stacks.weight(lambda s: f";main;{name};" in ";".join(s) + ";")
+                    for name in ("heavy", "light"))
     assert 100 * heavy / (heavy + light) == points(75), stacks
 
 
@@ -84,15 +85,17 @@ def test_threads_keep_their_names_and_outlive_the_first(anyone, build):
     anyone.record(build("named_threads.c"))
     stacks = anyone.stacks()
     for name, share in ("major", 75), ("minor", 25):
-        weight = stacks.weight(lambda s: s[0] == name and name in s[1:] and s[1] != "[truncated]")
-        assert 100 * weight / stacks.total == points(share), stacks
+        found = stacks.percent(lambda s: s[0] == name and name in s[1:] and s[1] != "[truncated]")
+        assert found == points(share), stacks
 
 
 @pytest.mark.statistical
 def test_each_event_has_its_own_hot_function(anyone, build):
     anyone.record("-e", "cpu-clock,page-faults", build("compute_and_touch.c"), 20000)
     clock, faults = anyone.json()["events"]
-    assert clock["functions"][0]["name"] == "compute"
+    # Where fresh pages are slow to come by, the kernel's work on them outweighs everything.
+    in_user_mode = [row["name"] for row in clock["functions"] if row["module"] != "[kernel]"]
+    assert in_user_mode[0] == "compute"
     assert faults["functions"][0]["name"] == "touch"
     assert faults["total"] == pytest.approx(20000, rel=0.25)
 
@@ -132,9 +135,9 @@ def test_kernel_frames_stand_on_user_frames(pmcprof):
         pytest.skip("needs the right to sample the kernel")
     pmcprof.record(need("dd"), "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000")
     stacks = pmcprof.stacks()
-    inside = stacks.weight(lambda s: s[1] != "[truncated]" and "__libc_start_main" in s[2] and
-                           any("sys_read" in frame for frame in s[4:]))
-    assert inside > 0.5 * stacks.total, stacks
+    # A sample at the loader's first instruction has only one frame.
+    assert stacks.percent(lambda s: any("sys_read" in frame for frame in s[4:]) and
+                          s[1] != "[truncated]" and "__libc_start_main" in s[2]) > 50, stacks
 
 
 def test_the_recording_stands_alone(anyone, build, work):

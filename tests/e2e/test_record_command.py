@@ -65,7 +65,7 @@ def start_on_terminal(pmcprof, *command):
 @pytest.mark.threads
 def test_ctrl_c_ends_the_recording_cleanly(pmcprof, build):
     process, terminal = start_on_terminal(pmcprof, build("split.c"), 600000)
-    wait_until(lambda: pmcprof.run("report", status=None).returncode == 0)
+    pmcprof.await_frame("heavy")
     os.write(terminal, b"\x03")
     assert "samples" in process.communicate()[1]
     assert process.returncode == 128 + signal.SIGINT
@@ -142,9 +142,11 @@ def test_a_file_of_another_kind(pmcprof, work, contents, words):
     assert words in error_line(pmcprof.run("report", status=1))
 
 
-@pytest.mark.parametrize("command, words", [(["true"], "short"), (["sleep", "0.5"], "sleep")])
-def test_a_recording_without_samples_says_why(anyone, command, words):
-    summary = anyone.record("-F", 20, *command).stderr
+@pytest.mark.parametrize("words", ["too short", "asleep"])
+def test_a_recording_without_samples_says_why(anyone, build, words):
+    # A command that does nothing is rightly called asleep if it waits 50 ms for a disk or a CPU.
+    command = ("sleep", 0.5) if words == "asleep" else (build("split.c"), 100)
+    summary = anyone.record("-F", 1, *command).stderr
     report = anyone.run("report")
     assert "0 samples" in summary
     assert words in summary and words in report.stdout + report.stderr

@@ -122,7 +122,10 @@ def test_own_code_leaves_out_the_standard_templates(pmcprof, work):
     assert any("_Rb_tree" in name for stack in everything.weights for name in stack)
     assert own.total == everything.total
     names = {name.split("(")[0] for stack in own.weights for name in stack if "@plt" not in name}
-    assert "fill" in names and names <= {"a", "_start", "main", "fill", "[hidden]", "[truncated]"}
+    # The linker adds these to every program.
+    names -= {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones",
+              "deregister_tm_clones", "__do_global_dtors_aux"}
+    assert "fill" in names and names <= {"a", "main", "fill", "[hidden]", "[truncated]"}
 
 
 def test_idle_time_is_set_apart_for_people_only(pmcprof):

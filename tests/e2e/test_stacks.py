@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from harness import BUILD, Stacks, need
-from unwinding import (FRAME_POINTERS, TRUNCATED, assert_callers, build_32_bit, profile, whole,
-                       x86_64)
+from unwinding import (FRAME_POINTERS, TRUNCATED, assert_callers, build_32_bit,
+                       outside_signal_switches, profile, whole, x86_64)
 
 
 @pytest.fixture(params=["native", pytest.param("32-bit", marks=x86_64)])
@@ -19,7 +19,7 @@ def either_width(request, build):
 
 
 def test_a_signal_handler_leads_to_the_interrupted_function(pmcprof, either_width):
-    stacks = profile(pmcprof, either_width("frames.c"), "signal")
+    stacks = outside_signal_switches(profile(pmcprof, either_width("frames.c"), "signal"))
     assert_callers(stacks, "interrupted", "main", "run_signal", "signal_with")
     assert_callers(stacks, "work", "handler")
     for stack in stacks.weights:
@@ -29,7 +29,7 @@ def test_a_signal_handler_leads_to_the_interrupted_function(pmcprof, either_widt
 
 @pytest.mark.parametrize("flags", [(), (FRAME_POINTERS,)])
 def test_an_alternate_signal_stack_is_truncated(pmcprof, build, flags):
-    stacks = profile(pmcprof, build("frames.c", *flags), "altstack")
+    stacks = outside_signal_switches(profile(pmcprof, build("frames.c", *flags), "altstack"))
     assert stacks.share("handler", "work") > 50
     for stack in stacks.weights:
         if "handler" in stack:
@@ -75,8 +75,8 @@ def test_prologues_and_epilogues(pmcprof, build, flags):
 def test_every_instruction_of_a_call_through_the_plt(pmcprof, build, linker, flags):
     need(f"ld.{linker}")
     arguments = ("stepped.c", "-Wl,-z,lazy", f"-fuse-ld={linker}", *flags)
-    stacks = profile(pmcprof, build_32_bit(build, *arguments) if "-m32" in flags
-                     else build(*arguments))
+    program = build_32_bit(build, *arguments) if "-m32" in flags else build(*arguments)
+    stacks = outside_signal_switches(profile(pmcprof, program))
     assert_callers(stacks, "inner", "main", "traced", "outer")
     assert_callers(stacks, "getppid@plt", "main", "traced", "outer", "inner")
     for stack in stacks.weights:
@@ -90,7 +90,7 @@ def test_every_instruction_of_a_call_through_the_plt(pmcprof, build, linker, fla
 def test_the_vdso(pmcprof, either_width):
     stacks = profile(pmcprof, either_width("frames.c"), "vdso")
     reading = [stack for stack in stacks.weights if "clock_gettime" in ";".join(stack)]
-    assert stacks.weight(reading.__contains__) > 0.7 * stacks.total, stacks
+    assert stacks.percent(reading.__contains__) > 70, stacks
     assert all(stack[1] != TRUNCATED and "run_vdso" in stack for stack in reading), reading
     assert_callers(stacks, "run_vdso", "main")
 
@@ -108,17 +108,19 @@ def test_a_realigned_stack_without_tables(pmcprof, either_width):
                    "aligned")
 
 
+@pytest.mark.statistical
 def test_a_large_frame_with_pages_that_were_never_touched(anyone, build):
     stacks = profile(anyone, build("big_frame.c", "-fno-stack-clash-protection"))
-    assert stacks.share("main", "holder", "work") > 80, stacks
     callers = {stack[stack.index("holder") - 1] for stack in stacks.weights if "holder" in stack}
-    assert callers <= {"main", TRUNCATED}
+    if not callers <= {"main", TRUNCATED}:
+        pytest.fail(str(callers))  # not an assertion, which would get a second try
+    # Stacks are truncated until the recorder gets to the first of them.
+    assert stacks.share("main", "holder", "work") > 80, stacks
 
 
 def test_a_main_whose_frame_is_larger_than_any_copy(pmcprof, build):
     stacks = profile(pmcprof, build("big_frame.c", "-DMAIN_BYTES=1000000"))
-    from_main = stacks.weight(lambda stack: stack[1:4] == ("main", "holder", "work"))
-    assert from_main > 0.8 * stacks.total, stacks
+    assert stacks.percent(lambda stack: stack[1:4] == ("main", "holder", "work")) > 80, stacks
 
 
 def test_threads_are_whole_from_their_first_instruction(pmcprof, build):
@@ -186,7 +188,7 @@ def test_generated_code(pmcprof, build, case, flags):
         return stack[1] != TRUNCATED and "main" in stack and re.fullmatch(
             r"main;enter;[^;]*(jit|anon)[^;]*" + "".join(";" + name for name in callees),
             ";".join(stack[stack.index("main"):]))
-    assert stacks.weight(is_right) > 0.8 * stacks.total, stacks
+    assert stacks.percent(is_right) > 80, stacks
 
 
 @x86_64

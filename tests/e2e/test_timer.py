@@ -165,7 +165,7 @@ def test_forks_and_execs_are_followed(pmcprof, build):
     pmcprof.record(*TIMER, "sh", "-c", script)
     stacks = pmcprof.stacks()
     assert stacks.share("main", "just_compute", "compute") == pytest.approx(50, abs=6), stacks
-    assert stacks.weight(lambda stack: stack[0] == "split") > 0.44 * stacks.total
+    assert stacks.percent(lambda stack: stack[0] == "split") > 44
 
 
 @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -SEGV $$", 139)])
@@ -195,7 +195,9 @@ def test_a_killed_recorder_leaves_the_target_running_and_clean(pmcprof, build):
             wait_until(lambda: timers_of(target) == 1)
             recorder.kill()
             wait_until(lambda: status_field(target, "TracerPid") == "0")
-            assert timers_of(target) == 0 and status_field(target, "State") == "R"
+            assert timers_of(target) == 0
+            # It may be waiting for a page of its code. A target left stopped would stay so.
+            wait_until(lambda: status_field(target, "State") == "R")
         finally:
             os.kill(target, signal.SIGKILL)
 

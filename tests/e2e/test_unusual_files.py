@@ -136,7 +136,7 @@ def test_a_library_in_an_open_memory_file(anyone, host, plugin):
     with steered(anyone, host) as session:
         session.tell(f"memory {plugin('alpha')}")
         session.tell("run 60")
-        session.await_frame(";run;")
+        session.await_frame("run")
     assert anyone.stacks().share("run", "alpha", "burn_ms") > 60
 
 

@@ -64,6 +64,8 @@ def test_a_stuck_process_shows_where_and_is_not_woken(pmcprof, build, flags, how
             target.stdout.readline()
             tasks = list(Path(f"/proc/{target.pid}/task").iterdir())
             wait_until(lambda: all(") S " in (task / "stat").read_text() for task in tasks))
+            # A thread is shown as sleeping a moment before it leaves its CPU.
+            wait_until(lambda: all((task / "syscall").read_text() != "running\n" for task in tasks))
             before = switches(target.pid)
             pmcprof.record(*how, "--off-cpu", "-p", target.pid, "--duration", 0.3)
             assert switches(target.pid) == before

@@ -1,11 +1,13 @@
 """Who made threads wait, where in their own code they waited, and what ran alone."""
 
+import os
 import re
+import signal
 
 import pytest
 
 from guest import in_guest
-from harness import Stacks, need_namespaces, need_root
+from harness import Stacks, need_namespaces, need_root, wait_until
 from invented import MS, Frame, Recording
 
 
@@ -34,7 +36,8 @@ def test_each_wait_is_charged_to_what_ended_it(pmcprof, build):
         expected = time_in(waits, waiter, "[blocked]")
         assert time_in(wakers, "helper", waker) == pytest.approx(expected, rel=0.02), wakers
     assert time_in(wakers, "[timer]") >= 385 * MS, wakers
-    assert pmcprof.stacks("-e", "wall-clock").total == waits.total + pmcprof.stacks().total
+    running = pmcprof.stacks("-e", "cpu-clock")  # which may well have no samples
+    assert pmcprof.stacks("-e", "wall-clock").total == waits.total + running.total
 
 
 @in_guest("a15", """
@@ -106,10 +109,20 @@ def test_latency_divides_by_the_threads_that_ran_together(pmcprof):
 
 def test_processes_of_one_name_are_told_apart(pmcprof, build):
     split = build("split.c")
-    pmcprof.record("sh", "-c", f"{split} 150; {split} 100 'two words'; true")
+    script = f"{split} 60000 & echo $!; wait; {split} 50000 'two words' & echo $!; wait"
+    with pmcprof.start("record", "-e", "cpu-clock", "sh", "-c", script) as recorder:
+        # Arguments can be read only from a process that still lives when the recorder gets to it.
+        for pid in map(int, recorder.stdout):
+            try:
+                pmcprof.await_frame("heavy", "--pid", pid)
+                wait_until(lambda: int(open(f"/proc/{pid}/schedstat").read().split()[0]) > 150 * MS)
+            finally:
+                os.kill(pid, signal.SIGKILL)
+    assert recorder.returncode == 0
     pmcprof.run("report", "-i", "pmcprof.data", "-o", "copy.pmcprof")
     report = pmcprof.run("report", "-i", "copy.pmcprof", "--by", "process").stdout
-    first, second = re.findall(rf"([\d.]+) s +([\d.]+) s +\d+  {split} (.*)", report)
+    first, second = sorted(re.findall(rf"([\d.]+) s +([\d.]+) s +\d+  {split} (.*)", report),
+                           key=lambda row: float(row[0]))
 
-    assert (first[2], second[2]) == ("150", "100 'two words'")
+    assert (first[2], second[2]) == ("60000", "50000 'two words'")
     assert float(first[0]) + 0.149 <= float(first[1]) <= float(second[0]) < float(second[1])

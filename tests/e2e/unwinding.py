@@ -1,13 +1,15 @@
 """What the tests of stacks share."""
 
 import platform
+import re
 
 import pytest
 
-from harness import WORKLOADS, need_toolchain
+from harness import WORKLOADS, Stacks, need_toolchain
 
 TRUNCATED = "[truncated]"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
+SIGNAL_SWITCH = re.compile(r"arch_do_signal_or_restart|do_signal|\w*sys_(rt_)?sigreturn")
 
 x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
 
@@ -18,7 +20,14 @@ def profile(pmcprof, *arguments):
 
 
 def whole(stacks):
-    return 100 - stacks.share(TRUNCATED)
+    return 100 * stacks.weight(lambda stack: TRUNCATED not in stack) / stacks.total
+
+
+def outside_signal_switches(stacks):
+    """Leaves out the kernel's entering and leaving a handler, when registers are half replaced."""
+    return Stacks("".join(f"{';'.join(stack)} {weight}\n"
+                          for stack, weight in stacks.weights.items()
+                          if not any(map(SIGNAL_SWITCH.fullmatch, stack))))
 
 
 def assert_callers(stacks, function, *callers):

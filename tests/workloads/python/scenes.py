@@ -111,4 +111,14 @@ def until_killed():
         burn(10)
 
 
+def await_recorder():
+    """A snapshot is answered once the recorder has caught up, and so knows of this interpreter."""
+    with open("ctl", "w") as commands:
+        print("snapshot", file=commands)
+    with open("ack") as answers:
+        answers.readline()
+
+
+if os.path.exists("ctl"):
+    await_recorder()
 globals()[sys.argv[1]]()
