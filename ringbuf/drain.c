@@ -40,6 +40,7 @@ struct drain {
     struct merge merge;
     struct load_shedder shedder;
     /* The thread's. */
+    int idle_ms;            /* its latest limit on a wait */
     int *ring_fds;          /* -1 once hung up */
     struct pollfd *watched; /* one for each ring, and last phase_fd */
     /* The consumer's. */
@@ -146,14 +147,24 @@ static bool should_rest_tracking(const struct merge *merge)
     return was_active;
 }
 
+/*
+ * Tracking records may mean a new program or thread. If its stack has to be read from the process,
+ * its samples are truncated until the first has been seen, so the waits start short and then grow.
+ */
+static int next_idle_ms(struct drain *drain, bool resting)
+{
+    int longer_ms = drain->idle_ms + drain->idle_ms / 4 + 1;
+
+    drain->idle_ms = resting ? REST_MS : longer_ms < IDLE_MS ? longer_ms : IDLE_MS;
+    return !resting && atomic_load(&drain->is_relaxed) ? RELAXED_IDLE_MS : drain->idle_ms;
+}
+
 /* Fills `watched`, and returns how long to wait for it. */
 static int plan_wait(struct drain *drain)
 {
     size_t count = drain->merge.lane_count;
     bool resting = should_rest_tracking(&drain->merge);
-    int timeout_ms = resting                           ? REST_MS
-                     : atomic_load(&drain->is_relaxed) ? RELAXED_IDLE_MS
-                                                       : IDLE_MS;
+    int timeout_ms = next_idle_ms(drain, resting);
 
     for (size_t i = 0; i < count; i++) {
         const struct merge_lane *lane = &drain->merge.lanes[i];
