@@ -161,7 +161,7 @@ void process_table_exec(struct process_table *table, struct sampled_thread *thre
     free(thread->process->arguments);
     thread->process->arguments = NULL;
     thread->catalog_id = NO_ID;
-    thread->in_exec = true;
+    thread->in_exec = thread->has_new_stack = true;
     /* When another thread execs, the first one exits and that thread takes over its id. */
     thread->exited = false;
 }

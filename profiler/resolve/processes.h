@@ -65,7 +65,8 @@ struct sampled_thread {
     struct uncopied_stack uncopied;
     struct stack_watch *watch; /* NULL until a stack is deeper than its copy */
     struct caller_changes caller_changes;
-    bool in_exec; /* its new program has not been seen to run */
+    bool in_exec;       /* its new program has not been seen to run */
+    bool has_new_stack; /* by its fork or exec record, and no sample has shown where */
     bool exited;
     bool was_gone;         /* at the last sweep */
     uint64_t birth_time;   /* of its fork record, or 0 */

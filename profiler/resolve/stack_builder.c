@@ -97,6 +97,11 @@ static int walk_live_stack(struct stack_builder *builder, const struct record *r
         return -ENOMEM;
     if (!walk->copy_start || thread->exited)
         return 0;
+    /* During exec, the registers are still those of the old program, in no module. */
+    if (thread->has_new_stack && walk->count && walk->frames[0].module) {
+        thread->has_new_stack = false;
+        uncopied_pages_forestall(pool, record->tid, walk->copy_start);
+    }
     uncopied_pages_note(&thread->uncopied, record, walk->copy_start);
     if (!walk->copy_ran_out ||
         !uncopied_pages_complete(pool, &thread->uncopied, record, walk->copy_start))

@@ -124,6 +124,7 @@ int task_handle_fork(struct resolver *resolver, const struct record *record, str
     if (since_start(resolver, record->time)) {
         thread->wait_state = WAIT_NONE;
         thread->birth_time = record->time;
+        thread->has_new_stack = record->pid != record->tid;
         if (record->pid == record->tid)
             thread->process->start_time = record->time;
     }

@@ -7,6 +7,7 @@
 
 #define MAX_READ_BYTES (64 << 10)
 #define MAX_HELD_BYTES (4 << 20)
+#define FORESTALLED_PAGES 6
 #define READ_INTERVAL (100 * NS_PER_MS)
 
 /* The kernel copies in blocks, so it may stop this far short of the page that faults. */
@@ -19,6 +20,22 @@ static uint64_t page_at_or_after(uint64_t address)
     uint64_t size = (uint64_t)sysconf(_SC_PAGESIZE);
 
     return (address + size - 1) & ~(size - 1);
+}
+
+void uncopied_pages_forestall(struct uncopied_pool *pool, int32_t tid, uint64_t sp)
+{
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    uint8_t bytes[FORESTALLED_PAGES];
+    struct iovec here = {bytes, sizeof(bytes)}, there[FORESTALLED_PAGES];
+
+    if (pool->was_refused || sp != (uintptr_t)sp)
+        return;
+    /* Downwards, so that the reading stops at a guard page. */
+    for (size_t i = 0; i < FORESTALLED_PAGES; i++)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's
+        there[i] = (struct iovec){(void *)((uintptr_t)sp - (i + 1) * page_size), 1};
+    pool->was_refused =
+        process_vm_readv(tid, &here, 1, there, FORESTALLED_PAGES, 0) < 0 && errno == EPERM;
 }
 
 void uncopied_pages_note(struct uncopied_stack *stack, const struct record *record, uint64_t sp)

@@ -20,8 +20,15 @@ struct uncopied_stack {
 /* Shared by all threads. Zero it. */
 struct uncopied_pool {
     size_t bytes_held;
+    bool was_refused;        /* in uncopied_pages_forestall, which then tries no more */
     struct buffer completed; /* the result of uncopied_pages_complete */
 };
+
+/*
+ * Maps the few pages below `sp` by reading them, which takes no memory. Call it once for a new
+ * stack, whose first large frames would otherwise leave pages untouched.
+ */
+void uncopied_pages_forestall(struct uncopied_pool *pool, int32_t tid, uint64_t sp);
 
 /* Call it for each of the thread's samples, with the address at which its copy starts. */
 void uncopied_pages_note(struct uncopied_stack *stack, const struct record *record, uint64_t sp);

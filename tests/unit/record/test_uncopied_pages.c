@@ -102,6 +102,21 @@ static void bytes_short_of_the_page_need_unchanged_neighbours(void **state)
     assert_false(completes(scene, scene->stack.read_at + 3, scene->page - 512));
 }
 
+static void pages_below_a_new_stack_are_mapped_as_far_as_its_guard(void **state)
+{
+    struct scene *scene = after_a_read(state);
+    size_t page = scene->page;
+    uint8_t *stack =
+        mmap(NULL, 5 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char is_mapped[5];
+
+    assert_int_equal(mprotect(stack + page, page, PROT_NONE), 0);
+    uncopied_pages_forestall(&scene->pool, getpid(), (uintptr_t)stack + 4 * page + SP_OFFSET);
+    assert_int_equal(mincore(stack, 5 * page, is_mapped), 0);
+    assert_memory_equal(is_mapped, ((unsigned char[]){0, 0, 1, 1, 0}), sizeof(is_mapped));
+    munmap(stack, 5 * page);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +126,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(bytes_short_of_the_page_need_unchanged_neighbours, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(pages_below_a_new_stack_are_mapped_as_far_as_its_guard,
+                                        set_up, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
