@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct rule rule;
 
     check(x86_rule_from_entry(&code, address, options & 4, &rule), &rule);
+    check(x86_rule_from_computed_goto(&code, address, options & 4, &rule), &rule);
     check(x86_rule_to_return(&code, address, options & 4, &rule), &rule);
     check(x86_rule_from_guessed_entry(&code, address, options & 4, &rule), &rule);
     check(x86_rule_to_resumption(&code, address, options & 4, &rule), &rule);

@@ -101,8 +101,8 @@ static bool register_above_sp(const struct site *site, unsigned number, int32_t 
 static bool file_rule(const struct site *site, struct rule *rule)
 {
     static bool (*const ways[])(const struct x86_code *, uint64_t, bool, struct rule *) = {
-        x86_rule_from_entry, x86_rule_to_return, x86_rule_to_resumption,
-        x86_rule_from_guessed_entry, x86_rule_to_tail_call};
+        x86_rule_from_entry,    x86_rule_to_return,          x86_rule_from_computed_goto,
+        x86_rule_to_resumption, x86_rule_from_guessed_entry, x86_rule_to_tail_call};
     unsigned to_skip = site->attempt;
     bool found = false;
 

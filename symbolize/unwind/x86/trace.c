@@ -14,6 +14,7 @@
 #define MAX_SUBROUTINE_DEPTH 4
 #define DIRECT_CALL_BYTES 5
 #define STACK_ALIGNMENT 16
+#define ANY_COMPUTED_GOTO UINT64_MAX /* as the address to trace to */
 
 struct path {
     uint64_t address;
@@ -247,6 +248,15 @@ static struct path next_path(struct trace *trace)
     return path;
 }
 
+/* A tail call comes after the epilogue, so a jump with the frame in place stays in the function. */
+static bool has_frame_in_place(const struct path *path)
+{
+    int32_t offset;
+
+    return x86_distance(path->state.registers[X86_SP], x86_first_value(X86_SP), &offset) &&
+           offset < 0;
+}
+
 /* The state at `address`, in terms of the registers at `entry`. */
 static bool trace_from(const struct x86_code *code, uint64_t entry, uint64_t address,
                        bool after_call, struct path *found)
@@ -260,7 +270,9 @@ static bool trace_from(const struct x86_code *code, uint64_t entry, uint64_t add
         while (flow == GOES_ON && path.address != address)
             flow = advance(&trace, &path);
         /* A return address can be jumped to as well, by a path with another frame. */
-        if (path.address == address && flow == (after_call ? CALLS : GOES_ON)) {
+        if (address == ANY_COMPUTED_GOTO
+                ? flow == JUMPS_AWAY && has_frame_in_place(&path)
+                : path.address == address && flow == (after_call ? CALLS : GOES_ON)) {
             *found = path;
             return true;
         }
@@ -318,6 +330,13 @@ bool x86_rule_from_entry(const struct x86_code *code, uint64_t address, bool aft
                          struct rule *rule)
 {
     return code->is_one_function && rule_from(code, code->start, address, after_call, rule);
+}
+
+bool x86_rule_from_computed_goto(const struct x86_code *code, uint64_t address, bool after_call,
+                                 struct rule *rule)
+{
+    return code->is_one_function && !rule_from(code, code->start, address, after_call, rule) &&
+           rule_from(code, code->start, ANY_COMPUTED_GOTO, true, rule);
 }
 
 bool x86_register_above_sp(const struct x86_code *code, uint64_t address, bool after_call,

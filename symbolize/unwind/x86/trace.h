@@ -20,7 +20,11 @@ struct x86_code {
 bool x86_rule_from_entry(const struct x86_code *code, uint64_t address, bool after_call,
                          struct rule *rule);
 
-/* The same where no symbol gives the entry. It serves functions that never return. */
+/* Where none leads there, as in an interpreter's handlers: to a jump through a pointer. */
+bool x86_rule_from_computed_goto(const struct x86_code *code, uint64_t address, bool after_call,
+                                 struct rule *rule);
+
+/* From the entry, where no symbol gives it. It serves functions that never return. */
 bool x86_rule_from_guessed_entry(const struct x86_code *code, uint64_t address, bool after_call,
                                  struct rule *rule);
 

@@ -41,6 +41,7 @@ STEPPED = [
     Stepped("calls, musl", "musl-gcc calls.c"),
     Stepped("calls, musl, static and stripped", "musl-gcc calls.c -static -s"),
     Stepped("realigned and unaligned frames", "gcc odd_frames.c -s", quick=True),
+    Stepped("computed goto, without tables", f"gcc threaded_code.c {NO_TABLES}", quick=True),
     Stepped("longjmp", "gcc jumps.c", "longjmp", quick=True),
     Stepped("longjmp, musl", "musl-gcc jumps.c", "longjmp"),
     Stepped("signals", "gcc jumps.c", "signals", {"interrupt_every": 17}, quick=True),
