@@ -230,6 +230,13 @@ static void split_on_condition(struct arm_paths *paths)
     paths->path.assumed = paths->instruction.condition;
 }
 
+/* Thumb cannot set sp from r7 and an offset at once, so clang goes through r4. */
+static bool may_prepare_sp(const struct arm_instruction *instruction)
+{
+    return instruction->operation == ARM_ADD_CONSTANT && instruction->rn == ARM_THUMB_FP &&
+           instruction->rd == 4 && (int32_t)instruction->constant < 0;
+}
+
 static void note_moving_loop(struct arm_paths *paths)
 {
     uint32_t head = paths->instruction.constant;
@@ -249,7 +256,9 @@ enum arm_step arm_paths_step(struct arm_paths *paths)
     if (instruction->operation == ARM_BRANCH)
         note_moving_loop(paths);
     if (condition == ARM_ALWAYS) {
-        path->assumed = ARM_ALWAYS;
+        /* An epilogue may take two IT blocks, and nothing between them sets the flags. */
+        if (instruction->operation != ARM_IF_THEN)
+            path->assumed = ARM_ALWAYS;
         return execute(paths, written);
     }
     if (condition == path->assumed)
@@ -259,7 +268,7 @@ enum arm_step arm_paths_step(struct arm_paths *paths)
         advance(path, instruction);
     } else if (instruction->operation == ARM_BRANCH) {
         branch_both_ways(paths);
-    } else if (written & (ARM_BIT(ARM_SP) | ARM_BIT(ARM_PC))) {
+    } else if ((written & (ARM_BIT(ARM_SP) | ARM_BIT(ARM_PC))) || may_prepare_sp(instruction)) {
         split_on_condition(paths);
         return execute(paths, written);
     } else {

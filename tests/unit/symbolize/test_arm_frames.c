@@ -154,6 +154,31 @@ TEST(keeps_to_one_side_of_a_conditional_epilogue)
 }
 
 /* The call never returns, so the code after it is no part of its frame. */
+TEST(follows_a_conditional_epilogue_through_r4_and_two_it_blocks)
+{
+    static const char body[] = "r7+8 r4@-16 r6@-12 r7@-8 pc@-4";
+    static const struct line lines[] = {
+        {0xb5d0, NULL},     /* push {r4, r6, r7, lr} */
+        {0xaf02, NULL},     /* add r7, sp, #8 */
+        {0xed2d8b02, NULL}, /* vpush {d8} */
+        {0x466c, NULL},     /* mov r4, sp */
+        {0xf36f0404, NULL}, /* bfc r4, #0, #5 */
+        {0x46a5, NULL},     /* mov sp, r4 */
+        {0x4798, body},     /* blx r3 */
+        {0x4281, body},     /* cmp r1, r0 */
+        {0xbf02, body},     /* ittt eq */
+        {0xf1a70410, NULL}, /* subeq.w r4, r7, #16 */
+        {0x46a5, NULL},     /* moveq sp, r4 */
+        {0xecbd8b02, NULL}, /* vpopeq {d8} */
+        {0xbf08, NULL},     /* it eq */
+        {0xbdd0, NULL},     /* popeq {r4, r6, r7, pc} */
+        {0x4790, NULL},     /* blx r2 */
+        {0xde00, NULL},     /* udf */
+    };
+
+    check_thumb(lines, ARRAY_COUNT(lines));
+}
+
 TEST(sees_a_path_that_skips_the_prologue)
 {
     static const struct line lines[] = {
@@ -465,6 +490,7 @@ int main(void)
         cmocka_unit_test(reads_the_stack_pointer_from_an_apcs_frame),
         cmocka_unit_test(sizes_a_frame_from_constants),
         cmocka_unit_test(keeps_to_one_side_of_a_conditional_epilogue),
+        cmocka_unit_test(follows_a_conditional_epilogue_through_r4_and_two_it_blocks),
         cmocka_unit_test(sees_a_path_that_skips_the_prologue),
         cmocka_unit_test(does_not_run_on_into_the_next_function),
         cmocka_unit_test(does_not_run_on_into_literals),
