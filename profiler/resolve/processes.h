@@ -25,7 +25,9 @@ struct process {
     struct address_space space;
     uint64_t mappings_time; /* `space` is complete up to here, whatever records were lost before */
     uint64_t next_rescan;   /* the earliest time to look in /proc for code outside `space` */
-    size_t swept_size;      /* how many mappings it had when they were last checked against /proc */
+    int32_t exited_child;   /* the last, or 0 */
+    uint64_t child_exit_time;
+    size_t swept_size; /* how many mappings it had when they were last checked against /proc */
 };
 
 enum wait_state {
@@ -39,6 +41,7 @@ enum wait_label {
     LABEL_NOT_WOKEN,
     LABEL_NOT_SEEN, /* its waker */
     LABEL_OUTSIDE,
+    LABEL_EXIT,
     LABEL_TIMER,
     LABEL_NETWORK,
     LABEL_DISK,

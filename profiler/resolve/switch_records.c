@@ -11,7 +11,7 @@ static int pass_wait(struct resolver *resolver, struct sampled_thread *thread, u
         return 0;
 
     /* An interrupt has no thread of its own, so its label stands under the thread that it woke. */
-    struct sampled_thread *waker = thread->waker.frames.count
+    struct sampled_thread *waker = thread->waker.frames.count || thread->waker.label == LABEL_EXIT
                                        ? process_table_find(&resolver->processes, thread->waker.tid)
                                        : NULL;
     waker = waker ? waker : thread;

@@ -3,6 +3,7 @@
 #include "internal/clock.h"
 #include "profiler/resolve/process_lives.h"
 #include "profiler/resolve/switch_records.h"
+#include "profiler/resolve/wakers.h"
 #include "profiler/source/proc/proc_scan.h"
 #include "symbolize/mappings.h"
 
@@ -134,9 +135,14 @@ int task_handle_fork(struct resolver *resolver, const struct record *record, str
 int task_handle_exit(struct resolver *resolver, const struct record *record, struct error *error)
 {
     struct sampled_thread *thread = process_table_find(&resolver->processes, record->tid);
+    struct sampled_thread *parent =
+        process_table_find(&resolver->processes, record->fork.parent_pid);
 
     if (record->tid == record->pid)
         python_forget(resolver->python, record->pid);
+    if (record->tid == record->pid && parent)
+        waker_note_exit(parent->process, record->tid, since_start(resolver, record->time));
+
     int result = thread && resolver->waits.are_sampled
                      ? switch_end_sampled_wait(resolver, thread, record, error)
                      : 0;

@@ -95,6 +95,7 @@ static int pass_labelled(struct waits *waits, struct sample *sample, enum wait_l
         [LABEL_NOT_SEEN] = "[a timer, an interrupt or another process]",
         [LABEL_NOT_WOKEN] = "[not woken yet]",
         [LABEL_OUTSIDE] = "[another process]",
+        [LABEL_EXIT] = "[exit]",
         [LABEL_TIMER] = "[timer]",
         [LABEL_NETWORK] = "[network interrupt]",
         [LABEL_DISK] = "[disk interrupt]",

@@ -62,14 +62,28 @@ int waker_note(struct waker *waker, struct stack_builder *builder,
     return 0;
 }
 
+void waker_note_exit(struct process *parent, int32_t child, uint64_t time)
+{
+    parent->exited_child = child;
+    parent->child_exit_time = time;
+}
+
 void waker_note_running(struct stack_builder *builder, struct sampled_thread *thread)
 {
-    const struct frame *innermost = thread->wait_frames.items;
+    const struct process *process = thread->process;
+    struct waker *waker = &thread->waker;
 
-    if (thread->waker.frames.count || thread->waker.label != LABEL_NOT_WOKEN)
+    if (waker->frames.count || waker->label != LABEL_NOT_WOKEN)
         return;
-    /* Only its timer ends a plain sleep, short of a signal from another process. */
-    bool slept = thread->wait_state == WAIT_OPEN && thread->wait_frames.count &&
-                 strstr(name_of(builder, innermost), "nanosleep");
-    thread->waker.label = slept ? LABEL_TIMER : LABEL_NOT_SEEN;
+
+    const char *place = thread->wait_state == WAIT_OPEN && thread->wait_frames.count
+                            ? name_of(builder, thread->wait_frames.items)
+                            : "";
+    /* Short of a signal, only its timer ends a plain sleep, and only a child a wait for one. */
+    waker->label = strstr(place, "nanosleep") ? LABEL_TIMER : LABEL_NOT_SEEN;
+    if ((strcmp(place, "do_wait") == 0 || strstr(place, "kernel_wait")) &&
+        process->child_exit_time > thread->wait.time) {
+        waker->label = LABEL_EXIT;
+        waker->tid = process->exited_child;
+    }
 }

@@ -12,7 +12,10 @@
 int waker_note(struct waker *waker, struct stack_builder *builder,
                const struct sampled_thread *thread, const struct sample *sample, bool in_interrupt);
 
-/* The thread runs again. If no wake-up was reported, its cause lay outside the target. */
+/* A child wakes its parent after its own counters have closed. `time` is since the start. */
+void waker_note_exit(struct process *parent, int32_t child, uint64_t time);
+
+/* The thread runs again. If no wake-up was reported, its kind of wait may still tell the cause. */
 void waker_note_running(struct stack_builder *builder, struct sampled_thread *thread);
 
 #endif

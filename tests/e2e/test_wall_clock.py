@@ -36,6 +36,8 @@ def test_each_wait_is_charged_to_what_ended_it(pmcprof, build):
         expected = time_in(waits, waiter, "[blocked]")
         assert time_in(wakers, "helper", waker) == pytest.approx(expected, rel=0.02), wakers
     assert time_in(wakers, "[timer]") >= 385 * MS, wakers
+    for_child = waits.weight(lambda stack: "wait4" in ";".join(stack) and "[blocked]" in stack)
+    assert time_in(wakers, "[exit]") == for_child > 40 * MS, wakers
     running = pmcprof.stacks("-e", "cpu-clock")  # which may well have no samples
     assert pmcprof.stacks("-e", "wall-clock").total == waits.total + running.total
 
