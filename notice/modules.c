@@ -85,8 +85,7 @@ const struct notice_kind notice_jitdump_damaged = {
 
 const struct notice_kind notice_jitdump_overwritten = {
     .wording = "{subject} was overwritten or truncated while in use, so {0} sampled {0|function "
-               "lacks|functions lack} "
-               "its names; let each program write a file of its own",
+               "lacks|functions lack} its names; let each program write a file of its own",
 };
 
 const struct notice_kind notice_jitdump_records_skipped = {

@@ -22,9 +22,8 @@ struct notice notice_of_missing_python_frames(uint64_t samples, uint64_t unread,
 {
     static const char wording[] =
         "of {0} {0|sample|samples} in Python, some show only native frames: {1} could not be read, "
-        "as at a "
-        "process's start, and {2} had frames that were being changed or did not match the native "
-        "stack";
+        "as at a process's start, and {2} had frames that were being changed or did not match the "
+        "native stack";
     static const struct notice_kind many = {wording, TOPIC_GENERAL}, few = {wording, TOPIC_MINOR};
     uint64_t missing = unread + mismatched;
     bool is_usual =

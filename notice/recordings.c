@@ -33,14 +33,12 @@ const struct notice_kind notice_bytes_after_end = {
 
 const struct notice_kind notice_newer_chunks = {
     .wording = "{subject} has {0} {0|chunk|chunks} of a kind that only a newer pmcprof reads; "
-               "{0|it was|they were} "
-               "skipped",
+               "{0|it was|they were} skipped",
 };
 
 const struct notice_kind notice_damaged = {
     .wording = "{subject} is damaged: {0} of its {1} {1|sample|samples} {0|is|are} "
-               "missing{detail}; copy it again if "
-               "there is another copy",
+               "missing{detail}; copy it again if there is another copy",
 };
 
 const struct notice_kind notice_damaged_uncounted = {

@@ -34,9 +34,9 @@ const struct notice_kind notice_target_warning = {
 };
 
 const struct notice_kind notice_tracking_lost = {
-    .wording = "{0} {0|record|records} of mappings, names, forks and exits {0|was|were} "
-               "lost{detail}, so some samples "
-               "may lack their function or thread name; record on a less loaded machine",
+    .wording =
+        "{0} {0|record|records} of mappings, names, forks and exits {0|was|were} lost{detail}, so "
+        "some samples may lack their function or thread name; record on a less loaded machine",
 };
 
 const struct notice_kind notice_waits_sampled = {
@@ -47,8 +47,7 @@ const struct notice_kind notice_waits_sampled = {
 
 const struct notice_kind notice_wait_stacks_refused = {
     .wording = "the waits of {0} {0|thread|threads} lack their stacks, as pmcprof has no right to "
-               "read {0|its|their} "
-               "memory; record as root{detail}",
+               "read {0|its|their} memory; record as root{detail}",
 };
 
 #define WAITS_LEFT_OUT "{0} {0|wait is|waits are} left out of off-cpu because "

@@ -62,12 +62,10 @@ static const char *why_idle(const struct count *count, const struct circumstance
         return "the thread did not run: it was asleep, stopped or waiting for a CPU";
     if (scope->tid_count && !scope->tids_inherit)
         return "the thread did not run: it was asleep, stopped or waiting for a CPU; if the work "
-               "is in other "
-               "threads, count the whole process";
+               "is in other threads, count the whole process";
     if (scope->pid_count && !scope->query)
         return "no thread of the process ran: it was asleep, stopped or waiting for a CPU; child "
-               "processes that "
-               "existed already are counted only with --subprocesses";
+               "processes that existed already are counted only with --subprocesses";
     return "the target did not run: it was asleep, stopped or waiting for a CPU";
 }
 
