@@ -135,13 +135,14 @@ static void describe_gap(const struct judged_event *subject, struct buffer *text
         buffer_printf(text, "the counter's interrupt seems not to arrive; 'pmcprof doctor' checks "
                             "it, and -e cpu-clock needs none");
     else
-        buffer_printf(text,
-                      "the likely cause is threads that end within their first period (%s, or "
-                      "record with -a), or a host that paused this virtual machine",
-                      subject->event->frequency && !is_clock(subject) &&
-                              strcmp(subject->unit, "cycles") != 0
-                          ? "give the event a fixed period"
-                          : sample_faster(subject));
+        buffer_printf(
+            text,
+            "the likely cause is threads that end within their first period (%s, or "
+            "record with -a)%s, or a host that paused this virtual machine",
+            subject->event->frequency && !is_clock(subject) && strcmp(subject->unit, "cycles") != 0
+                ? "give the event a fixed period"
+                : sample_faster(subject),
+            is_clock(subject) ? ", threads that run for only microseconds at a time" : "");
 }
 
 static void describe_silence(const struct judged_event *subject, struct buffer *text)
