@@ -130,7 +130,10 @@ static void append_large_part(int fd, struct buffer *file, struct placed code)
 
 TEST(a_file_that_can_no_longer_be_mapped_keeps_its_names_and_says_why)
 {
-    char path[] = "/tmp/pmcprof-jitdump-XXXXXX";
+    /* Under qemu-user, a walk from "/" would start in the emulator's own root. */
+    assert_int_equal(chdir("/tmp"), 0);
+
+    char path[] = "pmcprof-jitdump-XXXXXX";
     int fd = mkstemp(path), write_only = open(path, O_WRONLY);
     struct locator locator = {.search.targets_are_live = true};
     struct module_log log = {.out_of_memory = &locator.out_of_memory};
