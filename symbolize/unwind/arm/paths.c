@@ -12,6 +12,7 @@ void arm_paths_start(struct arm_paths *paths, uint32_t address, bool is_after_ca
     if (is_after_call)
         arm_machine_forget(&paths->path.machine, call_clobbers);
     paths->call_clobbers = call_clobbers;
+    paths->starts_after_call = is_after_call;
     paths->is_running = true;
     paths->skims = false;
     paths->skim_stop = paths->skimmed_registers = paths->moving_loop = 0;
@@ -237,12 +238,17 @@ static bool may_prepare_sp(const struct arm_instruction *instruction)
            instruction->rd == 4 && (int32_t)instruction->constant < 0;
 }
 
+/* Such loops are in assembly that calls nothing. Looking in all code would cost a board dearly. */
 static void note_moving_loop(struct arm_paths *paths)
 {
-    uint32_t head = paths->instruction.constant;
+    uint32_t head = paths->instruction.constant, branch = paths->path.address;
+    uint32_t *steady = &paths->steady_branches[branch / 2 % ARM_STEADY_BRANCHES];
 
-    if (head < paths->path.address && (!paths->moving_loop || head < paths->moving_loop) &&
-        arm_loop_moves_sp(paths->code, head, paths->path.address))
+    if (head >= branch || paths->path.calls || paths->starts_after_call || *steady == branch)
+        return;
+    if (!arm_loop_moves_sp(paths->code, head, branch))
+        *steady = branch;
+    else if (!paths->moving_loop || head < paths->moving_loop)
         paths->moving_loop = head;
 }
 

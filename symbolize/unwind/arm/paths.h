@@ -9,6 +9,7 @@
 #include "symbolize/unwind/arm/symbolic.h"
 
 #define ARM_MAX_WAITING_PATHS 128
+#define ARM_STEADY_BRANCHES 1024
 #define ARM_VISITED_SLOTS 4096
 #define ARM_MOST_VISITED (ARM_VISITED_SLOTS * 3 / 4)
 
@@ -41,12 +42,13 @@ struct arm_paths {
 
     const struct arm_span *code;
     uint32_t call_clobbers;
-    bool is_running;
+    bool is_running, starts_after_call;
     unsigned steps_left, waiting_count, visited_count;
     struct arm_path waiting[ARM_MAX_WAITING_PATHS];
     uint32_t visited[ARM_VISITED_SLOTS];
     uint16_t used_slots[ARM_MOST_VISITED];
     struct arm_literals literals;
+    uint32_t steady_branches[ARM_STEADY_BRANCHES]; /* a cache of those that close no moving loop */
 };
 
 enum arm_step {
