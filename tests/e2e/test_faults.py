@@ -267,8 +267,10 @@ def test_reused_pids(pmcprof, build):
                                      build("callback.c", "-no-pie")))
     process = pmcprof.spawn(*unshare, pmcprof.binary, "record", "-e", "cpu-clock", "sh", "-c",
                             script, stdout=subprocess.PIPE, text=True)
-    assert process.communicate()[0] == "100\n100\n"
-    stacks = pmcprof.stacks("--pid", 100)
+    # A thread of the recorder may take 100 first.
+    first, second = process.communicate()[0].split()
+    assert first == second
+    stacks = pmcprof.stacks("--pid", first)
     for name, function, share in ("split", "heavy", 18.75), ("callback", "compare", 56.25):
         found = stacks.percent(lambda stack: stack[0] == name and function in stack)
         assert found == pytest.approx(share, abs=3), stacks

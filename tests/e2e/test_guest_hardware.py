@@ -25,6 +25,7 @@ def warnings(job, name):
 
 
 # The cycle counter is one, so these two take turns.
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record -e cycles,cpu-cycles -- split 300
     {JSON} >json
@@ -33,9 +34,11 @@ def warnings(job, name):
 """)
 def test_multiplexed_samples_are_scaled_and_marked(job, pmcprof, work):
     found = events(job, "json")
+    # The kernel's thirty or so turns need not be even, but they fill the time.
+    turns = [1 / found[name]["scale"] for name in ("cycles", "cpu-cycles")]
+    assert sum(turns) == pytest.approx(1, abs=0.01) and min(turns) > 0.4
     for name in "cycles", "cpu-cycles":
         assert found[name]["total"] == pytest.approx(300e6, rel=0.03)
-        assert found[name]["scale"] == pytest.approx(2, rel=0.05)
         assert f"{name} is multiplexed" in warnings(job, "json")
         assert f"{name} is multiplexed" in job.stderr
     assert_split(job.text("folded"))
@@ -47,6 +50,7 @@ def test_multiplexed_samples_are_scaled_and_marked(job, pmcprof, work):
     assert pmcprof.json("-i", "copy.pmcprof")["events"][0]["total"] == found["cycles"]["total"]
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record -e cycles,cpu-cycles -- split 5000 & recorder=$!
     usleep 700000
@@ -58,6 +62,7 @@ def test_a_killed_recorder_leaves_the_scale(job):
     assert events(job, "json")["cycles"]["scale"] == pytest.approx(2, rel=0.1)
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     work='for i in $(seq 60); do known_loop 500000; done'
     pmcprof record -- sh -c "$work"
@@ -123,6 +128,7 @@ def test_stat_counts_where_the_pmu_is_and_does_not_scale_for_the_rest(job):
 ON_BOTH_CPUS = "sh -c 'taskset -c 0 split 200; taskset -c 1 split 200'"
 
 
+@pytest.mark.statistical
 @in_guest("one-pmu-of-two", f"""
     taskset -c 1 pmcprof record -F 199 -- true
     {JSON} >default
@@ -146,6 +152,7 @@ def test_record_samples_where_the_pmu_is_and_says_what_it_left_out(job):
     assert job.text("chosen.status") == "125\n" and "only on CPUs 0" in job.text("chosen.err")
 
 
+@pytest.mark.statistical
 @in_guest("two-pmus", f"""
     {STAT} out -e '{{task-clock,cycles,r11}}' -- {ON_BOTH_CPUS}
     pmcprof record -F 199 -- {ON_BOTH_CPUS}
@@ -161,6 +168,7 @@ def test_two_kinds_of_core_add_up_also_in_a_group(job):
     assert len({stack[0] for stack in Stacks(job.text("folded")).weights}) == 2
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record -e '{{cycles,instructions,page-faults}}:S' -- compute_and_touch 10000
     {JSON} >json
@@ -180,6 +188,7 @@ def test_one_interrupt_gives_each_function_every_count(job):
     assert Stacks(job.text("faults")).share("main", "touch") > 95
 
 
+@pytest.mark.statistical
 @in_guest("no-interrupt wrong-interrupt", f"""
     attempt named pmcprof record -e cycles,instructions -- split 120
     eval "$(sed -n 's/.*run: //p' named.err)"
@@ -193,6 +202,7 @@ def test_a_pmu_without_an_interrupt_gets_a_command_that_works(job):
         assert Stacks(job.text(name)).total == pytest.approx(120e6, rel=0.03)
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record -e '{{cycles,instructions}}:S' -- sh -c 'usleep 400000; split 100; split 100'
     {JSON} >json

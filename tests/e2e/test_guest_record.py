@@ -73,6 +73,7 @@ def test_the_workstation_adds_names_lines_and_inlines(job, guests, pmcprof, work
                                                      work / "host").stdout)
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     pmcprof record -F 4999 -- lives_in_libc 150
     {FOLDED} >folded
@@ -92,6 +93,7 @@ def test_a_plain_program_in_the_stock_libc_has_whole_stacks(job, work):
     assert min(steps) > 0 and sum(steps) >= 95, stacks
 
 
+@pytest.mark.statistical
 @in_guest("a15", f"""
     split 400 &
     pmcprof record -p $!
@@ -179,6 +181,7 @@ def test_a_core_without_mode_filters_needs_paranoid_1(job):
     assert only_event(json.loads(job.stdout))["name"] == "cycles"
 
 
+@pytest.mark.statistical
 @in_guest("a15 aarch64", f"""
     pmcprof record -- forked_worker 500
     {FOLDED} --no-inline >folded

@@ -5,6 +5,8 @@ Its clock is the host's, which may be busy, so these tests ask who was sampled a
 
 import re
 
+import pytest
+
 from guest import counters, in_guest
 from harness import Stacks
 
@@ -62,6 +64,7 @@ def test_a_cgroup_that_is_not_followed_is_owned_up_to_and_the_remedy_works(job):
     assert len(re.findall(f"{NOT_FOLLOWED}.*timers cannot follow", job.text("timers.log"))) == 2
 
 
+@pytest.mark.statistical
 @in_guest("two-cpus", SET_UP + f"""
     inside system.slice/shop.service/workers split 1000000 & worker=$!
     inside system.slice/docker-{CONTAINER}.scope md5sum /dev/zero & contained=$!
@@ -87,6 +90,7 @@ def test_a_cgroup_holds_its_processes_and_no_others(job):
     assert "several cgroups are called twin" in job.text("twins.err")
 
 
+@pytest.mark.statistical
 @in_guest("two-cpus", SET_UP + f"""
     mkdir $cgroups/batch
     {RECORD} --off-cpu -G batch -- sh -c 'echo >started; exec sleep 60' & recorder=$!

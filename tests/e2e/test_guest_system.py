@@ -35,6 +35,7 @@ def test_a_system_wide_profile_holds_other_processes_and_the_kernel(job):
 
 
 # The recorder runs at nice -20, and could keep a lesser program off its CPU for the whole second.
+@pytest.mark.statistical
 @in_guest("two-cpus", f"""
     renice -20 $$
     taskset -c 0 yes >/dev/null & on_0=$!
@@ -80,6 +81,7 @@ def test_stat_counts_each_cpu_at_each_interval(job):
     assert second["value"] > 250e6
 
 
+@pytest.mark.statistical
 @in_guest("two-cpus", f"""
     take_offline 1
     pmcprof stat -a --per-cpu --json -o out -e cycles -- true
@@ -96,6 +98,7 @@ def test_an_offline_cpu_is_left_out_or_refused(job):
     assert job.text("chosen.status") == "125\n" and "offline" in job.text("chosen.err")
 
 
+@pytest.mark.statistical
 @in_guest("two-cpus", f"""
     pmcprof record -a -F 199 -- sh -c 'echo 0 >/sys/devices/system/cpu/cpu1/online; split 200'
     {FOLDED} >folded

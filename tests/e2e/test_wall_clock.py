@@ -42,6 +42,7 @@ def test_each_wait_is_charged_to_what_ended_it(pmcprof, build):
     assert pmcprof.stacks("-e", "wall-clock").total == waits.total + running.total
 
 
+@pytest.mark.statistical
 @in_guest("a15", """
     mount -t tracefs nodev /sys/kernel/tracing || true
     pmcprof record -e cpu-clock --call-graph dwarf,8192 --off-cpu --wakeups -a -- handover
