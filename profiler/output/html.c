@@ -148,28 +148,6 @@ static void put_threads(FILE *out, const struct catalog *catalog)
     putc(']', out);
 }
 
-/* Arguments may hold secrets, so the page has only those of the processes that it shows. */
-static int put_processes(FILE *out, const struct view *view)
-{
-    struct process_list list = {0};
-    int result = process_list_fill(&list, view);
-    const char *lead = "{";
-
-    fputs(",\n\"processes\":[", out);
-    vec_for_each(process, &list.processes) {
-        if (!process->is_kept)
-            continue;
-        fputs(lead, out);
-        put_json_process(out, view->catalog, &process->info);
-        put_json_after(out, ", \"hint\": ", process->hint);
-        putc('}', out);
-        lead = ",\n{";
-    }
-    putc(']', out);
-    process_list_free(&list);
-    return result;
-}
-
 /*
  * For each node: how far back its parent is, its frame, and for a wait how far back the function
  * that waited is. The page's node 0 is a root above the forest, so its nodes are ours plus one.
@@ -343,7 +321,7 @@ static int put_data(FILE *out, const struct view *view, const struct line_tree *
     put_frames(out, &view->tree);
     put_threads(out, view->catalog);
     put_marks(out, view->catalog);
-    if (put_processes(out, view) || put_nodes(out, &view->tree) ||
+    if (put_json_processes(out, view, true) || put_nodes(out, &view->tree) ||
         put_lines(out, view->catalog, lines))
         return -ENOMEM;
     fputs(",\n\"events\":[", out);

@@ -133,26 +133,6 @@ static void put_topic(FILE *out, const char *key, const struct catalog *catalog,
     putc(']', out);
 }
 
-static int put_processes(FILE *out, const struct view *view)
-{
-    struct process_list list = {0};
-    int result = process_list_fill(&list, view);
-    const char *lead = "\n  {";
-
-    fputs(",\n \"processes\": [", out);
-    vec_for_each(process, &list.processes) {
-        if (!process->is_kept)
-            continue;
-        fputs(lead, out);
-        put_json_process(out, view->catalog, &process->info);
-        putc('}', out);
-        lead = ",\n  {";
-    }
-    putc(']', out);
-    process_list_free(&list);
-    return result;
-}
-
 int write_json(FILE *out, const struct view *view, const struct output_options *options)
 {
     (void)options;
@@ -163,7 +143,7 @@ int write_json(FILE *out, const struct view *view, const struct output_options *
     put_json_notices(out, &view->notices);
     put_topic(out, "machine_limits", view->catalog, TOPIC_MACHINE);
     put_topic(out, "notes", view->catalog, TOPIC_MINOR);
-    if (put_processes(out, view))
+    if (put_json_processes(out, view, false))
         return -ENOMEM;
     fputs(",\n \"events\": [", out);
     vec_for_each(event, &view->events) {

@@ -187,3 +187,25 @@ void put_json_process(FILE *out, const struct catalog *catalog, const struct pro
     put_moment(out, "start", process->start);
     put_moment(out, "end", process->end);
 }
+
+int put_json_processes(FILE *out, const struct view *view, bool with_hints)
+{
+    struct process_list list = {0};
+    int result = process_list_fill(&list, view);
+    const char *lead = "\n  {";
+
+    fputs(",\n \"processes\": [", out);
+    vec_for_each(process, &list.processes) {
+        if (!process->is_kept)
+            continue;
+        fputs(lead, out);
+        put_json_process(out, view->catalog, &process->info);
+        if (with_hints)
+            put_json_after(out, ", \"hint\": ", process->hint);
+        putc('}', out);
+        lead = ",\n  {";
+    }
+    putc(']', out);
+    process_list_free(&list);
+    return result;
+}

@@ -34,4 +34,10 @@ void process_append_hint(struct buffer *text, const struct process_row *process)
 /* Writes the members of a JSON object, without its braces. Times are in seconds. */
 void put_json_process(FILE *out, const struct catalog *catalog, const struct process_info *process);
 
+/*
+ * Writes a comma and the member "processes". Arguments may hold secrets, so it has only the
+ * processes that the filters left. Returns 0 or -ENOMEM.
+ */
+int put_json_processes(FILE *out, const struct view *view, bool with_hints);
+
 #endif

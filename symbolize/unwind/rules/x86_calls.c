@@ -4,7 +4,6 @@
 #include "symbolize/unwind/rules/x86_known.h"
 
 #define MAX_CALL_BYTES 8
-#define DIRECT_CALL_BYTES 5
 #define MAX_SETJMP_DISTANCE 768
 #define MAX_SEARCHED_TEXT_BYTES (4 << 20)
 #define MAX_WRAPPER_BYTES 64

@@ -4,6 +4,8 @@
 
 #include "symbolize/x86/decode.h"
 
+#define DIRECT_CALL_BYTES 5
+
 static inline bool x86_is_jump(const struct x86_instruction *instruction)
 {
     return instruction->opcode == 0xe9 || instruction->opcode == 0xeb;

@@ -4,7 +4,6 @@
 #define MAX_THUNK_BYTES 32
 #define MAX_SUBROUTINE_INSTRUCTIONS 2048
 #define MAX_SUBROUTINE_DEPTH 4
-#define DIRECT_CALL_BYTES 5
 
 /* Says where the path that has come to a return got the register's value for the caller. */
 static void restore(const struct x86_code *code, struct x86_value value, struct x86_value cfa,

@@ -3,11 +3,7 @@
     .fpu neon
     .text
 
-.macro function name
-    .balign 16
-    .type \name, %function
-\name:
-.endm
+#include "arm_function.inc"
 
 .macro rounds
     .rept 12

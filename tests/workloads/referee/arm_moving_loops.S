@@ -5,11 +5,7 @@
     .syntax unified
     .text
 
-.macro function name
-    .balign 16
-    .type \name, %function
-\name:
-.endm
+#include "arm_function.inc"
 
 .macro rounds
     .rept 12
