@@ -65,10 +65,13 @@ class Perf:
         output = () if "-o" in arguments else ("-o", "perf.data")
         self.run(*RECORD, *event, *output, *arguments, **options)
 
-    def report(self, path="perf.data"):
+    def report(self, path, has_group):
         """For each event that has samples, the samples and the period of each symbol."""
+        # With a pipe's recording, --no-group makes perf 6.1 overwrite a slot in its table of
+        # event ids, and crash if one of this run's ids falls there.
+        apart = ["--no-group"] if has_group else []
         events = {}
-        for line in self.run("report", "-i", path, "--stdio", "--no-children", "--no-group",
+        for line in self.run("report", "-i", path, "--stdio", "--no-children", *apart,
                              "-g", "none", "-F", "sample,period,sym").splitlines():
             if title := re.match(r"# Samples: .* of events? '(.*)'", line):
                 name = title[1]
@@ -107,7 +110,7 @@ def test_figures_equal_perfs_own(pmcprof, perf, program, options):
     with open(pmcprof.directory / "piped.data", "w") as pipe:
         perf.record(*options.split(), program, 100, stdout=pipe)
     path = "piped.data" if "-o" in options.split() else "perf.data"
-    theirs = perf.report(path)
+    theirs = perf.report(path, has_group="{" in options)
     report = pmcprof.json("-i", path, "--no-inline")
     ours = {event["name"]: event for event in report["events"] if event["samples"]}
 
