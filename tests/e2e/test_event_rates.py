@@ -24,8 +24,9 @@ def test_each_event_takes_its_own_rate(anyone, build):
 
 @pytest.mark.statistical
 def test_the_timer_sampler_takes_a_rate_too(pmcprof, build):
-    pmcprof.record("--sampler", "timer", "-e", "cpu-clock/freq=20/", build("split.c"), 300)
-    assert 3 <= events(pmcprof)["cpu-clock"]["samples"] <= 7
+    """The timer's clock moves by the ticks that find the thread running, so the count varies."""
+    pmcprof.record("--sampler", "timer", "-e", "cpu-clock/freq=20/", build("split.c"), 2000)
+    assert 20 <= events(pmcprof)["cpu-clock"]["samples"] <= 46
 
 
 def test_a_tracepoint_beside_a_clock_has_every_occurrence(pmcprof, build):
