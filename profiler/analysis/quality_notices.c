@@ -10,6 +10,8 @@
 /* Some kernels drop a few samples although the ring has room, so no remedy would help. */
 #define HARMLESS_LOSS 0.001
 #define FEW_SAMPLES 100
+/* A copy up to this size, such as that of --call-graph fp, is not what fills a ring. */
+#define SMALL_COPY_BYTES 1024
 /* Below this share, truncated stacks are only counted; the whole-stack figure shows them. */
 #define NOTABLE_TRUNCATION 0.005
 /* Every process lacks a user stack during exec and exit, so a small share of those is normal. */
@@ -57,12 +59,12 @@ static const char *sample_faster(const struct judged_event *subject)
 {
     if (is_by_timers(subject))
         return "sample faster with perf events";
-    return subject->event->frequency ? "raise -F" : "lower -c";
+    return catalog_rate_advice(subject->catalog, subject->event, true);
 }
 
 static const char *sample_slower(const struct judged_event *subject)
 {
-    return subject->event->frequency ? "lower -F" : "raise -c";
+    return catalog_rate_advice(subject->catalog, subject->event, false);
 }
 
 static bool gap_is_harmless(const struct judged_event *subject)
@@ -218,9 +220,10 @@ static int explain_coverage(const struct judged_event *subject)
         else if (seems_asleep(subject))
             buffer_printf(&text, "the target seems to have been mostly asleep, and %s shows where",
                           where_waits_show(subject));
+        else if (is_by_timers(subject))
+            buffer_printf(&text, "run the target longer");
         else
-            buffer_printf(&text, "run the target longer%s",
-                          is_by_timers(subject) ? "" : ", or raise -F");
+            buffer_printf(&text, "run the target longer, or %s", sample_faster(subject));
     } else {
         return 0;
     }
@@ -248,10 +251,26 @@ static int explain_counter_times(const struct judged_event *subject)
         text_percent((double)times->uncovered, all).text);
 }
 
-/* With --call-graph fp or none, no stack is whole without frame pointers. */
-static bool copies_stacks(const struct sample_quality *quality)
+static bool copy_could_be_smaller(const struct judged_event *subject)
 {
-    return quality->whole_by[MEANS_TABLES].samples > quality->shown.samples / 2;
+    static const char words[] = "stack copies of ";
+    const char *size = strstr(catalog_fact(subject->catalog, "rings"), words);
+
+    if (size)
+        return strtoul(size + strlen(words), NULL, 10) > SMALL_COPY_BYTES;
+    /* Of perf's recordings, only those with copies have stacks that are whole by tables. */
+    return subject->quality->whole_by[MEANS_TABLES].samples > subject->quality->shown.samples / 2;
+}
+
+static void advise_on_full_rings(const struct judged_event *subject, struct buffer *text)
+{
+    buffer_printf(text, "most likely because the recorder fell behind; ");
+    /* Waits have no rate to lower: every switch is a sample. */
+    if (!subject->event->is_off_cpu)
+        buffer_printf(text, "%s, or ", sample_slower(subject));
+    buffer_printf(text, "enlarge the rings with -m");
+    if (copy_could_be_smaller(subject))
+        buffer_printf(text, "; a smaller --call-graph dwarf,BYTES helps too");
 }
 
 static int explain_losses(const struct judged_event *subject)
@@ -269,12 +288,7 @@ static int explain_losses(const struct judged_event *subject)
     else if (is_by_timers(subject))
         buffer_printf(&text, "because the recorder fell behind; %s", sample_slower(subject));
     else
-        buffer_printf(
-            &text,
-            "most likely because the recorder fell behind; %s, or enlarge the rings with -m%s",
-            sample_slower(subject),
-            copies_stacks(subject->quality) ? "; a smaller --call-graph dwarf,BYTES helps too"
-                                            : "");
+        advise_on_full_rings(subject, &text);
     return notices_take_text(subject->notices, &text);
 }
 

@@ -130,6 +130,21 @@ double event_scale(const struct event_info *event)
                                                                                           : 1;
 }
 
+const char *catalog_rate_advice(const struct catalog *catalog, const struct event_info *event,
+                                bool is_faster)
+{
+    const char *name = catalog_text(catalog, event->name);
+
+    /* A rate in the event's name outranks -F and -c. */
+    if (strstr(name, "freq="))
+        return is_faster ? "raise the event's freq=" : "lower the event's freq=";
+    if (strstr(name, "period="))
+        return is_faster ? "lower the event's period=" : "raise the event's period=";
+    if (event->frequency)
+        return is_faster ? "raise -F" : "lower -F";
+    return is_faster ? "lower -c" : "raise -c";
+}
+
 uint32_t catalog_event(struct catalog *catalog, const struct event_info *event)
 {
     if (event->name == NO_ID || event->unit == NO_ID)

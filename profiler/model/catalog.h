@@ -187,6 +187,10 @@ int catalog_add_fact(struct catalog *catalog, const char *key, const char *value
 /* The value, or "". */
 const char *catalog_fact(const struct catalog *catalog, const char *key);
 
+/* How the user would have the event sampled faster, or slower, such as "raise -F". */
+const char *catalog_rate_advice(const struct catalog *catalog, const struct event_info *event,
+                                bool is_faster);
+
 /* Those give away where the kernel lies in memory, which it keeps from ordinary users. */
 bool catalog_has_kernel_addresses(const struct catalog *catalog);
 

@@ -64,6 +64,6 @@ int short_threads_report(const struct short_threads *threads, struct catalog *ca
         return 0;
     return notices_add(&catalog->notices,
                        NOTICE(notice_short_threads, .subject = catalog_text(catalog, event->name),
-                              .detail = event->frequency ? "raise -F" : "lower -c",
+                              .detail = catalog_rate_advice(catalog, event, true),
                               .figures = {threads->count, (uint64_t)(100 * share) + 1}));
 }

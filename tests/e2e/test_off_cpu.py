@@ -69,6 +69,16 @@ def test_a_wait_from_before_attaching_counts_from_the_start(privileged):
 @pytest.mark.statistical
 @pytest.mark.unsanitized
 def test_wall_clock_is_the_time_that_passed_however_often_threads_switch(privileged, build):
-    lived = int(privileged.record("--off-cpu", "-e", "cpu-clock", "--call-graph", "fp",
+    # A large ring, so that a recorder that is kept waiting loses no switch.
+    lived = int(privileged.record("--off-cpu", "-e", "cpu-clock", "--call-graph", "fp", "-m", "16M",
                                   build("ping_pong.c")).stdout)
     assert privileged.stacks("-e", "wall-clock").total == pytest.approx(lived, rel=0.03)
+
+
+def test_lost_waits_get_only_remedies_that_apply(privileged, build):
+    """No rate thins out the switches, and frame pointers need no large copy."""
+    privileged.record("--off-cpu", "--call-graph", "fp", "-m", 16, "sh", "-c",
+                      'kill -STOP $PPID; "$0"; kill -CONT $PPID', build("ping_pong.c"))
+    [told] = [warning for warning in privileged.json()["warnings"]
+              if warning.startswith("off-cpu") and ") lost" in warning]
+    assert told.endswith("the recorder fell behind; enlarge the rings with -m")

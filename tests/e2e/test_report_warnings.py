@@ -113,3 +113,18 @@ def test_a_smaller_copy_is_advised_only_where_stacks_are_copied(pmcprof, methods
     [told] = warnings(pmcprof, Recording().event("cpu-clock", lost=50).add("f", 400,
                                                                            methods=methods))
     assert ("dwarf" in told) == (methods == 0)
+
+
+@pytest.mark.parametrize("copy, is_advised", [(128, False), (8192, True)])
+def test_shallow_stacks_do_not_pass_for_a_large_copy(pmcprof, copy, is_advised):
+    recording = Recording(rings=f"512 KB for each CPU, with stack copies of {copy} bytes")
+    [told] = warnings(pmcprof, recording.event("cpu-clock", lost=50).add("f", 400))
+    assert ("dwarf" in told) == is_advised
+
+
+@pytest.mark.parametrize("event, remedy", [
+    ("cpu-clock", "lower -F"), ("cpu-clock/freq=1000/", "lower the event's freq="),
+    ("cpu-clock/period=1000000/", "raise the event's period=")])
+def test_the_rate_to_change_is_the_one_in_force(pmcprof, event, remedy):
+    [told] = warnings(pmcprof, Recording().event(event, lost=50).add("f", 400))
+    assert f"; {remedy}, or enlarge the rings" in told
