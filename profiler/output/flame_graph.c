@@ -129,12 +129,17 @@ static void put_line(FILE *out, const char *attributes, uint32_t y, const char *
 static uint32_t put_paragraph(struct drawing *drawing, FILE *out, const char *attributes,
                               uint32_t y, const char *text)
 {
+    /* The group tells the script which lines to join, when it wraps them to the window. */
+    if (out)
+        fputs("<g>", out);
     for (; *text; y += LINE_HEIGHT) {
         const char *line = next_line(&drawing->room, &text, PROSE_COLUMNS);
 
         if (out)
             put_line(out, attributes, y, line);
     }
+    if (out)
+        fputs("</g>\n", out);
     return y;
 }
 
@@ -203,11 +208,13 @@ int put_flame_graph(FILE *out, const struct flame_graph *graph)
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
             "viewBox=\"0 %u %d %u\">\n<style>\n%s</style>\n"
-            "<rect class=\"page\" width=\"100%%\" height=\"%u\"/>\n",
+            "<rect class=\"page\" id=\"background\" width=\"100%%\" height=\"%u\"/>\n",
             PAGE_WIDTH, height - top, top, PAGE_WIDTH, height - top, flame_graph_style, height);
     put_boxes(&drawing);
     put_legend(&drawing, legend_y);
+    fprintf(out, "<g id=\"notes\" data-top=\"%u\">\n", notes_y - LINE_HEIGHT + 4);
     put_notes(&drawing, out, notes_y);
+    fputs("</g>\n", out);
     put_header(&drawing, top);
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_script);
     return buffer_finish(&drawing.room) | buffer_finish(&drawing.details);

@@ -6,6 +6,7 @@ import { searchFor } from "./viewer/search.mjs";
   const LABEL_PADDING = 4;
   const MIN_LABEL_COLUMNS = 3;
   const SEARCH_WIDTH = 220;
+  const XHTML = "http://www.w3.org/1999/xhtml";
   /** Shares are written with eight digits. */
   const SLACK = 1e-7;
   /**
@@ -50,9 +51,10 @@ import { searchFor } from "./viewer/search.mjs";
   const reset = add(header, "text", { id: "reset", y: 25, "text-anchor": "end" });
   const found = add(header, "text", { id: "found", y: 45, "text-anchor": "end" });
   const searchFrame = add(header, "foreignObject", { y: 8, width: SEARCH_WIDTH, height: 24 });
-  const search = /** @type {HTMLInputElement} */ (
-    document.createElementNS("http://www.w3.org/1999/xhtml", "input")
-  );
+  const search = /** @type {HTMLInputElement} */ (document.createElementNS(XHTML, "input"));
+  const notesTop = Number(byId("notes").getAttribute("data-top"));
+  const notes = takeNotes();
+  const notesFrame = add(byId("notes"), "foreignObject", { x: margin, y: notesTop });
   let zoomed = whole;
   let wasTyping = false;
 
@@ -91,6 +93,18 @@ import { searchFor } from "./viewer/search.mjs";
       old: Number(element.getAttribute("data-old")),
       y: Number(rect.getAttribute("y")),
     };
+  }
+
+  /** Turns the warnings and footnotes into HTML, since SVG's own text does not wrap. */
+  function takeNotes() {
+    const all = document.createElementNS(XHTML, "div");
+    for (const { children: lines } of byId("notes").children) {
+      const paragraph = all.appendChild(document.createElementNS(XHTML, "div"));
+      paragraph.className = lines[0]?.getAttribute("class") ?? "";
+      paragraph.textContent = [...lines].map((line) => line.textContent).join(" ");
+    }
+    byId("notes").replaceChildren();
+    return all;
   }
 
   /**
@@ -173,7 +187,19 @@ import { searchFor } from "./viewer/search.mjs";
     return /** @type {SVGTextElement} */ (line).getComputedTextLength();
   }
 
+  /** The page ends where the notes do. */
+  function wrapNotes() {
+    // A change of height may bring a scroll bar, which changes the width.
+    for (let pass = 0; pass < 2; pass++) {
+      const width = Math.max(0, page.getBoundingClientRect().width - 2 * margin);
+      notesFrame.setAttribute("width", `${width}`);
+      notesFrame.setAttribute("height", `${notes.offsetHeight}`);
+      page.setAttribute("height", `${notesTop + notes.offsetHeight + margin}`);
+    }
+  }
+
   function layOut() {
+    wrapNotes();
     const right = page.getBoundingClientRect().width - margin;
     const scale = (right - margin) / zoomed.share;
     for (const box of boxes) {
@@ -287,9 +313,10 @@ import { searchFor } from "./viewer/search.mjs";
   search.placeholder = "Search (text or pattern)";
   search.spellcheck = false;
   searchFrame.appendChild(search);
-  page.setAttribute("height", `${page.viewBox.baseVal.y + page.viewBox.baseVal.height}`);
+  notesFrame.appendChild(notes);
   page.removeAttribute("viewBox");
   page.setAttribute("width", "100%");
+  byId("background").setAttribute("height", "100%");
   search.addEventListener("input", () => {
     highlight();
     remember(true);

@@ -1,4 +1,4 @@
-// Clicks through the flame.svg and hostile.svg that test_report_formats.py writes.
+// Clicks through the pictures that test_report_formats.py writes.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
@@ -23,6 +23,23 @@ test("it fills the window, and opens at its roots under the header", async () =>
   await page.setViewportSize({ width: 700, height: 800 });
   await painted(page);
   assert.ok((await width(page, "all")) < 700);
+  assert.deepEqual(problems, []);
+});
+
+test("a warning can be read to its end in a narrow window", async () => {
+  const { page, problems } = await open(browser, "warned.svg");
+  for (const pixels of [700, 360, 1600]) {
+    await page.setViewportSize({ width: pixels, height: 800 });
+    await painted(page);
+    const [text, right, spare] = await page.$eval(".warning", (warning) => {
+      const range = document.createRange();
+      range.selectNodeContents(warning);
+      const [ink, all] = [range, document.documentElement].map((at) => at.getBoundingClientRect());
+      return [warning.textContent, ink.right, all.bottom - ink.bottom];
+    });
+    assert.equal(text, `Warning: ${"<b>many</b> words ".repeat(20)}end`);
+    assert.ok(right <= pixels && spare > 0, `${pixels}: ${right}, ${spare}`);
+  }
   assert.deepEqual(problems, []);
 });
 

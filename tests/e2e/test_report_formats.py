@@ -181,6 +181,8 @@ def test_clicking_the_flame_graph(pmcprof):
     application().add("tower " * 100, 1).save(pmcprof)
     pmcprof.run("report", "-o", "flame.svg")
     pmcprof.run("report", "-i", hostile.recording().save(pmcprof, "hostile"), "-o", "hostile.svg")
+    application().warning("<b>many</b> words " * 20 + "end").save(pmcprof, "warned")
+    pmcprof.run("report", "-i", "warned", "-o", "warned.svg")
     run_browser_tests(pmcprof.directory, "flame_graph.mjs")
 
 
