@@ -401,7 +401,7 @@ int write_firefox(FILE *out, const struct view *view, const struct output_option
 {
     timeline samples = {0};
     struct process_list processes = {0};
-    int result = view_timeline(view, true, &samples) | process_list_fill(&processes, view);
+    int result = view_timeline(view, true, &samples) | process_list_fill(&processes, view, true);
 
     (void)options;
     result |= put_meta(out, view, &processes);

@@ -148,7 +148,7 @@ static int add_hints(struct process_list *list, const struct catalog *catalog)
     return result;
 }
 
-int process_list_fill(struct process_list *list, const struct view *view)
+int process_list_fill(struct process_list *list, const struct view *view, bool with_hints)
 {
     if (add_processes(list, view->catalog))
         return -ENOMEM;
@@ -156,7 +156,7 @@ int process_list_fill(struct process_list *list, const struct view *view)
         mark_by_rows(list, view);
     else
         mark_by_threads(list, view->profile);
-    return add_hints(list, view->catalog);
+    return with_hints ? add_hints(list, view->catalog) : 0;
 }
 
 void process_list_free(struct process_list *list)
@@ -191,7 +191,7 @@ void put_json_process(FILE *out, const struct catalog *catalog, const struct pro
 int put_json_processes(FILE *out, const struct view *view, bool with_hints)
 {
     struct process_list list = {0};
-    int result = process_list_fill(&list, view);
+    int result = process_list_fill(&list, view, with_hints);
     const char *lead = "\n  {";
 
     fputs(",\n \"processes\": [", out);

@@ -21,7 +21,7 @@ struct process_list {
 };
 
 /* Returns 0 or -ENOMEM. The list is to be freed either way. */
-int process_list_fill(struct process_list *list, const struct view *view);
+int process_list_fill(struct process_list *list, const struct view *view, bool with_hints);
 void process_list_free(struct process_list *list);
 
 /* NULL if the recording does not describe the thread's process. */

@@ -30,7 +30,7 @@ int put_process_table(FILE *out, const struct view *view, const struct output_op
         !catalog->processes.count || !view->events.count)
         return 0;
 
-    int result = process_list_fill(&all, view);
+    int result = process_list_fill(&all, view, false);
     const struct process_row *list = all.processes.items;
     size_t count = all.processes.count;
 

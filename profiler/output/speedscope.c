@@ -143,7 +143,8 @@ int write_speedscope(FILE *out, const struct view *view, const struct output_opt
     struct speedscope writer = {
         .out = out, .view = view, .weighs_time = strcmp(event->unit, "nanoseconds") == 0};
     timeline samples = {0};
-    int result = view_timeline(view, true, &samples) | process_list_fill(&writer.processes, view);
+    int result =
+        view_timeline(view, true, &samples) | process_list_fill(&writer.processes, view, true);
 
     (void)options;
     buffer_printf(&writer.name, "%s: %s", event->name, catalog_fact(view->catalog, "command"));
