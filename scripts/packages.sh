@@ -23,6 +23,15 @@ apt_get() {
         </dev/null >&2
 }
 
+# Names Debian's own Python if it has this packaged module, whatever else is on the path.
+python_with() {
+    if /usr/bin/python3 -c "import $1" 2>/dev/null; then
+        echo /usr/bin/python3
+    else
+        echo python3
+    fi
+}
+
 missing_packages() {
     local package
     for package; do
