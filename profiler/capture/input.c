@@ -55,6 +55,11 @@ static int read_perfs(FILE *file, const char *name, const struct input_options *
     return result;
 }
 
+static const char *path_advice(const struct input_options *options)
+{
+    return options->path_advice ? options->path_advice : "name a recording with -i";
+}
+
 static int read_by_content(FILE *file, const char *name, const struct input_options *options,
                            struct catalog *catalog, struct sink *sink, struct error *error)
 {
@@ -68,7 +73,7 @@ static int read_by_content(FILE *file, const char *name, const struct input_opti
                          "'perf inject -i %s -o - > FILE'",
                          name, name);
     if (ferror(file) && cause == EISDIR)
-        return error_set(error, cause, "%s is a directory; name a recording with -i", name);
+        return error_set(error, cause, "%s is a directory; %s", name, path_advice(options));
     if (ferror(file))
         return error_set(error, cause, "cannot read %s: %s", name, strerror(cause));
     if (size == 0)
@@ -91,11 +96,12 @@ static int read_by_content(FILE *file, const char *name, const struct input_opti
     return read_own(file, name, options, catalog, sink, error);
 }
 
-static int explain_open_failure(const char *path, int cause, struct error *error)
+static int explain_open_failure(const char *path, const struct input_options *options, int cause,
+                                struct error *error)
 {
-    const char *remedy = "name a recording with -i";
+    const char *remedy = path_advice(options);
 
-    if (cause == ENOENT)
+    if (cause == ENOENT && !options->path_advice)
         remedy = "make one with 'pmcprof record -- COMMAND', or name another with -i";
     else if (cause == EACCES)
         remedy = "a recording is private to the user who made it: use sudo, or chown it";
@@ -114,7 +120,7 @@ int input_read(const char *path, const struct input_options *options, struct cat
 
     FILE *file = fopen(path, "rbe");
     if (!file)
-        return explain_open_failure(path, errno, error);
+        return explain_open_failure(path, options, errno, error);
 
     int result = read_by_content(file, path, options, catalog, sink, error);
     fclose(file);

@@ -38,8 +38,10 @@ int upload_open(struct upload *upload, const char *path, const struct labels *la
     if (!upload->profile)
         return error_no_memory(error);
 
-    int result = input_read(path, &(struct input_options){0}, upload->catalog,
-                            &upload->profile->sink, error);
+    const struct input_options options = {
+        .path_advice = "name each recording, or let the shell do it, as in profiles/app.* without "
+                       "quotes"};
+    int result = input_read(path, &options, upload->catalog, &upload->profile->sink, error);
     if (result == 0)
         result = view_new(upload->profile, &(struct view_options){0}, &upload->view, error);
     if (result < 0)

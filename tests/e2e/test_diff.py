@@ -208,3 +208,8 @@ def test_two_real_builds(pmcprof, build):
         "heavy", "rewritten"}
     assert functions["rewritten"]["new_share"] == pytest.approx(0.75, abs=0.06)
     pmcprof.run("diff", "--fail-above", "50", "old", "new", status=1)
+
+
+def test_a_missing_side_gets_advice_that_diff_can_take(pmcprof):
+    said = pmcprof.run("diff", run_of(pmcprof, "old", 600), "absent", status=2).stderr
+    assert "cannot open absent" in said and "record -o" in said and " -i" not in said

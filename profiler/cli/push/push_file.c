@@ -1,7 +1,5 @@
 #include "profiler/cli/push/push_file.h"
 
-#include <sys/stat.h>
-
 #include "internal/clock.h"
 #include "profiler/cli/common/cli.h"
 
@@ -23,26 +21,11 @@ static int send_patiently(struct upload *upload, size_t event, struct store *sto
     }
 }
 
-/* The reader's own advice on these is about -i, which push does not have. */
-static int check_path(const char *path, struct error *error)
-{
-    struct stat status;
-    int cause = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
-
-    if (cause != ENOENT && cause != EISDIR)
-        return 0;
-    return error_set(error, cause,
-                     "cannot open %s: %s; name each recording, or let the shell do it, as in "
-                     "profiles/app.* without quotes",
-                     path, strerror(cause));
-}
-
 bool push_file(struct push_run *run, const char *path)
 {
     struct upload upload = {0};
     struct error error;
-    bool is_read =
-        check_path(path, &error) == 0 && upload_open(&upload, path, run->labels, &error) == 0;
+    bool is_read = upload_open(&upload, path, run->labels, &error) == 0;
     bool goes_on = true;
     size_t shown = 0;
 

@@ -158,6 +158,7 @@ static bool add_run(struct request *request, struct comparison *comparison, enum
     if (!request->view.events)
         request->view.events = comparison->event;
     request->inputs.label = label;
+    request->inputs.path_advice = "check the name, or make it with 'pmcprof record -o FILE'";
 
     bool is_added =
         request_load(request, (struct profile_options){0}, &loaded) &&

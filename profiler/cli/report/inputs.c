@@ -88,6 +88,7 @@ int inputs_read(const struct inputs *inputs, struct catalog *catalog, struct sin
         .search = inputs_search(inputs),
         .skip_lines = inputs->skip_lines,
         .progress = cli_progress_begin(),
+        .path_advice = inputs->path_advice,
     };
     int result = inputs->files.list.count == 1
                      ? read_one(inputs->files.list.items[0].path, &options, catalog, sink, error)

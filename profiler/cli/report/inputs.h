@@ -13,7 +13,8 @@ struct inputs {
     const char *symfs;
     bool use_debuginfod;
     bool skip_lines;
-    const char *label; /* for messages, where the command loads other inputs apart; or NULL */
+    const char *label;       /* for messages, where the command loads other inputs apart; or NULL */
+    const char *path_advice; /* see struct input_options */
 };
 
 enum {
