@@ -74,7 +74,10 @@ def fail_each(pmcprof, build, work):
             trials = list(pool.map(trial, range(1, clean.counts()[0] + 1)))
         faults = [describe(result, fault) for result, fault in trials if fault]
         assert not faults, f"{len(faults)} of {len(trials)}:\n" + "\n".join(faults)
-        assert sum(result.status == error_status for result, _ in trials) > len(trials) / 4
+        # How much a run allocates depends on where its samples fall, so some end before their turn.
+        reached = [result for result, _ in trials if result.number <= result.counts()[0]]
+        assert len(reached) > 100
+        assert sum(result.status == error_status for result in reached) > len(reached) / 4
 
     return fail_each
 
