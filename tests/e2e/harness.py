@@ -25,6 +25,10 @@ SHARED = ROOT.parent / "shared"
 # A frame of the dynamic loader, with or without its symbols, or of the kernel's exec or exit.
 START_OR_EXIT = re.compile(r"_dl_\w+|dl_main|ld-linux\S*\+0x\w+|bprm_execve|do_exit")
 
+# Runs for a second by the clock that the timer sampler uses, which counts ticks. On a shared CPU
+# that clock can be far from a thread's exact time, which the workloads in C go by.
+SECOND_OF_TICKS = ("sh", "-c", "trap 'exit 0' XCPU; ulimit -S -t 1; while :; do :; done")
+
 # The processes that the current test has started; verdicts.py looks for crashes among them.
 launched = []
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import need_namespaces, need_root
+from harness import SECOND_OF_TICKS, need_namespaces, need_root
 from invented import MS, Recording
 
 GROUP = "{cpu-clock,task-clock,page-faults}:S"
@@ -23,10 +23,9 @@ def test_each_event_takes_its_own_rate(anyone, build):
 
 
 @pytest.mark.statistical
-def test_the_timer_sampler_takes_a_rate_too(pmcprof, build):
-    """The timer's clock moves by the ticks that find the thread running, so the count varies."""
-    pmcprof.record("--sampler", "timer", "-e", "cpu-clock/freq=20/", build("split.c"), 2000)
-    assert 20 <= events(pmcprof)["cpu-clock"]["samples"] <= 46
+def test_the_timer_sampler_takes_a_rate_too(pmcprof):
+    pmcprof.record("--sampler", "timer", "-e", "cpu-clock/freq=20/", *SECOND_OF_TICKS)
+    assert events(pmcprof)["cpu-clock"]["samples"] == pytest.approx(20, abs=2)
 
 
 def test_a_tracepoint_beside_a_clock_has_every_occurrence(pmcprof, build):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, need_root, need_toolchain, wait_until
+from harness import SECOND_OF_TICKS, need, need_root, need_toolchain, wait_until
 
 TIMER = ("--sampler", "timer")
 
@@ -103,9 +103,9 @@ def test_time_in_system_calls_goes_to_their_callers(pmcprof, build):
 
 
 @pytest.mark.statistical
-def test_a_lower_rate_is_kept_and_a_higher_one_is_owned_up_to(pmcprof, build):
-    pmcprof.record(*TIMER, "-F", 50, build("split.c"), 400)
-    assert pmcprof.json()["events"][0]["samples"] == pytest.approx(20, abs=6)
+def test_a_lower_rate_is_kept_and_a_higher_one_is_owned_up_to(pmcprof):
+    pmcprof.record(*TIMER, "-F", 50, *SECOND_OF_TICKS)
+    assert pmcprof.json()["events"][0]["samples"] == pytest.approx(50, abs=3)
     assert "instead of 5000" in pmcprof.record(*TIMER, "-F", 5000, "true").stderr
 
 
