@@ -7,17 +7,22 @@ import os
 import sys
 import time
 
+EXACT = time.CLOCK_THREAD_CPUTIME_ID
+# The thread's time by the ticks that found it running, which is when timers sample. A thread that
+# polls the exact clock on a shared CPU is preempted between ticks, and can miss most of them.
+TICKS = -4
 
-def burn(milliseconds):
-    end = time.thread_time() + milliseconds / 1000
-    while time.thread_time() < end:
+
+def burn(milliseconds, clock=TICKS):
+    end = time.clock_gettime(clock) + milliseconds / 1000
+    while time.clock_gettime(clock) < end:
         for _ in range(1000):
             pass
 
 
 class Shape:
     def größe(self):
-        burn(100)
+        burn(100, EXACT)
 
 
 def in_native_code(hashlib):
@@ -27,8 +32,8 @@ def in_native_code(hashlib):
 
 
 def two_lines():
-    burn(75)  # first line
-    burn(225)  # second line
+    burn(75, EXACT)  # first line
+    burn(225, EXACT)  # second line
 
 
 def split(hashlib):
