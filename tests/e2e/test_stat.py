@@ -24,7 +24,8 @@ def test_the_default_table(anyone, build):
 def test_cpu_time_is_the_true_one(anyone, build):
     counter, = stat(anyone, "-e", "TASK-CLOCK", "--", "sh", "-c", f"{build('split.c')} 100; true")
     assert (counter["event"], counter["cpu"], counter["status"]) == ("TASK-CLOCK", None, "counted")
-    assert counter["value"] == counter["raw"] >= 100e6
+    # The workload goes by the scheduler's clock, which parts from this one at each preemption.
+    assert counter["value"] == counter["raw"] >= 95e6
     assert 0 < counter["ratio"] <= 1.05 and counter["ratio_unit"] == "CPUs used"
 
 
