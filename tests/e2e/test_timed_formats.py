@@ -94,15 +94,20 @@ def firefox_profiler(work, name):
     program = ROOT / "node_modules" / ".bin" / "profiler-cli"
     options = dict(cwd=work, env={**os.environ, "PROFILER_CLI_SESSION_DIR": work / "sessions"})
 
-    def ask(*words, check=True):
+    def ask(*words):
         return subprocess.run([program, *words, "--session", "test"], capture_output=True,
-                              text=True, check=check, **options).stdout
+                              text=True, check=True, **options).stdout
+
+    def is_ready():
+        log = work / "sessions" / "test.log"
+        return log.exists() and re.search("Profile loaded|Failed to load", log.read_text())
 
     # Its `load` gives the daemon half a second to start, which a busy machine may not meet.
     with subprocess.Popen([program, "--daemon", work / name, "--session", "test"],
                           **options) as daemon:
         try:
-            wait_until(lambda: daemon.poll() is not None or ask("thread", "list", check=False))
+            # A client that comes too early takes the session for stale, and deletes its socket.
+            wait_until(lambda: daemon.poll() is not None or is_ready())
             yield ask
         finally:
             daemon.terminate()
