@@ -67,6 +67,13 @@ const struct notice_kind notice_waits_ended_at_switch = {
                               "or stop on one CPU after another; nothing needs mending",
 };
 
+const struct notice_kind notice_wall_clock_short = {
+    .wording =
+        "wall-clock is about {0}% short: threads were on a CPU for {1} ms that {subject} has "
+        "no samples of, as when they switch every few microseconds, a host pauses the "
+        "machine, or the kernel is not sampled; add that to the time on a CPU",
+};
+
 const struct notice_kind notice_stray_samples = {
     .wording = "{0} {0|sample belongs|samples belong} to no event and {0|was|were} left out",
 };

@@ -47,7 +47,7 @@ int switch_handle(struct resolver *resolver, const struct record *record, struct
     if (resolver->waits.are_sampled)
         return switch_end_sampled_wait(resolver, thread, record, error);
     if (record->context_switch.out && thread->switched_in)
-        thread->overcount -= (int64_t)(record->time - thread->switched_in);
+        waits_note_run(&resolver->waits, thread, record->time - thread->switched_in);
     thread->switched_in = record->context_switch.out ? 0 : record->time;
     if (record->context_switch.out && thread->wait_state == WAIT_OPEN) {
         /* The thread ran on after the sample, while the kernel copied its stack. */

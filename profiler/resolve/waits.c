@@ -1,5 +1,12 @@
 #include "profiler/resolve/waits.h"
 
+#include "internal/clock.h"
+#include "notice/sampling.h"
+
+/* A smaller shortfall is within the noise of sampling. */
+#define NOTABLE_PERIODS 10
+#define NOTABLE_SHARE 0.02
+
 void waits_init(struct waits *waits, struct stack_builder *builder)
 {
     *waits = (struct waits){
@@ -29,7 +36,30 @@ void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
     if (sample->event == waits->clock_event && thread->switched_in) {
         thread->overcount += (int64_t)sample->period;
         waits->clock_period = sample->period;
+        waits->explained += thread->tid > 0 ? sample->period : 0;
     }
+}
+
+void waits_note_run(struct waits *waits, struct sampled_thread *thread, uint64_t length)
+{
+    thread->overcount -= (int64_t)length;
+    /* The idle task's clock may stop with its CPU. */
+    waits->elapsed += thread->tid > 0 ? length : 0;
+}
+
+int waits_report_shortfall(const struct waits *waits, struct catalog *catalog)
+{
+    uint64_t missing = waits->elapsed > waits->explained ? waits->elapsed - waits->explained : 0;
+
+    if (waits->event == NO_ID || !waits->clock_period ||
+        missing / NOTABLE_PERIODS < waits->clock_period ||
+        (double)missing < NOTABLE_SHARE * (double)waits->elapsed)
+        return 0;
+
+    const char *clock = catalog_text(catalog, catalog->events.items[waits->clock_event].name);
+    uint64_t percent = (uint64_t)(100 * (double)missing / (double)waits->elapsed + 0.5);
+    return notices_add(&catalog->notices, NOTICE(notice_wall_clock_short, .subject = clock,
+                                                 .figures = {percent, missing / NS_PER_MS}));
 }
 
 void waits_note_running(struct waits *waits, struct sampled_thread *thread)
@@ -176,7 +206,9 @@ int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time
     if (time <= sample.time)
         return 0;
     sample.period = time - sample.time;
+    waits->elapsed += sample.period;
     sample.period -= take_overlap(waits, thread, sample.period);
+    waits->explained += sample.period;
     sample.thread = waker_thread;
 
     int result = waits->blocking_event == NO_ID || sample.preempted

@@ -6,6 +6,7 @@
  * of a switch-in, so the clock's samples overlap the waits by a microsecond or more at each switch.
  * That adds up in a thread that switches often. Its waits are shortened by what its samples weigh
  * beyond its time between switches, so that the two together never exceed the time that passed.
+ * Where the samples weigh less than that time, nothing is made up, and the shortfall is reported.
  */
 #ifndef PMC_RESOLVE_WAITS_H
 #define PMC_RESOLVE_WAITS_H
@@ -22,6 +23,8 @@ struct waits {
     uint64_t unknown_since; /* when sampling last began, and so any wait that was open by then */
     bool are_sampled; /* a switch record then says only that the thread has run since its sample */
     uint64_t broken;  /* waits whose end was not seen */
+    uint64_t elapsed; /* the threads' time between switches, on and off a CPU */
+    uint64_t explained; /* what the clock's samples and the waits weigh of that */
 };
 
 /* For each recording anew. Borrows the builder. */
@@ -33,6 +36,12 @@ void waits_add_event(struct waits *waits, uint32_t event);
 /* Takes note of a sample that is not off-cpu's. */
 void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
                        const struct sample *sample);
+
+/* The thread has left its CPU, `length` nanoseconds after it came onto it. */
+void waits_note_run(struct waits *waits, struct sampled_thread *thread, uint64_t length);
+
+/* Adds a notice if wall-clock lacks a notable part of the time. Returns 0 or -ENOMEM. */
+int waits_report_shortfall(const struct waits *waits, struct catalog *catalog);
 
 /* The thread was seen on a CPU. If it still has an open wait, the end of that was missed. */
 void waits_note_running(struct waits *waits, struct sampled_thread *thread);

@@ -1,6 +1,7 @@
 """`record --off-cpu` on waits whose lengths the workload measures for itself."""
 
 import os
+import re
 
 import pytest
 
@@ -73,6 +74,20 @@ def test_wall_clock_is_the_time_that_passed_however_often_threads_switch(privile
     lived = int(privileged.record("--off-cpu", "-e", "cpu-clock", "--call-graph", "fp", "-m", "16M",
                                   build("ping_pong.c")).stdout)
     assert privileged.stacks("-e", "wall-clock").total == pytest.approx(lived, rel=0.03)
+
+
+@pytest.mark.statistical
+@pytest.mark.unsanitized
+def test_what_wall_clock_lacks_is_told(privileged, build):
+    """Nearly all of this workload's running is in the kernel, which :u leaves out."""
+    lived = int(privileged.record("--off-cpu", "-e", "cpu-clock:u", "--call-graph", "fp", "-m",
+                                  "16M", build("ping_pong.c")).stdout)
+    told = re.search(r"wall-clock is about (\d+)% short: .*? ([\d,]+) ms",
+                     "\n".join(privileged.json()["warnings"]))
+    assert told
+    missing = 1e6 * int(told[2].replace(",", ""))
+    assert privileged.stacks("-e", "wall-clock").total + missing == pytest.approx(lived, rel=0.03)
+    assert int(told[1]) == pytest.approx(100 * missing / lived, abs=2)
 
 
 def test_lost_waits_get_only_remedies_that_apply(privileged, build):
