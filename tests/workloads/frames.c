@@ -85,8 +85,11 @@ KEEP static void run_vfork(void)
     // NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-*.Vfork)
 }
 
+/* It lingers now and then, since some cores never take an interrupt in so short a function. */
 KEEP static long tiny(long value)
 {
+    for (int turns = value & 255 ? 0 : 1000; turns; turns--)
+        __asm__ volatile("");
     return value + 1;
 }
 
