@@ -67,10 +67,17 @@ const struct notice_kind notice_waits_ended_at_switch = {
                               "or stop on one CPU after another; nothing needs mending",
 };
 
+const struct notice_kind notice_waits_adjusted = {
+    .wording =
+        "off-cpu: waits were made {0}% {detail} ({1} ms in all), so that with {subject} they "
+        "add up to the time that passed; the two disagree by microseconds at each switch, "
+        "and threads switched very often; nothing needs mending",
+};
+
 const struct notice_kind notice_wall_clock_short = {
     .wording =
         "wall-clock is about {0}% short: threads were on a CPU for {1} ms that {subject} has "
-        "no samples of, as when they switch every few microseconds, a host pauses the "
+        "no samples of, as when samples are lost, a host pauses the "
         "machine, or the kernel is not sampled; add that to the time on a CPU",
 };
 

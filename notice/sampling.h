@@ -17,6 +17,7 @@ extern const struct notice_kind notice_wait_stacks_refused;
 extern const struct notice_kind notice_wait_ends_lost;
 extern const struct notice_kind notice_waits_ended_elsewhere;
 extern const struct notice_kind notice_waits_ended_at_switch;
+extern const struct notice_kind notice_waits_adjusted;
 extern const struct notice_kind notice_wall_clock_short;
 extern const struct notice_kind notice_stray_samples;
 extern const struct notice_kind notice_short_threads;

@@ -80,7 +80,7 @@ struct sampled_thread {
     VEC(struct frame) wait_frames; /* innermost first */
     struct waker waker;
     uint64_t switched_in; /* the time of that record while it runs, or 0 */
-    int64_t overcount;    /* by how much its clock samples exceed its time on a CPU */
+    int64_t overcount;    /* its clock samples less its time on a CPU, and not yet evened out */
 };
 
 /* The table owns the threads, and they own their processes. */

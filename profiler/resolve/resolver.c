@@ -295,7 +295,7 @@ static int note_what_was_missed(struct resolver *resolver)
     if (resolver->waits.broken)
         failed |= notices_add(
             notices, NOTICE(*why_waits_broke(resolver), .figures = {resolver->waits.broken}));
-    failed |= waits_report_shortfall(&resolver->waits, resolver->catalog);
+    failed |= waits_report(&resolver->waits, resolver->catalog);
     if (resolver->stray_samples)
         failed |= notices_add(notices,
                               NOTICE(notice_stray_samples, .figures = {resolver->stray_samples}));

@@ -3,9 +3,13 @@
 #include "internal/clock.h"
 #include "notice/sampling.h"
 
-/* A smaller shortfall is within the noise of sampling. */
+/* A smaller difference is within the noise of sampling. */
 #define NOTABLE_PERIODS 10
 #define NOTABLE_SHARE 0.02
+/* The kernel puts off by this much a sample that fell due inside a switch. */
+#define MAX_NS_LOST_AT_SWITCH 10000
+/* A thread's samples lack more than this only for other causes, which no wait must hide. */
+#define MAX_PERIODS_OWED 8
 
 void waits_init(struct waits *waits, struct stack_builder *builder)
 {
@@ -36,7 +40,7 @@ void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
     if (sample->event == waits->clock_event && thread->switched_in) {
         thread->overcount += (int64_t)sample->period;
         waits->clock_period = sample->period;
-        waits->explained += thread->tid > 0 ? sample->period : 0;
+        waits->sampled += thread->tid > 0 ? sample->period : 0;
     }
 }
 
@@ -44,22 +48,41 @@ void waits_note_run(struct waits *waits, struct sampled_thread *thread, uint64_t
 {
     thread->overcount -= (int64_t)length;
     /* The idle task's clock may stop with its CPU. */
-    waits->elapsed += thread->tid > 0 ? length : 0;
+    waits->ran += thread->tid > 0 ? length : 0;
 }
 
-int waits_report_shortfall(const struct waits *waits, struct catalog *catalog)
+static bool is_notable(const struct waits *waits, uint64_t amount, uint64_t whole)
 {
-    uint64_t missing = waits->elapsed > waits->explained ? waits->elapsed - waits->explained : 0;
+    return amount / NOTABLE_PERIODS >= waits->clock_period &&
+           (double)amount >= NOTABLE_SHARE * (double)whole;
+}
 
-    if (waits->event == NO_ID || !waits->clock_period ||
-        missing / NOTABLE_PERIODS < waits->clock_period ||
-        (double)missing < NOTABLE_SHARE * (double)waits->elapsed)
+static uint64_t percent_of(uint64_t amount, uint64_t whole)
+{
+    return (uint64_t)(100 * (double)amount / (double)whole + 0.5);
+}
+
+int waits_report(const struct waits *waits, struct catalog *catalog)
+{
+    if (waits->event == NO_ID || !waits->clock_period)
         return 0;
 
     const char *clock = catalog_text(catalog, catalog->events.items[waits->clock_event].name);
-    uint64_t percent = (uint64_t)(100 * (double)missing / (double)waits->elapsed + 0.5);
+    uint64_t elapsed = waits->ran + waits->waited;
+    int64_t missing = (int64_t)(waits->ran - waits->sampled) - waits->added;
+    uint64_t moved = (uint64_t)llabs(waits->added);
+
+    if (is_notable(waits, moved, waits->waited) &&
+        notices_add(&catalog->notices,
+                    NOTICE(notice_waits_adjusted, .subject = clock,
+                           .detail = waits->added > 0 ? "longer" : "shorter",
+                           .figures = {percent_of(moved, waits->waited), moved / NS_PER_MS})))
+        return -ENOMEM;
+    if (missing <= 0 || !is_notable(waits, (uint64_t)missing, elapsed))
+        return 0;
     return notices_add(&catalog->notices, NOTICE(notice_wall_clock_short, .subject = clock,
-                                                 .figures = {percent, missing / NS_PER_MS}));
+                                                 .figures = {percent_of((uint64_t)missing, elapsed),
+                                                             (uint64_t)missing / NS_PER_MS}));
 }
 
 void waits_note_running(struct waits *waits, struct sampled_thread *thread)
@@ -166,20 +189,30 @@ int waits_pass_runnable(struct waits *waits, const struct sampled_thread *thread
     return pass_labelled(waits, &sample, LABEL_RUNNABLE, error);
 }
 
-/*
- * A sample weighs a whole period whenever it falls, so an excess of up to one period means nothing.
- * The rest comes off half a wait at a time, which spreads it over the switches that caused it.
- */
-static uint64_t take_overlap(const struct waits *waits, struct sampled_thread *thread,
-                             uint64_t length)
+static int64_t at_most(int64_t value, int64_t limit)
 {
-    int64_t excess = thread->overcount - (int64_t)waits->clock_period;
-    uint64_t overlap = excess <= 0                     ? 0
-                       : (uint64_t)excess < length / 2 ? (uint64_t)excess
-                                                       : length / 2;
+    return value < limit ? value : limit;
+}
 
-    thread->overcount -= (int64_t)overlap;
-    return overlap;
+/*
+ * What to add to a wait, to even out the thread's samples. A sample weighs a whole period whenever
+ * it falls, so a difference of a period or two means nothing. The rest is settled by at most half a
+ * wait at a time, which spreads it over the switches that caused it.
+ */
+static int64_t take_adjustment(const struct waits *waits, struct sampled_thread *thread,
+                               uint64_t length)
+{
+    int64_t period = (int64_t)waits->clock_period, half = (int64_t)(length / 2), adjustment = 0;
+
+    if (thread->overcount > period) {
+        adjustment = -at_most(thread->overcount - period, half);
+    } else if (period && thread->overcount < -2 * period &&
+               !waits->builder->catalog->events.items[waits->clock_event].user_only) {
+        thread->overcount = -at_most(-thread->overcount, MAX_PERIODS_OWED * period);
+        adjustment = at_most(-thread->overcount - 2 * period, at_most(half, MAX_NS_LOST_AT_SWITCH));
+    }
+    thread->overcount += adjustment;
+    return adjustment;
 }
 
 static int pass_to_waker(struct waits *waits, const struct waker *waker, struct sample sample,
@@ -205,10 +238,11 @@ int waits_pass(struct waits *waits, struct sampled_thread *thread, uint64_t time
         sample = thread->wait;
     if (time <= sample.time)
         return 0;
-    sample.period = time - sample.time;
-    waits->elapsed += sample.period;
-    sample.period -= take_overlap(waits, thread, sample.period);
-    waits->explained += sample.period;
+
+    int64_t adjustment = take_adjustment(waits, thread, time - sample.time);
+    waits->waited += time - sample.time;
+    waits->added += adjustment;
+    sample.period = time - sample.time + (uint64_t)adjustment;
     sample.thread = waker_thread;
 
     int result = waits->blocking_event == NO_ID || sample.preempted

@@ -2,11 +2,11 @@
  * Off-CPU time. A sample at a switch-out opens a wait, and the thread's next switch-in ends it:
  * only then is its period known.
  *
- * The kernel stops a clock event only after the record of a switch-out, and starts it before that
- * of a switch-in, so the clock's samples overlap the waits by a microsecond or more at each switch.
- * That adds up in a thread that switches often. Its waits are shortened by what its samples weigh
- * beyond its time between switches, so that the two together never exceed the time that passed.
- * Where the samples weigh less than that time, nothing is made up, and the shortfall is reported.
+ * A clock event and the switch records disagree by microseconds on where a switch lies. The kernel
+ * stops the clock only after the record of a switch-out, and starts it before that of a switch-in;
+ * and it puts off a sample that falls due inside a switch. That adds up in a thread that switches
+ * often. So its waits take the difference between its samples and its time between switches, and
+ * the two together are the time that passed. Samples that lack for other causes are only reported.
  */
 #ifndef PMC_RESOLVE_WAITS_H
 #define PMC_RESOLVE_WAITS_H
@@ -23,8 +23,9 @@ struct waits {
     uint64_t unknown_since; /* when sampling last began, and so any wait that was open by then */
     bool are_sampled; /* a switch record then says only that the thread has run since its sample */
     uint64_t broken;  /* waits whose end was not seen */
-    uint64_t elapsed; /* the threads' time between switches, on and off a CPU */
-    uint64_t explained; /* what the clock's samples and the waits weigh of that */
+    uint64_t ran, waited; /* the threads' time between switches, on and off a CPU */
+    uint64_t sampled;     /* what the clock's samples weigh of `ran` */
+    int64_t added;        /* to `waited`, to even them out */
 };
 
 /* For each recording anew. Borrows the builder. */
@@ -40,8 +41,8 @@ void waits_note_sample(struct waits *waits, struct sampled_thread *thread,
 /* The thread has left its CPU, `length` nanoseconds after it came onto it. */
 void waits_note_run(struct waits *waits, struct sampled_thread *thread, uint64_t length);
 
-/* Adds a notice if wall-clock lacks a notable part of the time. Returns 0 or -ENOMEM. */
-int waits_report_shortfall(const struct waits *waits, struct catalog *catalog);
+/* Adds notices if the waits were notably adjusted, or wall-clock is short. Returns 0 or -ENOMEM. */
+int waits_report(const struct waits *waits, struct catalog *catalog);
 
 /* The thread was seen on a CPU. If it still has an open wait, the end of that was missed. */
 void waits_note_running(struct waits *waits, struct sampled_thread *thread);

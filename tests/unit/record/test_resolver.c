@@ -1,5 +1,6 @@
 /* The resolver against made-up records: tasks, waits and stack epochs. */
 #include "internal/buffer.h"
+#include "internal/clock.h"
 #include "profiler/resolve/processes.h"
 #include "profiler/resolve/resolver.h"
 #include "symbolize/unwind/rules/file_rules.h"
@@ -17,6 +18,7 @@ struct rig {
     struct resolver *resolver;
     struct buffer log; /* "THREAD PERIOD INNERMOST..OUTERMOST" for each sample */
     uint64_t time;
+    uint64_t totals[2]; /* of each event's periods */
 };
 
 static int log_sample(struct sink *sink, const struct sample *sample, struct error *error)
@@ -25,6 +27,7 @@ static int log_sample(struct sink *sink, const struct sample *sample, struct err
     const struct catalog *catalog = rig->catalog;
 
     (void)error;
+    rig->totals[sample->event] += sample->period;
     buffer_printf(&rig->log, "%s %u%s",
                   catalog_text(catalog, catalog->threads.items[sample->thread].name),
                   (unsigned)sample->period, sample->preempted ? "p" : "");
@@ -56,6 +59,7 @@ static int set_up(void **state)
     rig->resolver = resolver_new(rig->catalog, &rig->sink, &options);
     for (int i = ON_CPU; i <= OFF_CPU; i++) {
         struct event_info event = {.name = catalog_string(rig->catalog, i ? "off" : "on"),
+                                   .unit = catalog_string(rig->catalog, "nanoseconds"),
                                    .is_off_cpu = i == OFF_CPU};
 
         assert_int_equal(resolver_add_event(rig->resolver, catalog_event(rig->catalog, &event)), 0);
@@ -269,6 +273,60 @@ static void a_wait_may_end_on_a_cpu_that_is_left_out(void **state)
                        "recorded; record every CPU, without -C");
 }
 
+/* For 2 s, a thread runs and waits by turns. Its clock samples it after each `run_per_sample`. */
+static void alternate(struct rig *rig, uint64_t turn, uint64_t run_per_sample)
+{
+    struct record tick = {.sample = {.ip = 0x1010, .period = NS_PER_MS}};
+    uint64_t unsampled = 0;
+    struct error error;
+
+    exec(rig, 10, "app", "/none/app");
+    map_file(rig, 10, "/none/lib", 0x2000);
+    switch_in(rig, 10, 0);
+    for (uint64_t time = 0; time < 2 * NS_PER_SECOND; time += 2 * turn) {
+        for (unsampled += turn; unsampled >= run_per_sample; unsampled -= run_per_sample)
+            feed(rig, RECORD_SAMPLE, 10, 10, tick);
+        switch_out(rig, 10, time + turn, false);
+        switch_in(rig, 10, time + 2 * turn);
+    }
+    assert_int_equal(resolver_seal(rig->resolver, 0, &error), 0);
+}
+
+static void expect_totals(struct rig *rig, uint64_t on_ms, uint64_t off_ms, const char *warning)
+{
+    assert_int_equal(rig->totals[ON_CPU], on_ms * NS_PER_MS);
+    assert_in_range(rig->totals[OFF_CPU], (off_ms - 3) * NS_PER_MS, (off_ms + 3) * NS_PER_MS);
+    assert_int_equal(rig->catalog->notices.list.count, 1);
+    assert_non_null(strstr(rig->catalog->notices.list.items[0].text, warning));
+}
+
+static void waits_give_way_to_a_clock_that_runs_through_switches(void **state)
+{
+    alternate(*state, 20000, 800000);
+    expect_totals(*state, 1250, 750, "waits were made 25% shorter");
+}
+
+static void waits_take_the_time_that_a_clock_loses_at_switches(void **state)
+{
+    alternate(*state, 20000, 1250000);
+    expect_totals(*state, 800, 1200, "waits were made 20% longer");
+}
+
+static void waits_do_not_hide_what_rare_switches_cannot_explain(void **state)
+{
+    alternate(*state, 10 * NS_PER_MS, 1250000);
+    expect_totals(*state, 800, 1000, "wall-clock is about 10% short");
+}
+
+static void waits_do_not_hide_time_in_a_kernel_that_is_not_sampled(void **state)
+{
+    struct rig *rig = *state;
+
+    rig->catalog->events.items[ON_CPU].user_only = true;
+    alternate(rig, 20000, 1250000);
+    expect_totals(rig, 800, 1000, "wall-clock is about 10% short");
+}
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -279,6 +337,10 @@ int main(void)
         RIGGED(threads_outlive_their_leader),
         cmocka_unit_test(exited_tasks_are_forgotten),
         RIGGED(waits_weigh_their_length_across_stack_epochs),
+        RIGGED(waits_give_way_to_a_clock_that_runs_through_switches),
+        RIGGED(waits_take_the_time_that_a_clock_loses_at_switches),
+        RIGGED(waits_do_not_hide_what_rare_switches_cannot_explain),
+        RIGGED(waits_do_not_hide_time_in_a_kernel_that_is_not_sampled),
         RIGGED(a_wait_whose_end_was_lost_is_counted_not_guessed),
         RIGGED(a_wait_that_ends_during_a_resume_is_not_blamed_on_the_rings),
         cmocka_unit_test_prestate_setup_teardown(a_wait_may_end_on_a_cpu_that_is_left_out, set_up,
