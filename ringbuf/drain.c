@@ -14,7 +14,7 @@
 #define IDLE_MS 100
 #define RELAXED_IDLE_MS 1000
 /* After a pass that found tracking records, their rings may not wake us for this long. */
-#define REST_MS 2
+#define REST_MS 1
 /* A ring whose descriptor hung up wakes nobody, and is looked at by the clock. */
 #define HUNG_UP_MS 8
 #define HELPED_MS 10

@@ -327,16 +327,23 @@ void module_set_evict(struct module_set *set, struct module *module)
     remove_module(set, module);
 }
 
+int module_set_load_kernel(struct module_set *set)
+{
+    if (set->kernel)
+        return 0;
+
+    struct module *core = add_module(set, &(struct module_key){.path = KERNEL_CORE_NAME});
+    if (!core || vec_push(&set->kernel_parts, core) ||
+        !(set->kernel = kernel_new(&set->locator, module_file(core)->log)))
+        return -ENOMEM;
+    module_open_kernel(core, set->kernel);
+    return 0;
+}
+
 struct module *module_set_kernel(struct module_set *set, uint64_t address)
 {
-    if (!set->kernel) {
-        struct module *core = add_module(set, &(struct module_key){.path = KERNEL_CORE_NAME});
-
-        if (!core || vec_push(&set->kernel_parts, core) ||
-            !(set->kernel = kernel_new(&set->locator, module_file(core)->log)))
-            return NULL;
-        module_open_kernel(core, set->kernel);
-    }
+    if (module_set_load_kernel(set))
+        return NULL;
 
     uint32_t part = kernel_part_at(set->kernel, address);
     while (set->kernel_parts.count <= part)

@@ -37,6 +37,9 @@ struct module *module_set_reopen(struct module_set *set, const char *path, const
 /* The generated code of an earlier recording, by what module_code_checksum gave for it. */
 struct module *module_set_reopen_jit(struct module_set *set, const char *path, uint64_t identity);
 
+/* Reads the kernel's symbols now, and not at the first kernel address. Returns 0 or -ENOMEM. */
+int module_set_load_kernel(struct module_set *set);
+
 /* The module for a kernel address, which is also its address there. */
 struct module *module_set_kernel(struct module_set *set, uint64_t address);
 

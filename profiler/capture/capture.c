@@ -156,6 +156,9 @@ static int start_resolver(struct capture *capture, struct sink *sink)
     vec_for_each(event, &capture->events)
         if (resolver_add_event(capture->resolver, event->id))
             return -ENOMEM;
+    /* Later, this would keep us from reading the command's new stacks for up to 0.1 s. */
+    if (command && promises->has_kernel_frames && resolver_load_kernel(capture->resolver))
+        return -ENOMEM;
     return command ? resolver_expect_exec(capture->resolver, command) : 0;
 }
 

@@ -114,6 +114,11 @@ int resolver_expect_exec(struct resolver *resolver, int32_t pid)
     return 0;
 }
 
+int resolver_load_kernel(struct resolver *resolver)
+{
+    return module_set_load_kernel(resolver->modules);
+}
+
 static uint32_t event_of(const struct resolver *resolver, const struct record *record)
 {
     return record->event < resolver->events.count ? resolver->events.items[record->event] : NO_ID;

@@ -32,6 +32,9 @@ void resolver_set_start_time(struct resolver *resolver, uint64_t time);
 /* A launched command is sampled from inside its exec, before the record of that. 0 or -ENOMEM. */
 int resolver_expect_exec(struct resolver *resolver, int32_t pid);
 
+/* Reads the kernel's symbols now, and not at the first kernel frame. Returns 0 or -ENOMEM. */
+int resolver_load_kernel(struct resolver *resolver);
+
 int resolver_handle(struct resolver *resolver, const struct record *record, struct error *error);
 
 /* For live sources: passes on held samples whose time is up, and flushes the sink. */

@@ -49,6 +49,7 @@ struct source_promises {
     bool mapping_records; /* all new mappings are reported, not only those of sampled processes */
     bool every_switch;    /* so a thread with no switch record has not run */
     bool has_tracepoints;
+    bool has_kernel_frames;
     uint64_t clock_offset; /* from the kernel's monotonic time to a record's; it may wrap around */
 };
 

@@ -319,6 +319,14 @@ def test_kernel_functions(pmcprof, kallsyms):
     assert named - {"[kernel]"} <= known
 
 
+@pytest.mark.parametrize("event, status", [("cpu-clock", 0), ("cpu-clock:u", 1)])
+def test_kernel_symbols_are_read_before_the_launch_if_needed(pmcprof, kallsyms, work, monkeypatch,
+                                                             event, status):
+    (work / "runtime").mkdir(0o700)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(work / "runtime"))
+    pmcprof.record("-e", event, "test", "-e", "runtime/pmcprof-kernel-symbols-1", status=status)
+
+
 def test_functions_of_a_loadable_module(pmcprof, kallsyms, work):
     """Moves the text from vfs_read onward to a module, whose symbols come last and unsorted."""
     border = next(index for index, row in enumerate(kallsyms) if row[2] == "vfs_read")

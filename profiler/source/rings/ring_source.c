@@ -188,6 +188,7 @@ static int add_events(struct ring_source *rings)
         };
 
         rings->source.promises.has_tracepoints |= event->attr.type == PERF_TYPE_TRACEPOINT;
+        rings->source.promises.has_kernel_frames |= !described.user_only && !described.only_tracks;
         if (vec_push(&rings->source.events, described) ||
             record_decoder_add_event(rings->decoder, &event->attr))
             return -ENOMEM;
