@@ -74,7 +74,8 @@ class Judge:
         anywhere = target is None and slot is None
         targets = [] if target is None else [Place(code, target)]
         slots = [] if slot is None else [Place(code, slot)]
-        while targets or slots:
+        checked = followed = 0
+        while followed < len(targets) or slots:
             if slots:
                 code, slot = slots.pop()
                 definitions = self.definitions(code, slot)
@@ -83,9 +84,10 @@ class Judge:
                 whole_files |= {file for file, address in definitions if address is None}
                 whole_files |= self.loaders  # for lazy binding
                 continue
-            if goal and any(is_inside(goal, target) for target in targets):
+            if goal and any(is_inside(goal, target) for target in targets[checked:]):
                 return Reach([], anywhere, whole_files, has_goal=True)
-            code, target = targets.pop(0)
+            code, target = targets[followed]
+            checked, followed = len(targets), followed + 1
             region = code.region_at(target)
             if (code, region) not in regions:
                 regions[code, region] = None
