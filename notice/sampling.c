@@ -122,6 +122,6 @@ const struct notice_kind notice_writing_resumed = {
 };
 
 const struct notice_kind notice_window_overflowed = {
-    .wording = "only the last {0} s fit in the {1} MB that --last may use; lower -F, or keep "
-               "more on disk with --switch-output",
+    .wording = "only the last {0} s fit in the {1} MB that --last may use; sample less often, or "
+               "keep more on disk with --switch-output",
 };
