@@ -62,7 +62,8 @@ def fail_each(pmcprof, build, work):
 
     def fail_each(*arguments, error_status, check_result):
         """`check_result(run, clean)` judges a run that succeeded, beside one with no failure."""
-        clean = run(0, arguments)
+        # A rare sample in the C library makes a run allocate several times as often as most do.
+        clean = sorted((run(0, arguments) for _ in range(5)), key=Run.counts)[2]
         assert clean.status == 0 and clean.counts()[1] == unavoidable, clean
         assert check_result(clean, clean)
 

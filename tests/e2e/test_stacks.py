@@ -217,7 +217,7 @@ def test_a_chain_alone_shows_the_level_that_it_skips(pmcprof, build):
 
 
 @x86_64
-@pytest.mark.parametrize("flags", [(), ("-m32",)])
+@pytest.mark.parametrize("flags", [(), pytest.param(("-m32",), marks=pytest.mark.unsanitized)])
 def test_rules_from_instructions_agree_with_cfi(build, flags):
     """Over every instruction of a static C library."""
     program = (build_32_bit(build, "split.c", "-static") if flags else build("split.c", "-static"))
