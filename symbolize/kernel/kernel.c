@@ -16,8 +16,10 @@
 
 /* The table has no sizes. The last symbol of a loadable module is taken to be this long. */
 #define LAST_SYMBOL_BYTES 4096
-/* Reading the table again may take up at most a fifth of our time. */
-#define PAUSE_PER_READ 4
+/* Reading the table again may take up a fifth of our time. A read takes about 50 ms. */
+#define TIME_PER_READ 5
+/* Programs come in bursts, so the share of this much idle time may be spent at once. */
+#define SAVED_TIME (10 * NS_PER_SECOND)
 
 struct kernel {
     const struct locator *locator;
@@ -32,6 +34,7 @@ struct kernel {
     uint64_t shift;                         /* from a recorded address to the table's */
     struct bpf_programs programs;           /* those that the table lists */
     uint64_t next_check;                    /* of monotonic_ns: when to look for new programs */
+    uint64_t paid_at;                       /* when the reads so far are within their share */
     bool uses_lookup;                       /* for every name */
     bool has_tried_lookup, has_lookup;
     struct kernel_lookup lookup;
@@ -320,7 +323,8 @@ struct kernel *kernel_new(const struct locator *locator, struct module_log *log)
 static int catch_up(struct kernel *kernel)
 {
     uint32_t known = kernel->programs.newest_id;
-    uint64_t began = monotonic_ns();
+    uint64_t now = monotonic_ns();
+    uint64_t began = thread_cpu_ns();
     int result = bpf_programs_add_new(&kernel->programs);
 
     if (!result && !kernel->file && kernel->programs.newest_id != known &&
@@ -328,7 +332,10 @@ static int catch_up(struct kernel *kernel)
         kernel->table.symbols.count = kernel->table.names.size = 0;
     if (!result && kernel->file)
         result = read_the_rest(kernel);
-    kernel->next_check = began + (1 + PAUSE_PER_READ) * (monotonic_ns() - began);
+    if (kernel->paid_at + SAVED_TIME < now)
+        kernel->paid_at = now - SAVED_TIME;
+    kernel->paid_at += TIME_PER_READ * (thread_cpu_ns() - began);
+    kernel->next_check = kernel->paid_at > now ? kernel->paid_at : now;
     return result;
 }
 

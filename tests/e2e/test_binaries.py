@@ -25,13 +25,13 @@ def test_a_bpf_program_that_is_loaded_late_gets_its_own_name(pmcprof, build):
     with pmcprof.start("record", "-e", "cpu-clock", program, stdin=subprocess.PIPE) as recorder:
         pmcprof.await_frame(compiled)
         print(end="x", file=recorder.stdin, flush=True)
-        pmcprof.await_frame("run_late")
+        pmcprof.await_frame("run_next")
         recorder.communicate()
     assert recorder.returncode == 0
     pairs = {(frame, leaf[1]) for stack in pmcprof.stacks().weights
              if (leaf := re.fullmatch(compiled, stack[-1]))
-             for frame in stack if frame in ("run_early", "run_late")}
-    assert pairs == {("run_early", "early"), ("run_late", "late")}
+             for frame in stack if frame in ("run_early", "run_late", "run_next")}
+    assert pairs == {("run_early", "early"), ("run_late", "late"), ("run_next", "next")}
 
 
 @pytest.mark.unsanitized

@@ -1,4 +1,4 @@
-/* Runs the BPF program "early"; then, once told to on stdin, loads and runs "late". */
+/* Runs the BPF program "early"; then, once told to on stdin, loads and runs two more in turn. */
 #include <linux/bpf.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -31,7 +31,7 @@ ALWAYS_INLINE void run(int program)
                                        .data_in = (uintptr_t)packet,
                                        .repeat = 2000}};
 
-    REPEAT_FOR(200)
+    REPEAT_FOR(100)
         syscall(SYS_bpf, BPF_PROG_TEST_RUN, &request, sizeof(request));
 }
 
@@ -45,6 +45,11 @@ KEEP static void run_late(int program)
     run(program);
 }
 
+KEEP static void run_next(int program)
+{
+    run(program);
+}
+
 int main(void)
 {
     int early = load("early");
@@ -52,8 +57,10 @@ int main(void)
     if (early < 0)
         return 77;
     run_early(early);
-    if (getchar() != EOF)
+    if (getchar() != EOF) {
         run_late(load("late"));
+        run_next(load("next"));
+    }
     getchar();
     return 0;
 }
