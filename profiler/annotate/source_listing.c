@@ -248,7 +248,8 @@ static int explain_missing_lines(const struct subject *subject, struct error *er
     if (module->kind == MODULE_JIT)
         return error_set(error, ENOENT,
                          "the recording has no source lines for %.200s: generated code has them "
-                         "only from a jitdump file, such as 'node --perf-prof' writes",
+                         "only from a jitdump file, such as 'node --perf-prof' writes for "
+                         "optimised functions",
                          subject_name(subject));
     return error_set(error, ENOENT, "the recording has no source lines for %.200s in %s; %s",
                      subject_name(subject), catalog_text(subject->catalog, module->name),

@@ -303,13 +303,25 @@ const struct jitdump_code *jitdump_find(const struct jitdump *dump, uint64_t add
     return found;
 }
 
-/* V8 names a function "NAME SCRIPT:LINE:COLUMN". */
 static bool is_script(const char *text)
 {
     return text[0] == '/' || strncmp(text, "node:", 5) == 0 || strncmp(text, "file:", 5) == 0;
 }
 
-/* Gives the part of the name, which may be empty. */
+/* Gives the length of the text without the ":NUMBER" that it ends in, if it does. */
+static size_t without_number(const char *text, size_t length)
+{
+    const char *colon = memrchr(text, ':', length);
+
+    return colon && colon + 1 + strspn(colon + 1, "0123456789") == text + length
+               ? (size_t)(colon - text)
+               : length;
+}
+
+/*
+ * V8 names a function "NAME SCRIPT:LINE:COLUMN", or in Node.js 18 "NAME SCRIPT:LINE". Gives the
+ * script, which may be empty.
+ */
 static struct cursor script_in(const char *name)
 {
     const char *script = strchr(name, ' ');
@@ -317,9 +329,8 @@ static struct cursor script_in(const char *name)
     while (script && !is_script(++script))
         script = strchr(script, ' ');
 
-    const char *column = script ? strrchr(script, ':') : NULL;
-    const char *line = column ? memrchr(script, ':', (size_t)(column - script)) : NULL;
-    return cursor_over((const uint8_t *)script, line ? (size_t)(line - script) : 0);
+    size_t length = script ? without_number(script, without_number(script, strlen(script))) : 0;
+    return cursor_over((const uint8_t *)script, length);
 }
 
 /* Copies the bytes and a terminator, and moves `room` past them. */
@@ -355,7 +366,9 @@ static struct jitdump_function *copy_function(const struct jitdump *dump,
     copy_to(&room, load->name);
     function->script = (const char *)copy_to(&room, script_in(dump->is_from_v8 ? name : "")).at;
     function->bytes = copy_to(&room, load->bytes);
-    function->lines = copy_to(&room, lines);
+    /* V8 gives the lines of baseline code by their place in its bytecode, which is of no use. */
+    if (!jit_name_is_v8_baseline(name))
+        function->lines = copy_to(&room, lines);
     function->eh_frame = copy_to(&room, eh_frame);
     jit_name_drop_tier(name);
     return function;
@@ -393,6 +406,37 @@ int jitdump_read(struct jitdump *dump, const struct jitdump_code *code,
     return id_map_put(&dump->function_of, position, (uint32_t)dump->functions.count - 1);
 }
 
+/*
+ * Takes the file name that ends an entry, and gives it without its terminator. Node.js 18 and 20
+ * write freed memory, zero bytes and all, in place of most names. So a name from V8 ends only at
+ * the next entry, which starts with an address in the code, or with the record.
+ */
+static struct cursor take_file_name(struct cursor *entries, bool is_from_v8, uint64_t base,
+                                    uint64_t code_size)
+{
+    struct cursor name = *entries, next;
+
+    do {
+        cursor_string(entries);
+        next = *entries;
+    } while (is_from_v8 && entries->left && cursor_u64(&next) - base > code_size);
+    name.left -= entries->left;
+    while (name.left && !name.at[name.left - 1])
+        name.left--;
+    return name;
+}
+
+/* Gives "" if that is not known. `own` is how the dump names the function's own script. */
+static const char *v8_file_named(const struct jitdump_function *code, struct cursor name,
+                                 struct cursor own)
+{
+    const char *text = (const char *)name.at;
+
+    if (code->script[0] && name.left == own.left && memcmp(name.at, own.at, own.left) == 0)
+        return code->script;
+    return strlen(text) == name.left && is_script(text) ? text : "";
+}
+
 uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_function *code,
                       uint64_t address, const char **file)
 {
@@ -402,9 +446,8 @@ uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_function 
     bool is_shifted =
         dump->is_from_v8 || cursor_u64(&first) == code->first_start + INJECTED_HEADER_BYTES;
     uint64_t base = code->first_start + (is_shifted ? INJECTED_HEADER_BYTES : 0);
-    const char *name = "";
-    const char *own_name = NULL; /* of the first entry, which is not of an inlined call */
-    const char *best_name = "";
+    struct cursor name = cursor_over((const uint8_t *)"", 0), best_name = name;
+    struct cursor own_name = name; /* of the first entry, which is not of an inlined call */
     uint64_t best = 0;
     uint32_t line = 0;
 
@@ -413,25 +456,25 @@ uint32_t jitdump_line(const struct jitdump *dump, const struct jitdump_function 
         uint32_t number = cursor_u32(&entries);
 
         cursor_u32(&entries); /* column or discriminator */
-        const char *text = cursor_string(&entries);
+        struct cursor written = take_file_name(&entries, dump->is_from_v8, base, code->size);
         if (entries.failed)
             break;
         /* This stands for the name of the entry before. */
-        if (strcmp(text, "\xff") != 0)
-            name = text;
-        own_name = own_name ? own_name : name;
+        if (written.left != 1 || written.at[0] != 0xff)
+            name = written;
+        if (i == 0)
+            own_name = name;
         if (offset >= best && offset <= address - code->start) {
             best = offset;
             line = number <= INT32_MAX ? number : 0;
-            *file = best_name = name;
+            best_name = name;
         }
     }
-    /* Node.js 20 writes stray bytes in place of most names, though the same ones for each file. */
-    if (line && dump->is_from_v8 && !is_script(*file)) {
-        *file = code->script;
-        return **file && strcmp(best_name, own_name) == 0 ? line : 0;
-    }
-    return line;
+    if (!line)
+        return 0;
+    *file =
+        dump->is_from_v8 ? v8_file_named(code, best_name, own_name) : (const char *)best_name.at;
+    return **file || !dump->is_from_v8 ? line : 0;
 }
 
 void jitdump_free(struct jitdump *dump)

@@ -1,6 +1,5 @@
 #include "symbolize/jit/tiers.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "internal/vec.h"
@@ -25,6 +24,13 @@ static bool drop_v8_mark(char *name)
         return true;
     }
     return false;
+}
+
+bool jit_name_is_v8_baseline(const char *name)
+{
+    const char *tag_end = strchr(name, ':');
+
+    return tag_end && tag_end[1] == '^';
 }
 
 static void drop_suffix(char *name, const char *suffix)

@@ -116,6 +116,68 @@ TEST(overwriting_the_file_loses_only_what_was_never_asked_for)
     buffer_free(&file);
 }
 
+struct written_name {
+    const char *bytes;
+    size_t size;
+};
+
+#define WRITTEN(literal) ((struct written_name){literal, sizeof(literal)})
+#define FREED(tail) WRITTEN("/\x0e\x03\0\0\0\0\0\xc6\xe1\x0f\x9f\xf0\x2d\x69\x29" tail)
+
+/* As V8 writes a function with lines 1, 2 and 3, of 16 bytes each. `expected` has "FILE:LINE ". */
+static void expect_v8_lines(const char *name, const struct written_name files[3],
+                            const char *expected)
+{
+    struct buffer file = {0}, found = {0};
+    struct jitdump dump = {0};
+    uint64_t size = 32 + 3 * 16 + files[0].size + files[1].size + files[2].size + 5;
+
+    add_words(&file, (uint64_t[]){UINT64_C(0x14a695444), 40, 0xdeadbeef, 0, 0}, 5);
+    add_words(&file, (uint64_t[]){size << 32 | 2, 1, 0x7f001000, 3}, 4);
+    for (uint64_t i = 0; i < 3; i++) {
+        add_words(&file, (uint64_t[]){0x7f001040 + 16 * i, i + 1}, 2);
+        buffer_append(&file, files[i].bytes, files[i].size);
+    }
+    buffer_append(&file, (char[5]){0}, 5);
+    size = 56 + strlen(name) + 1;
+    add_words(&file, (uint64_t[]){size << 32, 1, 0, 0, 0x7f001000, 48, 1}, 7);
+    buffer_append(&file, name, strlen(name) + 1);
+    assert_int_equal(jitdump_feed(&dump, cursor_over(file.bytes, file.size)), 0);
+    for (uint64_t address = 0x7f001008; address < 0x7f001030; address += 16) {
+        const char *source = "";
+        uint32_t line = jitdump_line(&dump, function_at(&dump, address, 5), address, &source);
+
+        buffer_printf(&found, "%s:%u ", source, line);
+    }
+    buffer_append(&found, "", 1);
+    assert_string_equal((const char *)found.bytes, expected);
+    jitdump_free(&dump);
+    buffer_free(&file);
+    buffer_free(&found);
+}
+
+TEST(lines_of_v8_survive_freed_memory_in_place_of_file_names)
+{
+    struct written_name own = FREED("a.js"), other = FREED("lib.js"), same = WRITTEN("\xff");
+
+    expect_v8_lines("JS:*f /a.js:1:14", (struct written_name[]){own, own, own},
+                    "/a.js:1 /a.js:2 /a.js:3 ");
+    expect_v8_lines("LazyCompile:*f file:///a.js:1", (struct written_name[]){own, same, same},
+                    "file:///a.js:1 file:///a.js:2 file:///a.js:3 ");
+    expect_v8_lines("LazyCompile:*f node:events:1", (struct written_name[]){own, other, own},
+                    "node:events:1 :0 node:events:3 ");
+    expect_v8_lines("JS:*get x /my app.js:1:14",
+                    (struct written_name[]){own, WRITTEN("node:util"), same},
+                    "/my app.js:1 node:util:2 node:util:3 ");
+}
+
+TEST(baseline_code_of_v8_has_no_lines)
+{
+    struct written_name own = WRITTEN("/a.js");
+
+    expect_v8_lines("JS:^f /a.js:1:14", (struct written_name[]){own, own, own}, ":0 :0 :0 ");
+}
+
 /* A record of an unknown type makes the file too large to be copied. */
 static void append_large_part(int fd, struct buffer *file, struct placed code)
 {
@@ -174,6 +236,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_has_the_code_that_was_last_loaded_or_moved_there),
         cmocka_unit_test(overwriting_the_file_loses_only_what_was_never_asked_for),
+        cmocka_unit_test(lines_of_v8_survive_freed_memory_in_place_of_file_names),
+        cmocka_unit_test(baseline_code_of_v8_has_no_lines),
         cmocka_unit_test(a_file_that_can_no_longer_be_mapped_keeps_its_names_and_says_why),
     };
 
