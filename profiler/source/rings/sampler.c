@@ -334,7 +334,9 @@ int sampler_read_totals(struct sampler *sampler, size_t event, struct sampler_to
         .has_lost = sampler->events.items[event].attr.read_format & FORMAT_LOST,
     };
     if (sampler->events.items[event].may_take_turns) {
-        totals->times.enabled = sums.reading.enabled;
+        /* It comes out short where the kernel omits time on other CPUs, as Linux 6.1.176 does. */
+        totals->times.enabled = sums.reading.enabled > sums.reading.running ? sums.reading.enabled
+                                                                            : sums.reading.running;
         totals->times.running = sums.reading.running;
     }
     if ((asked->partial || asked->not_inherited) && sums.present > sums.covered)

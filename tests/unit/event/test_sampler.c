@@ -272,6 +272,12 @@ TEST(a_threads_time_is_split_into_running_waiting_and_uncovered)
     assert_true(totals.times.running == 30 && totals.times.enabled == 60 &&
                 totals.times.uncovered == 40);
 
+    /* Some kernels leave time on other CPUs out of `enabled`. */
+    fake_find(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 77, 0)->reading =
+        (struct reading){.enabled = 65, .running = 60};
+    assert_int_equal(sampler_read_totals(sampler, 0, &totals, &error), 0);
+    assert_true(totals.times.enabled == 60 && totals.times.uncovered == 40);
+
     /* A pause stops the dummies that time this, but not the tracking. */
     assert_int_equal(sampler_enable(sampler, &error), 0);
     sampler_pause(sampler);
